@@ -1,0 +1,16 @@
+from .assumptions import MAR as MAR
+from .assumptions import Binary as Binary
+from .assumptions import Censored as Censored
+from .assumptions import Normal as Normal
+from .assumptions import Ordinal as Ordinal
+from .assumptions import Prior as Prior
+from .assumptions import Selection as Selection
+from .assumptions import Shift as Shift
+from .assumptions import Truncated as Truncated
+from .errors import AssumptionWarning as AssumptionWarning
+from .errors import ConvergenceWarning as ConvergenceWarning
+from .errors import DataError as DataError
+from .errors import DataWarning as DataWarning
+from .errors import IdentificationWarning as IdentificationWarning
+
+__version__: str

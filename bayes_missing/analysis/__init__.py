@@ -1,0 +1,1 @@
+"""What follows from a fit: targets, comparison, sensitivity, imputation, simulation."""

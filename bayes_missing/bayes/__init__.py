@@ -1,0 +1,1 @@
+"""Priors, PyMC models, samplers and their diagnostics."""

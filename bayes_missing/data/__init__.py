@@ -1,0 +1,1 @@
+"""Read, check and standardise a table, and group its rows by pattern."""

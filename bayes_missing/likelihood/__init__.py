@@ -1,0 +1,1 @@
+"""Observed-data likelihoods and conditional draws, on plain arrays."""

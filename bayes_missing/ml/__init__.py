@@ -1,0 +1,1 @@
+"""Maximum likelihood, its standard errors, and the classical estimators."""

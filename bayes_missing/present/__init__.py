@@ -1,0 +1,1 @@
+"""Tables, plots and the report. Nothing here computes a statistic."""
