@@ -31,4 +31,4 @@ def load(name: str) -> pd.DataFrame:
         frame = pd.read_csv(FOLDER / EXPECTED[name]["file"])
     if name == "btheb":
         frame = frame.assign(treatment=frame["treatment"] == "BtheB")
-    return frame[EXPECTED[name]["columns"]].astype(float)
+    return pd.DataFrame({each: frame[each] for each in EXPECTED[name]["columns"]}, dtype=float)
