@@ -1,0 +1,181 @@
+"""Read delimited text: by Arrow if every line is one whole row, otherwise line by line."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice, pairwise
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from bayes_missing.data import layout
+from bayes_missing.data.naming import listed
+from bayes_missing.data.numerals import Text, as_text, is_numeral, parse
+from bayes_missing.data.options import Options
+from bayes_missing.errors import DataError, DataWarning
+
+_DELIMITERS = "\t;|,"  # on a tie the comma loses, for it may be a decimal mark
+
+type Record = tuple[int, list[str]]  # the line it starts on, and its cells
+
+
+def read_delimited(path: Path, options: Options) -> tuple[pd.DataFrame, list[Warning]]:
+    """The table in a CSV, TSV or space-separated file."""
+    data = _as_utf8(path, options.encoding or "utf-8-sig")
+    first = options.header_line or 1
+    delimiter = options.delimiter or _find_delimiter(data, first, options.mark)
+    head = list(islice(_records(data, delimiter, first), layout.HEAD_ROWS))
+    rows = [[]] * (first - 1) + [row for _, row in head]
+    at, notes = layout.find_header(rows, options.header_line)
+    header, body = (rows[at] if at >= 0 else None), head[at - first + 2 :]
+    sample = [row for _, row in body if layout.filled(row)]
+    if header is not None and _lacks_row_name(header, sample):
+        header = ["", *header]
+        notes.append(
+            DataWarning(
+                "The rows have one more cell than the header, so the first was taken as a row "
+                "name, as R writes it. If a name is missing from the header instead, add it."
+            )
+        )
+    if not body:
+        raise DataError("The file has a header but no rows of data.")
+    width, start = len(header or sample[0]), body[0][0]
+    columns = _split_quickly(data, delimiter, start, width)
+    if columns is None:
+        columns, remarks = _split_carefully(data, delimiter, start, width)
+        notes += remarks
+    named, more = layout.name_columns(header, columns, options)
+    frame, guesses = parse(named, options.mark, delimiter)
+    return frame, notes + more + guesses
+
+
+def _as_utf8(path: Path, encoding: str) -> bytes:
+    try:
+        data = path.read_bytes().decode(encoding).removeprefix("\ufeff").encode()
+    except (UnicodeError, LookupError) as error:
+        raise DataError(
+            f"The file is not {encoding.removesuffix('-sig')} text ({error}). Pass its `encoding`, "
+            'such as "cp1252" (Western Windows), "cp932" (Japanese) or "utf-16", or save it '
+            "as UTF-8."
+        ) from None
+    if b"\0" in data:
+        raise DataError(
+            "The file holds NUL characters: it is damaged, is not text, or needs another "
+            '`encoding`, such as "utf-16-le".'
+        )
+    return data
+
+
+def _lines(data: bytes, start: int) -> Iterator[str]:
+    return islice(io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""), start - 1, None)
+
+
+def _records(data: bytes, delimiter: str, start: int, strict: bool = True) -> Iterator[Record]:
+    lines = _lines(data, start)
+    if delimiter == " ":
+        lines = (line.strip() + "\n" for line in lines)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    line = start
+    try:
+        for row in reader:
+            yield line, row
+            line = start + reader.line_num
+    except csv.Error as error:
+        if strict:
+            raise DataError(
+                f"Line {line} has a quotation mark that is not closed properly ({error}). "
+                "Correct it, or export the file again if it was cut short."
+            ) from None
+
+
+def _find_delimiter(data: bytes, start: int, mark: str | None) -> str:
+    """The character that splits the most of the first lines into equally many cells."""
+    if declared := re.match(rb"sep=([\t;|,])\s", data):  # Excel's convention
+        return declared[1].decode()
+
+    def widths(delimiter: str) -> list[int]:
+        head = islice(_records(data, delimiter, start, strict=False), layout.HEAD_ROWS)
+        return [len(row) for _, row in head if "".join(row).strip() or len(row) > 1]
+
+    def agreement(delimiter: str) -> float:
+        found = widths(delimiter)
+        split = Counter(width for width in found if width > 1)
+        if 2 * split.total() <= len(found) or (delimiter == mark and found[0] == 1):
+            return 0
+        return (split.total() + max(split.values())) / len(found)
+
+    best = max(_DELIMITERS, key=agreement)
+    if agreement(best):
+        return best
+    if agreement(" ") > 1.5:
+        return " "
+    # One column, or little but remarks: go by any line that splits.
+    return next((each for each in _DELIMITERS if each != mark and widths(each)[:1] > [1]), "\t")
+
+
+def _lacks_row_name(header: list[str], rows: list[list[str]]) -> bool:
+    """Whether the rows start with a name that the header omits, as R's write.table has it."""
+    if len(header) < 2 or {len(row) for row in rows} != {len(header) + 1}:
+        return False
+    names = [row[0].strip() for row in rows]
+    if not any(row[-1].strip() for row in rows) or len(set(names)) < len(names):
+        return False
+    if all(name.isdecimal() for name in names):
+        return all(int(a) < int(b) for a, b in pairwise(names))
+    return not any(map(is_numeral, names))
+
+
+def _split_quickly(data: bytes, delimiter: str, start: int, width: int) -> list[Text] | None:
+    """The columns, or None for a file that Arrow refuses or might split wrongly."""
+    has_quotes = b'"' in data
+    if width == 1 or delimiter == " ":
+        return None
+    if has_quotes and (data.count(b'"') % 2 or f'{delimiter} "'.encode() in data):
+        return None
+    names = [str(j) for j in range(width)]
+    offset = sum(len(line.encode()) for line in islice(_lines(data, 1), start - 1))
+    with suppress(pa.ArrowInvalid):
+        table = pyarrow.csv.read_csv(
+            pa.py_buffer(data)[offset:],
+            pyarrow.csv.ReadOptions(column_names=names),
+            pyarrow.csv.ParseOptions(delimiter=delimiter),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+            ),
+        )
+        # Arrow lets a stray quotation mark swallow the lines after it.
+        if not has_quotes or len(table) == data.count(b"\n", offset, -1) + 1:
+            return table.columns
+    return None
+
+
+def _split_carefully(
+    data: bytes, delimiter: str, start: int, width: int
+) -> tuple[list[Text], list[Warning]]:
+    """The columns. A row of the wrong length is an error: its gap could be anywhere."""
+    records = list(_records(data, delimiter, start))
+    if width > 1:  # in a file of one column, a blank line is a missing value
+        records = [(line, row) for line, row in records if len(row) > 1 or "".join(row).strip()]
+    footer: list[list[str]] = []
+    while records and len(records[-1][1]) < width and layout.is_remark(records[-1][1]):
+        footer.insert(0, records.pop()[1])
+    for line, row in records:
+        if len(row) != width and not any(map(str.strip, row[width:] or row)):
+            row += [""] * width
+        elif len(row) != width:
+            cause = (
+                "A cell may hold an unquoted delimiter, such as a decimal comma"
+                if len(row) > width
+                else "The file may be cut short, or a gap may lack its delimiter"
+            )
+            raise DataError(
+                f"Line {line} has {len(row)} cell(s) ({listed(row, 5)}) where the header has "
+                f"{width}. {cause}. Correct the line, or pass `delimiter` or `header_line`."
+            )
+    columns = [as_text([row[j] for _, row in records]) for j in range(width)]
+    return columns, layout.skipped(footer, "of notes at the end")

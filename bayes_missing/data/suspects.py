@@ -1,0 +1,82 @@
+"""Numbers that are probably not measurements: row identifiers and undeclared missing codes."""
+
+import re
+from collections.abc import Hashable
+
+import numpy as np
+
+_ID = re.compile(r"(.* )?(id|uuid)( (no|nr|num|number|code))?|id .*|(sub|subj|case|user|pat)id")
+_LABEL = re.compile(
+    r"(subject|subj|participant|respondent|patient|person|student|case|record|row|obs|serial)"
+    r"( ?(id|no|nr|num|number|names?))?|unnamed 0|index|level 0|no|nr|[psu]id|seqn|番号|"
+)
+_QUANTITY = re.compile(r"\b([txyz]\d*|(year|yr|time|age|day|week|month|period|trial|dose)s?)\b")
+
+_REPEATED = [digit * (10**size - 1) // 9 for digit in (6, 7, 8, 9) for size in range(2, 10)]
+_LARGE = {*_REPEATED, *(10**size - k for size in range(2, 10) for k in (2, 3))}
+_LARGE_CODES = {*_LARGE, 99.9, 99.99, 999.9, 999.99, 9999.9, 9999.99}
+_CODES = {*_LARGE_CODES, *(-code for code in _LARGE_CODES), 8, 9, -1, -2, -3, -7, -8, -9, -9.99}
+
+
+def _words(name: Hashable) -> str:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name))
+    return " ".join(re.findall(r"[^\W_]+", spaced.lower()))
+
+
+def is_named_as_identifier(name: Hashable) -> bool:
+    """Whether the name is like `id`, `subjectID` or `case_no`."""
+    return bool(_ID.fullmatch(_words(name)) or _LABEL.fullmatch(_words(name)))
+
+
+def is_identifier(name: Hashable, values: np.ndarray) -> bool:
+    """Whether a column numbers the rows. A name is not enough: `party_id` is a variable."""
+    named = is_named_as_identifier(name) or name in ("X", "...1")  # R's names for row numbers
+    if not named and (np.abs(np.diff(values[:8]) - 1) > 0).any():
+        return False
+    values = values[~np.isnan(values)]
+    if len(values) < 3 or (values % 1).any():
+        return False
+    steps = np.diff(values)
+    if not named:
+        return len(values) >= 20 and bool((steps == 1).all()) and not _QUANTITY.search(_words(name))
+    if name == "X" or _words(name) == "index":
+        return bool((steps > 0).all())
+    distinct = len(np.unique(values))
+    in_blocks = distinct > 10 and bool((steps >= 0).all())  # several rows for each person
+    return _words(name) == "id" or distinct > 0.95 * len(values) or in_blocks
+
+
+def missing_codes(values: np.ndarray, low: float, high: float) -> list[float]:
+    """The customary missing codes that lie apart from the rest of a column, of range low-high."""
+    if low not in _CODES and high not in _CODES:
+        return []
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    found: list[float] = []
+    while size := _outermost(distinct, counts):
+        apart = slice(size) if size > 0 else slice(size, None)
+        found += distinct[apart].tolist()
+        distinct, counts = np.delete(distinct, apart), np.delete(counts, apart)
+    return sorted(found)
+
+
+def _outermost(distinct: np.ndarray, counts: np.ndarray) -> int:
+    """How many of the lowest (if positive) or highest (if negative) values are codes."""
+    for side in (-1, 1):
+        values, times = distinct[::side], counts[::side]  # from the outside in
+        for size in range(1, min(len(values) - 1, 6)):
+            code, rest = values[size - 1], values[size:]
+            if code not in _CODES:
+                break
+            # A code at the other end must not widen the range that this one is judged by.
+            span = np.ptp(rest[:-1] if abs(rest[-1]) in _LARGE and len(rest) > 2 else rest)
+            gap, repeats = abs(code - rest[0]), times[:size].sum()
+            if code < 0 <= rest.min():  # the only negative values
+                apart = code <= -7 or (repeats > 2 and len(rest) > 3 and gap >= 2)
+            elif abs(code) < 10:  # beyond a rating scale, not in the tail of a count
+                scale = side < 0 and rest[0] <= 7 and span == len(rest) - 1
+                apart = scale and gap >= 2 and repeats > 2 and times[size] > 0.02 * times.sum()
+            else:
+                apart = gap > (2 if repeats == 1 else 1 if repeats == 2 else 0.3) * span
+            if apart and times[size:].sum() >= 5:
+                return side * size
+    return 0
