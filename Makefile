@@ -1,0 +1,58 @@
+# Needs only make and Python 3.12 or newer. Choose one with `make test PYTHON=/path/to/python`.
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --quiet -c constraints.txt
+# The upper limit is PyMC's.
+SUITABLE := import sys, ensurepip; sys.exit(not (3, 12) <= sys.version_info < (3, 16))
+# Pyenv's versions are tried by path, since its shims run only the selected one.
+PYTHON ?= python3 python3.13 python3.12 python3.14 python3.15 \
+	"$${PYENV_ROOT:-$$HOME/.pyenv}"/versions/3.1[3-5]*/bin/python \
+	"$${PYENV_ROOT:-$$HOME/.pyenv}"/versions/3.12*/bin/python
+
+.PHONY: demo test lint install chromium constraints
+
+demo: $(VENV)/.installed
+	$(BIN)/bayes-missing fit --example aptitude --seed 1
+
+test: install
+	$(BIN)/python -m pytest -n 2
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+install: $(VENV)/.installed-dev
+
+# The browser in which the tests open the HTML report.
+chromium:
+	@command -v chromium >/dev/null || { \
+		command -v apt-get >/dev/null || { echo "Install Chromium as 'chromium' on PATH." >&2; exit 1; }; \
+		sudo=; [ "$$(id -u)" = 0 ] || sudo=sudo; \
+		$$sudo apt-get update -qq && \
+		$$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium; }
+
+# Pin what is installed now, after adding or upgrading a dependency.
+constraints:
+	$(BIN)/python -m pip list --format=freeze --exclude-editable --exclude pip > constraints.new
+	mv constraints.new constraints.txt
+
+$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing bayes-missing into $(VENV). The first time takes a few minutes."
+	$(INSTALL) -e .
+	@touch $@
+
+$(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing bayes-missing and its tools into $(VENV). The first time takes a few minutes."
+	$(INSTALL) -e '.[dev]'
+	@touch $@ $(VENV)/.installed
+
+$(BIN)/python:
+	@for python in $(PYTHON); do \
+		if "$$python" -c '$(SUITABLE)' 2>/dev/null; then \
+			echo "Making $(VENV) with $$python"; exec "$$python" -m venv $(VENV); \
+		fi; \
+	done; \
+	echo "bayes-missing needs Python 3.12 to 3.15 with its venv module, and none was found." >&2; \
+	echo "Install one, or name it: make $(MAKECMDGOALS) PYTHON=/path/to/python" >&2; \
+	exit 1
