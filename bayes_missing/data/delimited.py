@@ -10,15 +10,16 @@ from itertools import islice, pairwise
 from pathlib import Path
 
 import pandas as pd
-import pyarrow as pa
-import pyarrow.csv
+import pyarrow as pa  # type: ignore[import-untyped]
+import pyarrow.csv  # type: ignore[import-untyped]
 
 from bayes_missing.data import layout
 from bayes_missing.data.naming import listed
-from bayes_missing.data.numerals import Text, as_text, is_numeral, parse
+from bayes_missing.data.numerals import GAPS, Text, as_text, is_numeral, parse
 from bayes_missing.data.options import Options
 from bayes_missing.errors import DataError, DataWarning
 
+_UTF8 = "utf-8-sig"
 _DELIMITERS = "\t;|,"  # on a tie the comma loses, for it may be a decimal mark
 
 type Record = tuple[int, list[str]]  # the line it starts on, and its cells
@@ -26,14 +27,16 @@ type Record = tuple[int, list[str]]  # the line it starts on, and its cells
 
 def read_delimited(path: Path, options: Options) -> tuple[pd.DataFrame, list[Warning]]:
     """The table in a CSV, TSV or space-separated file."""
-    data = _as_utf8(path, options.encoding or "utf-8-sig")
+    data = _as_utf8(path, options.encoding or _UTF8)
     first = options.header_line or 1
     delimiter = options.delimiter or _find_delimiter(data, first, options.mark)
     head = list(islice(_records(data, delimiter, first), layout.HEAD_ROWS))
-    rows = [[]] * (first - 1) + [row for _, row in head]
+    rows = [[""]] * min(first - 1, len(data)) + [row for _, row in head]
     at, notes = layout.find_header(rows, options.header_line)
     header, body = (rows[at] if at >= 0 else None), head[at - first + 2 :]
     sample = [row for _, row in body if layout.filled(row)]
+    while header and not header[-1].strip() and 0 < max(map(len, sample), default=0) < len(header):
+        header = header[:-1]  # a delimiter that trails the header alone
     if header is not None and _lacks_row_name(header, sample):
         header = ["", *header]
         notes.append(
@@ -55,8 +58,10 @@ def read_delimited(path: Path, options: Options) -> tuple[pd.DataFrame, list[War
 
 
 def _as_utf8(path: Path, encoding: str) -> bytes:
+    data = path.read_bytes()
     try:
-        data = path.read_bytes().decode(encoding).removeprefix("\ufeff").encode()
+        if encoding != _UTF8 or not data.isascii():  # spares a large plain file two copies
+            data = data.decode(encoding).removeprefix("\ufeff").encode()
     except (UnicodeError, LookupError) as error:
         raise DataError(
             f"The file is not {encoding.removesuffix('-sig')} text ({error}). Pass its `encoding`, "
@@ -132,20 +137,23 @@ def _lacks_row_name(header: list[str], rows: list[list[str]]) -> bool:
 
 def _split_quickly(data: bytes, delimiter: str, start: int, width: int) -> list[Text] | None:
     """The columns, or None for a file that Arrow refuses or might split wrongly."""
-    has_quotes = b'"' in data
     if width == 1 or delimiter == " ":
         return None
-    if has_quotes and (data.count(b'"') % 2 or f'{delimiter} "'.encode() in data):
+    offset = sum(len(line.encode()) for line in islice(_lines(data, 1), start - 1))
+    has_quotes = data.find(b'"', offset) >= 0
+    if has_quotes and (data.count(b'"', offset) % 2 or f'{delimiter} "'.encode() in data):
         return None
     names = [str(j) for j in range(width)]
-    offset = sum(len(line.encode()) for line in islice(_lines(data, 1), start - 1))
     with suppress(pa.ArrowInvalid):
         table = pyarrow.csv.read_csv(
             pa.py_buffer(data)[offset:],
             pyarrow.csv.ReadOptions(column_names=names),
             pyarrow.csv.ParseOptions(delimiter=delimiter),
             pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+                column_types=dict.fromkeys(names, pa.string()),
+                check_utf8=False,
+                null_values=GAPS,
+                strings_can_be_null=True,
             ),
         )
         # Arrow lets a stray quotation mark swallow the lines after it.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-import pyarrow.compute as pc
+import pyarrow.compute as pc  # type: ignore[import-untyped]
 
 from bayes_missing.data.naming import listed, require_distinct
 from bayes_missing.data.numerals import GAPS, Text, blanked, is_numeral
@@ -43,11 +43,11 @@ def skipped(rows: Sequence[Row], where: str) -> list[Warning]:
 
 def find_header(rows: Sequence[Row], header_line: int | None) -> tuple[int, list[Warning]]:
     """The position of the header among the first `rows`, or -1 if the user says there is none."""
+    if header_line and not any(map(filled, rows[header_line - 1 : header_line])):
+        raise DataError(f"`header_line` is {header_line}, but that line holds no names.")
     if not any(map(filled, rows)):
         raise DataError("The file is empty. Export the data again.")
     if header_line is not None:
-        if header_line > len(rows) or (header_line and not filled(rows[header_line - 1])):
-            raise DataError(f"`header_line` is {header_line}, but that line holds no names.")
         return header_line - 1, []
 
     # A title fills only the first column, and a header may leave only that one empty.
@@ -63,7 +63,7 @@ def find_header(rows: Sequence[Row], header_line: int | None) -> tuple[int, list
             raise DataError(
                 f"No header was found: line {header + 1} ({cells}) looks like data. Pass "
                 "`header_line=0` if the columns have no names, or the line that has them "
-                "(counting from 1). If the cells were split wrongly, pass `delimiter`."
+                "(counting from 1). If the cells were split wrongly, pass `delimiter` or `decimal`."
             )
         notes.append(
             DataWarning(

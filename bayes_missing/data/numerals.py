@@ -3,11 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
+import pyarrow as pa  # type: ignore[import-untyped]
+import pyarrow.compute as pc  # type: ignore[import-untyped]
 
 from bayes_missing.data.naming import listed, quoted
 from bayes_missing.errors import DataError, DataWarning
@@ -42,7 +44,8 @@ def as_text(cells: object) -> Text:
 def blanked(text: Text, gaps: tuple[str, ...] = GAPS) -> Text:
     """`text` without padding, and null where it is one of `gaps`."""
     text = pc.utf8_trim_whitespace(text)
-    return pc.if_else(pc.is_in(text, pa.array(gaps, pa.string())), None, text)
+    is_gap = pc.is_in(text, pa.array(gaps, pa.string()))
+    return pc.if_else(is_gap, None, text) if pc.any(is_gap).as_py() else text
 
 
 def to_floats(text: Text, mark: str = ".") -> np.ndarray:
@@ -57,17 +60,20 @@ def parse(
     columns: Mapping[str, Text], mark: str | None, delimiter: str | None
 ) -> tuple[pd.DataFrame, list[Warning]]:
     """Type each column. Stray text among numbers is kept, for the checks to point at."""
-    whole = {name: _cast(text, pa.int64()) for name, text in columns.items()}
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        plain = dict(zip(columns, pool.map(_cast, columns.values()), strict=True))
+    whole = {
+        name for name, text in columns.items() if plain[name] is not None and not _has_point(text)
+    }
     notes: list[Warning] = []
     if mark is None:
-        rest = {name: text for name, text in columns.items() if whole[name] is None}
+        rest = {name: text for name, text in columns.items() if name not in whole}
         mark, notes = decimal_mark(rest, delimiter)
     typed, guessed = {}, {}
     for name, text in columns.items():
-        typed[name] = whole[name]
-        if typed[name] is None and mark == ".":
-            typed[name] = _cast(text, pa.float64())
-        if typed[name] is None:
+        if name in whole or (plain[name] is not None and mark == "."):
+            typed[name] = plain[name]
+        else:
             typed[name], guessed[name] = _convert(text, mark)
     if found := [f"{listed(words)} in {quoted(name)}" for name, words in guessed.items() if words]:
         notes.append(
@@ -134,6 +140,10 @@ def _convert(text: Text, mark: str) -> tuple[pd.Series, list[str]]:
     return column, list(words[likely_gap].unique())
 
 
+def _has_point(text: Text) -> bool:
+    return any(pc.any(pc.match_substring(chunk, ".")).as_py() for chunk in text.chunks)
+
+
 def _plain(text: Text) -> Text:
     for pattern, replacement in _TYPOGRAPHY.items():
         text = pc.replace_substring_regex(text, pattern, replacement)
@@ -144,9 +154,14 @@ def _matches(text: Text, pattern: str) -> np.ndarray:
     return pc.match_substring_regex(text, pattern).fill_null(False).to_numpy()
 
 
-def _cast(text: Text, kind: pa.DataType) -> pd.Series | None:
-    try:
-        text[:20].cast(kind)  # a failing cast is slow, so fail on a few values if possible
-        return text.cast(kind).to_pandas()
-    except pa.ArrowInvalid:
-        return None
+def _cast(text: Text) -> pd.Series | None:
+    """The column, if it is integers or plain numbers with a decimal point."""
+    for kind in (pa.int64(), pa.float64()):
+        with suppress(pa.ArrowInvalid):
+            text[:20].cast(kind)  # a failing cast is slow, so fail on a few values if possible
+            column = text.cast(kind).to_pandas()
+            rounded = column.dtype == float and column.max() > 2**53
+            if rounded and pc.all(pc.ascii_is_decimal(text)).as_py():
+                return text.to_pandas()  # long identifiers would lose digits as floats
+            return column
+    return None

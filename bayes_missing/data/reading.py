@@ -159,7 +159,7 @@ def _without(column: pd.Series, codes: tuple[str, ...]) -> pd.Series:
     wanted = wanted[~np.isnan(wanted)]
     if column.dtype.kind in "iuf":
         # -99.9 stored in single precision is not the double -99.9.
-        kind = np.float32 if column.dtype.kind == "f" and column.dtype.itemsize == 4 else np.float64
+        kind = np.float32 if column.dtype in ("float32", "Float32", "float[pyarrow]") else float
         return column.mask(np.isin(column.to_numpy(kind, na_value=np.nan), wanted.astype(kind)))
     text = column.astype("str").str.strip()
     return column.mask(text.isin(codes) | np.isin(to_floats(as_text(text)), wanted))

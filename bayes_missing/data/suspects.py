@@ -6,16 +6,22 @@ from collections.abc import Hashable
 import numpy as np
 
 _ID = re.compile(r"(.* )?(id|uuid)( (no|nr|num|number|code))?|id .*|(sub|subj|case|user|pat)id")
+_PERSON = "subject|subj|participant|respondent|patient|person|student"
 _LABEL = re.compile(
-    r"(subject|subj|participant|respondent|patient|person|student|case|record|row|obs|serial)"
-    r"( ?(id|no|nr|num|number|names?))?|unnamed 0|index|level 0|no|nr|[psu]id|seqn|番号|"
+    rf"({_PERSON})( ?id)?|({_PERSON}|case|record|row|obs|serial) ?(no|nr|num|number|names?)"
+    r"|unnamed 0|level 0|[psu]id|seqn|番号|"
 )
-_QUANTITY = re.compile(r"\b([txyz]\d*|(year|yr|time|age|day|week|month|period|trial|dose)s?)\b")
+# These also name measurements, so they mark an identifier only if its values rise. X is R's.
+_COUNTER = re.compile(r"(?i:case|record|row|obs|serial|index|no\.?|nr\.?)|X|\.\.\.1")
+_QUANTITY = re.compile(
+    r"\b([txyz]\d*|(year|yr|time|age|day|week|month|period|trial|dose|score|rank|size)s?)\b"
+)
 
 _REPEATED = [digit * (10**size - 1) // 9 for digit in (6, 7, 8, 9) for size in range(2, 10)]
 _LARGE = {*_REPEATED, *(10**size - k for size in range(2, 10) for k in (2, 3))}
 _LARGE_CODES = {*_LARGE, 99.9, 99.99, 999.9, 999.99, 9999.9, 9999.99}
 _CODES = {*_LARGE_CODES, *(-code for code in _LARGE_CODES), 8, 9, -1, -2, -3, -7, -8, -9, -9.99}
+_COMMONEST = (-9999, -999, -99, 999, 9999, 99999)
 
 
 def _words(name: Hashable) -> str:
@@ -30,33 +36,37 @@ def is_named_as_identifier(name: Hashable) -> bool:
 
 def is_identifier(name: Hashable, values: np.ndarray) -> bool:
     """Whether a column numbers the rows. A name is not enough: `party_id` is a variable."""
-    named = is_named_as_identifier(name) or name in ("X", "...1")  # R's names for row numbers
-    if not named and (np.abs(np.diff(values[:8]) - 1) > 0).any():
+    named = is_named_as_identifier(name)
+    counter = _COUNTER.fullmatch(str(name))
+    if not (named or counter) and (np.abs(np.diff(values[:8]) - 1) > 0).any():
         return False
     values = values[~np.isnan(values)]
     if len(values) < 3 or (values % 1).any():
         return False
     steps = np.diff(values)
+    if counter:
+        return bool((steps > 0).all())
     if not named:
         return len(values) >= 20 and bool((steps == 1).all()) and not _QUANTITY.search(_words(name))
-    if name == "X" or _words(name) == "index":
-        return bool((steps > 0).all())
     distinct = len(np.unique(values))
     in_blocks = distinct > 10 and bool((steps >= 0).all())  # several rows for each person
     return _words(name) == "id" or distinct > 0.95 * len(values) or in_blocks
 
 
 def missing_codes(values: np.ndarray, low: float, high: float) -> list[float]:
-    """The customary missing codes that lie apart from the rest of a column, of range low-high."""
-    if low not in _CODES and high not in _CODES:
+    """The customary missing codes that stand out in a column running from `low` to `high`."""
+    heaps = [c for c in _COMMONEST if low <= c <= high and np.count_nonzero(values == c) >= 5]
+    if low not in _CODES and high not in _CODES and not heaps:
         return []
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    found: list[float] = []
+    # Within the range, a code shows only by being far more frequent than any other value.
+    usual = counts[~np.isin(distinct, [0, *heaps])].max(initial=1)
+    found: list[float] = [code for code in heaps if counts[distinct == code] > 4 * usual]
     while size := _outermost(distinct, counts):
         apart = slice(size) if size > 0 else slice(size, None)
         found += distinct[apart].tolist()
         distinct, counts = np.delete(distinct, apart), np.delete(counts, apart)
-    return sorted(found)
+    return sorted(set(found))
 
 
 def _outermost(distinct: np.ndarray, counts: np.ndarray) -> int:
@@ -76,7 +86,7 @@ def _outermost(distinct: np.ndarray, counts: np.ndarray) -> int:
                 scale = side < 0 and rest[0] <= 7 and span == len(rest) - 1
                 apart = scale and gap >= 2 and repeats > 2 and times[size] > 0.02 * times.sum()
             else:
-                apart = gap > (2 if repeats == 1 else 1 if repeats == 2 else 0.3) * span
+                apart = gap > max(4, {1: 2, 2: 1}.get(repeats, 0.3) * span)
             if apart and times[size:].sum() >= 5:
                 return side * size
     return 0
