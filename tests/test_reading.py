@@ -304,3 +304,18 @@ def test_a_large_file_is_judged_by_all_its_rows(saved):
     assert bm.read(saved(rows + "2,5;950\n")).sum().tolist() == [200_002.5, 246_800_950]
     with pytest.raises(bm.DataError, match="'<5' in data row 200001"):
         check(saved(rows + "<5;0.5\n"))
+
+
+def test_codes_in_parquet_spare_columns_of_other_kinds(tmp_path):
+    frame = pd.DataFrame(
+        {
+            "a": pd.array([1, -99, 3], "Int8"),
+            "arm": pd.Categorical(["x", "-99", "y"]),
+            "shape": [b"\xff", b"\xfe", b"a"],
+            "when": pd.date_range("2020", periods=3),
+        }
+    )
+    frame.to_parquet(tmp_path / "data.parquet")
+    frame = bm.read(tmp_path / "data.parquet", na_values=-99)
+    assert frame.isna().sum().tolist() == [1, 1, 0, 0]
+    assert check(frame).columns == ("a",)

@@ -25,6 +25,8 @@ def kind_of(column: pd.Series) -> str:
         return "categories"
     if column.dtype.kind in "mM" or infer_dtype(column) in _DATES:
         return "dates"
+    if infer_dtype(column) == "bytes":
+        return "text"
     from bayes_missing.data.numerals import is_numeral
 
     values, stray = _parse(column)
@@ -54,6 +56,8 @@ def as_numbers(column: pd.Series) -> np.ndarray:
 
 def _parse(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """The numbers in a column of text or objects, and which cells hold something else."""
+    if infer_dtype(column) in ("floating", "integer", "mixed-integer-float", "decimal"):
+        return column.to_numpy(np.float64, na_value=np.nan), np.zeros(len(column), bool)
     from bayes_missing.data.numerals import as_text, blanked, to_floats
 
     text = blanked(as_text(column.astype(object).astype("str")))

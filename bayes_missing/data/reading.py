@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from bayes_missing.data import limits
 from bayes_missing.data.naming import require_columns
@@ -161,5 +162,7 @@ def _without(column: pd.Series, codes: tuple[str, ...]) -> pd.Series:
         # -99.9 stored in single precision is not the double -99.9.
         kind = np.float32 if column.dtype in ("float32", "Float32", "float[pyarrow]") else float
         return column.mask(np.isin(column.to_numpy(kind, na_value=np.nan), wanted.astype(kind)))
+    if infer_dtype(column) == "bytes":
+        return column
     text = column.astype("str").str.strip()
     return column.mask(text.isin(codes) | np.isin(to_floats(as_text(text)), wanted))
