@@ -2,6 +2,10 @@ from .analysis.amputation import Amputation as Amputation
 from .analysis.amputation import ampute as ampute
 from .analysis.pooling import pool as pool
 from .analysis.simulation import simulate as simulate
+from .analysis.targets import Coef as Coef
+from .analysis.targets import Corr as Corr
+from .analysis.targets import Mean as Mean
+from .analysis.targets import Target as Target
 from .assumptions import MAR as MAR
 from .assumptions import Binary as Binary
 from .assumptions import Censored as Censored
@@ -11,6 +15,8 @@ from .assumptions import Prior as Prior
 from .assumptions import Selection as Selection
 from .assumptions import Shift as Shift
 from .assumptions import Truncated as Truncated
+from .bayes.diagnostics import Diagnostics as Diagnostics
+from .bayes.settings import Sampler as Sampler
 from .data.examples import example as example
 from .data.reading import read as read
 from .errors import AssumptionWarning as AssumptionWarning
@@ -18,7 +24,19 @@ from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import DataError as DataError
 from .errors import DataWarning as DataWarning
 from .errors import IdentificationWarning as IdentificationWarning
+from .fiml_fit import FIML as FIML
+from .fiml_fit import fiml as fiml
+from .gap_patterns import Patterns as Patterns
+from .gap_patterns import patterns as patterns
 from .ml.range_restriction import pearson_lawley as pearson_lawley
 from .ml.range_restriction import thorndike as thorndike
+from .posterior_fit import Fit as Fit
+from .posterior_fit import fit as fit
+from .pymc_model import build_model as build_model
+from .regression import Regression as Regression
+from .side_by_side import FitComparison as FitComparison
+from .side_by_side import compare_fits as compare_fits
+from .tipping import Sensitivity as Sensitivity
+from .tipping import sensitivity as sensitivity
 
 __version__: str

@@ -102,6 +102,11 @@ class Selection:
         if not (isinstance(self.slope, str) and self.slope == "free"):
             object.__setattr__(self, "slope", _assumed(self.slope, "slope", ', "free"'))
 
+    @property
+    def columns(self) -> tuple[Hashable, ...]:
+        """The selected column, in the form of `Shift.columns`."""
+        return (self.column,)
+
 
 @dataclass(frozen=True, eq=False)
 class Shift:

@@ -13,6 +13,10 @@ class NoMaximumError(DataError):
     """Maximum likelihood has no answer for these data, though the posterior exists."""
 
 
+class StalledError(NoMaximumError):
+    """The search for a maximum did not converge."""
+
+
 class DataWarning(UserWarning):
     """Rows or columns were left out, or some values look like mistakes."""
 

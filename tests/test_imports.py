@@ -15,6 +15,8 @@ ALIASES = {
     "errors": "base",
     "assumptions": "base",
     "progress": "base",
+    "threads": "base",
+    "outputs": "base",
     "__main__": "cli",
 }
 SAMPLING = {"pymc", "pytensor", "nutpie", "arviz"}

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,8 @@ class Table:
         The categories of each discrete column, lowest first; `values` holds their positions.
     notes : tuple of Warning
         Not yet issued.
+    source : Path or None
+        The file that was read, which no output may overwrite.
     """
 
     frame: pd.DataFrame
@@ -44,6 +47,7 @@ class Table:
     values: np.ndarray
     levels: dict[Hashable, tuple[Hashable, ...]]
     notes: tuple[Warning, ...]
+    source: Path | None = None
 
 
 def as_frame(data: Data) -> tuple[pd.DataFrame, list[Warning]]:
@@ -128,7 +132,9 @@ def check(
             "Leave it out of `columns`, or check whether its values were read as missing."
         )
     notes += _code_notes(codes) + _empty_row_notes(gaps)
-    return Table(frame, tuple(chosen), np.ascontiguousarray(by_column.T), levels, tuple(notes))
+    source = None if isinstance(data, pd.DataFrame) else Path(data).expanduser().resolve()
+    values = np.ascontiguousarray(by_column.T)
+    return Table(frame, tuple(chosen), values, levels, tuple(notes), source)
 
 
 def _select(frame: pd.DataFrame, names: Collection[Hashable]) -> dict[Hashable, pd.Series]:

@@ -1,7 +1,5 @@
 """The classical corrections for a sample that was selected on some of its columns."""
 
-import math
-
 import numpy as np
 import pandas as pd
 
@@ -37,8 +35,12 @@ def thorndike(r: float, sd_selected: float, sd_pool: float) -> float:
     for name, sd in (("sd_selected", sd_selected), ("sd_pool", sd_pool)):
         if not (is_number(sd) and sd > 0):
             raise DataError(f"`{name}` must be a positive number, not {sd!r}.")
-    explained = float(r * sd_pool / sd_selected)
-    return explained / math.hypot(explained, math.sqrt(1 - r**2))
+    return float(corrected_correlation(np.asarray(r), np.asarray(sd_pool / sd_selected)))
+
+
+def corrected_correlation(r: np.ndarray, sd_ratio: np.ndarray) -> np.ndarray:
+    """Case II on arrays."""
+    return r * sd_ratio / np.hypot(r * sd_ratio, np.sqrt(1 - r**2))
 
 
 def pearson_lawley(selected_cov: pd.DataFrame, pool_cov: pd.DataFrame) -> pd.DataFrame:
@@ -77,9 +79,15 @@ def pearson_lawley(selected_cov: pd.DataFrame, pool_cov: pd.DataFrame) -> pd.Dat
             f"The selection variables {list(pool_cov.columns)} are collinear among those "
             "selected. Leave one of them out of `pool_cov`."
         )
+    return pd.DataFrame(corrected_covariance(selected, x, pool), index=names, columns=names)
+
+
+def corrected_covariance(selected: np.ndarray, x: np.ndarray, pool: np.ndarray) -> np.ndarray:
+    """Pearson-Lawley on arrays; `x` has the positions of the selection variables."""
+    before = selected[np.ix_(x, x)]
     slopes = np.linalg.solve(before, selected[x])
     corrected = selected + slopes.T @ (pool - before) @ slopes
-    return pd.DataFrame((corrected + corrected.T) / 2, index=names, columns=names)
+    return (corrected + corrected.T) / 2
 
 
 def _covariance(frame: pd.DataFrame, name: str) -> np.ndarray:

@@ -1,0 +1,185 @@
+"""The warnings that a result carries: what the data cannot say, and what the answer leans on."""
+
+import numpy as np
+import pandas as pd
+
+from bayes_missing.analysis.estimate import Estimate
+from bayes_missing.analysis.moments import correlation
+from bayes_missing.analysis.posterior import Posterior
+from bayes_missing.analysis.selection import rhos, slopes
+from bayes_missing.analysis.separation import separations
+from bayes_missing.analysis.shrinkage import shrinkage_warning
+from bayes_missing.assumptions import Normal
+from bayes_missing.data.naming import listed, quoted
+from bayes_missing.data.problem import Problem
+from bayes_missing.errors import (
+    AssumptionWarning,
+    ConvergenceWarning,
+    DataWarning,
+    IdentificationWarning,
+)
+from bayes_missing.likelihood.observed import expect_recorded
+from bayes_missing.likelihood.parameters import Parameters
+from bayes_missing.ml.identification import Survey, pair_bounds
+from bayes_missing.ml.maximum import Maximum
+
+MOST_NAMED = 10
+
+
+def for_estimate(result: Estimate) -> list[Warning]:
+    problem, peak = result.problem, result.maximum
+    notes = [*problem.table.notes, *_about_selection(problem, result.survey)]
+    if peak.ties:
+        notes += _unidentified(problem, result.survey, peak, result.headline(0.95))
+    notes += _runner_up(problem, peak) + _near_collinear(problem, result.survey)
+    if peak.nudged is None:
+        for selection, rho in zip(problem.selections, rhos(problem, peak.parameters), strict=True):
+            if abs(rho) > 0.999:
+                notes.append(
+                    ConvergenceWarning(
+                        f"The likelihood is highest at the boundary, rho = {rho:+.0f}, for "
+                        f"{quoted(selection.column)}: as if a sharp cut-off on the value itself "
+                        "decided what is seen. The estimates are those at that limit and have no "
+                        "standard errors. This usually means that the column is not normal."
+                    )
+                )
+    if problem.truncated.any():
+        notes += _mostly_unseen(problem, peak.parameters)
+    return notes
+
+
+def for_posterior(result: Posterior) -> list[Warning]:
+    problem, survey, report = result.problem, result.survey, result.run.diagnostics
+    notes = [*problem.table.notes, *_about_selection(problem, survey, result.run.parameters)]
+    if survey.failure and not problem.discrete.any():
+        notes.append(IdentificationWarning(str(survey.failure)))
+    if survey.ties:
+        notes += _unidentified(problem, survey, survey.maximum, result.headline())
+    if survey.maximum and problem.is_plain:
+        notes += _runner_up(problem, survey.maximum)
+    notes += _near_collinear(problem, survey) + shrinkage_warning(result)
+    if problem.truncated.any():
+        notes += _mostly_unseen(problem, result.run.parameters)
+    if not report.ok:
+        advice = "Do not report these numbers. Ask for more draws, as in bm.Sampler(draws=4000)"
+        notes.append(
+            ConvergenceWarning(
+                f"The sampler did not converge. {' '.join(report.problems)} {advice}, or model "
+                "fewer columns."
+            )
+        )
+    return notes
+
+
+def _unidentified(
+    problem: Problem, survey: Survey, peak: Maximum | None, table: pd.DataFrame
+) -> list[Warning]:
+    names, lost = [quoted(name) for name in problem.columns], table.index[~table["identified"]]
+    if lost.empty:
+        return []
+    causes = []
+    for a, b in survey.never_together[:MOST_NAMED]:
+        low, high = pair_bounds(survey, a, b) if survey.maximum else (-1, 1)
+        causes.append(
+            f"{names[a]} and {names[b]} are never observed in the same row: the data allow any "
+            f"correlation from {low:.3f} to {high:.3f}."
+        )
+    for a, b in survey.skipped[:MOST_NAMED]:
+        value = problem.centre[a] + problem.scale[a] * survey.sums.mean[a, b]
+        value = round(value / problem.scale[a], 9) * problem.scale[a] + 0.0
+        levels = problem.table.levels.get(problem.columns[a])
+        causes.append(
+            f"{names[b]} is observed only where {names[a]} is "
+            f"{quoted(levels[round(value)]) if levels else f'{value:.6g}'}: the data say nothing "
+            "of it in the other rows, and allow any correlation from -1 to 1."
+        )
+    if peak and not peak.is_flat:
+        modes = np.array([correlation(each.cov) for each in (peak.parameters, *peak.ties)])
+        a, b = np.unravel_index(np.ptp(modes, axis=0).argmax(), modes.shape[1:])
+        values = " and ".join(f"r = {r:+.3f}" for r in np.unique(modes[:, a, b].round(3)))
+        causes.append(
+            f"The likelihood has more than one highest peak: for {names[a]} and {names[b]}, "
+            f"{values} fit equally well."
+        )
+    cause = " ".join(causes) or "The likelihood is flat in some directions."
+    shown = ", ".join(lost[:20]) + (f" and {len(lost) - 20} more" if len(lost) > 20 else "")
+    return [IdentificationWarning(f"{cause} Not identified, so given as NaN: {shown}.")]
+
+
+def _runner_up(problem: Problem, peak: Maximum) -> list[Warning]:
+    if peak.runner_up is None or peak.runner_up[1] > 2 or peak.is_flat:
+        return []
+    other, drop = peak.runner_up
+    if problem.structure.slope_sd.any():
+        what, best, next_best = "rho", rhos(problem, peak.parameters), rhos(problem, other)
+        where = np.abs(best - next_best).argmax()
+    else:
+        best, next_best = correlation(peak.parameters.cov), correlation(other.cov)
+        where = np.unravel_index(np.abs(best - next_best).argmax(), best.shape)
+        what = f"the correlation of {listed(problem.columns[j] for j in where)}"
+    return [
+        IdentificationWarning(
+            f"The likelihood has a second peak only {drop:.2g} log units below the highest, where "
+            f"{what} is {next_best[where]:+.3f} in place of {best[where]:+.3f}. FIML's standard "
+            "errors ignore it."
+        )
+    ]
+
+
+def _near_collinear(problem: Problem, survey: Survey) -> list[Warning]:
+    values, vectors = np.linalg.eigh(correlation(survey.guess.cov))
+    if values[0] > 1e-4:
+        return []
+    names = listed(problem.columns[j] for j in np.flatnonzero(np.abs(vectors[:, 0]) > 0.02))
+    return [
+        DataWarning(
+            f"{names} are almost exactly dependent (smallest eigenvalue {values[0]:.1e}), as a "
+            "rounded total is. Their correlations stand; a regression on all of them would not."
+        )
+    ]
+
+
+def _about_selection(
+    problem: Problem, survey: Survey, draws: Parameters | None = None
+) -> list[Warning]:
+    notes: list[Warning] = [AssumptionWarning(each.message) for each in separations(problem)]
+    for k, selection in enumerate(problem.selections):
+        learnt = selection.slope == "free"
+        if isinstance(prior := selection.slope, Normal) and draws is not None:
+            found = (slopes(problem, draws)[..., k] - prior.mean) / prior.sd
+            learnt = abs(found.mean()) > 0.25 or found.std() < 0.85
+        if learnt and not selection.instruments:
+            notes.append(_rests_on_normality(problem, survey, int(problem.structure.selected[k])))
+    return notes
+
+
+def _rests_on_normality(problem: Problem, survey: Survey, j: int) -> Warning:
+    seen, row = ~np.isnan(problem.table.values[:, j]), survey.guess.precision()[0][j]
+    residuals = pd.Series(expect_recorded(problem, survey.guess)[seen] @ row)
+    return AssumptionWarning(
+        f"The slope of {quoted(problem.columns[j])} is learnt without an instrument, so it rests "
+        "on the column being normal: any skew is read as selection. Its observed residuals have "
+        f"skewness {residuals.skew():.2f} (SE {np.sqrt(6 / seen.sum()):.2f}), and the data cannot "
+        "say which of the two that is. This is no test of MAR; sweep the slope with "
+        "bm.sensitivity instead."
+    )
+
+
+def _mostly_unseen(problem: Problem, sets: Parameters) -> list[Warning]:
+    """Warn where the rows may be only a tail, from which mean and SD cannot be told apart."""
+    notes: list[Warning] = []
+    for j in np.flatnonzero(problem.truncated):
+        lower, upper = problem.structure.edges[problem.structure.first_cut[j] :][:2]
+        mean, sd = sets.coef[..., j, 0], np.sqrt(sets.cov[..., j, j])
+        outside = np.maximum(lower - mean, mean - upper) / sd
+        too_wide = sd / (upper - lower)
+        if np.quantile(outside, 0.9) > 1.5 or np.quantile(too_wide, 0.9) > 0.75:
+            notes.append(
+                IdentificationWarning(
+                    f"The truncation of {quoted(problem.columns[j])} may leave only a tail or a "
+                    "thin slice of the population, which says little of its mean and SD. The "
+                    "posterior then comes mostly from the prior and from normality, and FIML is "
+                    "unstable: compare priors with fit.prior_sensitivity."
+                )
+            )
+    return notes

@@ -1,0 +1,154 @@
+"""The maximum-likelihood estimate of a problem, and of any function of its moments."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from bayes_missing.analysis.moments import Moments, headline, headline_labels, headline_offsets
+from bayes_missing.analysis.propagation import Propagator
+from bayes_missing.analysis.separation import separations
+from bayes_missing.analysis.shift import Mixture
+from bayes_missing.analysis.summaries import describe_estimates, standard_errors
+from bayes_missing.analysis.targets import Corr, Mean, Target
+from bayes_missing.assumptions import Binary, Normal
+from bayes_missing.data.mechanisms import assumed_value
+from bayes_missing.data.problem import Problem
+from bayes_missing.errors import NoMaximumError
+from bayes_missing.likelihood.parameters import stacked
+from bayes_missing.ml import general
+from bayes_missing.ml.identification import Survey
+from bayes_missing.ml.maximum import Maximum
+from bayes_missing.progress import progress
+
+type Deltas = Sequence[float | np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    problem: Problem
+    survey: Survey
+    maximum: Maximum
+
+    @cached_property
+    def _propagator(self) -> Propagator:
+        return Propagator(self.problem, self.maximum.parameters)
+
+    @cached_property
+    def _points(self) -> Mixture:
+        """The estimate, then the points that tie with it."""
+        return self._propagator.exact(stacked([self.maximum.parameters, *self.maximum.ties]))
+
+    @cached_property
+    def _kept(self) -> list[Mixture]:
+        assert self.maximum.nudged
+        return list(self._propagator.of_nudges(self.maximum.nudged))
+
+    def _nudged(self) -> Iterator[Mixture]:
+        assert self.maximum.nudged
+        if self.problem.p > 60 and not self.problem.shifts:  # too large to keep
+            return self._propagator.of_nudges(self.maximum.nudged)
+        return iter(self._kept)
+
+    @property
+    def deltas(self) -> list[float]:
+        return [
+            each.delta if isinstance(each.delta, float) else 0.0 for each in self.problem.shifts
+        ]
+
+    @property
+    def moments(self) -> Moments:
+        """A batch: the estimate, then its ties."""
+        return self._points.moments(self.deltas)
+
+    def measure(
+        self,
+        function: Callable[[Moments], np.ndarray],
+        deltas: Deltas | None = None,
+        positions: Sequence[int] | None = None,
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        """The estimate, the standard error and the values at the ties, of a vector function."""
+        deltas = self.deltas if deltas is None else deltas
+        values = function(self._points.moments(deltas, positions))
+        nudged = None
+        if self.maximum.nudged:
+            nudged = (function(each.moments(deltas, positions)) for each in self._nudged())
+        return values[0], standard_errors(values[0], nudged), values if len(values) > 1 else None
+
+    def describe(self, target: Target, prob: float, deltas: Deltas | None = None) -> pd.DataFrame:
+        """One row: estimate, se, lower, upper and identified."""
+        base = self._points.base
+        measured = self.measure(
+            lambda m: target.evaluate(m)[..., None], deltas, target.positions(base)
+        )
+        return describe_estimates(*measured, prob, self.scale_of(target), target.offset(base))
+
+    def scale_of(self, target: Target) -> str:
+        if isinstance(target, Mean) and isinstance(self.problem.types.get(target.column), Binary):
+            return "logit"
+        return "fisher" if isinstance(target, Corr) else "plain"
+
+    @cached_property
+    def _headline(self) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        with progress("Computing standard errors"):
+            return self.measure(headline)
+
+    def headline(self, prob: float) -> pd.DataFrame:
+        """A row per mean, SD and correlation, with its fraction of missing information."""
+        problem, p = self.problem, self.problem.p
+        estimate, se, _ = self._headline
+        scales = [self.scale_of(Mean(name)) for name in problem.columns] + ["log"] * p
+        scales += ["fisher"] * (len(estimate) - 2 * p)
+        table = describe_estimates(
+            *self._headline, prob, np.array(scales), headline_offsets(self.moments)
+        )
+
+        sd, r, (a, b) = estimate[p : 2 * p], estimate[2 * p :], np.triu_indices(p, 1)
+        if_complete = np.r_[sd**2, sd**2 / 2, (1 - r**2) ** 2] / problem.n
+        # That variance is the one of a normal column, so it says nothing of the other types.
+        normal = np.array([name not in problem.types for name in problem.columns])
+        normal = np.r_[normal, normal, normal[a] & normal[b]] & table["identified"]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            table.insert(
+                4, "fmi", np.where(normal, (1 - if_complete / se**2).clip(0).round(6), np.nan)
+            )
+        return table.set_axis(headline_labels(problem.columns))
+
+
+def estimate(problem: Problem, survey: Survey) -> Estimate:
+    """Raises NoMaximumError, with the reason, where FIML has no answer."""
+    for mechanism in problem.mechanisms:
+        name, value = assumed_value(mechanism)
+        if isinstance(value, Normal):
+            raise NoMaximumError(
+                f"FIML takes no prior, and the {name} of {mechanism.column!r} has one. "
+                "Give it a number, or use the posterior."
+            )
+    for _, j in problem.shift_cells:
+        if problem.discrete[j]:
+            raise NoMaximumError(
+                f"FIML is not available for a Shift of the categorical column "
+                f"{problem.columns[j]!r}. Use the posterior."
+            )
+    if survey.failure and not problem.discrete.any():
+        raise type(survey.failure)(*survey.failure.args)
+    if problem.is_plain:
+        assert survey.maximum
+        return Estimate(problem, survey, survey.maximum)
+    separated = separations(problem)
+    if any(each.is_complete for each in separated):
+        raise NoMaximumError(f"FIML does not exist. {' '.join(each.message for each in separated)}")
+    try:
+        with progress("Maximising the likelihood"):
+            return Estimate(problem, survey, general.maximise(problem, survey))
+    except NoMaximumError as error:
+        raise type(error)(" ".join([str(error), *(each.message for each in separated)])) from None
+
+
+def estimate_or_reason(problem: Problem, survey: Survey) -> Estimate | str:
+    try:
+        return estimate(problem, survey)
+    except NoMaximumError as error:
+        return str(error)

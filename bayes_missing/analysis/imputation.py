@@ -1,0 +1,191 @@
+"""Draws of the missing cells under the fit's mechanism, and completed copies of the table."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from bayes_missing.analysis.moments import column_index
+from bayes_missing.analysis.population import thresholds
+from bayes_missing.analysis.posterior import Posterior, Stream, generator
+from bayes_missing.analysis.summaries import describe_draws, is_determined
+from bayes_missing.assumptions import Censored, Ordinal
+from bayes_missing.bayes.settings import require_count
+from bayes_missing.data.column_types import scores
+from bayes_missing.data.problem import Problem
+from bayes_missing.errors import DataError
+from bayes_missing.likelihood.completion import Completer
+from bayes_missing.likelihood.observed import expect_recorded, expect_rows
+from bayes_missing.likelihood.parameters import Parameters
+from bayes_missing.progress import progress
+from bayes_missing.threads import checkpoint, in_parallel
+
+CELLS_AT_ONCE = 5000
+
+
+def as_recorded(problem: Problem, parameters: Parameters, latent: np.ndarray) -> np.ndarray:
+    """Standardised model values as they would be recorded; categories as their codes."""
+    centre, scale = problem.units
+    values = latent * scale + centre
+    for name, kind in problem.types.items():
+        j = problem.columns.index(name)
+        if isinstance(kind, Ordinal):
+            values[:, j] = np.searchsorted(thresholds(problem, parameters, j), latent[:, j])
+        elif isinstance(kind, Censored):
+            values[:, j] = values[:, j].clip(*kind.bounds)
+    return values
+
+
+def as_scores(problem: Problem, values: np.ndarray) -> np.ndarray:
+    """Recorded values with each category's score in place of its code."""
+    values = values.copy()
+    for j in np.flatnonzero(problem.discrete):
+        kind, seen = problem.types[problem.columns[j]], ~np.isnan(values[:, j])
+        assert isinstance(kind, Ordinal)
+        values[seen, j] = scores(kind)[values[seen, j].astype(int)]
+    return values
+
+
+class Imputer:
+    """Completes some rows of the table, under one posterior draw after another."""
+
+    def __init__(self, result: Posterior, rows: np.ndarray, rng: np.random.Generator) -> None:
+        self.result, self.problem, self.sets = result, result.problem, result.run.parameters.flat()
+        self.completer = Completer(self.problem.cells.take(rows), rng)
+        self.shifted = self.problem.shifted[rows] if self.problem.shifts else np.empty((0, 0))
+
+    def _finish(self, draw: int, z: np.ndarray) -> np.ndarray:
+        latent, scale = z[:, : self.problem.p], self.problem.units[1]
+        for k, (s, j) in enumerate(self.problem.shift_cells):
+            latent[self.shifted[:, k], j] += self.result.deltas[s, draw] / scale[j]
+        return as_recorded(self.problem, self.sets.at(draw), latent)
+
+    def drawn(self, draw: int) -> np.ndarray:
+        return self._finish(draw, self.completer(self.sets.at(draw)))
+
+    def expected(self, draw: int) -> np.ndarray:
+        z = expect_rows(*self.sets.at(draw).precision(), self.completer.blocks)[0]
+        return self._finish(draw, z[self.completer.order])
+
+
+def describe_missing(result: Posterior, prob: float) -> pd.DataFrame:
+    """A row per missing cell, in the order of the table."""
+    problem = result.problem
+    gaps = np.isnan(problem.table.values)
+    rows, columns = np.nonzero(gaps)
+    few = len(rows) <= CELLS_AT_ONCE and problem.blocks.most_coupled < 2
+    draws, incomplete = result.spaced(4000 if few else 1000), np.unique(rows)
+    batches = np.array_split(incomplete, 2 + len(rows) // CELLS_AT_ONCE)
+    batches = [batch for batch in batches if len(batch)]
+
+    def job(task: tuple[np.ndarray, np.random.Generator]) -> pd.DataFrame:
+        imputer, wanted = Imputer(result, *task), gaps[task[0]]
+        values = np.empty((len(draws), wanted.sum()))
+        for i, draw in enumerate(draws):
+            checkpoint()
+            values[i] = as_scores(problem, imputer.drawn(draw))[wanted]
+        advance()
+        return describe_draws(values, prob)
+
+    with progress("Drawing the missing cells", len(batches)) as advance:
+        rngs = generator(result.seed, Stream.CELLS).spawn(len(batches))
+        parts = in_parallel(job, zip(batches, rngs, strict=True))
+    table = pd.concat(parts or [describe_draws(np.empty((2, 0)), prob)], ignore_index=True)
+    if len(rows) and result.survey.ties:
+        table["mean"] = table["mean"].where(_is_determined(result, table["sd"].to_numpy()))
+    table.insert(0, "row", problem.table.frame.index.to_flat_index()[rows])
+    table.insert(1, "column", column_index(problem.columns)[columns])
+    return table.drop(columns="median")
+
+
+def _is_determined(result: Posterior, sd: np.ndarray) -> np.ndarray:
+    problem, survey = result.problem, result.survey
+    gaps = np.isnan(problem.table.values)
+    at_ties = [
+        expect_recorded(problem, each)[:, : problem.p] for each in (survey.guess, *survey.ties)
+    ]
+    return is_determined(np.array([(values * problem.scale)[gaps] for values in at_ties]), sd)
+
+
+def completed_values(result: Posterior, m: int, seed: int) -> Iterator[np.ndarray]:
+    """`m` completed copies of the modelled columns, from well-separated draws."""
+    require_count("m", m, 1)
+    if m > np.prod(result.shape):
+        raise DataError(f"`m` is {m}, but the fit has only {np.prod(result.shape)} draws.")
+    problem, rng = result.problem, generator(seed, Stream.IMPUTATION)
+    values = problem.table.values
+    rows = np.flatnonzero(np.isnan(values).any(axis=1))
+    gaps = np.isnan(values[rows])
+    if not len(rows):
+        yield from (values.copy() for _ in range(m))
+        return
+    imputer = Imputer(result, rows, rng)
+    two_valued = {
+        j: pair for j in np.flatnonzero(gaps.any(axis=0)) if (pair := _two_values(problem, j))
+    }
+    for draw in result.spaced(m, rng):
+        drawn = imputer.drawn(draw)
+        expected = imputer.expected(draw) if two_valued else drawn
+        for j, (low, high) in two_valued.items():
+            # Rounding would bias the rate. The model sets how many are high; the draws say which.
+            rate = np.clip((expected[gaps[:, j], j].mean() - low) / (high - low), 0, 1)
+            ranks = np.argsort(np.argsort(-drawn[gaps[:, j], j]))
+            drawn[gaps[:, j], j] = np.where(ranks < rng.binomial(len(ranks), rate), high, low)
+        filled = values.copy()
+        filled[rows] = np.where(gaps, drawn, values[rows])
+        yield filled
+
+
+def _two_values(problem: Problem, j: int) -> tuple[float, float] | None:
+    """The values of a two-valued column that was fitted as continuous."""
+    seen = problem.table.values[:, j][~np.isnan(problem.table.values[:, j])]
+    low, high = seen.min(), seen.max()
+    plain = problem.columns[j] not in problem.types
+    return (low, high) if plain and len(seen) > 4 and np.isin(seen, (low, high)).all() else None
+
+
+def impute(result: Posterior, m: int, seed: int) -> list[pd.DataFrame]:
+    problem, frames = result.problem, []
+    source, gaps = problem.table.frame, np.isnan(problem.table.values)
+    labels = list(source)
+    fillers = {
+        j: _Filler(problem, j, source.iloc[:, labels.index(problem.columns[j])])
+        for j in np.flatnonzero(gaps.any(axis=0))
+    }
+    with progress("Imputing", m) as advance:
+        for values in completed_values(result, m, seed):
+            frame = source.copy(deep=False)
+            for j, filler in fillers.items():
+                frame.isetitem(labels.index(problem.columns[j]), filler(values[:, j]))
+            frames.append(frame)
+            advance()
+    return frames
+
+
+class _Filler:
+    """Puts completed values into a column, in its own type where that can hold them."""
+
+    def __init__(self, problem: Problem, j: int, column: pd.Series) -> None:
+        values = problem.table.values[:, j]
+        self.column, self.gaps = column, np.isnan(values)
+        self.values = np.empty(0)
+        self.labels = None
+        if levels := problem.table.levels.get(problem.columns[j]):
+            self.values = np.arange(len(levels))
+            if isinstance(column.dtype, pd.CategoricalDtype):
+                unseen = [level for level in levels if level not in column.cat.categories]
+                self.column = column.cat.add_categories(unseen)
+            self.labels = pd.Series(levels, dtype=self.column.dtype).array
+        elif pair := _two_values(problem, j):
+            self.values = np.array(pair)
+            self.labels = column.array.take([int(np.argmax(values == value)) for value in pair])
+
+    def __call__(self, values: np.ndarray) -> pd.api.extensions.ExtensionArray:
+        dtype = self.column.dtype
+        if self.labels is not None:
+            filled = self.column.array.copy()
+            filled[self.gaps] = self.labels.take(np.searchsorted(self.values, values[self.gaps]))
+            return filled
+        if pd.api.types.is_float_dtype(dtype):
+            return pd.array(values, dtype)
+        return pd.array(values, "float64" if isinstance(dtype, np.dtype) else "Float64")

@@ -1,0 +1,147 @@
+"""The posterior of a problem, and of any function of its moments."""
+
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from bayes_missing.analysis.moments import Moments, headline, headline_labels, headline_offsets
+from bayes_missing.analysis.propagation import Propagator
+from bayes_missing.analysis.shift import Mixture
+from bayes_missing.analysis.summaries import describe_draws, withheld
+from bayes_missing.analysis.targets import Target
+from bayes_missing.assumptions import Normal, Prior
+from bayes_missing.bayes.sampling import Run, sample
+from bayes_missing.bayes.settings import Sampler, require_count
+from bayes_missing.data.problem import Problem
+from bayes_missing.errors import DataError
+from bayes_missing.likelihood.parameters import Parameters, stacked
+from bayes_missing.likelihood.space import starting_point
+from bayes_missing.ml.identification import Survey
+
+
+class Stream(IntEnum):
+    """Independent uses of the one seed, so that no result depends on what was asked before."""
+
+    SAMPLER, ROWS, DELTA, CELLS, IMPUTATION, CHECKS = range(6)
+
+
+def settle_seed(seed: int | None) -> int:
+    """The user's seed, or a fresh one that the result records."""
+    if seed is None:
+        return secrets.randbits(31)
+    require_count("seed", seed, 0)
+    return int(seed)
+
+
+def settle_prior(prior: Prior | None) -> Prior:
+    return _settle(prior, Prior)
+
+
+def _settle[T](value: T | None, kind: type[T]) -> T:
+    if not isinstance(value, kind | None):
+        name = kind.__name__
+        raise DataError(f"`{name.lower()}` must be a bm.{name}(...), not {value!r}.")
+    return kind() if value is None else value
+
+
+def generator(seed: int, stream: Stream) -> np.random.Generator:
+    return np.random.default_rng([stream.value, seed])
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    problem: Problem
+    survey: Survey
+    prior: Prior
+    sampler: Sampler
+    seed: int
+    run: Run
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """(chain, draw)."""
+        return self.run.parameters.cov.shape[:2]
+
+    @property
+    def typical(self) -> Parameters:
+        """The mean of the parameters."""
+        return Parameters(*(part.mean(axis=(0, 1)) for part in self.run.parameters))
+
+    @cached_property
+    def mixture(self) -> Mixture:
+        propagator = Propagator(self.problem, self.typical)
+        return propagator.of_draws(self.run.parameters.flat(), generator(self.seed, Stream.ROWS))
+
+    @cached_property
+    def deltas(self) -> np.ndarray:
+        """(shift, draw of the flattened chains). The data say nothing of a delta."""
+        shape = (len(self.problem.shifts), int(np.prod(self.shape)))
+        deltas = generator(self.seed, Stream.DELTA).standard_normal(shape)
+        for row, shift in zip(deltas, self.problem.shifts, strict=True):
+            if isinstance(shift.delta, Normal):
+                row[:] = shift.delta.mean + shift.delta.sd * row
+            else:
+                row[:] = shift.delta if isinstance(shift.delta, float) else 0.0
+        return deltas
+
+    @cached_property
+    def moments(self) -> Moments:
+        """With leading axes (chain, draw)."""
+        return self.mixture.moments(list(self.deltas)).reshaped(*self.shape)
+
+    @cached_property
+    def tied(self) -> Mixture | None:
+        """Points that the recorded values cannot tell apart, if there are any."""
+        if not self.survey.ties:
+            return None
+        problem = self.problem if self.problem.is_plain else self.problem.under_mar()
+        points = [starting_point(problem, each) for each in (self.survey.guess, *self.survey.ties)]
+        for point, tie in zip(points, (self.survey.guess, *self.survey.ties), strict=True):
+            point.coef[problem.discrete, 0] = tie.coef[problem.discrete, 0]
+        return Propagator(problem, points[0]).exact(stacked(points))
+
+    def at_ties(self, function: Callable[[Moments], np.ndarray]) -> np.ndarray | None:
+        return self.tied and function(self.tied.moments(list(self.deltas.mean(axis=1))))
+
+    def describe(
+        self, function: Callable[[Moments], np.ndarray], prob: float, offset: np.ndarray | float
+    ) -> pd.DataFrame:
+        """mean, sd, median, lower, upper and identified, for each entry of a vector function."""
+        table = describe_draws(function(self.moments), prob, offset)
+        return withheld(table, self.at_ties(function))
+
+    def describe_target(self, target: Target, prob: float) -> pd.Series:
+        offset = target.offset(self.moments)
+        table = self.describe(lambda moments: target.evaluate(moments)[..., None], prob, offset)
+        return table.drop(columns="identified").iloc[0].rename(target.label)
+
+    @cached_property
+    def _headlines(self) -> dict[float, pd.DataFrame]:
+        return {}
+
+    def headline(self, prob: float = 0.95) -> pd.DataFrame:
+        """A row per mean, SD and correlation."""
+        if prob not in self._headlines:
+            table = self.describe(headline, prob, headline_offsets(self.moments))
+            self._headlines[prob] = table.set_axis(headline_labels(self.problem.columns))
+        return self._headlines[prob].copy()
+
+    def spaced(self, count: int, rng: np.random.Generator | None = None) -> np.ndarray:
+        """At most `count` positions in the flattened chains, as far apart as they can be."""
+        total = int(np.prod(self.shape))
+        count, start = min(count, total), rng.random() if rng else 0.0
+        return ((np.arange(count) + start) * total / count).astype(int)
+
+
+def posterior(
+    problem: Problem, survey: Survey, prior: Prior | None, sampler: Sampler | None, seed: int | None
+) -> Posterior:
+    prior, sampler, seed = settle_prior(prior), _settle(sampler, Sampler), settle_seed(seed)
+    stream = np.random.SeedSequence([Stream.SAMPLER.value, seed])
+    run = sample(problem, survey, prior, sampler, stream)
+    return Posterior(problem, survey, prior, sampler, seed, run)

@@ -1,0 +1,142 @@
+"""What a selection model's parameters say, in the user's terms."""
+
+from collections.abc import Callable, Hashable
+
+import numpy as np
+import pandas as pd
+
+from bayes_missing.analysis.estimate import Estimate, estimate_or_reason
+from bayes_missing.analysis.moments import Moments, column_index
+from bayes_missing.analysis.posterior import Posterior, posterior
+from bayes_missing.analysis.separation import separations
+from bayes_missing.analysis.summaries import describe_draws, describe_estimates, standard_errors
+from bayes_missing.data.problem import Problem
+from bayes_missing.likelihood.parameters import Parameters, stacked
+
+COLUMNS = ["estimate", "se", "lower", "upper"]
+
+
+def slopes(problem: Problem, sets: Parameters) -> np.ndarray:
+    selected = problem.structure.selected
+    return sets.selection[..., np.arange(len(selected)), selected]
+
+
+def _residual_sds(problem: Problem, sets: Parameters) -> np.ndarray:
+    """The SD of each selected column given all the others."""
+    selected = problem.structure.selected
+    return np.linalg.inv(sets.cov)[..., selected, selected] ** -0.5
+
+
+def rhos(problem: Problem, sets: Parameters) -> np.ndarray:
+    """Heckman's correlation of the errors of the outcome and the selection equation."""
+    scaled = slopes(problem, sets) * _residual_sds(problem, sets)
+    return scaled / np.sqrt(1 + scaled**2)
+
+
+def term_names(problem: Problem) -> list[tuple[Hashable, Hashable]]:
+    """The selected column and the term behind each entry of `coefficients`."""
+    return [
+        (selection.column, name)
+        for selection, terms in zip(problem.selections, problem.terms, strict=True)
+        for name in ("Intercept", *(term.name for term in terms))
+    ]
+
+
+def coefficients(problem: Problem, sets: Parameters, *, heckman: bool = False) -> np.ndarray:
+    """Each equation's intercept and terms in the data's units: a and g, or Heckman's γ."""
+    size, q = problem.p + len(problem.selections), problem.structure.q
+    parts = []
+    for k, (y, terms) in enumerate(zip(problem.structure.selected, problem.terms, strict=True)):
+        row = sets.selection[..., k, :].copy()
+        if heckman:  # put the regression of y on the rest in the place of y
+            slope, precision = row[..., y, None].copy(), np.linalg.inv(sets.cov)[..., y, :]
+            contrast = precision / precision[..., y, None]
+            row[..., : problem.p] -= slope * contrast
+            row[..., size : size + q] += slope * (contrast[..., None, :] @ sets.coef)[..., 0, :]
+            row /= np.sqrt(1 + slope**2 / precision[..., y, None])
+        per_unit = row[..., [term.position for term in terms]] / [term.scale for term in terms]
+        parts += [
+            (row[..., size] - per_unit @ [term.centre for term in terms])[..., None],
+            per_unit,
+        ]
+    return np.concatenate(parts, axis=-1)
+
+
+def _describe(
+    result: Estimate | Posterior,
+    function: Callable[[Parameters], np.ndarray],
+    prob: float,
+    scale: str = "plain",
+) -> pd.DataFrame:
+    if isinstance(result, Posterior):
+        draws = function(result.run.parameters)
+        table = describe_draws(draws - draws[0, 0], prob, draws[0, 0])  # a fixed slope stays exact
+        return table.rename(columns={"median": "estimate", "sd": "se"})[COLUMNS]
+    peak = result.maximum
+    values = function(stacked([peak.parameters, *peak.ties]))
+    se = standard_errors(values[0], peak.nudged and map(function, peak.nudged()))
+    return describe_estimates(values[0], se, values if peak.ties else None, prob, scale)[COLUMNS]
+
+
+def _means(result: Estimate | Posterior) -> np.ndarray:
+    moments: Moments = result.moments
+    return moments.location[0] if isinstance(result, Estimate) else moments.location.mean((0, 1))
+
+
+def implied_shifts(
+    result: Estimate | Posterior, under_mar: Estimate | Posterior | str
+) -> np.ndarray:
+    """How far each selected column's missing values lie, on average, from their MAR prediction.
+
+    Only those values differ between the two fits, so it is the change in the column's mean
+    divided by their share.
+    """
+    problem, selected = result.problem, result.problem.structure.selected
+    if not (problem.structure.slope.any() or problem.structure.slope_sd.any()):
+        return np.zeros(len(selected))
+    if isinstance(under_mar, str) or problem.truncated.any():
+        return np.full(len(selected), np.nan)
+    share = 1 - problem.observed_counts[selected] / problem.rows
+    return (_means(result) - _means(under_mar))[selected] / share
+
+
+def refit_under_mar(result: Estimate | Posterior) -> Estimate | Posterior | str:
+    problem = result.problem.under_mar()
+    if isinstance(result, Estimate):
+        return estimate_or_reason(problem, result.survey)
+    return posterior(problem, result.survey, result.prior, result.sampler, result.seed)
+
+
+def selection_table(result: Estimate | Posterior, prob: float) -> pd.DataFrame:
+    """A row per selected column."""
+    problem, parts = result.problem, []
+    for name, function, scale in (("slope", slopes, "plain"), ("rho", rhos, "fisher")):
+        if problem.selections:
+            table = _describe(result, lambda sets: function(problem, sets), prob, scale)  # noqa: B023
+        else:
+            table = pd.DataFrame(columns=COLUMNS, dtype=float)
+        parts.append(table.add_prefix(f"{name}_").rename(columns={f"{name}_estimate": name}))
+    table = pd.concat(parts, axis=1)
+    table["shift"] = implied_shifts(result, refit_under_mar(result)) if problem.selections else []
+    return table.set_axis(column_index([each.column for each in problem.selections], "column"))
+
+
+def terms_table(result: Estimate | Posterior, prob: float) -> pd.DataFrame:
+    """A row per selected column and term. Terms of an equation that separates have no value."""
+    problem = result.problem
+    rows = term_names(problem)
+    index = pd.MultiIndex.from_tuples(rows, names=["column", "term"])
+    if not rows:
+        return pd.DataFrame(index=index, columns=[*COLUMNS, "gamma", "gamma_se"], dtype=float)
+    table = _describe(result, lambda sets: coefficients(problem, sets), prob)
+    heckman = _describe(result, lambda sets: coefficients(problem, sets, heckman=True), prob)
+    table = table.assign(gamma=heckman["estimate"], gamma_se=heckman["se"])
+    for found in separations(problem):
+        lost = ["Intercept", *found.terms]
+        table.loc[
+            [
+                column == found.column and (found.is_complete or term in lost)
+                for column, term in rows
+            ]
+        ] = np.nan
+    return table.set_axis(index)

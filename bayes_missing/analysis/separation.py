@@ -1,0 +1,79 @@
+"""Find predictors that tell exactly which values are missing, so that no probit fits them."""
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+import numpy as np
+
+from bayes_missing.data.blocks import EXACT
+from bayes_missing.data.naming import listed, quoted
+from bayes_missing.data.problem import Problem
+
+
+class Separation(NamedTuple):
+    column: Hashable
+    terms: tuple[Hashable, ...]
+    is_complete: bool  # if not, some rows at the boundary are seen and others are not
+
+    @property
+    def message(self) -> str:
+        if self.is_complete:
+            return (
+                f"{listed(self.terms)} separates the rows where {quoted(self.column)} is seen from "
+                "those where it is missing, as a hard cut-off does. That is MAR by design: a "
+                "selection equation has no finite coefficients, and its slope means little. The "
+                "real risk is extrapolation past the cut-off, so bm.Shift is the analysis to run."
+            )
+        return (
+            f"{listed(self.terms)} separates some rows, in which {quoted(self.column)} is always "
+            "seen or never seen. That is MAR by design in those rows, and the coefficient is not "
+            "finite. If it is never seen there, bm.Shift is the analysis to run."
+        )
+
+
+def separations(problem: Problem) -> list[Separation]:
+    found = []
+    for selection, terms in zip(problem.selections, problem.terms, strict=True):
+        cells, j = problem.cells, problem.columns.index(selection.column)
+        known = [
+            term
+            for term in terms
+            if term.position >= problem.p or (cells.status[:, term.position] == EXACT).all()
+        ]
+        x = cells.values[:, [term.position for term in known]]
+        involved, is_complete = _separate(x, ~np.isnan(problem.table.values[:, j]))
+        if len(involved):
+            names = tuple(known[k].name for k in involved)
+            found.append(Separation(selection.column, names, is_complete))
+    return found
+
+
+def _separate(x: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, bool]:
+    margin = np.maximum(x[seen].min(0) - x[~seen].max(0), x[~seen].min(0) - x[seen].max(0))
+    if (margin > 0).any():
+        return np.flatnonzero(margin > 0), True
+    if x.shape[1] < 2:
+        return np.flatnonzero(margin == 0), False
+    signed = np.column_stack([x, np.ones(len(x))]) * np.where(seen, 1.0, -1.0)[:, None]
+    if _logistic_fit_is_finite(signed):
+        return np.empty(0, int), False
+    from scipy.optimize import linprog
+
+    # The direction, if there is one, that puts no row on the wrong side (Konis 2007).
+    direction = linprog(-signed.sum(0), -signed, np.zeros(len(x)), bounds=(-1, 1)).x
+    if direction is None or (signed @ direction).max() < 1e-6:
+        return np.empty(0, int), False
+    strict = linprog(np.zeros(signed.shape[1]), -signed, -np.ones(len(x)), bounds=(None, None))
+    return np.flatnonzero(np.abs(direction[:-1]) > 1e-6), bool(strict.success)
+
+
+def _logistic_fit_is_finite(signed: np.ndarray) -> bool:
+    """A quick proof that nothing separates, which spares the linear programme."""
+    coef = np.zeros(signed.shape[1])
+    for _ in range(12):
+        wrong = 0.5 * (1 - np.tanh(signed @ coef / 2))
+        step = np.linalg.lstsq((signed.T * (wrong * (1 - wrong))) @ signed, wrong @ signed)[0]
+        coef += step
+        if np.abs(step).max() < 1e-6:
+            return bool(np.abs(coef).max() < 30)
+    return False

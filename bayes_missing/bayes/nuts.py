@@ -1,0 +1,153 @@
+"""NUTS, by nutpie, on the posterior with the missing cells integrated out."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from bayes_missing.assumptions import Prior
+from bayes_missing.bayes.density import Terms, log_posterior, terms_of
+from bayes_missing.data.blocks import Blocks
+from bayes_missing.data.problem import Problem, Structure
+from bayes_missing.likelihood.boxes import Nodes
+from bayes_missing.likelihood.compiled import kernel
+from bayes_missing.likelihood.coordinates import Origin
+from bayes_missing.likelihood.observed import count_latent
+from bayes_missing.likelihood.parameters import Parameters, stacked
+from bayes_missing.likelihood.space import space_about
+from bayes_missing.ml import general
+from bayes_missing.ml.identification import Survey
+from bayes_missing.progress import progress
+from bayes_missing.threads import checkpoint, cores
+
+DENSE_LIMIT = 700  # past this many parameters, whitening costs more than it saves
+STATISTICS = ("diverging", "maxdepth_reached", "depth", "n_steps", "energy", "logp", "step_size")
+
+
+class Nuts:
+    """Samples x, where θ = mode + W x and W whitens the Hessian at the mode."""
+
+    def __init__(self, problem: Problem, survey: Survey, prior: Prior) -> None:
+        self.space = space = space_about(problem, survey.guess)
+        self.prior, self.latent = terms_of(prior, problem.p), count_latent(problem.blocks)
+        size = len(space.start)
+        # Where quadrature is dear, the mode with the latent numbers at 0 is near enough.
+        padding = np.zeros(self.latent if problem.blocks.most_coupled > 2 else 0)
+
+        def objective(theta: np.ndarray) -> tuple[float, np.ndarray]:
+            value, gradient = log_posterior(np.r_[theta, padding], self.prior, *space.arguments)
+            return value, gradient[:size]
+
+        with progress("Finding the posterior mode"):
+            peaks = general.peaks(objective, problem, space, survey)
+            height, self.mode = peaks[0]
+            self.whitener, precision = np.empty((0, 0)), problem.n * np.eye(size)
+            if size <= DENSE_LIMIT:
+                hessian = general.curvature(objective, self.mode, np.arange(size))
+                values, vectors = np.linalg.eigh(hessian)
+                self.whitener = (vectors / np.sqrt(values.clip(1))) @ vectors.T
+                precision = (vectors * values.clip(1)) @ vectors.T
+        whiten = self.whitener @ precision if len(self.whitener) else np.sqrt(precision)
+        self.starts = [whiten @ (theta - self.mode) for top, theta in peaks if top > height - 5]
+
+    def sample(
+        self, chains: int, draws: int, thin: int, target_accept: float, seed: np.random.SeedSequence
+    ) -> tuple[Parameters, dict[str, np.ndarray]]:
+        import nutpie
+
+        tune = 200 if target_accept <= 0.8 and not self.latent else 500
+        with progress("Sampling by NUTS", chains * (tune + draws * thin)) as advance:
+            running = nutpie.sample(
+                self._model(advance),
+                draws=draws * thin,
+                tune=tune,
+                chains=chains,
+                cores=min(chains, cores()),
+                seed=int(seed.generate_state(1)[0]),
+                target_accept=target_accept,
+                save_warmup=False,
+                progress_bar=False,
+                blocking=False,
+            )
+            trace = _finish(running)
+        white = trace["posterior"]["x"].to_numpy()[:, thin - 1 :: thin]
+        flat = white.reshape(chains * draws, -1)
+        kept = stacked([self.space.parameters(self._theta(x)) for x in flat])
+        statistics = {}
+        for name in STATISTICS:
+            values = trace["sample_stats"][name].to_numpy().reshape(chains, draws, thin)
+            statistics[name] = values.any(axis=2) if values.dtype == bool else values[..., -1]
+        return Parameters(*(x.reshape(chains, draws, *x.shape[1:]) for x in kept)), statistics
+
+    def _theta(self, x: np.ndarray) -> np.ndarray:
+        return self.mode + _apply(self.whitener, self.space.origin.rows, x, len(self.mode))
+
+    def _model(self, advance: Callable[[], None]) -> Any:
+        from nutpie.compiled_pyfunc import from_pyfunc
+
+        size, arguments = len(self.mode), (self.prior, *self.space.arguments)
+
+        def density(x: np.ndarray) -> tuple[float, np.ndarray]:
+            return _whitened(x.copy(), self.mode, self.whitener, *arguments)
+
+        def record(x: np.ndarray) -> dict[str, np.ndarray]:
+            advance()
+            return {"x": x[:size].copy()}
+
+        def start(seed: int) -> np.ndarray:
+            rng = np.random.default_rng(seed)
+            centre = np.r_[self.starts[rng.integers(len(self.starts))], np.zeros(self.latent)]
+            return centre + rng.uniform(-1, 1, len(centre))
+
+        return from_pyfunc(
+            size + self.latent,
+            lambda: density,
+            lambda *_: record,
+            [np.dtype(float)],
+            [(size,)],
+            ["x"],
+            make_initial_point_fn=start,
+        )
+
+
+def _finish(running: Any) -> Any:
+    """Wait for the whole trace. nutpie itself would answer Ctrl-C with a partial one."""
+    try:
+        while True:
+            checkpoint()
+            with suppress(TimeoutError):
+                return running.wait(timeout=0.2)
+    except KeyboardInterrupt:
+        running.cancel()
+        raise
+
+
+@kernel
+def _apply(whitener: np.ndarray, n: float, vector: np.ndarray, size: int) -> np.ndarray:
+    """W, which is symmetric, on the first `size` entries; 1 / √n stands in for an empty W."""
+    result = vector.copy()
+    for a in range(size):
+        total = 0.0 if len(whitener) else vector[a] / np.sqrt(n)
+        for b in range(len(whitener)):
+            total += whitener[a, b] * vector[b]
+        result[a] = total
+    return result
+
+
+@kernel
+def _whitened(
+    x: np.ndarray,
+    mode: np.ndarray,
+    whitener: np.ndarray,
+    prior: Terms,
+    origin: Origin,
+    structure: Structure,
+    blocks: Blocks,
+    nodes: Nodes,
+) -> tuple[float, np.ndarray]:
+    theta = _apply(whitener, origin.rows, x, len(mode))
+    for a in range(len(mode)):
+        theta[a] += mode[a]
+    value, gradient = log_posterior(theta, prior, origin, structure, blocks, nodes)
+    return value, _apply(whitener, origin.rows, gradient, len(mode))

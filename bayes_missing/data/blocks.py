@@ -1,0 +1,138 @@
+"""Rows grouped by pattern, as the numerical kernels read them.
+
+A row is z = (modelled columns, selection indices, design), where the design starts with a 1 and
+is always known. Each other cell is known exactly, missing, or known to lie in an interval: a
+category, a censored value, the sign of a selection index.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+# An interval cell is ALONE when it is independent of the row's other hidden cells.
+MISSING, COUPLED, ALONE, EXACT = range(4)
+
+
+class Cells(NamedTuple):
+    """Standardised rows, in their original order."""
+
+    values: np.ndarray  # (rows, width of z); 0 in hidden cells
+    status: np.ndarray  # (rows, columns + indices)
+    bins: np.ndarray  # an interval cell lies between edges[bin] and edges[bin + 1]
+    weights: np.ndarray  # (rows,)
+
+    def take(self, rows: np.ndarray) -> "Cells":
+        return Cells(self.values[rows], self.status[rows], self.bins[rows], self.weights[rows])
+
+
+class Blocks(NamedTuple):
+    """Rows sorted by pattern. Pattern g has the rows from starts[g] up to starts[g + 1]."""
+
+    values: np.ndarray
+    bins: np.ndarray
+    weights: np.ndarray
+    source: np.ndarray  # the original position of each row; meaningless once collapsed
+    starts: np.ndarray
+    counts: np.ndarray  # the summed weight of the original rows in each pattern
+    hidden: np.ndarray  # (patterns, columns + indices): missing, then coupled, then alone cells
+    ends: np.ndarray  # (patterns, 3): where each of those three runs ends in `hidden`
+    scatter: np.ndarray  # the weighted cross-products of `values`
+
+    @property
+    def observed(self) -> np.ndarray:
+        """Which cells each pattern knows exactly, as (patterns, columns + indices)."""
+        return np.argsort(self.hidden, axis=1) >= self.ends[:, 2:]
+
+    @property
+    def pattern_of_row(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self.counts)), np.diff(self.starts))
+
+    @property
+    def most_coupled(self) -> int:
+        """The largest number of interval cells that have to be integrated together."""
+        return int((self.ends[:, 1] - self.ends[:, 0]).max(initial=0))
+
+    @property
+    def has_intervals(self) -> bool:
+        return bool((self.ends[:, 2] > self.ends[:, 0]).any())
+
+    def reweighted(self, weights: np.ndarray) -> "Blocks":
+        """The same uncollapsed rows under other weights."""
+        return self._replace(
+            weights=np.ascontiguousarray(weights),
+            counts=np.add.reduceat(weights, self.starts[:-1]),
+            scatter=(self.values.T * weights) @ self.values,
+        )
+
+
+def plain_cells(standardised: np.ndarray, design: np.ndarray | None = None) -> Cells:
+    """Cells of continuous columns with NaN in the gaps."""
+    n, p = standardised.shape
+    gaps = np.isnan(standardised)
+    values = np.hstack([standardised, np.ones((n, 1)) if design is None else design])
+    np.copyto(values[:, :p], 0.0, where=gaps)
+    status = np.where(gaps, np.int8(MISSING), np.int8(EXACT))
+    return Cells(values, status, np.zeros((n, 0), np.int32), np.ones(n))
+
+
+def group(cells: Cells, *, collapse: bool = True) -> Blocks:
+    """Sort rows by pattern.
+
+    With `collapse`, the rows of a pattern that has no interval cells are replaced by the R of
+    their QR factorisation: the same cross-products in no more rows than it has known cells.
+    """
+    order, starts = _sort_by_pattern(cells.status)
+    status = cells.status[order[starts[:-1]]]
+    ends = np.stack([(status <= kind).sum(axis=1) for kind in (MISSING, COUPLED, ALONE)], axis=1)
+    counts = np.add.reduceat(cells.weights[order], starts[:-1])
+    values, sizes = cells.values.take(order, axis=0), np.diff(starts)
+    if collapse:
+        width = values.shape[1]
+        keep = np.ones(len(values), bool)
+        for g in np.flatnonzero((sizes > width - ends[:, 2]) & (ends[:, 0] == ends[:, 2])):
+            known = np.r_[np.flatnonzero(status[g] == EXACT), status.shape[1] : width]
+            rows = values[starts[g] : starts[g + 1]]
+            rows[: len(known), known] = np.linalg.qr(rows[:, known], mode="r")
+            keep[starts[g] + len(known) : starts[g + 1]] = False
+            sizes[g] = len(known)
+        values, order = values[keep], order[keep]
+    weights = np.where(cells.weights[order] < 0, cells.weights[order], 1.0)
+    return Blocks(
+        values,
+        cells.bins[order],
+        weights,
+        order,
+        np.r_[0, np.cumsum(sizes)],
+        counts,
+        np.argsort(status, axis=1, kind="stable"),
+        ends,
+        (values.T * weights) @ values,
+    )
+
+
+def as_cells(blocks: Blocks) -> Cells:
+    """Collapsed continuous rows as cells, so that several sets can be stacked and grouped again.
+
+    Each row's weight is its share of its pattern's count, and `group` only adds those up.
+    """
+    pattern = blocks.pattern_of_row
+    status = np.where(blocks.observed, np.int8(EXACT), np.int8(MISSING))[pattern]
+    weights = np.zeros(len(pattern))
+    weights[blocks.starts[:-1]] = blocks.counts
+    return Cells(blocks.values, status, blocks.bins, weights)
+
+
+def stack(*parts: Cells) -> Cells:
+    return Cells(*(np.concatenate(field) for field in zip(*parts, strict=True)))
+
+
+def _sort_by_pattern(status: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    # Two bits a cell, in as many 16-bit words as it takes: NumPy sorts those by radix.
+    words = [
+        status[:, first : first + 8].astype(np.uint16)
+        @ (4 ** np.arange(min(8, status.shape[1] - first), dtype=np.uint16))
+        for first in range(0, status.shape[1], 8)
+    ]
+    order = np.lexsort(words)
+    changes = np.any([np.diff(word[order]) != 0 for word in words], axis=0)
+    return order, np.r_[0, np.flatnonzero(changes) + 1, len(order)]

@@ -1,0 +1,137 @@
+"""`fiml`: full-information maximum likelihood."""
+
+from collections.abc import Hashable, Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from bayes_missing.analysis import cautions
+from bayes_missing.analysis.estimate import Estimate, estimate
+from bayes_missing.analysis.moments import column_index
+from bayes_missing.analysis.summaries import describe_estimates, is_determined
+from bayes_missing.analysis.targets import Target, require_target
+from bayes_missing.assumptions import ColumnType, Mechanism
+from bayes_missing.data.checks import Data
+from bayes_missing.data.mechanisms import as_mechanisms, require_values
+from bayes_missing.data.problem import prepare
+from bayes_missing.errors import announce
+from bayes_missing.ml.identification import survey
+from bayes_missing.progress import progress
+from bayes_missing.regression import Regression, regress
+from bayes_missing.result import Result
+
+
+class FIML(Result[Estimate]):
+    """A maximum-likelihood fit, as `fiml` returns it.
+
+    Variances have the divisor n. A number that the data do not determine is NaN.
+
+    Attributes
+    ----------
+    warnings : tuple of Warning
+    """
+
+    @property
+    def mean(self) -> pd.Series:
+        """The mean of each column."""
+        return self._by_column("estimate", 0, "mean")
+
+    @property
+    def mean_se(self) -> pd.Series:
+        """Standard errors of the means, from the observed information."""
+        return self._by_column("se", 0, "mean_se")
+
+    @property
+    def sd(self) -> pd.Series:
+        """The SD of each column."""
+        return self._by_column("estimate", 1, "sd")
+
+    @property
+    def sd_se(self) -> pd.Series:
+        """Standard errors of the SDs."""
+        return self._by_column("se", 1, "sd_se")
+
+    @property
+    def corr(self) -> pd.DataFrame:
+        """The correlation matrix."""
+        return self._by_pair("estimate", 1.0)
+
+    @property
+    def corr_se(self) -> pd.DataFrame:
+        """Standard errors of the correlations, on their own scale."""
+        return self._by_pair("se", 0.0)
+
+    @property
+    def cov(self) -> pd.DataFrame:
+        """The covariance matrix; for a binary or ordinal column, that of its latent variable."""
+        p, names = len(self.columns), column_index(self.columns)
+        ties = self._core.moments.cov[:, :p, :p]
+        size = np.sqrt(np.outer(ties[0].diagonal(), ties[0].diagonal()) / self.n)
+        known = is_determined(ties.reshape(len(ties), -1), size.ravel()).reshape(p, p)
+        return pd.DataFrame(np.where(known, ties[0], np.nan), names, names)
+
+    @property
+    def loglik(self) -> float:
+        """The observed-data log-likelihood in the data's units, given any covariates."""
+        return self._core.maximum.loglik + self._core.problem.log_jacobian
+
+    @property
+    def converged(self) -> bool:
+        """Whether the estimate is a verified interior maximum. If it is none at all, `fiml` raises."""
+        return self._core.maximum.nudged is not None
+
+    def summary(self, prob: float = 0.95) -> pd.DataFrame:
+        """A row per mean, SD and correlation: estimate, se, lower, upper, fmi, identified, type.
+
+        Intervals are symmetric in Fisher's z for correlations and in the log for SDs. `fmi` is the
+        fraction of missing information.
+        """
+        return self._core.headline(prob).assign(type=self._type_labels())
+
+    def estimate(self, target: Target, prob: float = 0.95) -> pd.Series:
+        """The estimate of a target, with its delta-method standard error and interval."""
+        table = self._core.describe(require_target(target), prob).drop(columns="identified")
+        return table.iloc[0].rename(target.label)
+
+    def regress(self, formula: str, prob: float = 0.95) -> Regression:
+        """A linear regression such as ``"y ~ x + z"``, with the other columns as auxiliaries."""
+        return regress(
+            formula,
+            self._core.moments,
+            lambda function, offsets, scales: describe_estimates(
+                *self._core.measure(function), prob, scales, offsets
+            ),
+        )
+
+
+def fiml(
+    data: Data,
+    columns: Sequence[Hashable] | None = None,
+    *,
+    mechanism: Mechanism | Sequence[Mechanism] | None = None,
+    types: Mapping[Hashable, ColumnType] | None = None,
+    covariates: Sequence[Hashable] | None = None,
+) -> FIML:
+    """Estimate means, SDs and correlations by full-information maximum likelihood.
+
+    Parameters
+    ----------
+    data, columns, mechanism, types, covariates
+        As in `fit`, except that a slope or delta takes no prior.
+
+    Returns
+    -------
+    FIML
+
+    Raises
+    ------
+    DataError
+        If the input cannot be analysed, or the likelihood has no maximum.
+    """
+    require_values(as_mechanisms(mechanism))
+    problem = prepare(data, columns, mechanism, types, covariates)
+    with progress("Maximising the likelihood"):
+        core = estimate(problem, survey(problem))
+    result = FIML(core, tuple(cautions.for_estimate(core)))
+    announce(result.warnings)
+    return result

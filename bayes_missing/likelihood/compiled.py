@@ -1,0 +1,69 @@
+"""The decorator that compiles a kernel with numba and keeps it on disk."""
+
+import hashlib
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from inspect import ismodule
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core import event
+
+# All of fastmath but the promises that there is no NaN and no infinity.
+_FAST = {"reassoc", "contract", "arcp", "nsz"}
+
+_digests: dict[str, str] = {}
+
+
+def kernel[F: Callable[..., Any]](function: F) -> F:
+    """Compile `function` on first use. It releases the GIL, so chains can run on threads."""
+    return _compile(function, forceinline=False)
+
+
+def inlined[F: Callable[..., Any]](function: F) -> F:
+    """A kernel that allocates nothing and runs once a row or cell, where a call costs too much."""
+    return _compile(function, forceinline=True, no_cfunc_wrapper=True)
+
+
+def source_digest(function: Callable[..., Any]) -> str:
+    """A hash of the source of a kernel's module and of the kernels that it imports."""
+    module = sys.modules[function.__module__]
+    if module.__name__ not in _digests:
+        imported = {
+            value.__name__ if ismodule(value) else getattr(value, "__module__", "")
+            for value in vars(module).values()
+        }
+        parts = [_digests[name] for name in sorted(imported & _digests.keys())]
+        source = Path(str(module.__file__)).read_bytes() + "".join(parts).encode()
+        _digests[module.__name__] = hashlib.sha256(source).hexdigest()[:12]
+    return _digests[module.__name__]
+
+
+def _compile(function: Any, **options: Any) -> Any:
+    # numba's cache watches only the function's own file. With the digest in its name, a changed
+    # callee in another file cannot leave stale machine code behind.
+    function.__qualname__ += f"_{source_digest(function)}"
+    compiled = numba.njit(function, nogil=True, fastmath=_FAST, error_model="numpy", **options)
+    with suppress(RuntimeError):  # no writable folder: compile in each process instead
+        compiled.enable_caching()
+    return compiled
+
+
+class _FirstRunNotice(event.Listener):
+    def on_start(self, event: Any) -> None:
+        if str(event.data["dispatcher"].py_func.__module__).startswith("bayes_missing"):
+            _say_compiling()
+
+    def on_end(self, event: Any) -> None:
+        pass
+
+
+@cache
+def _say_compiling() -> None:
+    print("Compiling numerical code; later runs reuse it ...", file=sys.stderr, flush=True)
+
+
+event.register("numba:compile", _FirstRunNotice())

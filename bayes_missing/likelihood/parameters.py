@@ -1,0 +1,72 @@
+"""The model's parameters on the standardised scale, and the precision matrix that they imply.
+
+The model is a system of regressions with independent standard normal residuals: T (y − B x) for
+the columns, where T'T is their precision, and w − G z for the selection indices. With those
+rows stacked in A, the precision on z is Λ = A'A.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayes_missing.likelihood.compiled import kernel
+from bayes_missing.likelihood.triangular import cholesky, gram, invert_lower
+
+
+class Parameters(NamedTuple):
+    """One set of parameters, or many along leading axes."""
+
+    coef: np.ndarray  # (..., p, q): B, the means first
+    cov: np.ndarray  # (..., p, p)
+    selection: np.ndarray  # (..., equations, width of z): G
+    edges: np.ndarray  # (..., edges)
+
+    def at(self, index: Any) -> "Parameters":
+        return Parameters(*(part[index] for part in self))
+
+    def flat(self) -> "Parameters":
+        """With all leading axes as one."""
+        batch = self.cov.shape[:-2]
+        count = int(np.prod(batch))
+        return Parameters(*(part.reshape(count, *part.shape[len(batch) :]) for part in self))
+
+    def each(self) -> Iterator["Parameters"]:
+        return (Parameters(*parts) for parts in zip(*self.flat(), strict=True))
+
+    def precision(self) -> tuple[np.ndarray, float, np.ndarray]:
+        """For one set: the first three arguments of `expect`."""
+        root = invert_lower(cholesky(self.cov))
+        rows = regressions(root, self.coef, self.selection)
+        return gram(rows), float(np.log(root.diagonal()).sum()), self.edges
+
+
+def normal_parameters(coef: np.ndarray, cov: np.ndarray) -> Parameters:
+    """The parameters of a model with no selection equation and no intervals."""
+    batch, (p, q) = coef.shape[:-2], coef.shape[-2:]
+    return Parameters(
+        np.ascontiguousarray(coef),
+        np.ascontiguousarray(cov),
+        np.empty((*batch, 0, p + q)),
+        np.empty((*batch, 0)),
+    )
+
+
+def stacked(sets: Sequence[Parameters]) -> Parameters:
+    return Parameters(*(np.stack(parts) for parts in zip(*sets, strict=True)))
+
+
+@kernel
+def regressions(root: np.ndarray, coef: np.ndarray, selection: np.ndarray) -> np.ndarray:
+    """A, from T, B and G."""
+    (p, q), (equations, width) = coef.shape, selection.shape
+    rows = np.zeros((p + equations, width))
+    for a in range(p):
+        for b in range(p):
+            rows[a, b] = root[a, b]
+            for c in range(q):
+                rows[a, p + equations + c] -= root[a, b] * coef[b, c]
+    for k in range(equations):
+        for j in range(width):
+            rows[p + k, j] = (j == p + k) - selection[k, j]
+    return rows

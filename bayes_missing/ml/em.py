@@ -1,0 +1,110 @@
+"""EM for the multivariate normal under MAR, accelerated by SQUAREM (Varadhan and Roland 2008)."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayes_missing.data.blocks import Blocks
+from bayes_missing.likelihood.boxes import integration_nodes
+from bayes_missing.likelihood.observed import NO_LATENT, NO_ROWS, expect
+from bayes_missing.likelihood.parameters import Parameters, normal_parameters
+from bayes_missing.likelihood.triangular import cholesky, invert_lower
+
+# A column whose residual variance falls below this share is a function of the others.
+SINGULAR = 1e-10
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """The likelihood at one point, held as the matrix [B, Σ]."""
+
+    blocks: Blocks
+    point: np.ndarray
+    loglik: float
+    scatter: np.ndarray  # expected, divided by n
+    precision: np.ndarray
+
+    @property
+    def p(self) -> int:
+        return len(self.point)
+
+    @property
+    def n(self) -> float:
+        return float(self.blocks.counts.sum())
+
+    @property
+    def parameters(self) -> Parameters:
+        return normal_parameters(self.point[:, : -self.p], self.point[:, -self.p :])
+
+    @cached_property
+    def residual_share(self) -> float:
+        """The smallest variance of a column given the others."""
+        return 1 / float(self.precision.diagonal()[: self.p].max())
+
+    @cached_property
+    def whitener(self) -> np.ndarray:
+        """The matrix that takes z to independent residuals and an orthonormal design."""
+        p, (coef, cov, _, _) = self.p, self.parameters
+        whitener = np.zeros_like(self.scatter)
+        whitener[:p, :p] = invert_lower(cholesky(cov))
+        whitener[:p, p:] = -whitener[:p, :p] @ coef
+        whitener[p:, p:] = invert_lower(cholesky(self.scatter[p:, p:].copy()))
+        return whitener
+
+    @cached_property
+    def discrepancy(self) -> np.ndarray:
+        """Expected less model moments, whitened: zero exactly where the gradient is."""
+        return self.whitener @ self.scatter @ self.whitener.T - np.eye(len(self.scatter))
+
+    @property
+    def tolerance(self) -> float:
+        """A discrepancy that counts as zero, allowing for rounding in an ill-conditioned Σ."""
+        return max(1e-10, 3e-15 / self.residual_share)
+
+    @property
+    def is_stationary(self) -> bool:
+        return bool(np.abs(self.discrepancy).max() < self.tolerance)
+
+    def updated(self) -> np.ndarray:
+        """The M step."""
+        p, scatter = self.p, self.scatter
+        coef = np.linalg.solve(scatter[p:, p:], scatter[p:, :p]).T
+        cov = scatter[:p, :p] - coef @ scatter[p:, :p]
+        return np.hstack([coef, (cov + cov.T) / 2])
+
+
+def evaluate(blocks: Blocks, point: np.ndarray) -> State | None:
+    """The E step, or None where Σ is not positive definite."""
+    p = len(point)
+    with np.errstate(all="ignore"):
+        precision, log_root_det, edges = normal_parameters(point[:, :-p], point[:, -p:]).precision()
+    if not np.isfinite(log_root_det):
+        return None
+    loglik, scatter, _, _ = expect(
+        precision, log_root_det, edges, blocks, integration_nodes(0), NO_LATENT, NO_ROWS
+    )
+    if not np.isfinite(loglik):
+        return None
+    return State(blocks, point, loglik, scatter / blocks.counts.sum(), precision)
+
+
+def climb(state: State, cycles: int) -> State:
+    """Run until the gradient vanishes, Σ turns singular or `cycles` are spent."""
+    blocks, longest = state.blocks, 4.0
+    for _ in range(cycles):
+        if state.residual_share < SINGULAR or state.is_stationary:
+            break
+        once = evaluate(blocks, state.updated())
+        if once is None:
+            break
+        step = once.point - state.point
+        bend = once.updated() - once.point - step
+        length = min(np.linalg.norm(step) / max(np.linalg.norm(bend), 1e-300), longest)
+        leap = evaluate(blocks, state.point + 2 * length * step + length**2 * bend)
+        landed = leap and evaluate(blocks, leap.updated())
+        if landed and landed.loglik >= once.loglik - 1e-13 * abs(once.loglik):
+            state, longest = landed, longest * (4 if length == longest else 1)
+        else:
+            state, longest = once, max(longest / 4, 1.0)
+    return state

@@ -1,0 +1,55 @@
+"""What a maximum-likelihood search returns, whichever optimiser ran."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayes_missing.likelihood.parameters import Parameters
+
+# Standard errors are differences over this fraction of a standard error.
+STEP = 1e-5
+
+# Information per row below this counts as none.
+FLAT = 1e-8
+
+
+@dataclass(frozen=True)
+class Maximum:
+    """A verified local maximum, the highest found.
+
+    `nudged` yields batches of parameters, each `STEP` standard errors from the estimate along one
+    of a set of independent directions. Any function of the parameters gets its delta-method
+    variance by summing its squared changes over them.
+    """
+
+    parameters: Parameters
+    loglik: float  # on the standardised scale
+    nudged: Callable[[], Iterator[Parameters]] | None  # None where standard errors do not exist
+    ties: tuple[Parameters, ...] = ()  # other points that fit equally well
+    is_flat: bool = False  # whether the ties lie on a ridge, rather than at separate peaks
+    runner_up: tuple[Parameters, float] | None = None  # the next peak, and how much lower it is
+
+
+def inverse_root(information: np.ndarray, *, is_flat: bool) -> np.ndarray:
+    """Rows R with R'R the inverse of `information`, flat directions left out. Overwrites it."""
+    if is_flat:
+        values, vectors = np.linalg.eigh(information)
+        return (vectors[:, values > FLAT] / np.sqrt(values[values > FLAT])).T
+    from scipy.linalg import cholesky, lapack
+
+    lower = cholesky(information.T, lower=True, overwrite_a=True, check_finite=False)
+    return np.asarray(lapack.dtrtri(lower, lower=1, overwrite_c=1)[0])
+
+
+def newton_step(
+    information: np.ndarray, gradient: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """An uphill step that ignores flat directions, with the eigenvalues and eigenvectors."""
+    values, vectors = np.linalg.eigh(information)
+    curved = np.abs(values) > FLAT
+    return (
+        vectors[:, curved] @ (gradient @ vectors[:, curved] / np.abs(values[curved])),
+        values,
+        vectors,
+    )
