@@ -77,7 +77,7 @@ class FIML(Result[Estimate]):
 
     @property
     def converged(self) -> bool:
-        """Whether the estimate is a verified interior maximum. If it is none at all, `fiml` raises."""
+        """Whether the maximum is an interior one. Where there is none at all, `fiml` raises."""
         return self._core.maximum.nudged is not None
 
     def summary(self, prob: float = 0.95) -> pd.DataFrame:

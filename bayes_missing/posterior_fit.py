@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -193,14 +193,14 @@ class Fit(Result[Posterior]):
                 for name in factors
                 for factor in factors[name]
             ]
-        rows = []
+        rows: list[dict[Any, Any]] = []
         with progress("Fitting under other priors", len(priors) + 1) as advance:
             for prior in (own, *priors):
                 other = core
                 if rows:
                     other = posterior(core.problem, core.survey, prior, core.sampler, core.seed)
                 found = other.describe_target(require_target(target), prob)
-                rows.append({**vars(other.prior), **found, "ok": other.run.diagnostics.ok})
+                rows.append({**vars(other.prior), **found.to_dict(), "ok": other.run.diagnostics.ok})
                 advance()
         table = pd.DataFrame(rows)
         table.insert(8, "change", (table["median"] - table["median"][0]) / table["sd"][0])

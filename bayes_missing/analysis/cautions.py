@@ -111,16 +111,17 @@ def _runner_up(problem: Problem, peak: Maximum) -> list[Warning]:
         return []
     other, drop = peak.runner_up
     if problem.structure.slope_sd.any():
-        what, best, next_best = "rho", rhos(problem, peak.parameters), rhos(problem, other)
-        where = np.abs(best - next_best).argmax()
+        what, values = "rho", np.array([rhos(problem, each) for each in (peak.parameters, other)])
+        best, second = values[:, np.ptp(values, axis=0).argmax()].tolist()
     else:
-        best, next_best = correlation(peak.parameters.cov), correlation(other.cov)
-        where = np.unravel_index(np.abs(best - next_best).argmax(), best.shape)
-        what = f"the correlation of {listed(problem.columns[j] for j in where)}"
+        values = correlation(np.array([peak.parameters.cov, other.cov]))
+        a, b = np.unravel_index(np.ptp(values, axis=0).argmax(), other.cov.shape)
+        what = f"the correlation of {listed([problem.columns[a], problem.columns[b]])}"
+        best, second = values[:, a, b].tolist()
     return [
         IdentificationWarning(
             f"The likelihood has a second peak only {drop:.2g} log units below the highest, where "
-            f"{what} is {next_best[where]:+.3f} in place of {best[where]:+.3f}. FIML's standard "
+            f"{what} is {second:+.3f} in place of {best:+.3f}. FIML's standard "
             "errors ignore it."
         )
     ]

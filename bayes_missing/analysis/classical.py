@@ -99,7 +99,7 @@ def pearson_lawley(result: Posterior) -> Classical:
         pair_sums(problem.recorded, listwise=True),
     )
     within = kept.covariance[np.ix_(x, x)]
-    if not len(x) or kept.count[0, 0] <= len(x) + 1 or np.linalg.eigvalsh(within)[0] < 1e-10:
+    if not len(x) or kept.rows[0, 0] <= len(x) + 1 or np.linalg.eigvalsh(within)[0] < 1e-10:
         nothing = np.full((problem.p, problem.p), np.nan)
         return Classical(nothing.diagonal, nothing.copy)
     cov = corrected_covariance(kept.covariance, x, pool.covariance[np.ix_(x, x)])

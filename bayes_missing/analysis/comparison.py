@@ -38,7 +38,7 @@ def compare(
         "listwise": classical.deletion(result, listwise=True),
         "pairwise": classical.deletion(result, listwise=False),
     } | {str(name): classical.ON_REQUEST[str(name)](result) for name in extra}
-    table = pd.DataFrame({"n_pairs": result.survey.sums.count[cells]})
+    table = pd.DataFrame({"n_pairs": result.survey.sums.rows[cells]})
     bayes = result.headline(prob).iloc[rows].reset_index(drop=True)
     for name, method in methods.items():
         table[name] = method.mean() if kind == "mean" else method.corr()[cells]

@@ -46,7 +46,7 @@ def differences(problem: Problem, sums: PairSums) -> pd.DataFrame:
     The difference of means, missing less observed, is divided by the root mean of the two
     groups' variances.
     """
-    count, mean = sums.count, np.nan_to_num(sums.mean)
+    count, mean = sums.rows, np.nan_to_num(sums.mean)
     squares = count * (np.nan_to_num(sums.variance) + mean**2)
     rest = count.diagonal()[:, None] - count
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -67,7 +67,7 @@ def mcar_test(problem: Problem, sums: PairSums, found: Survey | None = None) -> 
         if unusable := [
             name
             for j, name in enumerate(problem.columns)
-            if sums.count[j, j] < 2 or sums.is_constant[j, j]
+            if sums.rows[j, j] < 2 or sums.is_constant[j, j]
         ]:
             raise DataError(f"Column {unusable[0]!r} does not vary. Leave it out of `columns`.")
         found = found or survey(problem)

@@ -1,6 +1,7 @@
 """Draws of the missing cells under the fit's mechanism, and completed copies of the table."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -52,7 +53,7 @@ class Imputer:
     def __init__(self, result: Posterior, rows: np.ndarray, rng: np.random.Generator) -> None:
         self.result, self.problem, self.sets = result, result.problem, result.run.parameters.flat()
         self.completer = Completer(self.problem.cells.take(rows), rng)
-        self.shifted = self.problem.shifted[rows] if self.problem.shifts else np.empty((0, 0))
+        self.shifted = self.problem.shifted[rows] if self.problem.shifts else np.empty((0, 0), bool)
 
     def _finish(self, draw: int, z: np.ndarray) -> np.ndarray:
         latent, scale = z[:, : self.problem.p], self.problem.units[1]
@@ -121,7 +122,9 @@ def completed_values(result: Posterior, m: int, seed: int) -> Iterator[np.ndarra
         return
     imputer = Imputer(result, rows, rng)
     two_valued = {
-        j: pair for j in np.flatnonzero(gaps.any(axis=0)) if (pair := _two_values(problem, j))
+        j: pair
+        for j in np.flatnonzero(gaps.any(axis=0)).tolist()
+        if (pair := _two_values(problem, j))
     }
     for draw in result.spaced(m, rng):
         drawn = imputer.drawn(draw)
@@ -150,7 +153,7 @@ def impute(result: Posterior, m: int, seed: int) -> list[pd.DataFrame]:
     labels = list(source)
     fillers = {
         j: _Filler(problem, j, source.iloc[:, labels.index(problem.columns[j])])
-        for j in np.flatnonzero(gaps.any(axis=0))
+        for j in np.flatnonzero(gaps.any(axis=0)).tolist()
     }
     with progress("Imputing", m) as advance:
         for values in completed_values(result, m, seed):
@@ -168,7 +171,7 @@ class _Filler:
     def __init__(self, problem: Problem, j: int, column: pd.Series) -> None:
         values = problem.table.values[:, j]
         self.column, self.gaps = column, np.isnan(values)
-        self.values = np.empty(0)
+        self.values: np.ndarray = np.empty(0)
         self.labels = None
         if levels := problem.table.levels.get(problem.columns[j]):
             self.values = np.arange(len(levels))
@@ -181,7 +184,7 @@ class _Filler:
             self.labels = column.array.take([int(np.argmax(values == value)) for value in pair])
 
     def __call__(self, values: np.ndarray) -> pd.api.extensions.ExtensionArray:
-        dtype = self.column.dtype
+        dtype: Any = self.column.dtype
         if self.labels is not None:
             filled = self.column.array.copy()
             filled[self.gaps] = self.labels.take(np.searchsorted(self.values, values[self.gaps]))

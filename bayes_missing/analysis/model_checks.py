@@ -47,7 +47,8 @@ def check_model(result: Posterior) -> ModelCheck:
     cut = np.flatnonzero(problem.truncated)
     bounds = problem.structure.edges[problem.structure.first_cut[cut] + np.array([[0], [1]])]
 
-    shapes, replicates = [], []
+    shapes = []
+    replicates: list[np.ndarray] = []
     for parameters in result.run.parameters.flat().at(result.spaced(DRAWS)).each():
         checkpoint()
         z, precision = completer(parameters), parameters.precision()[0]

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -85,9 +86,8 @@ def headline_offsets(moments: Moments) -> np.ndarray:
 
 
 def headline_labels(columns: Sequence[Hashable]) -> list[str]:
-    a, b = np.triu_indices(len(columns), 1)
     return [f"{kind}[{name}]" for kind in ("mean", "sd") for name in columns] + [
-        f"corr[{columns[i]}, {columns[j]}]" for i, j in zip(a, b, strict=True)
+        f"corr[{a}, {b}]" for a, b in combinations(columns, 2)
     ]
 
 

@@ -60,10 +60,9 @@ class Population:
 
         x = self._design[self._distinct[0]] if self.q > 1 else np.ones((1, 1))
         yield (x[:, :, None] * x[:, None, :]).reshape(1, len(x), -1)
-        for j in np.flatnonzero(self.problem.discrete):
-            yield ndtr(
-                thresholds(self.problem, sets, j)[:, None] - (sets.coef[:, j] @ x.T)[..., None]
-            )
+        for j in np.flatnonzero(self.problem.discrete).tolist():
+            means = (sets.coef[:, j] @ x.T)[..., None]
+            yield np.asarray(ndtr(thresholds(self.problem, sets, j)[:, None] - means))
 
     def contributions(self) -> np.ndarray:
         """Each row's part in the averages over the covariates, centred."""

@@ -106,7 +106,7 @@ class Posterior:
         return Propagator(problem, points[0]).exact(stacked(points))
 
     def at_ties(self, function: Callable[[Moments], np.ndarray]) -> np.ndarray | None:
-        return self.tied and function(self.tied.moments(list(self.deltas.mean(axis=1))))
+        return function(self.tied.moments(list(self.deltas.mean(axis=1)))) if self.tied else None
 
     def describe(
         self, function: Callable[[Moments], np.ndarray], prob: float, offset: np.ndarray | float

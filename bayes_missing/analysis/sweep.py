@@ -147,8 +147,8 @@ class Sweep:
     def table(self, points: Sequence[Point]) -> pd.DataFrame:
         draws = np.column_stack([self.draws(point) for point in points])
         table = describe_draws(draws, self.prob)
-        ties = [self._at_ties(point) for point in points]
-        table = withheld(table, None if ties[0] is None else np.column_stack(ties))
+        ties = np.column_stack([self._at_ties(point) for point in points])
+        table = withheld(table, ties if len(ties) else None)
         shape = self.fitted(points[0]).bayes.shape
         table.insert(
             5,
@@ -171,10 +171,10 @@ class Sweep:
             identified=identified, ok=ok
         )
 
-    def _at_ties(self, point: Point) -> np.ndarray | None:
+    def _at_ties(self, point: Point) -> np.ndarray:
         bayes = self.fitted(point).bayes
         deltas = self._deltas(point, list(bayes.deltas.mean(axis=1)))
-        return bayes.tied and self.target.evaluate(bayes.tied.moments(deltas))
+        return self.target.evaluate(bayes.tied.moments(deltas)) if bayes.tied else np.empty(0)
 
     def _fiml(self, point: Point) -> pd.DataFrame:
         ml, columns = self.fitted(point).ml, ["estimate", "se", "lower", "upper"]
@@ -222,7 +222,8 @@ class Sweep:
                     steps=(8 if len(self.axes) == 1 else 1) if cheap else 3 * (right - left > 0.26),
                 )
                 states = [STATES[(1 - 2 * side) * each] for each in excludes]
-                found.append((value, name, *(states if value >= 0 else states[::-1])))
+                before, after = states if value >= 0 else states[::-1]
+                found.append((value, name, before, after))
         return found
 
 

@@ -31,7 +31,7 @@ def declare(problem: Problem, prior: Prior, *, latent: bool) -> Symbolic:
     """Add the priors and the likelihood to the model in context."""
     coef, lower, edges = _columns(problem, prior)
     p, size = problem.p, problem.p + len(problem.selections)
-    root = pt.linalg.solve_triangular(lower, np.eye(p), lower=True)
+    root = pt.linalg.solve_triangular(lower, pt.eye(p), lower=True)
     selection = _selection(problem, root)
 
     width = problem.structure.free.shape[1]
@@ -64,7 +64,7 @@ def _columns(problem: Problem, prior: Prior) -> tuple[Any, Any, Any]:
     if len(scaled := np.flatnonzero(~problem.discrete)):
         dims = "feature"
         if len(scaled) < p:
-            model.add_coord(dims := "continuous", [model.coords["feature"][j] for j in scaled])  # type: ignore[index]
+            model.add_coord(dims := "continuous", [model.coords["feature"][j] for j in scaled])
         mu = mu[scaled].set(pm.Normal("mu", 0, prior.mean_scale, dims=dims))
         sigma = sigma[scaled].set(
             pm.HalfNormal("sigma", prior.sd_scale, dims=dims, initval=np.ones(len(scaled)))

@@ -64,9 +64,9 @@ def _require_within(
     if isinstance(kind, Truncated):
         for row in np.flatnonzero(np.isnan(values))[:1]:
             raise DataError(
-                f"{cell(table.frame[name], row)}, a missing value in a truncated column. Truncation "
-                "means that rows outside the bounds are absent. If they are present without this "
-                "value, fill in the bound and use bm.Censored."
+                f"{cell(table.frame[name], row)}, a gap in a truncated column. Truncation "
+                "means that rows outside the bounds are absent. If they are present with this "
+                "value missing, fill in the bound and use bm.Censored."
             )
     elif not ((values > lower) & (values < upper)).any():
         raise DataError(

@@ -24,7 +24,7 @@ def as_mechanisms(mechanism: Mechanism | Sequence[Mechanism] | None) -> list[Sel
                 "`mechanism` takes bm.MAR(), bm.Selection(...), bm.Shift(...) or a list of them, "
                 f"not {each!r}."
             )
-    return [each for each in every if not isinstance(each, MAR)]
+    return [each for each in every if isinstance(each, Selection | Shift)]
 
 
 def assumed_value(mechanism: Selection | Shift) -> tuple[str, Any]:

@@ -1,6 +1,7 @@
 """The standard normal distribution restricted to an interval, accurate far into the tails."""
 
 import math
+from typing import Any
 
 import numpy as np
 from llvmlite import binding
@@ -16,7 +17,7 @@ binding.add_symbol(
     "bayes_missing_ndtri_exp",
     get_cython_function_address("scipy.special.cython_special", "ndtri_exp"),
 )
-_ndtri_exp = types.ExternalFunction(
+_ndtri_exp: Any = types.ExternalFunction(
     "bayes_missing_ndtri_exp", types.float64(types.float64, types.intc)
 )
 

@@ -38,12 +38,12 @@ class Survey:
     @property
     def never_together(self) -> np.ndarray:
         """The pairs (a, b), a < b, that share no row."""
-        return np.argwhere(np.triu(self.sums.count == 0))
+        return np.argwhere(np.triu(self.sums.rows == 0))
 
     @property
     def skipped(self) -> np.ndarray:
         """The pairs (a, b) where b is seen at a single value of a, and a is always seen with it."""
-        count = self.sums.count
+        count = self.sums.rows
         return np.argwhere(
             self.sums.is_constant & (count == count.diagonal()) & ~np.eye(len(count), dtype=bool)
         )
@@ -72,9 +72,9 @@ def survey(problem: Problem) -> Survey:
 
 def pair_bounds(survey: Survey, a: int, b: int) -> tuple[float, float]:
     """The correlations of a pair never seen together that keep the matrix positive definite."""
-    together, cov = survey.sums.count > 0, survey.guess.cov
+    together, cov = survey.sums.rows > 0, survey.guess.cov
     links: list[int] = []
-    for j in np.flatnonzero(together[a] & together[b]):
+    for j in np.flatnonzero(together[a] & together[b]).tolist():
         if together[j, links].all():
             links.append(j)
     pair = [a, b]

@@ -24,7 +24,8 @@ class Little:
     def __repr__(self) -> str:
         if self.reason:
             return f"Little's MCAR test is not available. {self.reason}"
-        return f"Little's MCAR test: chi-square {self.statistic:.2f} on {self.df} df, p = {self.p:.3g}."
+        found = f"chi-square {self.statistic:.2f} on {self.df} df, p = {self.p:.3g}"
+        return f"Little's MCAR test: {found}."
 
 
 def little(blocks: Blocks, estimate: Parameters) -> Little:

@@ -10,9 +10,9 @@ from bayes_missing.data.blocks import Blocks
 class PairSums(NamedTuple):
     """Entry (a, b) describes column a in the rows that also have column b, standardised."""
 
-    count: np.ndarray
+    rows: np.ndarray
     mean: np.ndarray
-    variance: np.ndarray  # divisor: count
+    variance: np.ndarray  # divisor: rows
     covariance: np.ndarray
 
     @property
