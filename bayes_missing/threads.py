@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
 
 _worker = threading.local()
@@ -29,6 +29,9 @@ def in_parallel[T, R](job: Callable[[T], R], items: Iterable[T]) -> list[R]:
     pool = ThreadPoolExecutor(cores(), initializer=lambda: setattr(_worker, "stop", stop))
     try:
         futures = [pool.submit(copy_context().run, job, item) for item in items]
+        while wait(futures, 0.2, FIRST_EXCEPTION).not_done:  # an endless wait can miss Ctrl-C
+            for future in filter(Future.done, futures):
+                future.result()
         return [future.result() for future in futures]
     finally:
         stop.set()
