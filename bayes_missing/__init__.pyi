@@ -19,6 +19,7 @@ from .bayes.diagnostics import Diagnostics as Diagnostics
 from .bayes.settings import Sampler as Sampler
 from .data.examples import example as example
 from .data.reading import read as read
+from .data.sources import scan as scan
 from .errors import AssumptionWarning as AssumptionWarning
 from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import DataError as DataError
@@ -32,10 +33,13 @@ from .ml.range_restriction import pearson_lawley as pearson_lawley
 from .ml.range_restriction import thorndike as thorndike
 from .posterior_fit import Fit as Fit
 from .posterior_fit import fit as fit
+from .present.export import to_latex as to_latex
+from .present.export import to_markdown as to_markdown
 from .pymc_model import build_model as build_model
 from .regression import Regression as Regression
 from .side_by_side import FitComparison as FitComparison
 from .side_by_side import compare_fits as compare_fits
+from .storage.saving import load as load
 from .tipping import Sensitivity as Sensitivity
 from .tipping import sensitivity as sensitivity
 

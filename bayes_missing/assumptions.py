@@ -119,8 +119,9 @@ class Shift:
     delta : float or Normal
         In the column's units (latent SDs for a binary or ordinal column). It is a distance from
         the MAR prediction, not from the observed mean. `sensitivity` takes a sequence.
-    where : boolean Series or array, optional
-        The rows to shift, such as ``df["arm"] == 1``. By default all.
+    where : boolean Series or array, or a function that returns one, optional
+        The rows to shift, such as ``df["arm"] == 1`` or ``lambda rows: rows["arm"] == 1``. By
+        default all.
     """
 
     column: Hashable | list[Hashable]

@@ -10,6 +10,8 @@ from bayes_missing.analysis import description
 from bayes_missing.analysis.moments import column_index
 from bayes_missing.data.checks import Data, check
 from bayes_missing.data.problem import Problem, assemble
+from bayes_missing.data.sources import source_of
+from bayes_missing.data.streaming import stream
 from bayes_missing.errors import announce
 from bayes_missing.ml.identification import Survey
 from bayes_missing.ml.little import Little
@@ -74,8 +76,11 @@ def patterns(data: Data, columns: Sequence[Hashable] | None = None) -> Patterns:
     -------
     Patterns
     """
-    table = check(data, columns, estimable=False)
-    result = describe_gaps(assemble(replace(table, levels={}), (), {}, ()))
+    if source := source_of(data):
+        result = describe_gaps(stream(source, columns, estimable=False))
+    else:
+        table = check(data, columns, estimable=False)
+        result = describe_gaps(assemble(replace(table, levels={}), (), {}, ()))
     announce(result.warnings)
     return result
 

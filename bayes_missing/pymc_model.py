@@ -54,7 +54,8 @@ def build_model(
     require_values(as_mechanisms(mechanism))
     problem, prior = prepare(data, columns, mechanism, types, covariates), settle_prior(prior)
     announce(problem.table.notes)
-    names, (rows, gaps) = coordinate(problem.columns), np.nonzero(np.isnan(problem.table.values))
+    names = coordinate(problem.columns)
+    rows, gaps = np.nonzero(np.isnan(problem.table.values) if latent else np.empty((0, 0)))
     with pm.Model(coords={"feature": names, "other": names}) as model:
         if latent and len(rows):
             model.add_coord("cell", np.arange(len(rows)))

@@ -41,8 +41,8 @@ def check_model(result: Posterior) -> ModelCheck:
     from scipy.special import ndtr, ndtri
 
     problem, rng, p = result.problem, generator(result.seed, Stream.CHECKS), result.problem.p
-    rows = np.sort(rng.permutation(problem.rows)[:MOST_ROWS])
     recorded = as_scores(problem, problem.table.values)
+    rows = np.sort(rng.permutation(problem.rows)[:MOST_ROWS])
     seen, completer = ~np.isnan(recorded[rows]), Completer(problem.cells.take(rows), rng, sweeps=3)
     cut = np.flatnonzero(problem.truncated)
     bounds = problem.structure.edges[problem.structure.first_cut[cut] + np.array([[0], [1]])]

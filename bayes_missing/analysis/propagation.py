@@ -84,7 +84,8 @@ class Propagator:
     def _contributions(self) -> np.ndarray:
         parts = [self.population.contributions()]
         if self.shifter:
-            parts.append(self.shifter.contributions(self.problem) - self.shifter.mean)
+            by_row = np.vstack(self.problem.gather(self.shifter.contributions))
+            parts.append(by_row - self.shifter.mean)
         return np.hstack(parts)
 
     @cached_property

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise, product
 from typing import NamedTuple
@@ -109,14 +109,21 @@ class Sweep:
         """Fit at each distinct set of slopes."""
         wanted = [key for key in dict.fromkeys(map(self._slopes, points)) if key not in self.fits]
         problems = [self.problem_at(key) for key in wanted]
+        # FIML's standard errors are a closure, which cannot be sent to another process.
+        peak = self.survey.maximum and replace(self.survey.maximum, nudged=None)
+        sent = replace(self.survey, maximum=peak)
         job = partial(
-            posterior, survey=self.survey, prior=self.prior, sampler=self.sampler, seed=self.seed
+            posterior, survey=sent, prior=self.prior, sampler=self.sampler, seed=self.seed
         )
-        futures = [executor.submit(job, each) for each in problems] if executor else []
+        # A sweep of deltas is a single fit, which gains nothing elsewhere.
+        futures = (
+            [executor.submit(job, each) for each in problems] if executor and wanted[1:] else []
+        )
         try:
             with progress("Fitting along the grid", len(wanted)) as advance:
                 for k, (key, problem) in enumerate(zip(wanted, problems, strict=True)):
                     bayes = futures[k].result() if futures else job(problem)
+                    bayes = replace(bayes, problem=problem, survey=self.survey)
                     self.fits[key] = Fitted(bayes, estimate_or_reason(problem, self.survey))
                     advance()
         finally:

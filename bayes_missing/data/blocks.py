@@ -89,10 +89,12 @@ def group(cells: Cells, *, collapse: bool = True) -> Blocks:
     if collapse:
         width = values.shape[1]
         keep = np.ones(len(values), bool)
-        for g in np.flatnonzero((sizes > width - ends[:, 2]) & (ends[:, 0] == ends[:, 2])):
+        for g in np.flatnonzero((counts > width - ends[:, 2]) & (ends[:, 0] == ends[:, 2])):
             known = np.r_[np.flatnonzero(status[g] == EXACT), status.shape[1] : width]
             rows = values[starts[g] : starts[g + 1]]
-            rows[: len(known), known] = np.linalg.qr(rows[:, known], mode="r")
+            root = np.linalg.qr(rows[:, known], mode="r")
+            # A positive diagonal makes R unique, so draws do not depend on how rows were merged.
+            rows[: len(known), known] = root * np.copysign(1.0, root.diagonal())[:, None]
             keep[starts[g] + len(known) : starts[g + 1]] = False
             sizes[g] = len(known)
         values, order = values[keep], order[keep]

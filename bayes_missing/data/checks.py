@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -15,9 +15,13 @@ from bayes_missing.data.conversion import Levels, as_codes, as_numbers, is_discr
 from bayes_missing.data.limits import MAX_COLUMNS
 from bayes_missing.data.naming import listed, quoted, require_distinct
 from bayes_missing.data.naming import require_columns as require_columns
+from bayes_missing.data.sources import Scan, source_of
 from bayes_missing.errors import DataError, DataWarning
 
-type Data = pd.DataFrame | str | os.PathLike[str]
+if TYPE_CHECKING:
+    from dask.dataframe import DataFrame as DaskFrame
+
+type Data = pd.DataFrame | str | os.PathLike[str] | Scan | DaskFrame
 
 _RENAME = "Rename them so that each has its own name."
 
@@ -49,6 +53,15 @@ class Table:
     notes: tuple[Warning, ...]
     source: Path | None = None
 
+    @property
+    def rows(self) -> int:
+        return len(self.values)
+
+    @property
+    def has_rows(self) -> bool:
+        """Whether `frame` and `values` exist, which they do not for data read in pieces."""
+        return True
+
 
 def as_frame(data: Data) -> tuple[pd.DataFrame, list[Warning]]:
     """A snapshot of a DataFrame, or the contents of a file, with any warnings from reading it."""
@@ -58,6 +71,8 @@ def as_frame(data: Data) -> tuple[pd.DataFrame, list[Warning]]:
         from bayes_missing.data.reading import read_with_notes
 
         return read_with_notes(data)
+    if source_of(data):
+        raise DataError("This needs the rows in memory. Pass a pandas DataFrame.")
     raise DataError(
         f"`data` must be a pandas DataFrame or the path of a file, not {type(data).__name__}. "
         "Convert it with `pd.DataFrame(data)` or `data.to_pandas()`."
@@ -66,7 +81,7 @@ def as_frame(data: Data) -> tuple[pd.DataFrame, list[Warning]]:
 
 def numbers(frame: pd.DataFrame, name: Hashable) -> np.ndarray:
     """A copy of one column as float64, with NaN for gaps."""
-    return as_numbers(_select(frame, [name])[name]).copy()
+    return as_numbers(select(frame, [name])[name]).copy()
 
 
 def check(
@@ -92,16 +107,7 @@ def check(
         Whether to refuse columns that are constant or have fewer than two values.
     """
     frame, notes = as_frame(data)
-    if 0 in frame.shape:
-        raise DataError(f"The data are empty: {len(frame)} rows, {frame.shape[1]} columns.")
-    require_columns(frame, [*discrete, *set_aside])
-    if columns is None:
-        chosen, left_out = _default_columns(frame, discrete, set_aside)
-        notes += left_out
-    else:
-        is_one_name = isinstance(columns, tuple) and columns in list(frame)  # of a MultiIndex
-        chosen = _select(frame, [columns] if is_one_name else as_names(columns))
-
+    chosen, left_out = choose(frame, columns, discrete, set_aside)
     by_column = np.empty((len(chosen), len(frame)))
     levels: dict[Hashable, Levels] = {}
     for out, (name, column) in zip(by_column, chosen.items(), strict=True):
@@ -117,27 +123,63 @@ def check(
         values, known = by_column[j], levels.get(name, ())
         # A binary column that never varies still has a rate, if both its categories are known.
         exempt = isinstance(discrete.get(name), Binary) and len(known) == 2
-        constant = not exempt and highs[j] - lows[j] <= 4 * np.spacing(abs(highs[j]))
+        constant = not exempt and is_constant(lows[j], highs[j])
         count = len(frame) - np.count_nonzero(gaps[j])
         if estimable and (count < 2 or constant):
-            faults.append(_lacks_variation(name, int(count), lows[j], known))
+            faults.append(lacks_variation(name, int(count), lows[j], known))
         elif not known:
             codes[name] = suspects.missing_codes(values, lows[j], highs[j])
         elif all(map(is_number, known)) and discrete.get(name, Ordinal()).levels is None:
             values = np.array(known, float)[values[~gaps[j]].astype(int)]
             codes[name] = suspects.missing_codes(values, min(values), max(values)) if count else []
+    empty = np.flatnonzero(gaps.all(axis=0))
+    notes += left_out + verdict(faults, codes, len(empty), empty, len(frame))
+    source = Path(data).expanduser().resolve() if isinstance(data, str | os.PathLike) else None
+    values = np.ascontiguousarray(by_column.T)
+    return Table(frame, tuple(chosen), values, levels, tuple(notes), source)
+
+
+def choose(
+    frame: pd.DataFrame,
+    columns: Any,
+    discrete: Collection[Hashable] = (),
+    set_aside: Collection[Hashable] = (),
+) -> tuple[dict[Hashable, pd.Series], list[Warning]]:
+    """The columns to model, and a warning that names any left out."""
+    if 0 in frame.shape:
+        raise DataError(f"The data are empty: {len(frame)} rows, {frame.shape[1]} columns.")
+    require_columns(frame, [*discrete, *set_aside])
+    if columns is None:
+        return _default_columns(frame, discrete, set_aside)
+    is_one_name = isinstance(columns, tuple) and columns in list(frame)  # of a MultiIndex
+    return select(frame, [columns] if is_one_name else as_names(columns)), []
+
+
+def is_constant(low: float, high: float) -> bool:
+    return bool(high - low <= 4 * np.spacing(abs(high)))
+
+
+def verdict(
+    faults: list[str],
+    codes: Mapping[Hashable, list[float]],
+    empty: int,
+    first_empty: np.ndarray,
+    rows: int,
+) -> list[Warning]:
+    """Refuse columns that lack variation; else warn of suspected codes and of empty rows."""
     if faults:
         raise DataError(
             f"{' '.join(faults)} The SD and correlations of such a column cannot be estimated. "
             "Leave it out of `columns`, or check whether its values were read as missing."
         )
-    notes += _code_notes(codes) + _empty_row_notes(gaps)
-    source = None if isinstance(data, pd.DataFrame) else Path(data).expanduser().resolve()
-    values = np.ascontiguousarray(by_column.T)
-    return Table(frame, tuple(chosen), values, levels, tuple(notes), source)
+    text = (
+        f"{empty} of {rows} rows have no value in any modelled column "
+        f"(data row {listed(first_empty[:5] + 1)}{', ...' if empty > 5 else ''})."
+    )
+    return [*_code_notes(codes), *[DataWarning(text)] * (empty > 0)]
 
 
-def _select(frame: pd.DataFrame, names: Collection[Hashable]) -> dict[Hashable, pd.Series]:
+def select(frame: pd.DataFrame, names: Collection[Hashable]) -> dict[Hashable, pd.Series]:
     if not names:
         raise DataError("`columns` is empty. Name the columns to model, or leave it out.")
     _require_within_limit(len(names))
@@ -189,7 +231,7 @@ def _require_within_limit(count: int) -> None:
         )
 
 
-def _lacks_variation(name: Hashable, count: int, value: float, levels: Levels) -> str:
+def lacks_variation(name: Hashable, count: int, value: float, levels: Levels) -> str:
     if count < 2:
         return f"Column {quoted(name)} has {'only one value' if count else 'no values'}."
     shown = quoted(levels[int(value)]) if levels else f"{value:.12g}"
@@ -208,12 +250,3 @@ def _code_notes(codes: Mapping[Hashable, list[float]]) -> list[Warning]:
         "them with NaN."
     )
     return [DataWarning(text)] if found else []
-
-
-def _empty_row_notes(gaps: np.ndarray) -> list[Warning]:
-    empty = np.flatnonzero(gaps.all(axis=0))
-    text = (
-        f"{len(empty)} of {gaps.shape[1]} rows have no value in any modelled column "
-        f"(data row {listed(empty[:5] + 1)}{', ...' if len(empty) > 5 else ''})."
-    )
-    return [DataWarning(text)] if len(empty) else []

@@ -1,7 +1,7 @@
 """One DataFrame column as numbers, or as the codes of its categories."""
 
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from bayes_missing.errors import DataError
 
 type Levels = tuple[Hashable, ...]
 
+_MOST_WORDS = 100_000
 _DATES = ("date", "datetime", "datetime64", "time", "timedelta", "timedelta64", "period")
 
 
@@ -36,22 +37,59 @@ def kind_of(column: pd.Series) -> str:
     return "numbers" if (~np.isnan(values)).sum() + meant >= stray.sum() - meant else "text"
 
 
+class Fault(NamedTuple):
+    """The cells of a column that cannot be used: stray text or, if there is none, huge values."""
+
+    first: pd.Series  # the first such cell, with its name and index label
+    row: int
+    last_row: int
+    cells: int
+    words: tuple[str, ...]  # the distinct stray texts
+
+    def after(self, earlier: "Fault | None", rows: int) -> "Fault":
+        """The fault of a column whose first `rows` rows, which precede these, had `earlier`."""
+        if earlier is None or (self.words and not earlier.words):
+            return self._replace(row=rows + self.row, last_row=rows + self.last_row)
+        if earlier.words and not self.words:
+            return earlier
+        words = tuple(dict.fromkeys(earlier.words + self.words))[:_MOST_WORDS]
+        return Fault(
+            earlier.first, earlier.row, rows + self.last_row, earlier.cells + self.cells, words
+        )
+
+    def message(self, column: pd.Series) -> str:
+        opening = cell(self.first, 0, self.row)
+        if self.words:
+            others = f" Nor are {listed(self.words[1:], 5)}." if len(self.words) > 1 else ""
+            return f"{opening}, which is not a number.{others} {_way_out(column, self)}"
+        infinite = np.isinf(_parse(self.first.astype(object))[0][0])
+        fault = "an infinite value" if infinite else "too large to compute with"
+        return (
+            f"{opening}, which is {fault} ({self.cells} in all). Correct it (a log of 0 or a "
+            "division by 0?), or make it missing if it is."
+        )
+
+
 def as_numbers(column: pd.Series) -> np.ndarray:
     """`column` as float64 with NaN for gaps. It may share memory with `column`."""
+    values, fault = examine(column)
+    if fault:
+        raise DataError(fault.message(column))
+    return values
+
+
+def examine(column: pd.Series) -> tuple[np.ndarray, Fault | None]:
+    """As `as_numbers`, but return the fault instead of raising it."""
+    words: tuple[str, ...] = ()
     if column.dtype.kind in "biuf":
         values = column.to_numpy(np.float64, na_value=np.nan)
     else:
         values, stray = _parse(column)
-        if stray.any():
-            raise DataError(_not_a_number(column, stray))
-    if (huge := np.abs(values) > MAX_MAGNITUDE).any():
-        first = int(huge.argmax())
-        fault = "an infinite value" if np.isinf(values[first]) else "too large to compute with"
-        raise DataError(
-            f"{cell(column, first)}, which is {fault} ({huge.sum()} in all). Correct it (a log of "
-            "0 or a division by 0?), or make it missing if it is."
-        )
-    return values
+        words = tuple(column[stray].astype("str").unique()[:_MOST_WORDS])
+    rows = np.flatnonzero(stray if words else np.abs(values) > MAX_MAGNITUDE)
+    if not len(rows):
+        return values, None
+    return values, Fault(column.iloc[rows[:1]], int(rows[0]), int(rows[-1]), len(rows), words)
 
 
 def _parse(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
@@ -67,25 +105,18 @@ def _parse(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     return values, cells.notna().to_numpy() & np.isnan(values)
 
 
-def _not_a_number(column: pd.Series, stray: np.ndarray) -> str:
-    first = int(stray.argmax())
-    words = column[stray].astype("str").unique()
-    others = f" Nor are {listed(words[1:], 5)}." if len(words) > 1 else ""
+def _way_out(column: pd.Series, stray: Fault) -> str:
     if kind_of(column) != "numbers":
-        way_out = (
+        return (
             "Convert the column to numbers, give ordered categories as "
             "`types={name: bm.Ordinal(levels=[...])}`, or leave it out of `columns`."
         )
-    elif "," in words[0]:
-        way_out = "Read the file with `bm.read` and its `decimal`, or correct the value."
-    else:
-        way_out = (
-            "If it means missing, declare it in `na_values` when reading the file; otherwise "
-            "correct it, or leave the column out of `columns`."
-        )
-        if first < 2 and not stray[2:].any():
-            way_out += " If the row is a second header or gives units, remove it."
-    return f"{cell(column, first)}, which is not a number.{others} {way_out}"
+    if "," in stray.words[0]:
+        return "Read the file with `bm.read` and its `decimal`, or correct the value."
+    return (
+        "If it means missing, declare it in `na_values` when reading the file; otherwise "
+        "correct it, or leave the column out of `columns`."
+    ) + " If the row is a second header or gives units, remove it." * (stray.last_row < 2)
 
 
 def is_discrete(column: pd.Series) -> bool:

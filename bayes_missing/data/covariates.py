@@ -26,6 +26,10 @@ class Design:
         return [k for k, owner in enumerate(self.owners) if owner == name]
 
 
+def no_design(rows: int) -> Design:
+    return Design((), (), np.empty((rows, 0)), np.empty(0), np.empty(0))
+
+
 def design(frame: pd.DataFrame, names: Sequence[Hashable], role: str, way_out: str) -> Design:
     """Encode `names`; `role` and `way_out` word the errors."""
     require_columns(frame, names, role)

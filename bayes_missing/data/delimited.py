@@ -5,17 +5,17 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
-from itertools import islice, pairwise
+from contextlib import contextmanager, suppress
+from itertools import chain, islice, pairwise
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa  # type: ignore[import-untyped]
 import pyarrow.csv  # type: ignore[import-untyped]
 
-from bayes_missing.data import layout
+from bayes_missing.data import layout, limits, numerals
 from bayes_missing.data.naming import listed
-from bayes_missing.data.numerals import GAPS, Text, as_text, is_numeral, parse
+from bayes_missing.data.numerals import GAPS, Text, as_text, is_numeral
 from bayes_missing.data.options import Options
 from bayes_missing.errors import DataError, DataWarning
 
@@ -27,12 +27,56 @@ type Record = tuple[int, list[str]]  # the line it starts on, and its cells
 
 def read_delimited(path: Path, options: Options) -> tuple[pd.DataFrame, list[Warning]]:
     """The table in a CSV, TSV or space-separated file."""
-    data = _as_utf8(path, options.encoding or _UTF8)
+    notes: list[Warning] = []
+    [(frame, _)] = _parse(iter([_as_utf8(path, options.encoding or _UTF8)]), options, notes)
+    return frame, notes
+
+
+def delimited_pieces(
+    path: Path, options: Options, notes: list[Warning]
+) -> Iterator[tuple[pd.DataFrame, float]]:
+    """The same table in pieces, each with its share of the file. Warnings go to `notes`."""
+    for frame, size in _parse(_blocks(path, options.encoding or _UTF8), options, notes):
+        yield frame, size / path.stat().st_size
+
+
+def _parse(
+    blocks: Iterator[bytes], options: Options, notes: list[Warning]
+) -> Iterator[tuple[pd.DataFrame, int]]:
+    """The rows and the size of each block. The first block decides the layout."""
+    data = next(blocks, b"")
+    delimiter, header, width, start = _find_layout(data, options, notes)
+    mark, before = options.mark, 0
+    guessed: dict[str, list[str]] = {}
+    for following in chain(blocks, [b""]):
+        columns, remarks = _split_quickly(data, delimiter, start, width), list[Warning]()
+        if columns is None:
+            columns, remarks = _split_carefully(
+                data, delimiter, start, width, before, not following
+            )
+        named, more = layout.name_columns(header, columns, options, is_last=not following)
+        if mark is None and (before or following):
+            mark = numerals.proven_mark(named, delimiter)
+            if mark == "," and before:
+                raise DataError('A decimal comma shows only late in it. Pass `decimal=","`.')
+        frame, doubts = numerals.parse_piece(named, mark, delimiter, guessed)
+        notes += [note for note in remarks + more + doubts if str(note) not in map(str, notes)]
+        yield frame, len(data)
+        if following:
+            data, start, before = following, 1, before + (data.count(b"\n") or data.count(b"\r"))
+    notes += numerals.guess_notes(guessed)
+
+
+def _find_layout(
+    data: bytes, options: Options, notes: list[Warning]
+) -> tuple[str, list[str] | None, int, int]:
+    """The delimiter, the header, the number of cells in a row, and the first line of data."""
     first = options.header_line or 1
     delimiter = options.delimiter or _find_delimiter(data, first, options.mark)
     head = list(islice(_records(data, delimiter, first), layout.HEAD_ROWS))
     rows = [[""]] * min(first - 1, len(data)) + [row for _, row in head]
-    at, notes = layout.find_header(rows, options.header_line)
+    at, above = layout.find_header(rows, options.header_line)
+    notes += above
     header, body = (rows[at] if at >= 0 else None), head[at - first + 2 :]
     sample = [row for _, row in body if layout.filled(row)]
     while header and not header[-1].strip() and 0 < max(map(len, sample), default=0) < len(header):
@@ -47,27 +91,47 @@ def read_delimited(path: Path, options: Options) -> tuple[pd.DataFrame, list[War
         )
     if not body:
         raise DataError("The file has a header but no rows of data.")
-    width, start = len(header or sample[0]), body[0][0]
-    columns = _split_quickly(data, delimiter, start, width)
-    if columns is None:
-        columns, remarks = _split_carefully(data, delimiter, start, width)
-        notes += remarks
-    named, more = layout.name_columns(header, columns, options)
-    frame, guesses = parse(named, options.mark, delimiter)
-    return frame, notes + more + guesses
+    return delimiter, header, len(header or sample[0]), body[0][0]
 
 
 def _as_utf8(path: Path, encoding: str) -> bytes:
     data = path.read_bytes()
-    try:
-        if encoding != _UTF8 or not data.isascii():  # spares a large plain file two copies
+    if encoding != _UTF8 or not data.isascii():  # spares a large plain file two copies
+        with _decoding(encoding):
             data = data.decode(encoding).removeprefix("\ufeff").encode()
+    return _without_nul(data)
+
+
+def _blocks(path: Path, encoding: str) -> Iterator[bytes]:
+    """Whole rows as UTF-8. The last block is long, so that it holds all of any footer."""
+    size = limits.PIECE_BYTES
+    with _decoding(encoding), path.open(encoding=encoding, newline="") as file:
+        text = file.read(size).removeprefix("\ufeff")
+        while text:
+            lines = [text, file.readline()]
+            quotes = sum(each.count('"') for each in lines)
+            # A quoted cell may span lines. A lone quotation mark, as for inches, never closes.
+            while quotes % 2 and len(lines) < 10_000:
+                lines.append(file.readline())
+                quotes += lines[-1].count('"')
+            if len(text := file.read(size)) < size:
+                lines, text = [*lines, text], ""
+            yield _without_nul("".join(lines).encode())
+
+
+@contextmanager
+def _decoding(encoding: str) -> Iterator[None]:
+    try:
+        yield
     except (UnicodeError, LookupError) as error:
         raise DataError(
             f"The file is not {encoding.removesuffix('-sig')} text ({error}). Pass its `encoding`, "
             'such as "cp1252" (Western Windows), "cp932" (Japanese) or "utf-16", or save it '
             "as UTF-8."
         ) from None
+
+
+def _without_nul(data: bytes) -> bytes:
     if b"\0" in data:
         raise DataError(
             "The file holds NUL characters: it is damaged, is not text, or needs another "
@@ -80,16 +144,18 @@ def _lines(data: bytes, start: int) -> Iterator[str]:
     return islice(io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""), start - 1, None)
 
 
-def _records(data: bytes, delimiter: str, start: int, strict: bool = True) -> Iterator[Record]:
+def _records(
+    data: bytes, delimiter: str, start: int, strict: bool = True, before: int = 0
+) -> Iterator[Record]:
     lines = _lines(data, start)
     if delimiter == " ":
         lines = (line.strip() + "\n" for line in lines)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
-    line = start
+    line = before + start
     try:
         for row in reader:
             yield line, row
-            line = start + reader.line_num
+            line = before + start + reader.line_num
     except csv.Error as error:
         if strict:
             raise DataError(
@@ -163,14 +229,14 @@ def _split_quickly(data: bytes, delimiter: str, start: int, width: int) -> list[
 
 
 def _split_carefully(
-    data: bytes, delimiter: str, start: int, width: int
+    data: bytes, delimiter: str, start: int, width: int, before: int, is_last: bool
 ) -> tuple[list[Text], list[Warning]]:
     """The columns. A row of the wrong length is an error: its gap could be anywhere."""
-    records = list(_records(data, delimiter, start))
+    records = list(_records(data, delimiter, start, before=before))
     if width > 1:  # in a file of one column, a blank line is a missing value
         records = [(line, row) for line, row in records if len(row) > 1 or "".join(row).strip()]
     footer: list[list[str]] = []
-    while records and len(records[-1][1]) < width and layout.is_remark(records[-1][1]):
+    while is_last and records and len(records[-1][1]) < width and layout.is_remark(records[-1][1]):
         footer.insert(0, records.pop()[1])
     for line, row in records:
         if len(row) != width and not any(map(str.strip, row[width:] or row)):

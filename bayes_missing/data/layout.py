@@ -100,7 +100,7 @@ def _mostly_numbers(cells: Row) -> bool:
 
 
 def name_columns(
-    header: Row | None, columns: Sequence[Text], options: Options
+    header: Row | None, columns: Sequence[Text], options: Options, *, is_last: bool = True
 ) -> tuple[dict[str, Text], list[Warning]]:
     """The columns by name, with gaps as nulls and without a footer."""
     if header is None:
@@ -112,7 +112,7 @@ def name_columns(
         text = blanked(text, GAPS + options.codes(name))
         if name or text.null_count < len(text):  # a trailing delimiter is not a column
             table[name or f"Unnamed: {j}"] = text
-    end, notes = _find_footer(list(table.values()))
+    end, notes = _find_footer(list(table.values())) if is_last else (None, [])
     if unnamed := [name for name in list(table)[1:] if name not in names]:
         notes.append(DataWarning(f"Columns with no name in the header became {listed(unnamed)}."))
     return {name: text[:end] for name, text in table.items()}, notes

@@ -1,6 +1,6 @@
 """Check the user's mechanisms against the table, and resolve their names and rows."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
 from typing import Any
@@ -57,13 +57,19 @@ def resolve(
     """Selections with their predictors spelled out, and shifts with `where` as a row mask."""
     if not mechanisms:
         return (), ()
-    gaps = dict(zip(table.columns, np.isnan(table.values).T, strict=True))
+    is_gap = np.isnan(table.values)
+    gaps = dict(zip(table.columns, is_gap.sum(axis=0), strict=True))
     selections = tuple(
         _selection(each, table, gaps, covariates)
         for each in mechanisms
         if isinstance(each, Selection)
     )
-    shifts = tuple(_shift(each, table, gaps) for each in mechanisms if isinstance(each, Shift))
+    shifts = tuple(
+        replace(each, where=row_mask(each.where, table.frame))
+        for each in mechanisms
+        if isinstance(each, Shift)
+    )
+    require_shifts(shifts, table.frame, gaps, overlaps([each.where for each in shifts], is_gap))
     selected = [each.column for each in selections]
     shifted = [name for each in shifts for name in each.columns]
     for name in selected:
@@ -72,12 +78,6 @@ def resolve(
                 f"Column {name!r} has a Selection and another mechanism, but each is a whole "
                 "account of its missing values. Fit them apart and use bm.compare_fits."
             )
-    for a, b in combinations(shifts, 2):
-        for name in set(a.columns) & set(b.columns):
-            if both := int((a.where & b.where).sum()):
-                raise DataError(
-                    f"Two shifts of column {name!r} share {both} rows. Give them disjoint `where`."
-                )
     if shifts and any(isinstance(kind, Truncated) for kind in types.values()):
         raise DataError(
             "A Shift has no meaning beside a Truncated column: nothing says which of the absent "
@@ -86,11 +86,11 @@ def resolve(
     return selections, shifts
 
 
-def _require_gaps(name: Hashable, table: Table, gaps: dict[Hashable, np.ndarray]) -> None:
-    require_columns(table.frame, [name])
+def _require_gaps(name: Hashable, frame: pd.DataFrame, gaps: Mapping[Hashable, int]) -> None:
+    require_columns(frame, [name])
     if name not in gaps:
         raise DataError(f"Column {name!r} has a mechanism but is not among the modelled columns.")
-    if not gaps[name].any():
+    if not gaps[name]:
         raise DataError(
             f"Column {name!r} has no missing values, so a mechanism has nothing to act on. "
             "If its gaps are written as codes, declare them with `na_values`."
@@ -100,13 +100,13 @@ def _require_gaps(name: Hashable, table: Table, gaps: dict[Hashable, np.ndarray]
 def _selection(
     selection: Selection,
     table: Table,
-    gaps: dict[Hashable, np.ndarray],
+    gaps: Mapping[Hashable, int],
     covariates: Sequence[Hashable],
 ) -> Selection:
     name = selection.column
     if isinstance(name, list):
         raise DataError("A Selection has one column. For several, pass a list of Selections.")
-    _require_gaps(name, table, gaps)
+    _require_gaps(name, table.frame, gaps)
     others = [other for other in (*table.columns, *covariates) if other != name]
     for instrument in set(selection.instruments) & {name, *others}:
         raise DataError(
@@ -114,7 +114,7 @@ def _selection(
             "take it out of `columns` and `covariates`, or make it a predictor."
         )
     if selection.predictors is None:
-        if incomplete := [other for other in others if other in gaps and gaps[other].any()]:
+        if incomplete := [other for other in others if gaps.get(other)]:
             raise DataError(
                 f"Selection({name!r}) needs `predictors`, because {listed(incomplete)} also "
                 "have gaps. Including one makes selection depend on unseen values, and leaving "
@@ -132,21 +132,41 @@ def _selection(
     return replace(selection, predictors=list(dict.fromkeys(selection.predictors)))
 
 
-def _shift(shift: Shift, table: Table, gaps: dict[Hashable, np.ndarray]) -> Shift:
-    if len(set(shift.columns)) != len(shift.columns) or not shift.columns:
-        raise DataError(f"A Shift needs each of its columns once; got {shift.column!r}.")
-    rows = _row_mask(shift.where, table.frame.index)
-    for name in shift.columns:
-        _require_gaps(name, table, gaps)
-        if not (gaps[name] & rows).any():
-            raise DataError(
-                f"Column {name!r} has no missing values in the {rows.sum()} rows of `where`, "
-                "so the shift has nothing to act on."
-            )
-    return replace(shift, where=rows)
+def overlaps(masks: Sequence[np.ndarray], gaps: np.ndarray) -> np.ndarray:
+    """How many rows each shift shares with each shift, then with the gaps of each column."""
+    return np.array(
+        [[np.count_nonzero(mask & other) for other in (*masks, *gaps.T)] for mask in masks]
+    )
 
 
-def _row_mask(where: Any, index: pd.Index) -> np.ndarray:
+def require_shifts(
+    shifts: Sequence[Shift], frame: pd.DataFrame, gaps: Mapping[Hashable, int], shared: np.ndarray
+) -> None:
+    """`gaps` counts those of each modelled column, and `shared` is the output of `overlaps`."""
+    for s, shift in enumerate(shifts):
+        if len(set(shift.columns)) != len(shift.columns) or not shift.columns:
+            raise DataError(f"A Shift needs each of its columns once; got {shift.column!r}.")
+        for name in shift.columns:
+            _require_gaps(name, frame, gaps)
+            if not shared[s, len(shifts) + list(gaps).index(name)]:
+                raise DataError(
+                    f"Column {name!r} has no missing values in the {shared[s, s]} rows of `where`, "
+                    "so the shift has nothing to act on."
+                )
+    for a, b in combinations(range(len(shifts)), 2):
+        for name in set(shifts[a].columns) & set(shifts[b].columns):
+            if both := shared[a, b]:
+                raise DataError(
+                    f"Two shifts of column {name!r} share {both} rows. Give them disjoint `where`."
+                )
+
+
+def row_mask(where: Any, frame: pd.DataFrame) -> np.ndarray:
+    index = frame.index
+    if callable(where):
+        where = where(frame.copy(deep=False))
+        if where is None:
+            raise DataError("`where` returned None. It must return True or False for each row.")
     if where is None:
         return np.ones(len(index), bool)
     if np.ndim(where) != 1 or len(where) != len(index):

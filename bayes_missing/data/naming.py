@@ -24,11 +24,11 @@ def listed(values: Iterable[object], most: int = 20) -> str:
     return ", ".join(map(quoted, values[:most])) + rest
 
 
-def cell(column: pd.Series, position: int) -> str:
-    """The opening of a message about one cell."""
+def cell(column: pd.Series, position: int, before: int = 0) -> str:
+    """The opening of a message about one cell. `before` rows precede those of `column`."""
     return (
         f"Column {quoted(column.name)} holds {quoted(column.iloc[position])} in data row "
-        f"{position + 1} (index {quoted(column.index[position])})"
+        f"{before + position + 1} (index {quoted(column.index[position])})"
     )
 
 

@@ -60,6 +60,21 @@ def parse(
     columns: Mapping[str, Text], mark: str | None, delimiter: str | None
 ) -> tuple[pd.DataFrame, list[Warning]]:
     """Type each column. Stray text among numbers is kept, for the checks to point at."""
+    guessed: dict[str, list[str]] = {}
+    frame, notes = parse_piece(columns, mark, delimiter, guessed)
+    return frame, notes + guess_notes(guessed)
+
+
+def parse_piece(
+    columns: Mapping[str, Text],
+    mark: str | None,
+    delimiter: str | None,
+    guessed: dict[str, list[str]],
+) -> tuple[pd.DataFrame, list[Warning]]:
+    """As `parse`, for a piece of a table.
+
+    `guessed` has the columns that have shown numbers so far, with the words taken for gaps.
+    """
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         plain = dict(zip(columns, pool.map(_cast, columns.values()), strict=True))
     whole = {
@@ -69,20 +84,32 @@ def parse(
     if mark is None:
         rest = {name: text for name, text in columns.items() if name not in whole}
         mark, notes = decimal_mark(rest, delimiter)
-    typed, guessed = {}, {}
+    typed = {}
     for name, text in columns.items():
         if name in whole or (plain[name] is not None and mark == "."):
-            typed[name] = plain[name]
+            column, words = plain[name], list[str]()
         else:
-            typed[name], guessed[name] = _convert(text, mark)
-    if found := [f"{listed(words)} in {quoted(name)}" for name, words in guessed.items() if words]:
-        notes.append(
-            DataWarning(
-                f"Read as missing: {'; '.join(found)}. If that is right, list them in `na_values` "
-                "to silence this; if they stand for values, correct the file."
-            )
-        )
+            column, words = _convert(text, mark, name in guessed)
+        assert column is not None
+        typed[name] = column
+        if words or (column.dtype.kind in "if" and text.null_count < len(text)):
+            guessed[name] = list(dict.fromkeys(guessed.get(name, []) + words))
     return pd.DataFrame(typed, copy=False), notes
+
+
+def guess_notes(guessed: Mapping[str, list[str]]) -> list[Warning]:
+    found = [f"{listed(words)} in {quoted(name)}" for name, words in guessed.items() if words]
+    text = (
+        f"Read as missing: {'; '.join(found)}. If that is right, list them in `na_values` "
+        "to silence this; if they stand for values, correct the file."
+    )
+    return [DataWarning(text)] if found else []
+
+
+def proven_mark(columns: Mapping[str, Text], delimiter: str) -> str | None:
+    """The decimal mark, if the first values leave no doubt about it."""
+    votes, _ = _poll({name: text[:1000] for name, text in columns.items()})
+    return next(iter(votes)) if len(votes) == 1 and delimiter not in votes else None
 
 
 def decimal_mark(columns: Mapping[str, Text], delimiter: str | None) -> tuple[str, list[Warning]]:
@@ -126,12 +153,12 @@ def _poll(columns: Mapping[str, Text]) -> tuple[Counter[str], dict[str, tuple[st
     return votes, unsure
 
 
-def _convert(text: Text, mark: str) -> tuple[pd.Series, list[str]]:
+def _convert(text: Text, mark: str, is_numeric: bool) -> tuple[pd.Series, list[str]]:
     """A column that is not plain numbers, and the words in it that were taken for gaps."""
     values, words = to_floats(text, mark), text.to_pandas()
     is_number, likely_gap = ~np.isnan(values), _matches(text, _LIKELY_GAP)
     stray = words.notna().to_numpy() & ~is_number & ~likely_gap
-    if is_number.sum() < stray.sum() or not is_number.any():
+    if not is_numeric and (is_number.sum() < stray.sum() or not is_number.any()):
         truth = words.str.lower().map({"true": True, "false": False})
         return (truth.astype("boolean") if truth.count() == words.count() else words), []
     column = pd.Series(values)

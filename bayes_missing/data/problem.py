@@ -30,7 +30,8 @@ from bayes_missing.data.blocks import (
     stack,
 )
 from bayes_missing.data.checks import Data, Table, check
-from bayes_missing.data.covariates import Design, design
+from bayes_missing.data.covariates import Design, design, no_design
+from bayes_missing.data.sources import is_rule, source_of
 from bayes_missing.errors import DataError
 
 
@@ -114,7 +115,7 @@ class Problem:
     @property
     def rows(self) -> int:
         """All rows of the table, the empty ones too."""
-        return len(self.table.values)
+        return self.table.rows
 
     @property
     def observed_counts(self) -> np.ndarray:
@@ -150,8 +151,7 @@ class Problem:
         return other
 
     def under_mar(self) -> Self:
-        nothing = design(self.table.frame, (), "", "")
-        return replace(self, selectors=nothing, selections=(), shifts=())
+        return replace(self, selectors=no_design(self.rows), selections=(), shifts=())
 
     @cached_property
     def terms(self) -> list[list[Term]]:
@@ -267,6 +267,13 @@ def prepare(
     """Check the input and the assumptions against each other."""
     given, declared = mechanisms.as_mechanisms(mechanism), column_types.require_types(types)
     conditioned = () if covariates is None else as_names(covariates)
+    streams = all(isinstance(each, Shift) and is_rule(each.where) for each in given)
+    if source := source_of(data, wants_rows=bool(declared or conditioned) or not streams):
+        from bayes_missing.data.streaming import needs_rows, stream
+
+        if declared or conditioned:
+            needs_rows("A fit with `types` or `covariates`")
+        return stream(source, columns, given)
     instruments = [
         name for each in given if isinstance(each, Selection) for name in each.instruments
     ]
@@ -294,7 +301,6 @@ def assemble(
     )
     selections, shifts = mechanisms.resolve(given, table, types, conditioned)
     centre, scale = _observed_moments(table.values)
-    cells = recorded_cells(table.values, centre, scale, covariates)
     return Problem(
         table,
         types,
@@ -304,8 +310,14 @@ def assemble(
         shifts,
         centre,
         scale,
-        group(_informative(cells)),
+        recorded_blocks(table.values, centre, scale, covariates),
     )
+
+
+def recorded_blocks(
+    values: np.ndarray, centre: np.ndarray, scale: np.ndarray, covariates: Design
+) -> Blocks:
+    return group(_informative(recorded_cells(values, centre, scale, covariates)))
 
 
 def recorded_cells(

@@ -1,7 +1,8 @@
 """Read a data file into a DataFrame, with its missing codes as NaN."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -85,23 +86,100 @@ def read_with_notes(
     if not isinstance(path, str | os.PathLike):
         raise DataError(f"Expected the path of a file, not a {type(path).__name__}.")
     file, options = Path(path).expanduser(), Options(**declared)
-    try:
+    with _reading(file):
         _require_readable(file, options)
+        _require_small(file)
         frame, notes = _load(file, options)
+    return _without_codes(frame, options), notes
+
+
+def read_pieces(
+    file: Path, options: Options, columns: Sequence[Hashable] | None, notes: list[Warning]
+) -> Iterator[tuple[pd.DataFrame, float]]:
+    """The table in pieces that have at least `columns`, each with its share of the whole."""
+    with _reading(file), _parsing(_suffix(file)):
+        _require_readable(file, options)
+        if _suffix(file) == ".parquet":
+            from bayes_missing.data.parquet import parquet_pieces
+
+            pieces = parquet_pieces(
+                file, None if isinstance(options.na_values, Mapping) else columns
+            )
+        elif "delimiter" in _FORMATS[_suffix(file)]:
+            from bayes_missing.data.delimited import delimited_pieces
+
+            pieces = delimited_pieces(file, options, notes)
+        else:
+            raise DataError("Only text and Parquet files can be read in pieces. Use `bm.read`.")
+        rows = 0
+        for frame, share in pieces:
+            if isinstance(frame.index, pd.RangeIndex):
+                frame.index = pd.RangeIndex(rows, rows + len(frame))
+            rows += len(frame)
+            yield _without_codes(frame, options), share
+
+
+def streamable_bytes(file: Path) -> int:
+    """The size of a text file, or of a Parquet table at 8 bytes a cell. 0 for anything else."""
+    with suppress(OSError, DataError):  # the reader will say what is wrong
+        if _suffix(file) == ".parquet":
+            from bayes_missing.data.parquet import count_cells
+
+            with _parsing(".parquet"):
+                return max(8 * count_cells(file), _size(file))
+        if "delimiter" in _FORMATS.get(_suffix(file), ()):
+            return _size(file)
+    return 0
+
+
+@contextmanager
+def _reading(file: Path) -> Iterator[None]:
+    try:
+        yield
     except (DataError, OSError) as error:
         raise DataError(f"Cannot read {str(file)!r}. {error}") from error.__cause__
+
+
+@contextmanager
+def _parsing(suffix: str) -> Iterator[None]:
+    try:
+        yield
+    except (DataError, ImportError, MemoryError, PermissionError):
+        raise
+    except Exception as error:  # on a damaged file these libraries raise almost anything
+        hint = ", or pass `encoding`" if "encoding" in _FORMATS[suffix] else ""
+        raise DataError(
+            f"It is damaged, cut short, protected by a password or not really a {suffix} file "
+            f"({error}). Export it again{hint}."
+        ) from error
+
+
+def _without_codes(frame: pd.DataFrame, options: Options) -> pd.DataFrame:
     if isinstance(options.na_values, Mapping):
         require_columns(frame, options.na_values, "The `na_values` column")
     for position, name in enumerate(frame.columns):
         if codes := options.codes(name):
             frame.isetitem(position, _without(frame.iloc[:, position], codes).array)
-    return frame, notes
+    return frame
+
+
+def _parts(folder: Path) -> list[Path]:
+    """The files of a Parquet table that was written as a folder."""
+    return [*folder.glob("*.parquet"), *folder.glob("*=*/**/*.parquet")]
+
+
+def _suffix(file: Path) -> str:
+    return ".parquet" if file.is_dir() and _parts(file) else file.suffix.lower()
+
+
+def _size(file: Path) -> int:
+    return sum(each.stat().st_size for each in (_parts(file) if file.is_dir() else [file]))
 
 
 def _require_readable(file: Path, options: Options) -> None:
-    if not file.is_file():
+    if not (file.is_file() or _parts(file)):
         raise DataError("It is a folder." if file.is_dir() else "There is no such file.")
-    applicable = _FORMATS.get(file.suffix.lower())
+    applicable = _FORMATS.get(_suffix(file))
     if applicable is None:
         raise DataError(
             f"Its extension must be one of {' '.join(_FORMATS)}. Rename or convert it, or load "
@@ -110,24 +188,28 @@ def _require_readable(file: Path, options: Options) -> None:
     for name, value in vars(options).items():
         if value is not None and name not in ("na_values", *applicable):
             raise DataError(f"`{name}` does not apply to a {file.suffix} file. Leave it out.")
-    size = file.stat().st_size
-    limit = limits.MAX_WORKBOOK_BYTES if "sheet" in applicable else limits.MAX_FILE_BYTES
-    if size == 0:
+    if _size(file) == 0:
         raise DataError("The file is empty. Export the data again.")
+
+
+def _require_small(file: Path) -> None:
+    size, is_workbook = _size(file), "sheet" in _FORMATS[_suffix(file)]
+    limit = limits.MAX_WORKBOOK_BYTES if is_workbook else limits.MAX_FILE_BYTES
     if size > limit:
         raise DataError(
             f"It is {size / 1e6:,.0f} MB, over the limit of {limit / 1e6:,.0f} MB. Save only "
-            "the columns that you need, or load it with pandas and pass the DataFrame."
+            "the columns that you need, or load it with pandas and pass the DataFrame. A text "
+            "or Parquet file of any size can be analysed in pieces, with `bm.scan`."
         )
 
 
 def _load(file: Path, options: Options) -> tuple[pd.DataFrame, list[Warning]]:
-    suffix = file.suffix.lower()
+    suffix = _suffix(file)
     if "delimiter" in _FORMATS[suffix]:
         from bayes_missing.data.delimited import read_delimited
 
         return read_delimited(file, options)
-    try:
+    with _parsing(suffix):
         if "sheet" in _FORMATS[suffix]:
             from bayes_missing.data.workbooks import read_workbook
 
@@ -140,14 +222,6 @@ def _load(file: Path, options: Options) -> tuple[pd.DataFrame, list[Warning]]:
             import pyreadstat
 
             frame, _ = pyreadstat.read_sav(file, encoding=options.encoding)
-    except (DataError, ImportError, MemoryError, PermissionError):
-        raise
-    except Exception as error:  # on a damaged file these libraries raise almost anything
-        hint = ", or pass `encoding`" if "encoding" in _FORMATS[suffix] else ""
-        raise DataError(
-            f"It is damaged, cut short, protected by a password or not really a {suffix} file "
-            f"({error}). Export it again{hint}."
-        ) from error
     return frame.replace("", np.nan), []  # SPSS and Stata have no other gap for text
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,7 @@ _LARGE = {*_REPEATED, *(10**size - k for size in range(2, 10) for k in (2, 3))}
 _LARGE_CODES = {*_LARGE, 99.9, 99.99, 999.9, 999.99, 9999.9, 9999.99}
 _CODES = {*_LARGE_CODES, *(-code for code in _LARGE_CODES), 8, 9, -1, -2, -3, -7, -8, -9, -9.99}
 _COMMONEST = (-9999, -999, -99, 999, 9999, 99999)
+_KEPT = 5000
 
 
 def _words(name: Hashable) -> str:
@@ -53,12 +55,43 @@ def is_identifier(name: Hashable, values: np.ndarray) -> bool:
     return _words(name) == "id" or distinct > 0.95 * len(values) or in_blocks
 
 
+class Frequencies(NamedTuple):
+    distinct: np.ndarray  # in rising order
+    counts: np.ndarray
+
+
+def frequencies(seen: np.ndarray) -> Frequencies:
+    """Those of a piece of a column that `codes_among` needs. They merge by `combined`."""
+    return _thinned(*np.unique(seen, return_counts=True))
+
+
+def combined(a: Frequencies, b: Frequencies) -> Frequencies:
+    distinct, which = np.unique(np.r_[a.distinct, b.distinct], return_inverse=True)
+    return _thinned(distinct, np.bincount(which, np.r_[a.counts, b.counts]).astype(np.int64))
+
+
+def _thinned(distinct: np.ndarray, counts: np.ndarray) -> Frequencies:
+    """The most frequent values, and exact counts at both ends and around the commonest codes."""
+    if len(distinct) <= _KEPT:
+        return Frequencies(distinct, counts)
+    marks = np.r_[0, np.searchsorted(distinct, _COMMONEST), len(distinct)]
+    near = (marks[:, None] + np.arange(-50, 51)).clip(0, len(distinct) - 1)
+    repeated = np.flatnonzero(counts > 1)
+    keep = np.union1d(near, repeated[np.argsort(-counts[repeated], kind="stable")[:_KEPT]])
+    return Frequencies(distinct[keep], counts[keep])
+
+
 def missing_codes(values: np.ndarray, low: float, high: float) -> list[float]:
     """The customary missing codes that stand out in a column running from `low` to `high`."""
     heaps = [c for c in _COMMONEST if low <= c <= high and np.count_nonzero(values == c) >= 5]
     if low not in _CODES and high not in _CODES and not heaps:
         return []
-    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    return codes_among(Frequencies(*np.unique(values[~np.isnan(values)], return_counts=True)))
+
+
+def codes_among(seen: Frequencies) -> list[float]:
+    distinct, counts = seen
+    heaps = [code for code in _COMMONEST if counts[distinct == code].sum() >= 5]
     # Within the range, a code shows only by being far more frequent than any other value.
     usual = counts[~np.isin(distinct, [0, *heaps])].max(initial=1)
     found: list[float] = [code for code in heaps if counts[distinct == code] > 4 * usual]
