@@ -1,0 +1,1 @@
+"""Saved fits. ``docs/saved-fits.md`` defines the format, which every later release must open."""
