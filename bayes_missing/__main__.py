@@ -1,0 +1,5 @@
+"""`python -m bayes_missing`."""
+
+from bayes_missing.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,183 @@
+"""The commands. Each checks where it will write, does the work, and only then prints."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import bayes_missing as bm
+from bayes_missing.cli import options
+from bayes_missing.cli.messages import tell
+from bayes_missing.cli.options import Model, Output, Question, Sampling, Source, with_groups
+
+NOT_CONVERGED = 3
+
+app = typer.Typer(
+    help="Estimate what a table with gaps would have shown had it been complete.",
+    epilog="Try: bayes-missing fit --example aptitude",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"bayes-missing {bm.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _shared(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+@with_groups
+def fit(
+    source: Source,
+    model: Model,
+    question: Question,
+    sampling: Sampling,
+    output: Output,
+    plot: options.Plot = None,
+    plot_kind: options.PlotKind = "compare",
+    prob: options.Prob = 0.95,
+) -> None:
+    """Posterior means and correlations, beside FIML and deletion."""
+    from bayes_missing.cli import delivery, inputs, parsing, results
+
+    delivery.require_outputs(source, output, plot, ".nc")
+    study = inputs.from_table(source, model, sampling)
+    target = parsing.target(study.frame, question)
+    result = study.estimate(bm.fit)
+    view = results.of_fit(result, prob, target)
+    delivery.deliver(view, output, plot, lambda: result.plot(plot_kind))
+    _require_convergence(result)
+
+
+@app.command()
+@with_groups
+def fiml(
+    source: Source,
+    model: Model,
+    question: Question,
+    output: Output,
+    plot: options.Plot = None,
+    prob: options.Prob = 0.95,
+) -> None:
+    """Full-information maximum likelihood, with standard errors."""
+    from bayes_missing.cli import delivery, inputs, parsing, results
+
+    delivery.require_outputs(source, output, plot)
+    study = inputs.from_table(source, model)
+    target = parsing.target(study.frame, question)
+    result = study.estimate(bm.fiml)
+    view = results.of_fiml(result, prob, target)
+    delivery.deliver(
+        view, output, plot, lambda: bm.compare_fits({"FIML": result}, target, prob=prob).plot()
+    )
+
+
+@app.command()
+@with_groups
+def patterns(source: Source, output: Output, plot: options.Plot = None) -> None:
+    """Where the gaps are, and Little's MCAR test."""
+    from bayes_missing.cli import delivery, inputs, results
+
+    delivery.require_outputs(source, output, plot)
+    result = inputs.from_table(source).run(bm.patterns)
+    delivery.deliver(results.of_patterns(result), output, plot)
+
+
+@app.command()
+@with_groups
+def sensitivity(
+    source: Source,
+    model: Model,
+    question: Question,
+    sampling: Sampling,
+    output: Output,
+    threshold: options.Threshold = None,
+    plot: options.Plot = None,
+    prob: options.Prob = 0.95,
+) -> None:
+    """How wrong MAR must be before the conclusion changes."""
+    from bayes_missing.cli import delivery, inputs, parsing, results
+
+    delivery.require_outputs(source, output, plot)
+    study = inputs.from_table(source, model, sampling)
+    result = study.sweep(parsing.target(study.frame, question), threshold, prob)
+    delivery.deliver(results.of_sensitivity(result), output, plot)
+    _require_convergence(result)
+
+
+@app.command()
+@with_groups
+def impute(
+    source: Source,
+    model: Model,
+    sampling: Sampling,
+    m: options.Imputations = 20,
+    out: options.LongFile = None,
+) -> None:
+    """Multiple imputations in the long form of R's mice, from data or a saved fit (.nc)."""
+    from bayes_missing.cli import delivery, inputs, results
+    from bayes_missing.present.export import count_formulas, to_csv
+
+    delivery.require_output(out, (".csv",), source.file)
+    if inputs.is_saved_fit(source):
+        result = inputs.load_fit(source, model, sampling, allowed=["seed"])
+    else:
+        result = inputs.from_table(source, model, sampling).estimate(bm.fit)
+    original = result._core.problem.table.frame
+    table = results.long_form(original, result.impute(m, sampling.seed))
+    if count := count_formulas(original):
+        tell("Warning", f"{count} texts that a spreadsheet would run are written with a leading '.")
+    delivery.write(to_csv(table, missing="NA"), out)
+    seed = result.seed if sampling.seed is None else sampling.seed
+    tell("Wrote", f"{m} imputations of {len(original):,} rows, with seed {seed}.")
+    _require_convergence(result)
+
+
+@app.command()
+@with_groups
+def report(
+    source: Source,
+    model: Model,
+    question: Question,
+    sampling: Sampling,
+    threshold: options.Threshold = None,
+    out: options.Page = Path("report.html"),
+    prob: options.CurveProb = 0.95,
+) -> None:
+    """One HTML page, from data or a saved fit (.nc).
+
+    A --shift or --selection with a grid, or with no value, adds a sensitivity curve.
+    """
+    from bayes_missing.cli import delivery, inputs, parsing
+
+    delivery.require_output(out, (".html", ".htm"), source.file)
+    result = None
+    if inputs.is_saved_fit(source):
+        result = inputs.load_fit(source, model, sampling, allowed=options.MECHANISM)
+        study = inputs.from_fit(result, model)
+    else:
+        study = inputs.from_table(source, model, sampling)
+    target, curves = parsing.target(study.frame, question), []
+    if target or threshold is not None or any(map(inputs.is_swept, study.mechanisms)):
+        curves.append(study.sweep(target, threshold, prob))
+    result = result or study.without_sweeps().estimate(bm.fit)
+    tell("Wrote", str(result.report(out, curves)))
+    _require_convergence(result, *curves)
+
+
+def _require_convergence(*results: "bm.Fit | bm.Sensitivity") -> None:
+    for each in results:
+        if not (each.diagnostics.ok if isinstance(each, bm.Fit) else each.table["ok"].all()):
+            raise typer.Exit(NOT_CONVERGED)

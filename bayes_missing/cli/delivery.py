@@ -1,0 +1,106 @@
+"""Send a result to standard output and to files: whole, or not at all."""
+
+import os
+import sys
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from bayes_missing.cli.messages import reworded
+from bayes_missing.cli.options import Output, Source
+from bayes_missing.cli.results import View, to_json
+from bayes_missing.data.naming import listed
+from bayes_missing.errors import DataError
+from bayes_missing.outputs import atomically, require_writable
+from bayes_missing.present import export
+from bayes_missing.present.printing import Printer, with_footnotes
+from bayes_missing.present.sentences import interval_name
+from bayes_missing.present.typesetting import Heading, set_text
+
+FORMATS = {".json": "json", ".csv": "csv", ".md": "markdown", ".tex": "latex", ".txt": "table"}
+IMAGES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+
+
+def require_outputs(source: Source, output: Output, plot: Path | None, *more: str) -> None:
+    require_output(output.out, (*more, *FORMATS), source.file)
+    require_output(plot, IMAGES, source.file)
+
+
+def require_output(path: Path | None, suffixes: Collection[str], source: Path | None) -> None:
+    """Check a destination before the long work."""
+    if path is not None:
+        require_writable(path, source)
+        if path.suffix.lower() not in suffixes:
+            raise DataError(f"Cannot write {str(path)!r}: it must end in {listed(suffixes)}.")
+        if not os.access(path.expanduser().parent, os.W_OK):
+            raise DataError(f"Cannot write {str(path)!r}: its folder is read-only.")
+
+
+def deliver(
+    view: View, output: Output, plot: Path | None = None, draw: Callable[[], Any] | None = None
+) -> None:
+    """Print last, so that an error or Ctrl-C on the way leaves nothing on standard output."""
+    text = render(view, output, warn=not _share_a_screen())  # where they have just been shown
+    figure = (draw or view.result.plot)() if plot else None
+    if output.out and output.out.suffix.lower() in FORMATS:
+        form: Any = FORMATS[output.out.suffix.lower()]
+        write(render(view, replace(output, format=form, whole=True)), output.out)
+    elif output.out:
+        view.result.save(output.out)
+    if plot and figure:
+        from bayes_missing.present.plots import save_figure
+
+        save_figure(figure, plot)
+    write(text, as_file=output.format != "table")
+
+
+def render(view: View, output: Output, warn: bool = True) -> str:
+    if output.table is None and output.format == "json":
+        return view.as_json() + "\n"
+    if output.table is None and output.format == "table":
+        warnings = [reworded(str(each)) for each in view.result.warnings if warn]
+        printer = Printer(view.prob, output.whole, "--all prints the rest", warnings)
+        blocks = printer.blocks(view.result)
+        if "target" in view.tables:
+            heading = Heading(f"Target, with its {interval_name(view.prob)}")
+            blocks += [heading, view.tables["target"]().rename_axis(None)]
+        return set_text(blocks) + "\n"
+    tables = view.tables | view.on_request
+    if (name := output.table or next(iter(tables))) not in tables:
+        raise DataError(f"There is no --table {name!r} here. Choose from {listed(tables)}.")
+    if output.format == "csv":
+        return export.to_csv(tables[name]())
+    writers: dict[str, Callable[[Any], str]] = {
+        "table": lambda table: set_text(with_footnotes(table)),
+        "json": to_json,
+        "markdown": export.to_markdown,
+        "latex": export.to_latex,
+    }
+    return writers[output.format](tables[name]()) + "\n"
+
+
+def write(text: str, path: Path | None = None, as_file: bool = True) -> None:
+    """Write to `path` or standard output. `as_file` means UTF-8, whatever the console speaks."""
+    if path:
+        with atomically(path) as scratch:
+            scratch.write_bytes(text.encode())
+        return
+    try:
+        if as_file and hasattr(sys.stdout, "buffer"):
+            sys.stdout.buffer.write(text.encode())
+        else:
+            sys.stdout.write(text)
+        sys.stdout.flush()
+    except OSError as error:
+        # Python would fail again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):  # `head` has simply seen enough
+            raise DataError(f"Cannot write the result: {error.strerror}.") from error
+
+
+def _share_a_screen() -> bool:
+    with suppress(OSError, ValueError):
+        return os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
+    return False

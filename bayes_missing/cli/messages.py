@@ -1,0 +1,51 @@
+"""Warnings and errors on standard error, in the words of the command line."""
+
+import re
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+# The library's messages name its arguments. Here they are options.
+_OPTIONS = (
+    "columns covariates encoding sheet delimiter decimal thousands header_line seed draws chains "
+    "method eta mean_scale sd_scale prob threshold delta slope where predictors instruments also"
+)
+_WORDING = {f"`{name}`": f"--{name.replace('_', '-')}" for name in _OPTIONS.split()} | {
+    "`na_values`": "--na",
+    "`m`": "-m",
+    "bm.Sampler(draws=4000)": "--draws 4000",
+    "bm.sensitivity": "`bayes-missing sensitivity`",
+    "bm.Shift": "--shift",
+    "bm.Selection": "--selection",
+    "bm.Binary()": "--binary",
+    "bm.Ordinal()": "--ordinal",
+    "bm.Censored": "--censored",
+    "bm.fit": "`bayes-missing fit`",
+}
+_PYTHON = re.compile(rf"(?:{'|'.join(map(re.escape, _WORDING))})(?![\w(])")
+
+
+def reworded(text: str) -> str:
+    return _PYTHON.sub(lambda match: _WORDING[match[0]], text)
+
+
+def tell(label: str, text: str) -> None:
+    from bayes_missing.present.grid import harmless
+
+    print(f"{label}: {harmless(reworded(text))}", file=sys.stderr, flush=True)
+
+
+@contextmanager
+def plain_warnings() -> Iterator[None]:
+    """Show each warning once, without a line of Python source."""
+    seen = set()
+
+    def show(message: Warning | str, *_: object) -> None:
+        if str(message) not in seen:
+            seen.add(str(message))
+            tell("Warning", str(message))
+
+    with warnings.catch_warnings(action="always", category=UserWarning):
+        warnings.showwarning = show  # type: ignore[assignment]
+        yield

@@ -1,0 +1,149 @@
+"""The named tables of each result, and its JSON form."""
+
+import json
+import math
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import bayes_missing as bm
+from bayes_missing.analysis.moments import headline_labels
+from bayes_missing.present import sentences
+from bayes_missing.present.grid import has_labels
+
+type Tables = dict[str, Callable[[], pd.DataFrame]]
+
+
+@dataclass(frozen=True)
+class View:
+    """A result for output. The first of `tables` is the one that CSV gives by default."""
+
+    result: Any
+    facts: dict[str, Any]
+    tables: Tables
+    on_request: Tables = field(default_factory=dict)  # slow, or a second form of the same numbers
+    prob: float = 0.95
+
+    def as_json(self) -> str:
+        tables = {name: table() for name, table in self.tables.items()}
+        warnings = list(dict.fromkeys(map(str, self.result.warnings)))
+        return to_json(self.facts | tables | {"warnings": warnings})
+
+
+def of_fit(fit: "bm.Fit", prob: float, target: "bm.Target | None") -> View:
+    def compare() -> pd.DataFrame:
+        labels, p = headline_labels(fit.columns), len(fit.columns)
+        table = pd.concat([fit.compare("mean", prob=prob), fit.compare(prob=prob)][:p])
+        return table.set_axis(pd.Index(labels[:p] + labels[2 * p :], name="quantity"))
+
+    facts, tables = _estimates(fit, prob, target)
+    facts |= {
+        "prior": asdict(fit.prior),
+        "seed": fit.seed,
+        "diagnostics": {"ok": fit.diagnostics.ok, **asdict(fit.diagnostics)},
+    }
+    on_request: Tables = {
+        "mean": lambda: fit.compare("mean", prob=prob),
+        "corr": lambda: fit.compare(prob=prob),
+        "missing": lambda: fit.missing(prob),
+        "check": fit.check,
+    }
+    first = {name: tables[name] for name in tables.keys() & {"target"}}
+    return View(fit, facts, first | {"compare": compare} | tables, on_request, prob)
+
+
+def of_fiml(ml: "bm.FIML", prob: float, target: "bm.Target | None") -> View:
+    facts, tables = _estimates(ml, prob, target)
+    errors = {name: getattr(ml, name).to_numpy() for name in ("mean_se", "sd_se", "corr_se")}
+    facts |= errors | {"loglik": ml.loglik, "converged": ml.converged}
+    return View(ml, facts, tables, {"corr": lambda: ml.corr, "cov": lambda: ml.cov}, prob)
+
+
+def _estimates(
+    result: "bm.Fit | bm.FIML", prob: float, target: "bm.Target | None"
+) -> tuple[dict[str, Any], Tables]:
+    facts = {
+        "columns": result.columns,
+        "n": result.n,
+        **{name: getattr(result, name).to_numpy() for name in ("mean", "sd", "corr")},
+        "prob": prob,
+        "mechanism": sentences.describe_mechanism(result.mechanism, result.types),
+        "types": sentences.describe_types(result),
+    }
+    tables: Tables = {}
+    if target:
+        label = pd.Index([sentences.describe_target(target, result.types)], name="quantity")
+        answer = pd.DataFrame([result.estimate(target, prob)]).set_axis(label)
+        tables["target"] = lambda: answer
+    tables["summary"] = lambda: result.summary(prob).rename_axis("quantity")
+    if any(isinstance(each, bm.Selection) for each in result.mechanism):
+        tables["selection"] = lambda: result.selection
+        tables["selection_terms"] = lambda: result.selection_terms
+    if len(result.bounds):
+        tables["bounds"] = lambda: result.bounds
+    return facts, tables
+
+
+def of_patterns(found: "bm.Patterns") -> View:
+    facts = {
+        "columns": list(found.columns.index),
+        "n": found.n,
+        "little": asdict(found.little),
+        "coverage": found.coverage.to_numpy(),
+        "differences": found.differences.reindex(found.columns.index).to_numpy(),
+    }
+    tables: Tables = {"patterns": lambda: found.table, "counts": lambda: found.columns}
+    wide: Tables = {"coverage": lambda: found.coverage, "differences": lambda: found.differences}
+    return View(found, facts, tables, wide)
+
+
+def of_sensitivity(sens: "bm.Sensitivity") -> View:
+    facts = {
+        "target": sentences.describe_target(sens.target, sens.types),
+        "swept": [sentences.describe_mechanism(each, sens.types) for each in sens.swept],
+        "fixed": [sentences.describe_mechanism(each, sens.types) for each in sens.fixed],
+        "at_mar": sens.at_mar.to_dict(),
+    } | {
+        name: getattr(sens, name)
+        for name in ("threshold", "prob", "seed", "bounds", "tipping_point", "conclusion")
+    }
+    tables: Tables = {"table": lambda: sens.table, "tipping_points": lambda: sens.tipping_points}
+    return View(sens, facts, tables)
+
+
+def to_json(value: object) -> str:
+    """Strict JSON at full precision: null for what is not finite, and a table as its rows."""
+    return json.dumps(_plain(value), indent=2, allow_nan=False)
+
+
+def _plain(value: Any) -> Any:
+    match value:
+        case pd.DataFrame():
+            table = value.reset_index(allow_duplicates=True) if has_labels(value) else value
+            return _plain(table.to_dict("records"))
+        case np.ndarray() | np.generic():
+            return _plain(value.tolist())
+        case dict():
+            return {str(key): _plain(each) for key, each in value.items()}
+        case list() | tuple():
+            return list(map(_plain, value))
+        case float():
+            return value if math.isfinite(value) else None
+    return value if isinstance(value, str | int | None) else str(value)
+
+
+def long_form(original: pd.DataFrame, completed: list[pd.DataFrame]) -> pd.DataFrame:
+    """What R's `mice::as.mids` reads: the original as `.imp` 0, and rows as `.id` from 1."""
+    if {".imp", ".id"} & set(original.columns):
+        raise bm.DataError(
+            "The data have a column .imp or .id, which the long form needs. Rename it."
+        )
+    if has_labels(original):  # Parquet can hold data in its index
+        original, *completed = (each.reset_index() for each in (original, *completed))
+    table, n = pd.concat([original, *completed], ignore_index=True), len(original)
+    table.insert(0, ".id", table.index % n + 1)
+    table.insert(0, ".imp", table.index // n)
+    return table

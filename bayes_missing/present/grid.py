@@ -1,0 +1,53 @@
+"""A table as rows of strings, from which its text, HTML, Markdown and LaTeX forms are all made."""
+
+import re
+from typing import NamedTuple
+
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+from rich.cells import cell_len
+
+from bayes_missing.present.numbers import format_table
+
+# Control characters, line separators, and the marks that reverse the direction of text.
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_WRITTEN_NUMBER = re.compile(r"[-+.\de%<>?]+")
+
+
+class Grid(NamedTuple):
+    rows: list[list[str]]  # the header first
+    is_number: list[bool]  # by column
+    labels: int  # how many columns came from the index
+
+
+def harmless(text: str) -> str:
+    """The text with anything that a terminal would obey spelled out, as in ``\\x1b``."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def has_labels(table: pd.DataFrame) -> bool:
+    """Whether the index says more than each row's position."""
+    return table.index.name is not None or not isinstance(table.index, pd.RangeIndex)
+
+
+def as_grid(table: pd.DataFrame) -> Grid:
+    levels = range(table.index.nlevels if has_labels(table) else 0)
+    labels = [table.index.get_level_values(k) for k in levels]
+    header = [*("" if each.name is None else each.name for each in labels), *table.columns]
+    body = zip(*labels, *(column for _, column in format_table(table).items()), strict=True)
+    rows = [[harmless(str(cell)) for cell in row] for row in (header, *body)]
+    is_number = [
+        is_numeric_dtype(column) or all(_WRITTEN_NUMBER.fullmatch(str(cell)) for cell in column)
+        for _, column in table.items()
+    ]
+    return Grid(rows, [False] * len(labels) + is_number, len(labels))
+
+
+def aligned(grid: Grid) -> list[list[str]]:
+    """The cells padded to their column's width in a terminal: text left, numbers right."""
+    columns = []
+    for cells, is_number in zip(zip(*grid.rows, strict=True), grid.is_number, strict=True):
+        width = max(map(cell_len, cells))
+        pads = [(cell, " " * (width - cell_len(cell))) for cell in cells]
+        columns.append([pad + cell if is_number else cell + pad for cell, pad in pads])
+    return [list(row) for row in zip(*columns, strict=True)]
