@@ -9,13 +9,16 @@ PYTHON ?= python3 python3.13 python3.12 python3.14 python3.15 \
 	"$${PYENV_ROOT:-$$HOME/.pyenv}"/versions/3.1[3-5]*/bin/python \
 	"$${PYENV_ROOT:-$$HOME/.pyenv}"/versions/3.12*/bin/python
 
-.PHONY: demo test lint install chromium constraints
+.PHONY: demo test test-browser lint install chromium constraints
 
 demo: $(VENV)/.installed
 	$(BIN)/bayes-missing fit --example aptitude --seed 1
 
 test: install
 	$(BIN)/python -m pytest -n 2
+
+test-browser: install chromium
+	$(BIN)/python -m pytest -m browser tests/test_report.py
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,0 +1,145 @@
+"""One self-contained HTML page about a fit. It holds summaries only, never rows of the data."""
+
+import base64
+import io
+import platform
+from collections.abc import Sequence
+from importlib import metadata, resources
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from bayes_missing import __version__
+from bayes_missing.analysis.model_checks import DRAWS
+from bayes_missing.assumptions import Selection
+from bayes_missing.errors import DataError
+from bayes_missing.outputs import Destination, atomically, require_writable
+from bayes_missing.present import methods_paragraph, sentences
+from bayes_missing.present.numbers import DASH, format_percent, format_table
+
+if TYPE_CHECKING:
+    from bayes_missing.gap_patterns import Patterns
+    from bayes_missing.posterior_fit import Fit
+    from bayes_missing.tipping import Sensitivity
+
+MOST_PATTERNS = 10
+LIBRARIES = ("numpy", "scipy", "pandas", "numba", "pymc", "pytensor", "nutpie", "matplotlib")
+HEADINGS = {
+    "feature": "column",
+    "other": "with",
+    "n_pairs": "rows",
+    "fiml": "FIML",
+    "fiml_se": "FIML SE",
+    "fiml_lower": "FIML lower",
+    "fiml_upper": "FIML upper",
+    "fmi": "FMI",
+    "sd": "SD",
+    "se": "SE",
+    "observed_sd": "observed SD",
+    "imputed_sd": "imputed SD",
+    "r_hat": "R-hat",
+    "ess_bulk": "bulk ESS",
+    "ess_tail": "tail ESS",
+    "prob_above": "P(above)",
+    "ok": "converged",
+}
+
+
+def write_report(
+    fit: "Fit", path: Destination, sensitivity: "Sensitivity | Sequence[Sensitivity] | None" = None
+) -> Path:
+    target = require_writable(path, fit.source)
+    given: Any = () if sensitivity is None else sensitivity
+    sweeps = list(given) if isinstance(given, Sequence) else [given]
+    if not all(hasattr(each, "tipping_points") for each in sweeps):
+        raise DataError("`sensitivity` takes a result of bm.sensitivity, or a list of them.")
+    page = _render(fit, sweeps)
+    with atomically(target, fit.source) as scratch:
+        scratch.write_text(page, encoding="utf-8", errors="replace")
+    return target
+
+
+def _render(fit: "Fit", sweeps: list["Sensitivity"]) -> str:
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters.update(image=_image, cells=_cells, percent=format_percent)
+    source = resources.files("bayes_missing.present").joinpath("report.html.jinja")
+    gaps, p = fit.patterns(), len(fit.columns)
+    notes = [*fit.warnings, *(note for sens in sweeps for note in sens.warnings)]
+    return environment.from_string(source.read_text(encoding="utf-8")).render(
+        fit=fit,
+        gaps=gaps,
+        check_draws=DRAWS,
+        sweeps=sweeps,
+        say=sentences,
+        account=methods_paragraph,
+        warnings=dict.fromkeys((type(note).__name__, str(note)) for note in notes),
+        amounts=_amounts(gaps),
+        patterns=_commonest(gaps),
+        least_coverage=gaps.coverage.to_numpy().min(),
+        means=_footnoted(fit.compare("mean")),
+        sds=fit._core.headline()[p : 2 * p].set_axis(gaps.columns.index),
+        pairs=_footnoted(fit.compare()) if p > 1 else None,
+        has_selection=any(isinstance(each, Selection) for each in fit.mechanism),
+        versions={"bayes-missing": __version__, "Python": platform.python_version()}
+        | {name: metadata.version(name) for name in LIBRARIES},
+    )
+
+
+def _image(figure: Figure) -> str:
+    """An SVG address. As an image, nothing in it can run; as outlines, it needs no fonts."""
+    with mpl.rc_context({"svg.fonttype": "path", "svg.hashsalt": "", "savefig.bbox": None}):
+        figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
+
+
+def _cells(frame: pd.DataFrame) -> dict[str, Any]:
+    """A table as text. The levels of a named index lead each row."""
+    levels = [str(level) for level in frame.index.names if level]
+    leads = [frame.index.get_level_values(level) for level in levels]
+    rows = zip(*leads, format_table(frame).to_numpy().tolist(), strict=True)
+    names = [*levels, *frame.columns]
+    return {
+        "headings": [HEADINGS.get(str(name), str(name).replace("_", " ")) for name in names],
+        "is_text": [True] * len(levels)
+        + [kind.kind not in "iufb" and name != "share" for name, kind in frame.dtypes.items()],
+        "rows": [[*map(str, lead), *rest] for *lead, rest in rows],
+    }
+
+
+def _footnoted(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Long notes repeat from row to row, so each is given once, by number."""
+    notes = list(dict.fromkeys(filter(None, table["note"])))
+    numbers = [str(notes.index(note) + 1) if note else "" for note in table["note"]]
+    return (table.assign(note=numbers) if notes else table.drop(columns="note")), notes
+
+
+def _amounts(gaps: "Patterns") -> pd.DataFrame:
+    """The counts by column, and the other column that most sets its missing rows apart."""
+    largest = {}
+    for name, sizes in zip(gaps.differences.index, gaps.differences.to_numpy(), strict=True):
+        if np.isfinite(sizes).any():
+            j = int(np.nanargmax(np.abs(sizes)))
+            largest[name] = f"{sizes[j]:+.2f} SD in {gaps.differences.columns[j]}"
+    return gaps.columns[["observed", "missing"]].assign(
+        share=gaps.columns["share_missing"].map(format_percent),
+        largest_difference=[largest.get(name, DASH) for name in gaps.columns.index],
+    )
+
+
+def _commonest(gaps: "Patterns") -> pd.DataFrame:
+    top, names = gaps.table.iloc[:MOST_PATTERNS], gaps.columns.index
+    seen = top.iloc[:, : len(names)].to_numpy(bool)
+    return pd.DataFrame(
+        {
+            "missing": [sentences.joined(names[~row]) or "(nothing)" for row in seen],
+            "rows": top.iloc[:, -2],
+            "share": top.iloc[:, -1].map(format_percent),
+        }
+    )
