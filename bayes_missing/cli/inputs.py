@@ -139,8 +139,8 @@ def _read(source: Source) -> tuple[pd.DataFrame, list[Warning]]:
     frame, notes = read_with_notes(source.file, na_values=shared or None, **options)
     if own := [text for text in texts if "=" in text]:  # these need the names, so read again
         names, codes = parsing.Names(frame), {name: shared.copy() for name in frame}
-        for name, _, text in filter(None, map(names.assignment, own)):
-            codes[name] += _codes(text, source)
+        for column, _, text in filter(None, map(names.assignment, own)):
+            codes[column] += _codes(text, source)
         return read_with_notes(source.file, na_values=codes, **options)
     return frame, notes
 

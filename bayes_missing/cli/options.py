@@ -15,7 +15,7 @@ MECHANISM = ("shift", "delta", "where", "selection", "slope", "predictors", "ins
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show typer each field of a dataclass parameter as an option, and the command the group."""
-    own, flat = inspect.signature(command).parameters, []
+    own, flat = inspect.signature(command).parameters, list[inspect.Parameter]()
     groups = {name: each.annotation for name, each in own.items() if is_dataclass(each.annotation)}
     fields = {name: inspect.signature(group).parameters for name, group in groups.items()}  # type: ignore[arg-type]
     for name, each in own.items():

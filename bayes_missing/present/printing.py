@@ -147,8 +147,9 @@ class Printer:
         if len(points := sens.tipping_points):
             threshold = format_given(sens.threshold or 0)
             yield Heading(f"Tipping points: where an end of the interval crosses {threshold}")
-            points = points.drop(columns="axis", errors="ignore").rename(columns=names)
-            points = points.rename(columns={"before": "towards MAR", "after": "beyond"})
+            if len(axes) > 1:  # the map shows the sides, which here would refer to a grid line
+                points = points.drop(columns=["axis", "before", "after"])
+            points = points.rename(columns=names | {"before": "towards MAR", "after": "beyond"})
             distance = (points[axes] / [sens.table[name].abs().max() or 1 for name in names]) ** 2
             yield from self._table(points, ".tipping_points", -distance.sum(axis=1), "nearest MAR")
         yield from self._warnings(sens)
@@ -233,11 +234,11 @@ def _map(sens: "Sensitivity", names: dict[str, str]) -> Iterator[Block]:
         yield Heading(f"Where the {interval_name(sens.prob)} lies, {down} down and {across} across")
         sides = [table["lower"] > sens.threshold, table["upper"] < sens.threshold]
         cells = pd.Series(np.select(sides, ["+", "-"], "."))
-        key = f"+ above {format_given(sens.threshold)}; - below it; . includes it. "
+        key = f"Key: (+) above {format_given(sens.threshold)}, (-) below it, (.) includes it. "
     cells = cells.where(table["ok"], "?")
     grid = table.assign(cell=cells).pivot(index="value", columns="value_2", values="cell")
     yield grid.rename(index=format_given, columns=format_given).rename_axis(index=down)
-    if key := key + ("" if table["ok"].all() else "? did not converge."):
+    if key := key + ("" if table["ok"].all() else "(?) did not converge."):
         yield Paragraph(key)
 
 

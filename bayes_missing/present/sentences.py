@@ -101,11 +101,13 @@ def _assumed(name: str, value: object) -> str:
     return f"a {'freely estimated' if value == 'free' else 'varying'} {name}"
 
 
-def _cells(mechanism: Selection | Shift) -> str:
+def _cells(mechanism: Selection | Shift, swept: Sequence[Selection | Shift] = ()) -> str:
+    """The cells that a mechanism acts on. Two `swept` groups are told apart by their order."""
     names, where = joined(mechanism.columns), getattr(mechanism, "where", None)
     if where is None or np.all(where):
         return names
-    return f"{names} in a group of {int(np.sum(where)):,} of the {len(where):,} rows"
+    group = "a" if len(swept) < 2 else "the first" if mechanism is swept[0] else "the second"
+    return f"{names} in {group} group of {int(np.sum(where)):,} of the {len(where):,} rows"
 
 
 def _units(shift: Shift, types: Types) -> str:
@@ -236,8 +238,8 @@ def _ranges(sens: "Sensitivity") -> str:
     for k, each in enumerate(sens.swept):
         span = " to ".join(map(format_given, sens.table.iloc[:, k].agg(["min", "max"])))
         if isinstance(each, Shift):
-            units = _units(each, sens.types)
-            parts.append(f"deltas of {span} {units} in the missing values of {_cells(each)}")
+            units, cells = _units(each, sens.types), _cells(each, sens.swept)
+            parts.append(f"deltas of {span} {units} in the missing values of {cells}")
         else:
             unit = _slope_unit(each, sens.types)
             parts.append(f"selection slopes of {span} per {unit} of {each.column}")
@@ -251,7 +253,7 @@ def _tipping_point(sens: "Sensitivity", row: pd.Series) -> str:
         value = float(row.iloc[k])
         if isinstance(each, Shift):
             distance = _distance(value, f" {_units(each, sens.types)}")
-            parts.append(f"the missing values of {_cells(each)} lie {distance}")
+            parts.append(f"the missing values of {_cells(each, sens.swept)} lie {distance}")
             continue
         unit = _slope_unit(each, sens.types)
         parts.append(f"the selection slope is {_rounded(value)} per {unit} of {each.column}")

@@ -2,9 +2,10 @@
 
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
+from itertools import pairwise
 
 import pandas as pd
 from rich.cells import cell_len, chop_cells
@@ -65,14 +66,22 @@ def _table(grid: Grid, width: int) -> Iterator[str]:
 
     named = [[*map(short, row[: grid.labels]), *row[grid.labels :]] for row in grid.rows]
     rows = aligned(grid._replace(rows=named))
-    sizes, labels = [cell_len(cell) + 2 for cell in rows[0]], list(range(grid.labels))
+    sizes, labels = list(map(cell_len, rows[0])), list(range(grid.labels))
+
+    def fits(columns: Sequence[int], gap: int = 2) -> bool:
+        return sum(sizes[k] + gap for k in columns) - gap <= width
+
+    every = range(len(sizes))
+    gap = 1 if fits(every, 1) and not fits(every) else 2
+    # An interval never parts from its estimate.
+    starts = [k for k in every[grid.labels :] if not named[0][k].endswith(("lower", "upper"))]
     panels = [labels.copy()]
-    for k in range(grid.labels, len(sizes)):
-        if panels[-1] != labels and sum(sizes[j] for j in (*panels[-1], k)) - 2 > width:
+    for start, stop in pairwise(sorted({grid.labels, *starts, len(sizes)})):
+        if panels[-1] != labels and not fits([*panels[-1], *range(start, stop)], gap):
             panels.append(labels.copy())
-        panels[-1].append(k)
+        panels[-1] += range(start, stop)
     for number, panel in enumerate(panels):
-        head, *body = ("  ".join(row[k] for k in panel) for row in rows)
+        head, *body = ((" " * gap).join(row[k] for k in panel) for row in rows)
         yield from [""] if number else []
         yield from (line.rstrip() for line in (head, "-" * min(cell_len(head), width), *body))
     for number, name in enumerate(keys, 1):

@@ -1,0 +1,52 @@
+"""Tables keep their numbers, and users' text stays text, in Markdown, LaTeX and CSV."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from markdown_it import MarkdownIt
+
+import bayes_missing as bm
+from bayes_missing.present.export import to_csv
+
+
+def test_markdown_renders_to_the_same_cells():
+    names = ["a|b", "<b>*x*</b>", "[y](z)", "_u_ n_pairs", "back\\"]
+    table = pd.DataFrame({"estimate": -1.5, "se": 0.25}, names)
+    html = MarkdownIt().enable("table").render(bm.to_markdown(table))
+    assert html.count("<tr>") == 6
+    for cell in ("a|b", "&lt;b&gt;*x*&lt;/b&gt;", "[y](z)", "_u_ n_pairs", "back\\", "-1.500"):
+        assert f">{cell}</td>" in html
+
+
+def test_latex_escapes_text_and_typesets_numbers():
+    table = pd.DataFrame({"a_b": [-1.5, np.nan, 2.5e-9]}, ["50% & $", r"\input{x}", "[1]"])
+    rows = [" ".join(line.split()) for line in bm.to_latex(table).splitlines()]
+    assert rows[0] == r"\begin{tabular}{lr}"
+    assert rows[2] == r"& a\_b \\"
+    assert rows[4:7] == [
+        r"50\% \& \$ & $-1.500$ \\",
+        r"\textbackslash{}input\{x\} & -- \\",
+        r"{[}1{]} & $2.500 \times 10^{-9}$ \\",
+    ]
+
+
+@pytest.mark.parametrize("export", [bm.to_markdown, bm.to_latex])
+def test_result_tables_export(export):
+    ml = bm.fiml(bm.example("aptitude"))
+    for table in (ml.corr, ml.summary(), ml.estimate(bm.Corr("IQ", "test"))):
+        assert "0.669" in export(table)
+    assert "110.9" in export(ml.mean)
+    assert "Intercept" in export(ml.regress("test ~ IQ"))
+    with pytest.raises(bm.DataError, match="Expected a table"):
+        export(ml)
+
+
+def test_csv_disarms_formulas_and_leaves_numbers_alone():
+    texts = ["=1+1", "@SUM(A1)", "-2+3", " +A1", "-5", "-", "a\r=b"]
+    table = pd.DataFrame({"=name": texts, "x": -1 / 3}, pd.Index(texts, name="label"))
+    back = pd.read_csv(io.StringIO(to_csv(table)))
+    expected = ["'=1+1", "'@SUM(A1)", "'-2+3", "' +A1", "-5", "-", "a\r=b"]
+    assert back.to_dict("list") == {"label": expected, "'=name": expected, "x": [-1 / 3] * 7}
+    assert list(table["=name"]) == texts
