@@ -37,6 +37,11 @@ class Result[Core: (Estimate, Posterior)](Printable):
         return self._core.problem.table.source
 
     @property
+    def has_rows(self) -> bool:
+        """False if the data were read in pieces, of which only statistics are kept."""
+        return self._core.problem.table.has_rows
+
+    @property
     def mechanism(self) -> tuple[Mechanism, ...]:
         """The assumed mechanisms, with their defaults filled in."""
         return self._core.problem.mechanisms or (MAR(),)

@@ -69,11 +69,16 @@ class Counted:
     def __len__(self) -> int:
         return self.rows
 
-    def sum(self, **_: Any) -> int:
+    def sum(self) -> int:
         return self.chosen
 
-    def all(self, **_: Any) -> bool:
+    def all(self) -> bool:
         return self.chosen == self.rows
+
+    def __array_function__(self, function: Any, *_: Any) -> Any:
+        # Left to itself, NumPy would take this for a single True.
+        known = {np.all: self.all(), np.sum: self.chosen, np.count_nonzero: self.chosen}
+        return known[function] if function in known else needs_rows("This `where`")
 
 
 class _Reader(NamedTuple):
