@@ -16,7 +16,7 @@ from matplotlib.font_manager import fontManager
 from matplotlib.text import Text
 
 import bayes_missing as bm
-from bayes_missing.analysis.shapes import density, histograms
+from bayes_missing.analysis.shapes import correlation_density, density, histograms
 from bayes_missing.present.plots import save_figure
 from bayes_missing.present.plots.canvas import CJK_FONTS
 from bayes_missing.present.plots.kinds import KINDS
@@ -116,7 +116,7 @@ def test_many_pairs_are_abridged_to_those_where_the_methods_part():
 def test_what_is_not_identified_has_no_point_and_says_so():
     fit = bm.fit(CASES / "never_together.csv", seed=1)
     ax = fit.plot().axes[2]
-    assert "not identified" in ax.get_xlabel()
+    assert "not identified" in words(ax)
     assert not {line.get_label() for line in ax.lines} & set(METHODS)
     assert artist(fit.plot("matrix").axes[0], "Not identified").get_xydata().tolist() == [[1, 2]]
     assert "Posterior, r" not in words(fit.plot("scatter", ["form_a", "form_b"]))
@@ -188,6 +188,8 @@ def test_density_and_histograms():
     x, y = density(1e9 + 1e-2 * rng.standard_normal(100_000))
     exact = np.exp(-0.5 * ((x - 1e9) / 1e-2) ** 2) / np.sqrt(2 * np.pi)
     assert y * 1e-2 == pytest.approx(exact, abs=0.015)
+    r, y = correlation_density(2 * rng.beta(2, 2, 100_000) - 1)
+    assert y == pytest.approx(0.75 * (1 - r**2), abs=0.06)
     edges, shares = histograms(np.repeat([1.0, 2, 3], 100), rng.uniform(1, 3, (1, 10_000)))
     assert edges.tolist() == [0.5, 1.5, 2.5, 3.5]
     assert shares == pytest.approx(np.array([[1 / 3] * 3, [0.25, 0.5, 0.25]]), abs=0.02)

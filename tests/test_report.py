@@ -124,6 +124,12 @@ def test_a_coin_toss_claims_only_the_prior_that_it_has(tmp_path):
     assert table(path, "Worst")[["lower", "upper"]].astype(float).iloc[0].tolist() == [0.5, 0.75]
 
 
+def test_data_read_in_pieces_get_a_report_without_the_checks(fit, tmp_path):
+    path = bm.fit(bm.scan(fit.source), seed=1).report(tmp_path / "r.html")
+    assert "read in pieces" in path.read_text("utf-8")
+    assert table(path, "Means")["rows"].tolist() == ["200", "160", "180"]
+
+
 def test_a_failed_run_is_not_passed_off(fit, tmp_path):
     failed = replace(fit.diagnostics, method="nuts", divergences=7, problems=("It diverged.",))
     core = replace(fit._core, run=replace(fit._core.run, diagnostics=failed))

@@ -22,6 +22,15 @@ def density(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return low + step * (np.arange(GRID) + 0.5), smooth / draws.size / step
 
 
+def correlation_density(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Smoothed on Fisher's scale, which keeps the steep fall near ±1."""
+    z, height = density(np.arctanh(draws.clip(-1 + 1e-15, 1 - 1e-15)))
+    r, (low, high) = np.tanh(z), np.quantile(draws, [0.002, 0.998])
+    # Where the draws pile up against ±1, the way back would magnify noise into a spike.
+    kept = (r >= low) & (r <= high) & (1 - r**2 > 0.05 * (1 - np.median(draws) ** 2))
+    return r[kept], (height * np.cosh(z) ** 2)[kept]
+
+
 def histograms(observed: np.ndarray, simulated: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Common edges, and the share in each bin: of `observed`, then of each row of `simulated`."""
     values = np.unique(observed)

@@ -3,6 +3,7 @@
 import io
 import math
 import textwrap
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -65,9 +66,19 @@ def styled() -> Iterator[None]:
 def literal(name: object, most: int = 32) -> str:
     """A user's text on one line, never read as mathematics. A long one loses its middle."""
     text = " ".join("".join(c if c.isprintable() else " " for c in str(name)).split())
-    if len(text) > most:
+    if len(text) > (most := _fitting(text, most)):
         text = f"{text[: most - most // 3 - 1]}…{text[-(most // 3) :]}"
     return text.replace("$", r"\$")
+
+
+def wrapped(text: str, width: float) -> str:
+    return textwrap.fill(text, _fitting(text, width), break_long_words=False)
+
+
+def _fitting(text: str, width: float) -> int:
+    """How many of its characters fit in `width` Latin ones. Japanese ones take up two."""
+    wide = sum(unicodedata.east_asian_width(c) in "WF" for c in text)
+    return int(width / (1 + wide / max(len(text), 1)))
 
 
 def percent(share: float, _: object = None) -> str:
@@ -99,7 +110,7 @@ def finish(figure: Figure, title: str, notes: Iterable[str] = ()) -> Figure:
         for handle, label in zip(*ax.get_legend_handles_labels(), strict=True):
             keys.setdefault(label, handle)
     width = figure.get_figwidth()
-    title = textwrap.fill(title, int(11 * width), break_long_words=False)
+    title = wrapped(title, 11 * width)
     if keys:
         across = max(1, int(13 * width / (max(map(len, keys)) + 3)))
         figure.legend(
@@ -114,7 +125,7 @@ def finish(figure: Figure, title: str, notes: Iterable[str] = ()) -> Figure:
     else:
         figure.suptitle(title, fontsize=11)
     if note := " ".join(filter(None, notes)):
-        figure.supxlabel(textwrap.fill(note, int(15.5 * width)), fontsize=8, color="#444444")
+        figure.supxlabel(wrapped(note, 15.5 * width), fontsize=8, color="#444444")
     return figure
 
 

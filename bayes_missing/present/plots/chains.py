@@ -86,7 +86,7 @@ def plot_trace(fit: "Fit", names: Sequence[Hashable]) -> Figure:
         figure = drawn.viz["figure"].item()
         for ax, row in zip(figure.axes, table.to_dict("records"), strict=False):
             mixing = f"R-hat {row['r_hat']:.3f}, {row['ess_bulk']:.0f} effective draws"
-            ax.set_title(f"{row['label']}\n{mixing}", fontsize=9)
+            ax.set_title(f"{canvas.wrapped(row['label'], 60)}\n{mixing}", fontsize=9)
             ax.set(xlabel="Draw", ylabel="Value")
         for chain, line in zip(chains, figure.axes[0].lines, strict=True):
             line.set_label(f"Chain {chain + 1}")

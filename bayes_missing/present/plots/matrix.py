@@ -25,7 +25,8 @@ def plot_matrix(fit: "Fit", names: Sequence[Hashable]) -> Figure:
         for part in ("median", "lower", "upper")
     )
     below, width = np.tri(p, k=-1, dtype=bool), upper - lower
-    side = max(4.2, 1.3 + (0.55 if p <= MOST_WRITTEN else 0.2) * p)
+    labels = [canvas.literal(n, 24) + " (latent)" * quantities.is_latent(fit, n) for n in names]
+    side = max(3.6, 0.8 + (0.55 if p <= MOST_WRITTEN else 0.2) * p) + 0.07 * max(map(len, labels))
     figure = canvas.Plot(figsize=(side + 2, side + 0.4))
     ax, widest = figure.add_subplot(), 2 * np.nanmax(width)
     doubt = ax.imshow(np.where(below.T, width, np.nan), cmap="Greys", vmin=0, vmax=widest)
@@ -48,7 +49,6 @@ def plot_matrix(fit: "Fit", names: Sequence[Hashable]) -> Figure:
     for (label, marker), cells in marks.items():
         if cells.any():
             ax.plot(*np.nonzero(cells.T), marker, color="black", ms=5, label=label)
-    labels = [canvas.literal(n, 24) + " (latent)" * quantities.is_latent(fit, n) for n in names]
     ax.set_xticks(range(p), labels, rotation=90 if max(map(len, labels)) * p > 45 else 0)
     ax.set_yticks(range(p), labels)
     ax.set(xlabel="Column", ylabel="Column")

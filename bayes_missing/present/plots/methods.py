@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from bayes_missing.analysis.shapes import density
+from bayes_missing.analysis.shapes import correlation_density, density
 from bayes_missing.analysis.targets import Corr
 from bayes_missing.assumptions import Ordinal
 from bayes_missing.present.plots import canvas, quantities
@@ -52,9 +52,10 @@ def plot_means(fit: "Fit", names: Sequence[Hashable]) -> Figure:
 
 def _densities(fit: "Fit", table: pd.DataFrame) -> Figure:
     figure, axes = canvas.panels(len(table), 1.9 if len(table) <= 12 else 1.3)
-    rows = table.assign(label=quantities.flagged(table, "\n")).to_dict("records")
+    rows = table.assign(label=quantities.flagged(table)).to_dict("records")
     for ax, row in zip(axes, rows, strict=True):
-        x, y = density(fit.draws(row["target"]))
+        is_corr = isinstance(row["target"], Corr)
+        x, y = (correlation_density if is_corr else density)(fit.draws(row["target"]))
         inside = np.r_[row["lower"], x[(x > row["lower"]) & (x < row["upper"])], row["upper"]]
         ax.fill_between(inside, np.interp(inside, x, y), color=PALE, lw=0, label="95% interval")
         ax.plot(x, y, color=BLUE)
@@ -63,11 +64,12 @@ def _densities(fit: "Fit", table: pd.DataFrame) -> Figure:
             if np.isfinite(at := row[name]):
                 ax.vlines(at, 0, height * y.max(), color=style["color"], lw=1)
                 ax.plot(at, height * y.max(), ls="", ms=7, mew=1.5, **style)
-        lead = ("Correlation of" + " \n"[len(axes) > 1]) * isinstance(row["target"], Corr)
-        ax.set(xlabel=lead + row["label"], yticks=[], ylim=(0, 1.2 * y.max()))
+        lead = ("Correlation of" + " \n"[len(axes) > 1]) * is_corr
+        ax.set(yticks=[], ylim=(0, 1.2 * y.max()))
         if ax.get_subplotspec().is_first_col():  # type: ignore[union-attr]
             ax.set_ylabel("Posterior density" if len(table) <= 12 else "Density")
-        if lead and len(axes) <= 3 and row["upper"] - row["lower"] > 1:
+        ax.set_xlabel(lead + canvas.wrapped(row["label"], 30 if len(axes) > 1 else 80))
+        if is_corr and len(axes) <= 3 and row["upper"] - row["lower"] > 1:
             ax.set_xlim(-1, 1)
     return figure
 

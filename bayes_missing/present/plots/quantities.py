@@ -41,11 +41,9 @@ def pairs(fit: "Fit", names: Sequence[Hashable], table: pd.DataFrame) -> pd.Data
     return rows.assign(target=pd.Series(Corr(*pair) for pair in chosen.values()), label=labels)
 
 
-def flagged(table: pd.DataFrame, separator: str = " ") -> pd.Series:
+def flagged(table: pd.DataFrame) -> pd.Series:
     """The labels, marked where the data do not determine the number."""
-    return table["label"].mask(
-        table["median"].isna(), table["label"] + separator + "(not identified)"
-    )
+    return table["label"].mask(table["median"].isna(), table["label"] + " (not identified)")
 
 
 def covariate_note(fit: "Fit") -> str:

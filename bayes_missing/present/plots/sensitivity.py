@@ -1,6 +1,5 @@
 """A target along a sweep of assumptions: a curve, or a heat map for two."""
 
-import textwrap
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -104,7 +103,7 @@ def _target(sens: "Sensitivity") -> str:
 
 def _target_label(sens: "Sensitivity") -> str:
     label = _target(sens)
-    return textwrap.fill(label[0].upper() + label[1:], 45, break_long_words=False)
+    return canvas.wrapped(label[0].upper() + label[1:], 45)
 
 
 def _axis_label(sens: "Sensitivity", k: int) -> str:
