@@ -12,7 +12,7 @@ from rich.cells import cell_len, chop_cells
 
 from bayes_missing.present.grid import Grid, aligned, as_grid, harmless
 
-LONGEST_NAME = 30
+_UNCERTAINTY = re.compile(r"(.*_)?(se|lower|upper)")
 _CELL = '<{0} style="text-align:{1}">{2}</{0}>'
 
 
@@ -57,15 +57,17 @@ def wrap(text: str, width: int, label: str = "") -> list[str]:
 
 def _table(grid: Grid, width: int) -> Iterator[str]:
     """A table too wide for the page continues below, with its row labels repeated."""
-    keys: dict[str, str] = {}
+    keys, longest = dict[str, str](), width // 4
 
     def short(name: str) -> str:
-        if cell_len(name) <= LONGEST_NAME:
+        if cell_len(name) <= longest:
             return name
-        return keys.setdefault(name, f"{chop_cells(name, LONGEST_NAME - 8)[0]}...#{len(keys) + 1}")
+        return keys.setdefault(name, f"{chop_cells(name, longest - 7)[0]}...#{len(keys) + 1}")
 
-    named = [[*map(short, row[: grid.labels]), *row[grid.labels :]] for row in grid.rows]
-    rows = aligned(grid._replace(rows=named))
+    named, rows = grid.rows, aligned(grid)
+    if cell_len("  ".join(rows[0])) > width:
+        named = [[*map(short, row[: grid.labels]), *row[grid.labels :]] for row in grid.rows]
+        rows = aligned(grid._replace(rows=named))
     sizes, labels = list(map(cell_len, rows[0])), list(range(grid.labels))
 
     def fits(columns: Sequence[int], gap: int = 2) -> bool:
@@ -73,8 +75,8 @@ def _table(grid: Grid, width: int) -> Iterator[str]:
 
     every = range(len(sizes))
     gap = 1 if fits(every, 1) and not fits(every) else 2
-    # An interval never parts from its estimate.
-    starts = [k for k in every[grid.labels :] if not named[0][k].endswith(("lower", "upper"))]
+    # An estimate never parts from its uncertainty.
+    starts = [k for k in every[grid.labels :] if not _UNCERTAINTY.fullmatch(named[0][k])]
     panels = [labels.copy()]
     for start, stop in pairwise(sorted({grid.labels, *starts, len(sizes)})):
         if panels[-1] != labels and not fits([*panels[-1], *range(start, stop)], gap):
