@@ -174,6 +174,13 @@ def test_a_messy_text_file_is_read_as_in_memory(in_pieces, tmp_path):
     assert 'Pass `decimal=","`' in outcome(bm.fiml, path)
 
 
+def test_labels_stay_text_in_a_piece_where_they_look_like_numbers(in_pieces):
+    frame = table().assign(arm=lambda d: np.where(d.index < 2500, "one", "2"))
+    shift = bm.Shift("y", 1, where=lambda rows: rows["arm"] == "2")
+    found, expected = (bm.fiml(d, mechanism=shift) for d in (in_pieces(frame, "csv"), frame))
+    assert_close(found.summary(), expected.summary())
+
+
 def test_a_fit_without_rows_does_the_rest_even_after_saving(in_pieces, tmp_path):
     path = in_pieces(table(), "parquet")
     fit, expected = (bm.fit(d, COLUMNS, mechanism=SHIFTS, **QUICK) for d in (path, table()))

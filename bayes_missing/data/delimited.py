@@ -46,7 +46,7 @@ def _parse(
     """The rows and the size of each block. The first block decides the layout."""
     data = next(blocks, b"")
     delimiter, header, width, start = _find_layout(data, options, notes)
-    mark, before = options.mark, 0
+    mark, before, worded = options.mark, 0, set[str]()
     guessed: dict[str, list[str]] = {}
     for following in chain(blocks, [b""]):
         columns, remarks = _split_quickly(data, delimiter, start, width), list[Warning]()
@@ -61,10 +61,18 @@ def _parse(
                 raise DataError('A decimal comma shows only late in it. Pass `decimal=","`.')
         frame, doubts = numerals.parse_piece(named, mark, delimiter, guessed)
         notes += [note for note in remarks + more + doubts if str(note) not in map(str, notes)]
+        # Labels such as 1, 2 and 2b must not turn into numbers in a piece that has no 2b.
+        for name in worded & named.keys():
+            frame[name] = named[name].to_pandas()
+        worded |= {name for name in named if _has_words(frame[name])} - guessed.keys()
         yield frame, len(data)
         if following:
             data, start, before = following, 1, before + (data.count(b"\n") or data.count(b"\r"))
     notes += numerals.guess_notes(guessed)
+
+
+def _has_words(column: pd.Series) -> bool:
+    return column.dtype == "str" and column.count() > 0
 
 
 def _find_layout(

@@ -90,6 +90,7 @@ class Scan:
 
         with (
             progress(f"Reading {self.file.name}", 1) as advance,
+            _one_blas_thread(),
             ThreadPoolExecutor(threads) as pool,
         ):
             return reduce(merge, results()), notes
@@ -148,7 +149,7 @@ class Partitions:
         tasks = [delayed(function)(part) for part in frame.to_delayed()]
         while len(tasks) > 1:
             tasks = [delayed(partial(reduce, merge))(list(few)) for few in batched(tasks, 8)]
-        with progress("Reading the partitions"):
+        with progress("Reading the partitions"), _one_blas_thread():
             return tasks[0].compute(), []
 
 
@@ -168,6 +169,8 @@ def scan(path: str | os.PathLike[str], **options: Any) -> Scan:
     Scan
         To pass as `data` to `patterns`, `fiml`, `fit` or `sensitivity`. Nothing is read yet.
     """
+    if not isinstance(path, str | os.PathLike):
+        raise DataError(f"Expected the path of a file, not a {type(path).__name__}.")
     return Scan(Path(path).expanduser().resolve(), Options(**options))
 
 
@@ -192,6 +195,13 @@ def is_large(path: str | os.PathLike[str], *, wants_rows: bool = False) -> bool:
 
 def is_rule(where: object) -> bool:
     return where is None or callable(where)
+
+
+def _one_blas_thread() -> Any:
+    """Pieces run side by side and their matrices are thin, so BLAS's own threads only spin."""
+    from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
+
+    return threadpool_limits(1, "blas")
 
 
 def _is_dask(value: object, kind: str) -> bool:
