@@ -200,7 +200,9 @@ class Fit(Result[Posterior]):
                 if rows:
                     other = posterior(core.problem, core.survey, prior, core.sampler, core.seed)
                 found = other.describe_target(require_target(target), prob)
-                rows.append({**vars(other.prior), **found.to_dict(), "ok": other.run.diagnostics.ok})
+                rows.append(
+                    {**vars(other.prior), **found.to_dict(), "ok": other.run.diagnostics.ok}
+                )
                 advance()
         table = pd.DataFrame(rows)
         table.insert(8, "change", (table["median"] - table["median"][0]) / table["sd"][0])

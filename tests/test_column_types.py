@@ -81,6 +81,13 @@ def test_the_two_step_polychoric_is_pairwise_deletion_and_fiml_is_not():
     assert abs(row["fiml"] - 0.6) < 4 * row["fiml_se"] < row["fiml"] - row["pairwise"]
 
 
+def test_tetrachoric_fiml_stays_exact_near_one():
+    df = pd.DataFrame([[0, 0], [1, 1]] * 4900 + [[0, 1], [1, 0]] * 100, columns=["x", "y"])
+    ml = bm.fiml(df, types=dict.fromkeys(df, bm.Binary()))
+    # With even margins, P(agree) = 1/2 + arcsin(r) / π (Sheppard).
+    assert abs(ml.corr.x.y - np.sin(0.48 * np.pi)) < 0.05 * ml.corr_se.x.y
+
+
 def test_truncated_normal_ml_equals_scipy():
     y = stats.truncnorm(-1, 2).rvs(500, random_state=1) * 10 + 60
     ml = bm.fiml(pd.DataFrame({"y": y}), types={"y": bm.Truncated(50, 80)})

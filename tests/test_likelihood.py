@@ -1,5 +1,7 @@
 """The kernels against SciPy, row by row, and their gradients against finite differences."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -92,6 +94,7 @@ def test_information_and_gradient_match_differences_of_the_loglik(table, seed):
 @given(seed=seeds, sampled=st.booleans())
 def test_posterior_gradient_matches_differences(name, seed, sampled):
     problem, space = space_of(name)
+    space = replace(space, blocks=problem.blocks) if sampled else space
     rng, prior = np.random.default_rng(seed), terms_of(bm.Prior(1.7, 2, 1.2), problem.p)
     latent = rng.normal(size=count_latent(problem.blocks) * sampled)
     theta = np.r_[space.start + 0.2 * rng.normal(size=len(space.start)), latent]
@@ -135,7 +138,8 @@ def test_interval_cells_match_scipys_box_probabilities(name):
     exact = sum(row_loglik(problem.cells, row, parameters) for row in rows)
     if problem.truncated.any():
         exact -= problem.rows * row_loglik(problem.admission, 0, parameters)
-    assert expectation(parameters, problem.blocks).loglik == pytest.approx(exact, abs=2e-3)
+    for blocks in (problem.blocks, space.blocks):
+        assert expectation(parameters, blocks).loglik == pytest.approx(exact, abs=2e-3)
 
 
 def test_selection_closed_form_equals_numerical_integration():

@@ -97,9 +97,9 @@ def test_intervals_cover_and_are_no_wider_than_they_need_be(design):
 
 
 def test_the_true_delta_recovers_what_mar_misses():
-    df, _, mechanism = shifted_population("dropout", np.random.default_rng(1), 3000)
+    df, _, mechanism = shifted_population("cut-off", np.random.default_rng(1), 3000)
     fit, mar = bm.fit(df, mechanism=mechanism, seed=1), bm.fit(df, seed=1)
-    for target, truth in zip(TARGETS[:2], true_values("dropout"), strict=False):
+    for target, truth in zip(TARGETS[:2], true_values("cut-off"), strict=False):
         assert_recovers(fit.draws(target), truth, naive=mar.draws(target).mean())
 
 

@@ -117,7 +117,7 @@ class Estimate:
         return table.set_axis(headline_labels(problem.columns))
 
 
-def estimate(problem: Problem, survey: Survey) -> Estimate:
+def estimate(problem: Problem, survey: Survey, *, asked: bool = True) -> Estimate:
     """Raises NoMaximumError, with the reason, where FIML has no answer."""
     for mechanism in problem.mechanisms:
         name, value = assumed_value(mechanism)
@@ -142,13 +142,13 @@ def estimate(problem: Problem, survey: Survey) -> Estimate:
         raise NoMaximumError(f"FIML does not exist. {' '.join(each.message for each in separated)}")
     try:
         with progress("Maximising the likelihood"):
-            return Estimate(problem, survey, general.maximise(problem, survey))
+            return Estimate(problem, survey, general.maximise(problem, survey, asked=asked))
     except NoMaximumError as error:
         raise type(error)(" ".join([str(error), *(each.message for each in separated)])) from None
 
 
-def estimate_or_reason(problem: Problem, survey: Survey) -> Estimate | str:
+def estimate_or_reason(problem: Problem, survey: Survey, *, asked: bool = False) -> Estimate | str:
     try:
-        return estimate(problem, survey)
+        return estimate(problem, survey, asked=asked)
     except NoMaximumError as error:
         return str(error)

@@ -103,7 +103,7 @@ def implied_shifts(
 def refit_under_mar(result: Estimate | Posterior) -> Estimate | Posterior | str:
     problem = result.problem.under_mar()
     if isinstance(result, Estimate):
-        return estimate_or_reason(problem, result.survey)
+        return estimate_or_reason(problem, result.survey, asked=True)
     return posterior(problem, result.survey, result.prior, result.sampler, result.seed)
 
 

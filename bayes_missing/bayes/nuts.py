@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from bayes_missing.assumptions import Prior
 from bayes_missing.bayes.density import Terms, log_posterior, terms_of
 from bayes_missing.data.blocks import Blocks
 from bayes_missing.data.problem import Problem, Structure
-from bayes_missing.likelihood.boxes import Nodes
+from bayes_missing.likelihood.boxes import Nodes, count_nodes
 from bayes_missing.likelihood.compiled import kernel
 from bayes_missing.likelihood.coordinates import Origin
 from bayes_missing.likelihood.observed import count_latent
@@ -29,9 +30,17 @@ class Nuts:
     """Samples x, where θ = mode + W x and W whitens the Hessian at the mode."""
 
     def __init__(self, problem: Problem, survey: Survey, prior: Prior) -> None:
-        self.space = space = space_about(problem, survey.guess)
-        self.prior, self.latent = terms_of(prior, problem.p), count_latent(problem.blocks)
-        size = len(space.start)
+        space, self.prior = space_about(problem, survey.guess), terms_of(prior, problem.p)
+        self.latent, size = 0, len(space.start)
+        # Latent numbers are exact, but cost more than a fine rule on a table of few distinct rows.
+        if (
+            space.blocks.most_coupled < 3
+            and count_nodes(space.blocks, space.refined().nodes) < 2000
+        ):
+            space = space.refined()
+        else:
+            space, self.latent = replace(space, blocks=problem.blocks), count_latent(problem.blocks)
+        self.space = space
         # Where quadrature is dear, the mode with the latent numbers at 0 is near enough.
         padding = np.zeros(self.latent if problem.blocks.most_coupled > 2 else 0)
 

@@ -112,6 +112,19 @@ def group(cells: Cells, *, collapse: bool = True) -> Blocks:
     )
 
 
+def merged(blocks: Blocks) -> Blocks:
+    """The same likelihood, with rows that are exactly alike held once under their summed weight."""
+    keys = np.column_stack([blocks.pattern_of_row, blocks.values, blocks.bins])
+    _, first, which = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+    return blocks._replace(
+        values=blocks.values[first],
+        bins=blocks.bins[first],
+        weights=np.bincount(which, blocks.weights),
+        source=blocks.source[first],
+        starts=np.searchsorted(blocks.pattern_of_row[first], np.arange(len(blocks.starts))),
+    )
+
+
 def as_cells(blocks: Blocks) -> Cells:
     """Collapsed continuous rows as cells, so that several sets can be stacked and grouped again.
 

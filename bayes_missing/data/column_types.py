@@ -10,6 +10,9 @@ from bayes_missing.data.checks import Table
 from bayes_missing.data.naming import cell
 from bayes_missing.errors import DataError
 
+# The chance of passing all truncations is an integral that must be exact to many digits.
+MOST_TRUNCATED = 3
+
 
 class Intervals(NamedTuple):
     """The cells of one column that are known only to lie in an interval."""
@@ -49,6 +52,8 @@ def settle_types(table: Table, types: dict[Hashable, ColumnType]) -> dict[Hashab
         elif isinstance(kind, Censored | Truncated):
             _require_within(table, name, values, kind)
             settled[name] = kind
+    if (count := sum(isinstance(kind, Truncated) for kind in settled.values())) > MOST_TRUNCATED:
+        raise DataError(f"{count} columns are truncated, over the limit of {MOST_TRUNCATED}.")
     return settled
 
 

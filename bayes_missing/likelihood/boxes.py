@@ -11,11 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayes_missing.data.blocks import Blocks
 from bayes_missing.likelihood.compiled import inlined
 from bayes_missing.likelihood.univariate import log_cdf, log_mass, log_pdf, quantile
 
 # Gauss-Hermite nodes per axis, by the number of axes. Past these, quasi-random points serve.
 NODES_PER_AXIS = (1, 32, 16, 10)
+FINE_NODES_PER_AXIS = (1, 128, 48, 24)  # for correlations above about 0.9
 QUASI_RANDOM_POINTS = 128
 
 LOWER, UPPER, MASS, NOISE, LOG_U, LOG_REST = range(6)
@@ -30,11 +32,11 @@ class Nodes(NamedTuple):
 
 
 @cache
-def integration_nodes(most_coupled: int) -> Nodes:
+def integration_nodes(most_coupled: int, *, fine: bool = False) -> Nodes:
     from scipy.special import log_ndtr
 
     axes = max(most_coupled - 1, 0)
-    rules = [_rule(m) for m in range(axes + 1)]
+    rules = [_rule(m, FINE_NODES_PER_AXIS if fine else NODES_PER_AXIS) for m in range(axes + 1)]
     points = np.concatenate([np.pad(v, ((0, 0), (0, axes - v.shape[1]))) for v, _ in rules])
     return Nodes(
         np.stack([log_ndtr(points), log_ndtr(-points)], axis=-1),
@@ -43,9 +45,17 @@ def integration_nodes(most_coupled: int) -> Nodes:
     )
 
 
-def _rule(axes: int) -> tuple[np.ndarray, np.ndarray]:
-    if axes < len(NODES_PER_AXIS):
-        v, weights = np.polynomial.hermite_e.hermegauss(NODES_PER_AXIS[axes])
+def count_nodes(blocks: Blocks, nodes: Nodes) -> int:
+    """How many nodes quadrature visits in all the rows."""
+    rules = np.diff(nodes.starts)
+    return int(
+        rules[np.maximum(blocks.ends[:, 1] - blocks.ends[:, 0] - 1, 0)] @ np.diff(blocks.starts)
+    )
+
+
+def _rule(axes: int, sizes: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    if axes < len(sizes):
+        v, weights = np.polynomial.hermite_e.hermegauss(sizes[axes])
         grid = np.indices((len(v),) * axes, dtype=int).reshape(axes, len(v) ** axes).T
         return v[grid], (weights / weights.sum())[grid].prod(axis=1)
     from scipy.special import ndtri

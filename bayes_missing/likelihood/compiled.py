@@ -20,12 +20,13 @@ _digests: dict[str, str] = {}
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile `function` on first use. It releases the GIL, so chains can run on threads."""
-    return _compile(function, forceinline=False)
+    return _compile(function)
 
 
 def inlined[F: Callable[..., Any]](function: F) -> F:
     """A kernel that allocates nothing and runs once a row or cell, where a call costs too much."""
-    return _compile(function, forceinline=True, no_cfunc_wrapper=True)
+    # Without the runtime, passing an array costs no reference counting.
+    return _compile(function, forceinline=True, _nrt=False)
 
 
 def source_digest(function: Callable[..., Any]) -> str:
@@ -46,7 +47,8 @@ def _compile(function: Any, **options: Any) -> Any:
     # numba's cache watches only the function's own file. With the digest in its name, a changed
     # callee in another file cannot leave stale machine code behind.
     function.__qualname__ += f"_{source_digest(function)}"
-    compiled = numba.njit(function, nogil=True, fastmath=_FAST, error_model="numpy", **options)
+    options |= {"nogil": True, "fastmath": _FAST, "error_model": "numpy", "no_cfunc_wrapper": True}
+    compiled = numba.njit(function, **options)
     with suppress(RuntimeError):  # no writable folder: compile in each process instead
         compiled.enable_caching()
     return compiled

@@ -5,6 +5,7 @@ hidden cells h of a pattern, let L L' = Λ[h, h] and t = −L⁻¹ Λ[h, :] z, w
 Then h = L⁻ᵀ (t + e) for standard normal e. A pattern with k gaps costs one k × k factorisation.
 
 These kernels write into work arrays of their caller, and read `root` with its diagonal inverted.
+Unsigned indices spare numba its check for negative ones.
 """
 
 import math
@@ -19,7 +20,7 @@ def factor(precision: np.ndarray, cells: np.ndarray, k: int, root: np.ndarray) -
     """Fill `root` with L for the first k of `cells`."""
     for a in range(k):
         for b in range(a + 1):
-            rest = precision[cells[a], cells[b]]
+            rest = precision[np.uint64(cells[a]), np.uint64(cells[b])]
             for c in range(b):
                 rest -= root[a, c] * root[b, c]
             root[a, b] = 1 / math.sqrt(rest) if a == b else rest * root[b, b]
@@ -37,7 +38,7 @@ def centre(
 ) -> None:
     """Fill `t` for one row."""
     for a in range(k):
-        rest, cell = 0.0, cells[a]
+        rest, cell = 0.0, np.uint64(cells[a])
         for j in range(values.shape[1]):
             rest -= precision[cell, j] * values[row, j]
         for b in range(a):
@@ -61,9 +62,10 @@ def add_hidden(
 ) -> None:
     """Add the products among hidden cells to `half`, of which the scatter is half + half'."""
     for a in range(k):
-        scaled = 0.5 * weight * hidden[a]
-        for b in range(k):
-            half[cells[a], cells[b]] += scaled * hidden[b]
+        scaled, cell = weight * hidden[a], np.uint64(cells[a])
+        half[cell, cell] += 0.5 * scaled * hidden[a]
+        for b in range(a):
+            half[cell, np.uint64(cells[b])] += scaled * hidden[b]
 
 
 @inlined
@@ -78,7 +80,7 @@ def add_row(
 ) -> None:
     """Add every product of a completed row that involves a hidden cell."""
     for a in range(k):
-        scaled, cell = weight * hidden[a], cells[a]
+        scaled, cell = weight * hidden[a], np.uint64(cells[a])
         for j in range(values.shape[1]):
             half[cell, j] += scaled * values[row, j]
     add_hidden(half, cells, k, hidden, weight)

@@ -49,7 +49,8 @@ def expect(
         The normal numbers that stand in for quadrature in coupled intervals, or `NO_LATENT`.
     by_row
         `NO_ROWS`, or an array that receives each row's expected hidden cells, and in its last
-        column the row's log-likelihood less −z'Λz / 2 of its known cells.
+        column the row's log-likelihood less −z'Λz / 2 of its known cells. The scatter matrix is
+        then left unfinished.
     """
     values, weights, starts, ends = blocks.values, blocks.weights, blocks.starts, blocks.ends
     size = blocks.hidden.shape[1]
@@ -127,11 +128,14 @@ def expect(
             for a in range(k):
                 hidden[a] = t[a] + mean[a]
             conditional.unwhiten(root, k, k, hidden)
-            conditional.add_row(half, cells, k, hidden, values, row, weight)
             if len(by_row):
                 by_row[row, -1] = constant + gain
                 for a in range(k):
                     by_row[row, cells[a]] = hidden[a]
+            else:
+                conditional.add_row(half, cells, k, hidden, values, row, weight)
+        if len(by_row):
+            continue
 
         # The conditional covariance, L⁻ᵀ spread L⁻¹, a column at a time.
         for a in range(k):
@@ -163,15 +167,16 @@ def expect_sums(
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each set of parameters: the expected sum of the rows, and tr(Λ S) for each S given."""
     count, (equations, width) = len(sets.cov), sets.selection.shape[1:]
-    sums, traces = np.empty((count, width)), np.zeros((count, len(scatters)))
+    sums, traces = np.zeros((count, width)), np.zeros((count, len(scatters)))
+    by_row = np.zeros((len(blocks.values), width + 1))
     for i in range(count):
         root = invert_lower(cholesky(sets.cov[i]))
         precision = gram(regressions(root, sets.coef[i], sets.selection[i]))
-        scatter = expect(
-            precision, 0.0, sets.edges[i], blocks, nodes, np.empty(0), np.empty((0, 0))
-        ).scatter
-        for a in range(width):
-            sums[i, a] = scatter[len(root) + equations, a]
+        expect(precision, 0.0, sets.edges[i], blocks, nodes, np.empty(0), by_row)
+        for row in range(len(by_row)):
+            weight = blocks.weights[row] * blocks.values[row, len(root) + equations]
+            for a in range(width):
+                sums[i, a] += weight * (blocks.values[row, a] + by_row[row, a])
         flat = precision.ravel()
         for k in range(len(scatters)):
             total = 0.0

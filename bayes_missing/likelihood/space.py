@@ -1,10 +1,10 @@
 """The coordinates of one problem: where they start, and what a point in them means."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayes_missing.data.blocks import Blocks
+from bayes_missing.data.blocks import Blocks, merged
 from bayes_missing.data.problem import Problem, Structure
 from bayes_missing.likelihood.boxes import Nodes, integration_nodes
 from bayes_missing.likelihood.coordinates import Origin, locate
@@ -28,6 +28,9 @@ class Space:
         """The positions in θ of atanh(rho)."""
         sd = self.structure.slope_sd
         return self.origin.slopes + np.flatnonzero(np.isinf(sd[sd > 0]))
+
+    def refined(self) -> "Space":
+        return replace(self, nodes=integration_nodes(self.blocks.most_coupled, fine=True))
 
     def parameters(self, theta: np.ndarray) -> Parameters:
         point = locate(theta, self.origin, self.structure)
@@ -58,7 +61,9 @@ def starting_point(problem: Problem, guess: Parameters) -> Parameters:
 
 
 def space_about(problem: Problem, guess: Parameters) -> Space:
-    structure, blocks, start = problem.structure, problem.blocks, starting_point(problem, guess)
+    """Its rows are merged where they repeat, which suits quadrature but not latent numbers."""
+    structure, start = problem.structure, starting_point(problem, guess)
+    blocks = merged(problem.blocks) if problem.discrete.any() else problem.blocks
     # With the best observed columns first, monotone gaps leave the rows of U independent.
     order = np.argsort(-problem.observed_counts, kind="stable")
     lower = np.linalg.cholesky(start.cov[np.ix_(order, order)])

@@ -11,7 +11,7 @@ import numpy as np
 
 from bayes_missing.data.problem import Problem
 from bayes_missing.errors import NoMaximumError
-from bayes_missing.likelihood.boxes import NODES_PER_AXIS
+from bayes_missing.likelihood.boxes import NODES_PER_AXIS, count_nodes
 from bayes_missing.likelihood.coordinates import log_likelihood
 from bayes_missing.likelihood.parameters import Parameters, stacked
 from bayes_missing.likelihood.space import Space, space_about, starting_point
@@ -22,6 +22,9 @@ type Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 # Values of atanh(rho) at which the likelihood is profiled; the last stands for ±1.
 RHO_PATH = (0.35, 0.7, 1.1, 1.6, 2.2, 3.0, 4.0, 5.0)
+
+# Quadrature nodes times parameters that take a few seconds: the most spent on a comparison.
+UNASKED_WORK = 3_000_000
 
 
 def ascend(
@@ -91,23 +94,44 @@ def at_boundary(space: Space, theta: np.ndarray) -> np.ndarray:
     return space.free_slopes[np.abs(theta[space.free_slopes]) >= RHO_PATH[-1]]
 
 
-def maximise(problem: Problem, survey: Survey) -> Maximum:
-    """The ML estimate of a problem with interval cells."""
+def _likelihood(space: Space) -> Objective:
+    return lambda theta: log_likelihood(theta, *space.arguments)
+
+
+def _affordable_space(problem: Problem, survey: Survey, *, asked: bool) -> Space:
     if problem.blocks.most_coupled > len(NODES_PER_AXIS):
         raise NoMaximumError(
-            f"Some rows have {problem.blocks.most_coupled} categorical, censored or selected "
-            f"cells to integrate together, and FIML handles {len(NODES_PER_AXIS)}. "
-            "bm.fit has no such limit."
+            f"FIML is not available: some rows have {problem.blocks.most_coupled} categorical, "
+            f"censored or selected cells to integrate together, and it handles "
+            f"{len(NODES_PER_AXIS)}. The posterior has no such limit."
         )
     space = space_about(problem, survey.guess)
+    work = count_nodes(space.blocks, space.nodes) * (len(space.start) + 10)
+    if not asked and work > UNASKED_WORK and not space.structure.slope_sd.any():
+        raise NoMaximumError("FIML is slow for this model, so it is left out; bm.fiml computes it.")
+    return space
 
-    def objective(theta: np.ndarray) -> tuple[float, np.ndarray]:
-        return log_likelihood(theta, *space.arguments)
 
+def maximise(problem: Problem, survey: Survey, *, asked: bool) -> Maximum:
+    """The ML estimate of a problem with interval cells. Unless `asked` for, only a quick one."""
+    space = _affordable_space(problem, survey, asked=asked)
+    objective = _likelihood(space)
     (_, theta), *others = peaks(objective, problem, space, survey)
     held = at_boundary(space, theta)
     free = np.setdiff1d(np.arange(len(theta)), held)
     loglik, theta, information = _polish(objective, theta, free, problem.n)
+    if problem.blocks.most_coupled > 1:
+        objective = _likelihood(space.refined())
+        gradient = objective(theta)[1][free]
+        # How far a finer quadrature would move the estimate, in squared standard errors.
+        error = newton_step(information, gradient / problem.n)[0] @ gradient
+        if error > 1:
+            raise NoMaximumError(
+                "FIML is not available: the latent correlations are too near ±1 for its "
+                "numerical integration. The posterior has no such limit."
+            )
+        if error > 1e-5:
+            loglik, theta, information = _polish(objective, theta, free, problem.n)
     values, vectors = np.linalg.eigh(information)
     is_flat = bool(values[0] < FLAT)
     if is_flat:
