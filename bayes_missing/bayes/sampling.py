@@ -64,7 +64,7 @@ def sample(
         thin = 1
         for _ in range(4):
             run = judged("augmentation", thin, *augmentation.sample(draws, thin))
-            if settled(run):
+            if settled(run) and not (thin == 1 and _is_worth_improving(problem, run)):
                 return run
             if (thin := _thinning(run)) > limit:
                 if run.diagnostics.thin == limit or limit == 20:
@@ -86,6 +86,13 @@ def sample(
         thin = min(_thinning(attempt), 6) if attempt.diagnostics.ess < 3 * MIN_ESS else thin
     assert run is not None
     return run
+
+
+def _is_worth_improving(problem: Problem, run: Run) -> bool:
+    """Whether a run barely passes, on a table so small that a longer one costs next to nothing."""
+    report = run.diagnostics
+    is_small = problem.blocks.values.size + problem.p**3 < 1500
+    return is_small and report.ok and report.ess < 0.3 * report.chains * report.draws
 
 
 def _thinning(run: Run) -> int:
