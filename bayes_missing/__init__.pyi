@@ -39,6 +39,8 @@ from .pymc_model import build_model as build_model
 from .regression import Regression as Regression
 from .side_by_side import FitComparison as FitComparison
 from .side_by_side import compare_fits as compare_fits
+from .simulation_study import Study as Study
+from .simulation_study import study as study
 from .storage.saving import load as load
 from .tipping import Sensitivity as Sensitivity
 from .tipping import sensitivity as sensitivity

@@ -42,6 +42,10 @@ def settle_prior(prior: Prior | None) -> Prior:
     return _settle(prior, Prior)
 
 
+def settle_sampler(sampler: Sampler | None) -> Sampler:
+    return _settle(sampler, Sampler)
+
+
 def _settle[T](value: T | None, kind: type[T]) -> T:
     if not isinstance(value, kind | None):
         name = kind.__name__
@@ -141,7 +145,7 @@ class Posterior:
 def posterior(
     problem: Problem, survey: Survey, prior: Prior | None, sampler: Sampler | None, seed: int | None
 ) -> Posterior:
-    prior, sampler, seed = settle_prior(prior), _settle(sampler, Sampler), settle_seed(seed)
+    prior, sampler, seed = settle_prior(prior), settle_sampler(sampler), settle_seed(seed)
     stream = np.random.SeedSequence([Stream.SAMPLER.value, seed])
     run = sample(problem, survey, prior, sampler, stream)
     return Posterior(problem, survey, prior, sampler, seed, run)

@@ -103,16 +103,17 @@ class Coef(Target):
         return f"coefficient of {self.term} in {self.formula}"
 
     def positions(self, moments: Moments) -> list[int]:
-        self._place(moments)
+        self.place(moments)
         return regression_positions(self.formula, moments)
 
     def evaluate(self, moments: Moments) -> np.ndarray:
-        return regression(moments, self.positions(moments))[..., self._place(moments)]
+        return regression(moments, self.positions(moments))[..., self.place(moments)]
 
     def offset(self, moments: Moments) -> float:
-        return 0.0 if self._place(moments) else float(moments.centre[self.positions(moments)[0]])
+        return 0.0 if self.place(moments) else float(moments.centre[self.positions(moments)[0]])
 
-    def _place(self, moments: Moments) -> int:
+    def place(self, moments: Moments) -> int:
+        """Where the term is among the coefficients; the intercept is first."""
         predictors = regression_positions(self.formula, moments)[1:]
         terms = ["Intercept", *(str(moments.names[k]) for k in predictors)]
         owned = [i + 1 for i, k in enumerate(predictors) if moments.owners[k] == self.term]

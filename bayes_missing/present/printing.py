@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from bayes_missing.posterior_fit import Fit
     from bayes_missing.result import Result
     from bayes_missing.side_by_side import FitComparison
+    from bayes_missing.simulation_study import Study
     from bayes_missing.tipping import Sensitivity
 
 # A table of more rows than the first number shows as many as the second.
@@ -51,6 +52,7 @@ class Printer:
             "Patterns": self._patterns,
             "Sensitivity": self._sensitivity,
             "FitComparison": self._fits,
+            "Study": _study,
         }
         name = next(kind.__name__ for kind in type(result).__mro__ if kind.__name__ in forms)
         return list(forms[name](result))
@@ -240,6 +242,27 @@ def _map(sens: "Sensitivity", names: dict[str, str]) -> Iterator[Block]:
     yield grid.rename(index=format_given, columns=format_given).rename_axis(index=down)
     if key := key + ("" if table["ok"].all() else "(?) did not converge."):
         yield Paragraph(key)
+
+
+def _study(study: "Study") -> Iterator[Block]:
+    yield Heading(f"Simulation study: {study.repeats:,} repeats, {interval_name(study.prob)}s")
+    yield _fact("Seed", str(study.seed))
+    for target, part in study.table.groupby("target", sort=False):
+        yield Heading(f"The {target}: truth {part['truth'].iloc[0]:.6g}")
+        table = part.droplevel("target").rename_axis(None)[["failed", "note"]]
+        for k, name in enumerate(("bias", "rmse", "coverage", "width")):
+            pairs = part[[name, f"{name}_mcse"]].to_numpy()
+            # As many decimals as give the largest Monte Carlo error two digits.
+            largest = np.nan_to_num(pairs[:, 1]).max() or 1
+            digits = max(0, 1 - int(np.floor(np.log10(largest))))
+            form = "{:.1%} ({:.1%})" if name == "coverage" else "{:z.{d}f} ({:.{d}f})"
+            cells = ["" if np.isnan(pair[0]) else form.format(*pair, d=digits) for pair in pairs]
+            table.insert(k, name, cells)
+        yield from with_footnotes(table)
+    yield Paragraph(
+        "In brackets: Monte Carlo errors. failed: repeats with no answer, which the other "
+        f"columns leave out. {sentences.describe_latent_targets(study.types)}".strip()
+    )
 
 
 def _fact(label: str, text: str) -> Paragraph:

@@ -106,6 +106,8 @@ def _cells(mechanism: Selection | Shift, swept: Sequence[Selection | Shift] = ()
     names, where = joined(mechanism.columns), getattr(mechanism, "where", None)
     if where is None or np.all(where):
         return names
+    if label := getattr(mechanism, "group", None):
+        return f"{names} where {label}"
     group = "a" if len(swept) < 2 else "the first" if mechanism is swept[0] else "the second"
     return f"{names} in {group} group of {int(np.sum(where)):,} of the {len(where):,} rows"
 
@@ -268,9 +270,20 @@ def _tipping_point(sens: "Sensitivity", row: pd.Series) -> str:
 def _distance(value: float, units: str) -> str:
     if value == 0:
         return "at their MAR prediction"
-    return f"{_rounded(abs(value))}{units} {'above' if value > 0 else 'below'} their MAR prediction"
+    side = "above" if value > 0 else "below"
+    return f"about {_rounded(abs(value))}{units} {side} their MAR prediction"
 
 
 def _rounded(value: float) -> str:
     """Three digits: Monte Carlo error in the end of an interval leaves no more."""
     return format_given(float(f"{value:.3g}")) if abs(value) < 1e6 else format_number(value)
+
+
+def describe_latent_targets(types: Mapping[Any, Any]) -> str:
+    """What the methods of a simulation study estimate, if some columns have types."""
+    if not types:
+        return ""
+    return (
+        f"For {joined(types, 6)}, every method estimates the latent correlations and "
+        "coefficients, not Pearson's on the recorded values."
+    )
