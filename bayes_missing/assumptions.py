@@ -122,11 +122,14 @@ class Shift:
     where : boolean Series or array, or a function that returns one, optional
         The rows to shift, such as ``df["arm"] == 1`` or ``lambda rows: rows["arm"] == 1``. By
         default all.
+    group : str, optional
+        What to call those rows in results. A `where` such as the first above names itself.
     """
 
     column: Hashable | list[Hashable]
     delta: float | Normal | Sequence[float] | None = None
     where: Any = field(default=None, repr=False)
+    group: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "delta", _assumed(self.delta, "delta", ""))

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_missing.analysis import cautions
+from bayes_missing.analysis.crossings import crossings
 from bayes_missing.analysis.description import rate_bounds
 from bayes_missing.analysis.population import Population
 from bayes_missing.analysis.posterior import settle_seed
@@ -46,7 +47,8 @@ class Sensitivity(Printable):
     tipping_points : DataFrame
         A row for each `value` at which an `end` of the interval crosses the threshold. `before`
         and `after` say where the interval lies ("above", "below" or "includes") on the side
-        towards MAR and on the far side. In a two-way grid they lie on the grid's lines, and `axis`
+        towards MAR and on the far side, and `mcse` is the value's Monte Carlo standard error.
+        In a two-way grid they lie on the grid's lines, and `axis`
         says which value was moving.
     at_mar : Series
         The posterior mean, sd, median, lower and upper with the swept values at 0.
@@ -170,13 +172,13 @@ def sensitivity(
     )
     grid, mar = list(product(*(axis.values for axis in axes))), (0.0,) * len(axes)
     sweep.prefetch([*grid, mar], executor)
-    table, crossings = sweep.table([*grid, mar]), sweep.crossings()
+    table, tipping = sweep.table([*grid, mar]), crossings(sweep)
     table, at_mar = table.iloc[:-1], table.iloc[-1][["mean", "sd", "median", "lower", "upper"]]
     if len(axes) == 1 and isinstance(axes[0].mechanism, Selection):
         base, k = sweep.fitted(mar).bayes, axes[0].position
         table = table.assign(shift=[implied_shifts(sweep.fitted(at).bayes, base)[k] for at in grid])
-        crossings["shift"] = np.interp(
-            crossings["value"].to_numpy(float), table["value"], table["shift"]
+        tipping["shift"] = np.interp(
+            tipping["value"].to_numpy(float), table["value"], table["shift"]
         )
 
     notes = cautions.for_posterior(sweep.fitted(mar).bayes)
@@ -192,7 +194,7 @@ def sensitivity(
     positions = [axis.position for axis in axes]
     result = Sensitivity(
         table,
-        crossings,
+        tipping,
         at_mar.astype(float).rename(target.label),
         tuple(axis.mechanism for axis in axes),
         tuple(each for k, each in enumerate(problem.mechanisms) if k not in positions),

@@ -40,6 +40,16 @@ def assert_recovers(draws, truth, naive):
     assert abs(centre - truth) < 4 * spread < abs(centre - naive)
 
 
+def sample_model(model, draws=500):
+    """The posterior of a PyMC model, which must not diverge."""
+    import pymc as pm
+
+    options = {"chains": 2, "cores": 1, "random_seed": 1, "progressbar": False}
+    idata = pm.sample(draws, model=model, nuts_sampler="nutpie", target_accept=0.9, **options)
+    assert not idata.sample_stats["diverging"].any()
+    return idata.posterior
+
+
 def normal_table(rng, n, names="xyz", r=0.6):
     """Standard normal columns that all correlate at `r`."""
     corr = r + (1 - r) * np.eye(len(names))

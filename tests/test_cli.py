@@ -93,7 +93,7 @@ def test_assumptions_parse():
         "y": bm.Censored(lower=-1),
     }
     shift, *selections = parsing.mechanisms(frame, model)
-    assert list(shift.where) == [False, True]
+    assert list(shift.where(frame)) == [False, True]
     assert selections == [
         bm.Selection("y", bm.Normal(-0.5, 2), ["a, b", 2020]),
         bm.Selection("y", [-0.3, -0.2, -0.1, 0], []),
@@ -220,3 +220,12 @@ assert not {{"pymc", "arviz", "matplotlib"}} & set(sys.modules)
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert f"bayes-missing {bm.__version__}" in done.stdout
+
+
+def test_a_large_file_is_read_in_pieces_with_its_options(run_json, monkeypatch):
+    options = ("--na", "-99", "--na", "score=999", "--shift", "score", "--delta", 2)
+    arguments = ("fiml", CASES / "sentinel_codes.csv", *options, "--where", "age>=45")
+    whole = run_json(*arguments)
+    monkeypatch.setattr("bayes_missing.data.limits.STREAM_BYTES", 0)
+    monkeypatch.setattr("bayes_missing.cli.inputs.read_with_notes", pytest.fail)
+    assert run_json(*arguments)["mean"] == pytest.approx(whole["mean"], rel=1e-8)

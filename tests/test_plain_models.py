@@ -1,12 +1,10 @@
-"""The programs in models/ are oracles for other tests, so each must find a known answer."""
+"""The programs in models/ share no code with the package, and give the same posteriors."""
 
-import arviz as az
 import numpy as np
 import pandas as pd
-import pymc as pm
 import pytest
-from scipy.special import ndtr
 
+import bayes_missing as bm
 import binary
 import censored
 import coin_toss
@@ -14,103 +12,71 @@ import mar_lkj
 import pattern_mixture
 import selection
 import truncated
-from datasets import POSTERIOR, load
+from montecarlo import (
+    assert_mean,
+    assert_same_distribution,
+    assert_same_posterior,
+    normal_table,
+    sample_model,
+    with_gaps,
+)
+from scenarios import scenario
 
-ROWS = 400
-R = 0.6
-
-
-def sample(model):
-    with model:
-        idata = pm.sample(
-            500, chains=2, cores=1, nuts_sampler="nutpie", random_seed=1, progressbar=False
-        )
-    assert not idata.sample_stats["diverging"].any()
-    return idata.posterior
+PRIOR = bm.Prior(eta=2, mean_scale=0.5, sd_scale=1)
 
 
-def population(rng, n=ROWS):
-    x, noise = rng.normal(size=(2, n))
-    return pd.DataFrame({"x": x, "y": 10 + 2 * (R * x + np.sqrt(1 - R**2) * noise)})
+def assert_agrees(
+    model, df, methods=("augmentation", "nuts"), names=("mean", "sd", "corr"), **options
+):
+    theirs = sample_model(model)
+    for method in methods:
+        fit = bm.fit(df, prior=PRIOR, sampler=bm.Sampler(method=method), seed=1, **options)
+        assert_same_posterior(theirs, fit.idata.posterior, names)
 
 
-def assert_recovers(draws, truth, naive):
-    """Within 4 posterior SDs of the truth, in a posterior too narrow to hold the naive answer."""
-    centre, spread = float(draws.mean()), float(draws.std())
-    assert abs(centre - truth) < 4 * spread < abs(centre - naive)
+def test_mar():
+    df, _ = scenario("mar", n=30)
+    assert_agrees(mar_lkj.build(df, **vars(PRIOR)), df)
 
 
-def assert_mean(draws, exact, exact_mcse=0.0):
-    draws = np.asarray(draws)
-    assert az.ess(draws) > 100
-    assert abs(draws.mean() - exact) < 4 * np.hypot(az.mcse(draws), exact_mcse)
+def test_selection_with_an_instrument():
+    df, _ = scenario("free slope")
+    model = selection.build(df, "y", -0.8, ["x"], ["u"], **vars(PRIOR))
+    assert_agrees(model, df, mechanism=bm.Selection("y", -0.8, ["x"], ["u"]))
 
 
-def test_mar_matches_the_reference_posterior():
-    posterior, stored = sample(mar_lkj.build(load("airquality"))), POSTERIOR["airquality"]
-    cells = [(name, (j,)) for name in ("mean", "sd") for j in range(4)]
-    for name, at in cells + [("corr", (j, k)) for j in range(4) for k in range(j)]:
-        mean, sd = (np.array(stored[name][key])[at] for key in ("mean", "sd"))
-        draws = posterior[name].to_numpy()[:, :, *at]
-        assert_mean(draws, mean, sd / np.sqrt(stored["min_ess"]))
-        assert_mean((draws - mean) ** 2, sd**2, sd**2 * np.sqrt(2 / stored["min_ess"]))
+def test_binary_and_ordinal():
+    df, options = scenario("categories")
+    assert_agrees(binary.build(df, ["y", "z"], **vars(PRIOR)), df, **options)
 
 
-def test_selection_recovers_the_mean_given_the_true_slope():
+def test_censored():
+    df, _ = scenario("mar")
+    df["y"] = df.y.clip(-0.5, 1)
+    model = censored.build(df, "y", -0.5, 1, **vars(PRIOR))
+    assert_agrees(model, df, types={"y": bm.Censored(-0.5, 1)})
+
+
+def test_truncated():
+    df = scenario("mar", n=100)[0].query("x > -1")
+    model = truncated.build(df, "x", lower=-1, **vars(PRIOR))
+    assert_agrees(model, df, ["nuts"], types={"x": bm.Truncated(lower=-1)})
+
+
+def test_pattern_mixture():
+    # The program resamples whole rows, so the two agree in the centre, on a large normal sample.
     rng = np.random.default_rng(1)
-    df = population(rng).assign(z=rng.normal(size=ROWS))
-    df["y"] = df["y"].where(rng.random(ROWS) < ndtr(0.5 * df["z"] - (df["y"] - 10)))
-    posterior = sample(selection.build(df, "y", -df["y"].std(), instruments=["z"]))
-    assert_recovers(posterior["mean"].sel(feature="y"), 10, naive=df["y"].mean())
-    assert_recovers(posterior["g"].sel(term="z"), 0.5, naive=0)
+    df = with_gaps(rng, normal_table(rng, 1000, "xy"))
+    theirs = sample_model(pattern_mixture.build(df, "y", delta=2))
+    ours = bm.fit(df, mechanism=bm.Shift("y", 2), seed=1).idata.posterior
+    for name, at in (("mean", (1,)), ("sd", (1,)), ("corr", (0, 1))):
+        draws = ours[name].to_numpy()[:, :, *at]
+        assert_mean(theirs[name].to_numpy()[:, :, *at], draws.mean(), draws.std() / np.sqrt(1000))
 
 
-def test_pattern_mixture_recovers_the_shifted_population():
-    rng = np.random.default_rng(1)
-    df = population(rng)
-    df["y"] = df["y"].mask(rng.random(ROWS) < 0.4)
-    posterior = sample(pattern_mixture.build(df, "y", delta=5))
-    sd = np.sqrt(2**2 + 5**2 * 0.4 * 0.6)
-    assert_recovers(posterior["mean"].sel(feature="y"), 10 + 5 * 0.4, naive=10)
-    assert_recovers(posterior["sd"].sel(feature="y"), sd, naive=2)
-    assert_recovers(posterior["corr"].sel(feature="x", other="y"), R * 2 / sd, naive=R)
-
-
-def test_binary_recovers_latent_correlations_under_mar():
-    rng = np.random.default_rng(1)
-    x, a, b = rng.multivariate_normal(np.zeros(3), R + (1 - R) * np.eye(3), ROWS).T
-    df = pd.DataFrame({"x": x, "a": 1.0 * (a > 0), "b": np.digitize(b, [-1, 0, 0.7])})
-    df["a"] = df["a"].where(rng.random(ROWS) < ndtr(0.5 + x))
-    df.loc[:9, ["x", "a"]] = np.nan
-    posterior = sample(binary.build(df, discrete=["a", "b"]))
-    for j, k in [(0, 1), (0, 2), (1, 2)]:
-        assert_recovers(posterior["corr"][:, :, j, k], R, naive=0)
-    assert_recovers(posterior["prob_b"][:, :, 0], ndtr(-1), naive=1 / 3)  # The prior's mean.
-
-
-@pytest.mark.parametrize("program", [truncated, censored], ids=["truncated", "censored"])
-def test_bounded_columns_describe_the_whole_population(program):
-    rng = np.random.default_rng(1)
-    df = population(rng, 1000)
-    df["x"] = df["x"].mask(rng.random(len(df)) < 0.05)
-    if program is truncated:
-        df, upper = df[df["y"] > 8], None
-    else:
-        df, upper = df.assign(y=df["y"].clip(8, 11)), 11
-    posterior = sample(program.build(df, "y", lower=8, upper=upper))
-    assert_recovers(posterior["sd"].sel(feature="y"), 2, naive=df["y"].std())
-    assert_recovers(posterior["corr"].sel(feature="x", other="y"), R, naive=0)
-
-
-def test_coin_toss_under_mar_has_the_beta_posterior():
-    df = pd.DataFrame({"heads": [1] * 7 + [0] * 2 + [np.nan] * 6})
-    rate = sample(coin_toss.build(df, "heads"))["rate"]
-    assert_mean(rate, 8 / 11)
-    assert_mean(rate**2, 8 * 9 / (11 * 12))
-
-
-def test_coin_toss_recovers_the_rate_given_the_true_slope():
-    z, noise = np.random.default_rng(1).normal(size=(2, ROWS))
-    df = pd.DataFrame({"heads": np.where(noise < 0.3 - z, z > 0, np.nan)})
-    rate = sample(coin_toss.build(df, "heads", slope=-1))["rate"]
-    assert_recovers(rate, 0.5, naive=df["heads"].mean())
+@pytest.mark.filterwarnings("ignore::bayes_missing.DataWarning")
+def test_coin_toss_with_selection():
+    df = pd.DataFrame({"heads": [1] * 14 + [0] * 6 + [np.nan] * 10})
+    theirs = sample_model(coin_toss.build(df, "heads", slope=-1))["rate"]
+    fit = bm.fit(df, types={"heads": bm.Binary()}, mechanism=bm.Selection("heads", -1), seed=1)
+    assert_same_distribution(theirs, fit.draws(bm.Mean("heads")))

@@ -319,3 +319,9 @@ def test_codes_in_parquet_spare_columns_of_other_kinds(tmp_path):
     frame = bm.read(tmp_path / "data.parquet", na_values=-99)
     assert frame.isna().sum().tolist() == [1, 1, 0, 0]
     assert check(frame).columns == ("a",)
+
+
+def test_full_width_digits_are_numbers(tmp_path):
+    path = tmp_path / "typed.csv"
+    path.write_text("a,b\n１２．５,1\n－３,2\n4,3\n", encoding="utf-8")
+    assert bm.read(path)["a"].tolist() == [12.5, -3, 4]

@@ -32,6 +32,7 @@ def test_the_trial_tips_where_significance_appears(trial):
         ["upper", "includes", "below"],
         ["lower", "includes", "above"],
     ]
+    assert "where treatment = 1 lie about" in sens.conclusion
     assert sens.tipping_point == sens.tipping_points["value"][0]
     there = bm.fit(trial, mechanism=bm.Shift("bdi.8m", sens.tipping_point, treated), seed=1)
     assert there.estimate(EFFECT)["upper"] == pytest.approx(0, abs=1e-6)
@@ -63,6 +64,14 @@ def test_a_coarse_slope_grid_is_refined_to_the_tipping_point(pair):
     # Each end has a Monte Carlo error of 2.7 / √ESS posterior SDs.
     assert abs(found["upper"] - 0.3) < 4.5 * np.sqrt(2) * 2.7 * found["sd"] / np.sqrt(400)
     assert sens.table["shift"].is_monotonic_decreasing
+
+
+def test_the_monte_carlo_error_of_a_tipping_point_is_its_spread_over_seeds(pair):
+    runs, shift = 40, bm.Shift("y", [0, 1])
+    found = pd.DataFrame(
+        bm.sensitivity(pair, shift, threshold=0.3, seed=seed).nearest for seed in range(runs)
+    )
+    assert abs(np.log(found["value"].std() / found["mcse"].mean())) < 4.5 / np.sqrt(2 * runs)
 
 
 def test_no_tipping_point_is_invented(pair):

@@ -1,10 +1,9 @@
-"""Follow a target over a grid of slopes or deltas, and find where its conclusion turns."""
+"""Follow a target over a grid of slopes or deltas, with FIML beside the posterior."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ import pandas as pd
 
 from bayes_missing.analysis.estimate import Estimate, estimate_or_reason
 from bayes_missing.analysis.posterior import Posterior, posterior
-from bayes_missing.analysis.summaries import describe_draws, tails, withheld
+from bayes_missing.analysis.summaries import describe_draws, withheld
 from bayes_missing.analysis.targets import Target
 from bayes_missing.assumptions import Prior, Selection, Shift
 from bayes_missing.bayes.mixing import mixing
@@ -24,8 +23,6 @@ from bayes_missing.ml.identification import Survey
 from bayes_missing.progress import progress
 
 type Point = tuple[float, ...]
-
-STATES = {1: "above", 0: "includes", -1: "below"}
 
 
 class Axis(NamedTuple):
@@ -188,65 +185,3 @@ class Sweep:
         if isinstance(ml, str):
             return pd.DataFrame(np.nan, [0], columns)
         return ml.describe(self.target, self.prob, self._deltas(point, ml.deltas))[columns]
-
-    def crossings(self) -> pd.DataFrame:
-        """A row for each point on a grid line where an end of the interval meets the threshold."""
-        names = ["value", "value_2"][: len(self.axes)]
-        found = []
-        for k, axis in enumerate(self.axes if self.threshold is not None else ()):
-            others = [each.values for each in self.axes[:k] + self.axes[k + 1 :]]
-            for rest in product(*others):
-                place = partial(
-                    lambda value, k, rest: (*rest[:k], value, *rest[k:]), k=k, rest=rest
-                )
-                found += [
-                    (*place(value), k + 1, *more) for value, *more in self._along(axis, place)
-                ]
-        table = pd.DataFrame(found, columns=[*names, "axis", "end", "before", "after"])
-        return table.drop(columns="axis" if len(names) == 1 else []).sort_values(
-            names, ignore_index=True
-        )
-
-    def ends(self, point: Point) -> np.ndarray:
-        """The interval less the threshold."""
-        return np.quantile(self.draws(point), tails(self.prob)) - (self.threshold or 0.0)
-
-    def _along(
-        self, axis: Axis, place: Callable[[float], Point]
-    ) -> list[tuple[float, str, str, str]]:
-        grid, cheap = np.array(axis.values), isinstance(axis.mechanism, Shift)
-        if cheap and len(self.axes) == 1 and len(grid) < 15:  # two crossings could share one step
-            grid = np.union1d(grid, np.linspace(grid[0], grid[-1], 15))
-        ends, found = {value: self.ends(place(value)) for value in grid}, []
-        for (left, right), (side, name) in product(pairwise(grid), enumerate(("lower", "upper"))):
-            excludes = [ends[value][side] * (1 - 2 * side) > 0 for value in (left, right)]
-            if excludes[0] != excludes[1]:
-                value = _root(
-                    lambda x: self.ends(place(x))[side],  # noqa: B023
-                    (left, ends[left][side]),
-                    (right, ends[right][side]),
-                    # A refit is dear, and on a fine grid says no more than interpolation does.
-                    steps=(8 if len(self.axes) == 1 else 1) if cheap else 3 * (right - left > 0.26),
-                )
-                states = [STATES[(1 - 2 * side) * each] for each in excludes]
-                before, after = states if value >= 0 else states[::-1]
-                found.append((value, name, before, after))
-        return found
-
-
-def _root(
-    function: Callable[[float], float],
-    left: tuple[float, float],
-    right: tuple[float, float],
-    steps: int,
-) -> float:
-    """Regula falsi, with a bisection whenever one end of the bracket has stood still twice."""
-    (a, at_a), (b, at_b), streak = left, right, 0
-    for _ in range(steps):
-        x = (a + b) / 2 if abs(streak) >= 2 else a - at_a * (b - a) / (at_b - at_a)
-        at_x = function(x)
-        if (at_x > 0) == (at_a > 0):
-            a, at_a, streak = x, at_x, 1 if abs(streak) >= 2 else max(streak, 0) + 1
-        else:
-            b, at_b, streak = x, at_x, -1 if abs(streak) >= 2 else min(streak, 0) - 1
-    return float(a - at_a * (b - a) / (at_b - at_a))

@@ -134,7 +134,7 @@ def impute(
     if inputs.is_saved_fit(source):
         result = inputs.load_fit(source, model, sampling, allowed=["seed"])
     else:
-        result = inputs.from_table(source, model, sampling).estimate(bm.fit)
+        result = inputs.from_table(source, model, sampling, wants_rows=True).estimate(bm.fit)
     original = result._core.problem.table.frame
     table = results.long_form(original, result.impute(m, sampling.seed))
     if count := count_formulas(original):

@@ -13,6 +13,7 @@ from bayes_missing.cli import parsing
 from bayes_missing.cli.options import Model, Sampling, Source
 from bayes_missing.data.mechanisms import as_mechanisms, assumed_value
 from bayes_missing.data.reading import read_with_notes
+from bayes_missing.data.sources import Scan, is_large
 from bayes_missing.errors import DataError, announce
 
 _READING = ("encoding", "sheet", "delimiter", "decimal", "thousands", "header_line")
@@ -26,10 +27,11 @@ class Study:
     notes: Sequence[Warning]
     mechanisms: list[Selection | Shift]
     settings: dict[str, Any]
+    scan: Scan | None = None  # a large file, of which `frame` is only the head
 
     def run(self, verb: Any, **arguments: Any) -> Any:
         """Call a verb, and put the warnings from reading the file on its result."""
-        result = verb(self.frame, **self.settings | arguments)
+        result = verb(self.scan or self.frame, **self.settings | arguments)
         return replace(result, warnings=(*self.notes, *result.warnings))
 
     def estimate(self, verb: Any) -> Any:
@@ -72,9 +74,15 @@ def is_saved_fit(source: Source) -> bool:
 
 
 def from_table(
-    source: Source, model: Model | None = None, sampling: Sampling | None = None
+    source: Source,
+    model: Model | None = None,
+    sampling: Sampling | None = None,
+    *,
+    wants_rows: bool = False,
 ) -> Study:
-    frame, notes = _read(source)
+    if model and _given(model).keys() - {"shift", "delta", "where"}:
+        wants_rows = True
+    frame, notes, scan = _read(source, wants_rows)
     announce(notes)
     names = parsing.Names(frame)
     settings: dict[str, Any] = {"columns": names.many(source.columns) or None}
@@ -91,7 +99,8 @@ def from_table(
             "sampler": bm.Sampler(**_given(sampling, "draws", "chains", "method")),
             "seed": settle_seed(sampling.seed),
         }
-    return Study(frame, notes, parsing.mechanisms(frame, model) if model else [], settings)
+    mechanisms = parsing.mechanisms(frame, model, is_whole=scan is None) if model else []
+    return Study(frame, notes, mechanisms, settings, scan)
 
 
 def load_fit(source: Source, *groups: Model | Sampling, allowed: Sequence[str]) -> "bm.Fit":
@@ -125,7 +134,7 @@ def _given(group: Any, *names: str) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value not in (None, [])}
 
 
-def _read(source: Source) -> tuple[pd.DataFrame, list[Warning]]:
+def _read(source: Source, wants_rows: bool) -> tuple[pd.DataFrame, list[Warning], Scan | None]:
     if (source.file is None) == (source.example is None):
         raise DataError("Give either a data file or an example, such as --example aptitude.")
     if is_saved_fit(source):
@@ -133,16 +142,23 @@ def _read(source: Source) -> tuple[pd.DataFrame, list[Warning]]:
     if source.file is None:
         for name in _given(source, "na", *_READING):
             raise DataError(f"--{name.replace('_', '-')} applies to a file, not to --example.")
-        return bm.example(source.example or ""), []
-    options, texts = _given(source, *_READING), source.na or []
+        return bm.example(source.example or ""), [], None
+    file, options, texts = source.file, _given(source, *_READING), source.na or []
+
+    def read(na_values: Any) -> tuple[pd.DataFrame, list[Warning], Scan | None]:
+        if is_large(file, wants_rows=wants_rows):
+            scan = bm.scan(file, na_values=na_values, **options)
+            return scan.head(), [], scan
+        return *read_with_notes(file, na_values=na_values, **options), None
+
     shared = [code for text in texts if "=" not in text for code in _codes(text, source)]
-    frame, notes = read_with_notes(source.file, na_values=shared or None, **options)
+    found = read(shared or None)
     if own := [text for text in texts if "=" in text]:  # these need the names, so read again
-        names, codes = parsing.Names(frame), {name: shared.copy() for name in frame}
+        names, codes = parsing.Names(found[0]), {name: shared.copy() for name in found[0]}
         for column, _, text in filter(None, map(names.assignment, own)):
             codes[column] += _codes(text, source)
-        return read_with_notes(source.file, na_values=codes, **options)
-    return frame, notes
+        return read(codes)
+    return found
 
 
 def _codes(text: str, source: Source) -> list[str]:

@@ -5,6 +5,7 @@ import operator
 import re
 from collections.abc import Hashable, Iterable, Iterator
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -84,7 +85,10 @@ def types(frame: pd.DataFrame, model: Model) -> dict[Hashable, ColumnType]:
     return dict(found)
 
 
-def mechanisms(frame: pd.DataFrame, model: Model) -> list[Selection | Shift]:
+def mechanisms(
+    frame: pd.DataFrame, model: Model, *, is_whole: bool = True
+) -> list[Selection | Shift]:
+    """`frame` is the table, or only the head of one that is read in pieces."""
     names, found = Names(frame), list[Selection | Shift]()
 
     def chosen(text: str | None) -> list[Hashable] | None:
@@ -95,7 +99,9 @@ def mechanisms(frame: pd.DataFrame, model: Model) -> list[Selection | Shift]:
     for text, delta, where in _paired(model, "shift", "delta", "where"):
         columns = names.many([text])
         column = columns if len(columns) > 1 else columns[0]
-        found.append(Shift(column, _assumed(delta, "--delta"), _rows(frame, where)))
+        group = None if where == "all" else where
+        rule = None if group is None else partial(_rows, text=group, is_whole=is_whole)
+        found.append(Shift(column, _assumed(delta, "--delta"), rule, group))
     for text, slope, others, instruments in _paired(
         model, "selection", "slope", "predictors", "instruments"
     ):
@@ -157,9 +163,7 @@ def _value(column: pd.Series, text: str) -> Hashable:
     return _number(text, f"Column {column.name!r}") if is_numeric else text
 
 
-def _rows(frame: pd.DataFrame, text: str | None) -> pd.Series | None:
-    if text is None or text == "all":
-        return None
+def _rows(frame: pd.DataFrame, text: str, is_whole: bool) -> pd.Series:
     if not (parts := Names(frame).assignment(text, "[<>!=]=|[<>=]")):
         raise DataError(f"--where takes a condition such as arm=1 or 'age>=65'; got {text!r}.")
     name, sign, wanted = parts
@@ -172,7 +176,7 @@ def _rows(frame: pd.DataFrame, text: str | None) -> pd.Series | None:
         return _COMPARISONS[sign](column, _number(wanted, "--where"))
     present = column.unique().tolist()
     values = [_value(column, each) for each in ([wanted] if wanted in present else split(wanted))]
-    if absent := [each for each in values if each not in present]:
+    if is_whole and (absent := [each for each in values if each not in present]):
         raise DataError(f"{name!r} is never {listed(absent)}. Its values are {listed(present)}.")
     return column.map(lambda each: each in values).astype(bool) != (sign == "!=")
 

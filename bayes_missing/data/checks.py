@@ -132,7 +132,8 @@ def check(
         elif all(map(is_number, known)) and discrete.get(name, Ordinal()).levels is None:
             values = np.array(known, float)[values[~gaps[j]].astype(int)]
             codes[name] = suspects.missing_codes(values, min(values), max(values)) if count else []
-    empty = np.flatnonzero(gaps.all(axis=0))
+    # A row with a covariate or an instrument is not empty: it still informs the fit.
+    empty = np.flatnonzero(gaps.all(axis=0) & (not set_aside))
     notes += left_out + verdict(faults, codes, len(empty), empty, len(frame))
     source = Path(data).expanduser().resolve() if isinstance(data, str | os.PathLike) else None
     values = np.ascontiguousarray(by_column.T)

@@ -64,11 +64,7 @@ def resolve(
         for each in mechanisms
         if isinstance(each, Selection)
     )
-    shifts = tuple(
-        replace(each, where=row_mask(each.where, table.frame))
-        for each in mechanisms
-        if isinstance(each, Shift)
-    )
+    shifts = tuple(_shift(each, table.frame) for each in mechanisms if isinstance(each, Shift))
     require_shifts(shifts, table.frame, gaps, overlaps([each.where for each in shifts], is_gap))
     selected = [each.column for each in selections]
     shifted = [name for each in shifts for name in each.columns]
@@ -130,6 +126,15 @@ def _selection(
             "`columns`, or pass it in `instruments` if it affects selection only."
         )
     return replace(selection, predictors=list(dict.fromkeys(selection.predictors)))
+
+
+def _shift(shift: Shift, frame: pd.DataFrame) -> Shift:
+    rows, name, group = row_mask(shift.where, frame), getattr(shift.where, "name", None), None
+    if list(frame).count(name) == 1 and rows.any():  # as in df["arm"] == 1
+        value = frame[name].iloc[rows.argmax()]
+        if np.array_equal(frame[name].isin([value]), rows):
+            group = f"{name} = {f'{value:.12g}' if isinstance(value, float) else value}"
+    return replace(shift, where=rows, group=shift.group or group)
 
 
 def overlaps(masks: Sequence[np.ndarray], gaps: np.ndarray) -> np.ndarray:

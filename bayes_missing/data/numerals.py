@@ -26,6 +26,7 @@ _NUMBER = {
 }
 _EITHER_WAY = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 _TYPOGRAPHY = {"[−–]": "-", "[\u00a0\u2009\u202f]": " ", "’": "'"}
+_FULL_WIDTH = "[０-９]"  # as a Japanese keyboard types them
 _ANY_NUMBER = re.compile("|".join(_NUMBER.values()))
 
 type Text = pa.ChunkedArray
@@ -172,6 +173,8 @@ def _has_point(text: Text) -> bool:
 
 
 def _plain(text: Text) -> Text:
+    if pc.any(pc.match_substring_regex(text, _FULL_WIDTH)).as_py():
+        text = pc.utf8_normalize(text, "NFKC")
     for pattern, replacement in _TYPOGRAPHY.items():
         text = pc.replace_substring_regex(text, pattern, replacement)
     return text

@@ -348,9 +348,8 @@ def _observed_moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     seen = [column[~np.isnan(column)] for column in values.T.copy()]
     centre = np.array([column.mean() if len(column) else 0.0 for column in seen])
     scale = np.array([column.std(ddof=1) if len(column) > 1 else 0.0 for column in seen])
-    return centre, np.where(
-        scale > 0, scale, 1.0
-    )  # a column that is only described, or a lone binary one, may be constant
+    # A column that is only described, or a lone binary one, may be constant.
+    return centre, np.where(scale > 0, scale, 1.0)
 
 
 def _informative(cells: Cells) -> Cells:

@@ -136,9 +136,10 @@ def _restore_assumed(stored: Any) -> Any:
 
 def _store_shift(shift: Shift) -> Record:
     where = shift.where.chosen if isinstance(shift.where, Counted) else shift.where
-    return {"column": shift.column, "delta": _store_assumed(shift.delta), "where": where}
+    delta = _store_assumed(shift.delta)
+    return {"column": shift.column, "delta": delta, "where": where, "group": shift.group}
 
 
 def _restore_shift(stored: Record, rows: int) -> Shift:
     where = Counted(stored["where"], rows) if isinstance(stored["where"], int) else stored["where"]
-    return Shift(stored["column"], _restore_assumed(stored["delta"]), where)
+    return Shift(stored["column"], _restore_assumed(stored["delta"]), where, stored.get("group"))

@@ -115,7 +115,9 @@ def _axis_label(sens: "Sensitivity", k: int) -> str:
         return f"Selection slope of {name}, per {unit} SD\n(negative: high values go missing)"
     unit = "latent SDs" if all(latent) else "the data's units" + " or latent SDs" * any(latent)
     group = ""
-    if not np.all(mechanism.where):
+    if mechanism.group:
+        group = f" where {literal(mechanism.group)}"
+    elif not np.all(mechanism.where):
         which = f"group {k + 1}" if len(sens.swept) == 2 else "one group"
         group = f" in {which} ({np.count_nonzero(mechanism.where):,} rows)"
     return f"Delta for missing {name}{group}\n(distance from the MAR prediction, in {unit})"
