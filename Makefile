@@ -9,7 +9,7 @@ PYTHON ?= python3 python3.13 python3.12 python3.14 python3.15 \
 	"$${PYENV_ROOT:-$$HOME/.pyenv}"/versions/3.1[3-5]*/bin/python \
 	"$${PYENV_ROOT:-$$HOME/.pyenv}"/versions/3.12*/bin/python
 
-.PHONY: demo test test-browser lint install chromium constraints
+.PHONY: demo test test-browser lint calibrate install chromium constraints
 
 demo: $(VENV)/.installed
 	$(BIN)/bayes-missing fit --example aptitude --seed 1
@@ -24,6 +24,10 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# About a quarter of an hour on one core. PARTS picks from ranks, coverage and agreement.
+calibrate: install
+	PYTHONPATH=tests $(BIN)/python -m calibration $(PARTS)
 
 install: $(VENV)/.installed-dev
 

@@ -175,7 +175,7 @@ def _performance(estimates: pd.DataFrame, truth: float) -> dict[str, Any]:
         "bias": error.mean(),
         "bias_mcse": error.sem(),
         "rmse": rmse,
-        "rmse_mcse": (error**2).sem() / (2 * rmse or 1),
+        "rmse_mcse": (error**2 / (2 * rmse or 1)).sem(),
         "coverage": covered.mean(),
         "coverage_mcse": np.sqrt(share * (1 - share) / (len(found) + 4)),
         "width": width.mean(),

@@ -9,6 +9,7 @@ from bayes_missing.analysis import classical
 from bayes_missing.analysis.estimate import Estimate
 from bayes_missing.analysis.moments import column_index, pair_index
 from bayes_missing.analysis.posterior import Posterior
+from bayes_missing.analysis.shrinkage import is_shrunk, pulls
 from bayes_missing.assumptions import Ordinal, as_names
 from bayes_missing.data.column_types import type_name
 from bayes_missing.data.naming import listed
@@ -56,7 +57,7 @@ def compare(
         for sentences in zip(
             _scale_notes(problem, kind, *cells),
             np.where(bayes["identified"], "", "Not identified: the data do not determine this."),
-            np.where(apart, _why_apart(result, kind), ""),
+            np.where(apart, _why_apart(result, kind) if apart.any() else "", ""),
             [ml if isinstance(ml, str) else ""] * len(table),
             strict=True,
         )
@@ -69,6 +70,13 @@ def compare(
 
 def _why_apart(result: Posterior, kind: str) -> str:
     problem, eta = result.problem, result.prior.eta
+    if is_shrunk(pulls(result)):
+        through = ", and with them the prediction of the missing values" * (kind == "mean")
+        return (
+            f"The posterior and FIML differ because the LKJ({eta:g}) prior expects {problem.p} "
+            f"columns to be weakly correlated, and pulls these strong correlations towards 0"
+            f"{through}. FIML has no such pull."
+        )
     if kind == "mean":
         return (
             "The posterior and FIML differ because few rows inform this mean: FIML takes the "

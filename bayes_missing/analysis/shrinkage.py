@@ -9,34 +9,49 @@ import numpy as np
 from bayes_missing.analysis.moments import correlation
 from bayes_missing.analysis.posterior import Posterior
 from bayes_missing.errors import AssumptionWarning
-from bayes_missing.ml.em import evaluate
 
-# A pull of this many posterior SDs cuts the coverage of a 95% interval to about 90%.
-MAX_PULL = 0.65
+# A pull of this many posterior SDs cuts the coverage of a 95% interval to about 88%.
+MAX_PULL = 0.75
+DRAWS = 800
+
+
+def pulls(result: Posterior) -> np.ndarray:
+    """How far the prior moves each clear correlation towards 0, in posterior SDs of Fisher's z.
+
+    Jeffreys' prior leaves correlations where the likelihood has them. LKJ(η) is that prior times
+    |R|^c, with c = η + (p − 1) / 2, so to first order it moves any f by c Cov(f, log|R|). The
+    draws give that covariance for every column type and mechanism, missing information included.
+    """
+    p, sums = result.problem.p, result.survey.sums
+    a, b = np.triu_indices(p, 1)
+    corr = correlation(result.run.parameters.flat().cov[result.spaced(DRAWS)])
+    log_det, fisher = np.linalg.slogdet(corr)[1], _fisher(corr[:, a, b])
+    centre, sd = fisher.mean(axis=0), fisher.std(axis=0)
+    # Pulling noise towards 0 does no harm. But the hardest pull makes a real correlation look
+    # like noise, so the pair's own rows may vouch for it too.
+    own = np.abs(_fisher(sums.corr[a, b])) * np.sqrt((sums.rows[a, b] - 3).clip(0))
+    clear = (np.abs(centre) > np.where(own > 3, 2, 3) * sd) & (sd > 0)
+    covariance = (log_det - log_det.mean()) @ fisher / len(log_det)
+    return -(result.prior.eta + (p - 1) / 2) * (covariance * np.sign(centre))[clear] / sd[clear]
+
+
+def is_shrunk(found: np.ndarray) -> bool:
+    return len(found) > 1 and bool(found.mean() > MAX_PULL)
 
 
 def shrinkage_warning(result: Posterior) -> list[Warning]:
-    problem = result.problem
-    if problem.p < 3 or problem.n > 100 * problem.p**2:
-        return []
-    draws = correlation(result.run.parameters.flat().cov[result.spaced(400)])
-    a, b = np.triu_indices(problem.p, 1)
-    typical = result.typical
-    state = evaluate(problem.recorded, np.hstack([typical.coef, typical.cov]))
-    if state is None or not problem.is_plain:
-        return []
-    unshrunk = np.arctanh(correlation(state.updated()[:, -problem.p :])[a, b].clip(-0.999, 0.999))
-    fisher = np.arctanh(draws[:, a, b])
-    centre, sd = fisher.mean(axis=0), fisher.std(axis=0)
-    strong = np.abs(centre) > 3 * sd
-    pull = ((unshrunk - centre) * np.sign(centre) / sd)[strong]
-    if not len(pull) or pull.mean() < MAX_PULL:
+    if not is_shrunk(found := pulls(result)):
         return []
     return [
         AssumptionWarning(
-            f"With {problem.p} columns and {problem.n} rows, the LKJ prior pulls the "
-            f"{len(pull)} strong correlations towards 0 by {pull.mean():.1f} posterior SDs on "
-            "average, so their intervals are likely to lie too near 0. Model fewer columns at a "
-            "time, or report FIML for them."
+            f"With {result.problem.p} columns and {result.problem.n} rows, the LKJ prior pulls "
+            f"the {len(found)} clear correlations towards 0, by about {found.mean():.1f} "
+            "posterior SDs on average. Their intervals will miss the truth more often than they "
+            "say, and so may those of the SDs, means and coefficients that depend on them. Model "
+            "fewer columns at a time, or report FIML."
         )
     ]
+
+
+def _fisher(r: np.ndarray) -> np.ndarray:
+    return np.arctanh(r.clip(-1 + 1e-15, 1 - 1e-15))
