@@ -65,10 +65,10 @@ class FIML(Result[Estimate]):
     def cov(self) -> pd.DataFrame:
         """The covariance matrix; for a binary or ordinal column, that of its latent variable."""
         p, names = len(self.columns), column_index(self.columns)
-        ties = self._core.moments.cov[:, :p, :p]
-        size = np.sqrt(np.outer(ties[0].diagonal(), ties[0].diagonal()) / self.n)
-        known = is_determined(ties.reshape(len(ties), -1), size.ravel()).reshape(p, p)
-        return pd.DataFrame(np.where(known, ties[0], np.nan), names, names)
+        ties = self._core.at_ties(lambda moments: moments.cov[:, :p, :p].reshape(-1, p * p))
+        variance = ties[0, :: p + 1]
+        known = is_determined(ties, np.sqrt(np.outer(variance, variance).ravel() / self.n))
+        return pd.DataFrame(np.where(known, ties[0], np.nan).reshape(p, p), names, names)
 
     @property
     def loglik(self) -> float:

@@ -174,6 +174,8 @@ def sensitivity(
     sweep.prefetch([*grid, mar], executor)
     table, tipping = sweep.table([*grid, mar]), crossings(sweep)
     table, at_mar = table.iloc[:-1], table.iloc[-1][["mean", "sd", "median", "lower", "upper"]]
+    if np.isnan(at_mar["median"]):  # where the interval is the prior's, so is any crossing
+        tipping = tipping.iloc[:0]
     if len(axes) == 1 and isinstance(axes[0].mechanism, Selection):
         base, k = sweep.fitted(mar).bayes, axes[0].position
         table = table.assign(shift=[implied_shifts(sweep.fitted(at).bayes, base)[k] for at in grid])

@@ -106,7 +106,7 @@ def test_a_column_seen_in_only_two_of_three_groups_is_not_identified():
 def test_an_unbounded_likelihood_is_refused_and_the_posterior_still_given():
     df = normal_table(np.random.default_rng(1), 40, "wxyz")
     df.loc[3:, "z"] = np.nan
-    with pytest.raises(NoMaximumError, match="only 3 rows have all of"):
+    with pytest.raises(NoMaximumError, match="only 3 rows have all of them"):
         bm.fiml(df)
     with pytest.warns(bm.IdentificationWarning, match="FIML does not exist"):
         table = bm.fit(df, seed=1).compare()

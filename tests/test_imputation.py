@@ -61,7 +61,14 @@ def test_a_two_valued_column_keeps_its_values_and_its_rate():
     assert all(set(frame.y) == {1, 2} for frame in frames)
     means = np.array([frame.y.mean() for frame in frames])
     assert abs(means.mean() - bm.fiml(df).mean["y"]) < MCSES * means.std() / 10
-    assert frames[0][:1000].corr().x.y > 0.1
+
+
+def test_a_two_valued_column_keeps_its_associations():
+    df = normal_table(np.random.default_rng(1), 4000, "xyz", r=0.7)
+    df = df.assign(y=1.0 * (df.y > 0), z=1.0 * (df.z > 0.3))
+    df.loc[:1999, "y"] = df.loc[1000:2499, "z"] = np.nan
+    ml, found = bm.fiml(df), np.array([each.corr() for each in bm.fit(df, seed=1).impute(50)])
+    assert (np.abs(found.mean(axis=0) - ml.corr) <= 0.5 * ml.corr_se + 1e-12).all(axis=None)
 
 
 def test_range_restriction_equals_fiml_where_theory_says():

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from bayes_missing.analysis.ambiguity import thin_pairs, unidentified
 from bayes_missing.analysis.estimate import Estimate
 from bayes_missing.analysis.moments import correlation
 from bayes_missing.analysis.posterior import Posterior
@@ -20,17 +21,16 @@ from bayes_missing.errors import (
 )
 from bayes_missing.likelihood.observed import expect_recorded
 from bayes_missing.likelihood.parameters import Parameters
-from bayes_missing.ml.identification import Survey, pair_bounds
+from bayes_missing.ml.identification import Survey
 from bayes_missing.ml.maximum import Maximum
-
-MOST_NAMED = 10
 
 
 def for_estimate(result: Estimate) -> list[Warning]:
     problem, peak = result.problem, result.maximum
     notes = [*problem.table.notes, *_about_selection(problem, result.survey)]
-    if peak.ties:
-        notes += _unidentified(problem, result.survey, peak, result.headline(0.95))
+    if peak.ties or result.tied:
+        notes += unidentified(problem, result.survey, result.headline(0.95))
+    notes += thin_pairs(problem, result.survey)
     notes += _runner_up(problem, peak) + _near_collinear(problem, result.survey)
     if peak.nudged is None:
         for selection, rho in zip(problem.selections, rhos(problem, peak.parameters), strict=True):
@@ -53,8 +53,9 @@ def for_posterior(result: Posterior) -> list[Warning]:
     notes = [*problem.table.notes, *_about_selection(problem, survey, result.run.parameters)]
     if survey.failure and not problem.discrete.any():
         notes.append(IdentificationWarning(str(survey.failure)))
-    if survey.ties:
-        notes += _unidentified(problem, survey, survey.maximum, result.headline())
+    if result.tied:
+        notes += unidentified(problem, survey, result.headline())
+    notes += thin_pairs(problem, survey)
     if survey.maximum and problem.is_plain:
         notes += _runner_up(problem, survey.maximum)
     notes += _near_collinear(problem, survey) + shrinkage_warning(result)
@@ -69,41 +70,6 @@ def for_posterior(result: Posterior) -> list[Warning]:
             )
         )
     return notes
-
-
-def _unidentified(
-    problem: Problem, survey: Survey, peak: Maximum | None, table: pd.DataFrame
-) -> list[Warning]:
-    names, lost = [quoted(name) for name in problem.columns], table.index[~table["identified"]]
-    if lost.empty:
-        return []
-    causes = []
-    for a, b in survey.never_together[:MOST_NAMED]:
-        low, high = pair_bounds(survey, a, b) if survey.maximum else (-1, 1)
-        causes.append(
-            f"{names[a]} and {names[b]} are never observed in the same row: the data allow any "
-            f"correlation from {low:.3f} to {high:.3f}."
-        )
-    for a, b in survey.skipped[:MOST_NAMED]:
-        value = problem.centre[a] + problem.scale[a] * survey.sums.mean[a, b]
-        value = round(value / problem.scale[a], 9) * problem.scale[a] + 0.0
-        levels = problem.table.levels.get(problem.columns[a])
-        causes.append(
-            f"{names[b]} is observed only where {names[a]} is "
-            f"{quoted(levels[round(value)]) if levels else f'{value:.6g}'}: the data say nothing "
-            "of it in the other rows, and allow any correlation from -1 to 1."
-        )
-    if peak and not peak.is_flat:
-        modes = np.array([correlation(each.cov) for each in (peak.parameters, *peak.ties)])
-        a, b = np.unravel_index(np.ptp(modes, axis=0).argmax(), modes.shape[1:])
-        values = " and ".join(f"r = {r:+.3f}" for r in np.unique(modes[:, a, b].round(3)))
-        causes.append(
-            f"The likelihood has more than one highest peak: for {names[a]} and {names[b]}, "
-            f"{values} fit equally well."
-        )
-    cause = " ".join(causes) or "The likelihood is flat in some directions."
-    shown = ", ".join(lost[:20]) + (f" and {len(lost) - 20} more" if len(lost) > 20 else "")
-    return [IdentificationWarning(f"{cause} Not identified, so given as NaN: {shown}.")]
 
 
 def _runner_up(problem: Problem, peak: Maximum) -> list[Warning]:
@@ -155,10 +121,17 @@ def _about_selection(
 
 
 def _rests_on_normality(problem: Problem, survey: Survey, j: int) -> Warning:
+    name = quoted(problem.columns[j])
+    if problem.discrete[j]:
+        return AssumptionWarning(
+            f"The slope of {name} is learnt without an instrument, so it rests on its latent "
+            "variable being normal, which categories cannot show. This is no test of MAR; sweep "
+            "the slope with bm.sensitivity instead."
+        )
     seen, row = ~np.isnan(problem.table.values[:, j]), survey.guess.precision()[0][j]
     residuals = pd.Series(expect_recorded(problem, survey.guess)[seen] @ row)
     return AssumptionWarning(
-        f"The slope of {quoted(problem.columns[j])} is learnt without an instrument, so it rests "
+        f"The slope of {name} is learnt without an instrument, so it rests "
         "on the column being normal: any skew is read as selection. Its observed residuals have "
         f"skewness {residuals.skew():.2f} (SE {np.sqrt(6 / seen.sum()):.2f}), and the data cannot "
         "say which of the two that is. This is no test of MAR; sweep the slope with "

@@ -73,7 +73,7 @@ def mcar_test(problem: Problem, sums: PairSums, found: Survey | None = None) -> 
         found = found or survey(problem)
         if found.failure:
             raise DataError(str(found.failure))
-        if len(found.skipped) or (found.maximum and found.ties and not found.maximum.is_flat):
+        if found.blind_spots or (found.maximum and found.ties and not found.maximum.is_flat):
             raise DataError("It needs the FIML means and covariances, which are not identified.")
     except DataError as error:
         return Little(np.nan, 0, np.nan, str(error))

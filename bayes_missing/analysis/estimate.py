@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from bayes_missing.analysis.ambiguity import tied_points
 from bayes_missing.analysis.moments import Moments, headline, headline_labels, headline_offsets
 from bayes_missing.analysis.propagation import Propagator
 from bayes_missing.analysis.separation import separations
@@ -42,6 +43,26 @@ class Estimate:
         return self._propagator.exact(stacked([self.maximum.parameters, *self.maximum.ties]))
 
     @cached_property
+    def tied(self) -> Mixture | None:
+        """The ties of the recorded values, where those are not the estimate's own."""
+        return None if self.problem.is_plain else tied_points(self.problem, self.survey)
+
+    def at_ties(
+        self,
+        function: Callable[[Moments], np.ndarray],
+        deltas: Deltas | None = None,
+        positions: Sequence[int] | None = None,
+    ) -> np.ndarray:
+        """A vector function at the estimate, then at each point that ties with it."""
+        values = function(
+            self._points.moments(self.deltas if deltas is None else deltas, positions)
+        )
+        if self.tied is None:
+            return values
+        others = function(self.tied.base)
+        return np.vstack([values, values[0] + others - others[0]])
+
+    @cached_property
     def _kept(self) -> list[Mixture]:
         assert self.maximum.nudged
         return list(self._propagator.of_nudges(self.maximum.nudged))
@@ -71,7 +92,7 @@ class Estimate:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
         """The estimate, the standard error and the values at the ties, of a vector function."""
         deltas = self.deltas if deltas is None else deltas
-        values = function(self._points.moments(deltas, positions))
+        values = self.at_ties(function, deltas, positions)
         nudged = None
         if self.maximum.nudged:
             nudged = (function(each.moments(deltas, positions)) for each in self._nudged())

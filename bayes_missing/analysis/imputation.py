@@ -1,6 +1,6 @@
 """Draws of the missing cells under the fit's mechanism, and completed copies of the table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from bayes_missing.data.column_types import scores
 from bayes_missing.data.problem import Problem
 from bayes_missing.errors import DataError
 from bayes_missing.likelihood.completion import Completer
-from bayes_missing.likelihood.observed import expect_recorded, expect_rows
+from bayes_missing.likelihood.observed import expect_recorded
 from bayes_missing.likelihood.parameters import Parameters
 from bayes_missing.progress import progress
 from bayes_missing.threads import checkpoint, in_parallel
@@ -53,20 +53,40 @@ class Imputer:
     def __init__(self, result: Posterior, rows: np.ndarray, rng: np.random.Generator) -> None:
         self.result, self.problem, self.sets = result, result.problem, result.run.parameters.flat()
         self.completer = Completer(self.problem.cells.take(rows), rng)
+        self.gaps = np.isnan(self.problem.table.values[rows])
         self.shifted = self.problem.shifted[rows] if self.problem.shifts else np.empty((0, 0), bool)
 
-    def _finish(self, draw: int, z: np.ndarray) -> np.ndarray:
-        latent, scale = z[:, : self.problem.p], self.problem.units[1]
-        for k, (s, j) in enumerate(self.problem.shift_cells):
-            latent[self.shifted[:, k], j] += self.result.deltas[s, draw] / scale[j]
-        return as_recorded(self.problem, self.sets.at(draw), latent)
+    def drawn(self, draw: int, two_valued: Mapping[int, tuple[float, float]] = {}) -> np.ndarray:
+        """The completed rows. The gaps of `two_valued` columns get one of their two values."""
+        problem, parameters = self.problem, self.sets.at(draw)
+        z, (centre, scale) = self.completer(parameters), problem.units
+        moves = np.zeros((len(z), problem.p))
+        for k, (s, j) in enumerate(problem.shift_cells):
+            moves[self.shifted[:, k], j] = self.result.deltas[s, draw] / scale[j]
+        # Rounding would bias the rate and blur the associations. Instead the chance of the high
+        # value is the cell's mean given the rest of its row, which keeps both.
+        for j, pair in two_valued.items():
+            (low, high), gaps = (np.array(pair) - centre[j]) / scale[j], self.gaps[:, j]
+            row = parameters.precision()[0][j]
+            means = z[gaps, j] - z[gaps] @ row / row[j] + moves[gaps, j]
+            is_high = self.completer.rng.random(len(means)) < _chances((means - low) / (high - low))
+            z[gaps, j] = np.where(is_high, high, low) - moves[gaps, j]
+        values = as_recorded(problem, parameters, z[:, : problem.p] + moves)
+        for j, (low, high) in two_valued.items():
+            values[:, j] = np.where(values[:, j] > (low + high) / 2, high, low)
+        return values
 
-    def drawn(self, draw: int) -> np.ndarray:
-        return self._finish(draw, self.completer(self.sets.at(draw)))
 
-    def expected(self, draw: int) -> np.ndarray:
-        z = expect_rows(*self.sets.at(draw).precision(), self.completer.blocks)[0]
-        return self._finish(draw, z[self.completer.order])
+def _chances(means: np.ndarray) -> np.ndarray:
+    """Probabilities with the same average as `means` and, if they can, the same slope on them."""
+    chances, centred = means.clip(0, 1), means - means.mean()
+    offset, slope = means.mean(), 1.0
+    for step in range(60 * (not np.array_equal(chances, means))):
+        if step < 40 and centred.any():  # the last steps settle the average alone
+            slope += (means - chances) @ centred / (centred @ centred)
+        offset += 2 * (means - chances).mean()
+        chances = (offset + slope * centred).clip(0, 1)
+    return chances
 
 
 def describe_missing(result: Posterior, prob: float) -> pd.DataFrame:
@@ -127,13 +147,7 @@ def completed_values(result: Posterior, m: int, seed: int) -> Iterator[np.ndarra
         if (pair := _two_values(problem, j))
     }
     for draw in result.spaced(m, rng):
-        drawn = imputer.drawn(draw)
-        expected = imputer.expected(draw) if two_valued else drawn
-        for j, (low, high) in two_valued.items():
-            # Rounding would bias the rate. The model sets how many are high; the draws say which.
-            rate = np.clip((expected[gaps[:, j], j].mean() - low) / (high - low), 0, 1)
-            ranks = np.argsort(np.argsort(-drawn[gaps[:, j], j]))
-            drawn[gaps[:, j], j] = np.where(ranks < rng.binomial(len(ranks), rate), high, low)
+        drawn = imputer.drawn(draw, two_valued)
         filled = values.copy()
         filled[rows] = np.where(gaps, drawn, values[rows])
         yield filled

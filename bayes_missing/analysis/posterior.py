@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from bayes_missing.analysis.ambiguity import tied_points
 from bayes_missing.analysis.moments import Moments, headline, headline_labels, headline_offsets
 from bayes_missing.analysis.propagation import Propagator
 from bayes_missing.analysis.shift import Mixture
@@ -19,8 +20,7 @@ from bayes_missing.bayes.sampling import Run, sample
 from bayes_missing.bayes.settings import Sampler, require_count
 from bayes_missing.data.problem import Problem
 from bayes_missing.errors import DataError
-from bayes_missing.likelihood.parameters import Parameters, stacked
-from bayes_missing.likelihood.space import starting_point
+from bayes_missing.likelihood.parameters import Parameters
 from bayes_missing.ml.identification import Survey
 
 
@@ -101,13 +101,7 @@ class Posterior:
     @cached_property
     def tied(self) -> Mixture | None:
         """Points that the recorded values cannot tell apart, if there are any."""
-        if not self.survey.ties:
-            return None
-        problem = self.problem if self.problem.is_plain else self.problem.under_mar()
-        points = [starting_point(problem, each) for each in (self.survey.guess, *self.survey.ties)]
-        for point, tie in zip(points, (self.survey.guess, *self.survey.ties), strict=True):
-            point.coef[problem.discrete, 0] = tie.coef[problem.discrete, 0]
-        return Propagator(problem, points[0]).exact(stacked(points))
+        return tied_points(self.problem, self.survey)
 
     def at_ties(self, function: Callable[[Moments], np.ndarray]) -> np.ndarray | None:
         return function(self.tied.moments(list(self.deltas.mean(axis=1)))) if self.tied else None

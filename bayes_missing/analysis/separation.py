@@ -1,10 +1,11 @@
-"""Find predictors that tell exactly which values are missing, so that no probit fits them."""
+"""Find predictors that tell an outcome exactly, so that its probit has no finite coefficients."""
 
 from collections.abc import Hashable
 from typing import NamedTuple
 
 import numpy as np
 
+from bayes_missing.assumptions import Censored, Ordinal
 from bayes_missing.data.blocks import EXACT
 from bayes_missing.data.naming import listed, quoted
 from bayes_missing.data.problem import Problem
@@ -54,17 +55,40 @@ def _separate(x: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, bool]:
         return np.flatnonzero(margin > 0), True
     if x.shape[1] < 2:
         return np.flatnonzero(margin == 0), False
-    signed = np.column_stack([x, np.ones(len(x))]) * np.where(seen, 1.0, -1.0)[:, None]
-    if _logistic_fit_is_finite(signed):
+    signed = np.column_stack([np.ones(len(x)), x]) * np.where(seen, 1.0, -1.0)[:, None]
+    if (direction := _separating_direction(signed)) is None:
         return np.empty(0, int), False
     from scipy.optimize import linprog
 
-    # The direction, if there is one, that puts no row on the wrong side (Konis 2007).
-    direction = linprog(-signed.sum(0), -signed, np.zeros(len(x)), bounds=(-1, 1)).x
-    if direction is None or (signed @ direction).max() < 1e-6:
-        return np.empty(0, int), False
     strict = linprog(np.zeros(signed.shape[1]), -signed, -np.ones(len(x)), bounds=(None, None))
-    return np.flatnonzero(np.abs(direction[:-1]) > 1e-6), bool(strict.success)
+    return np.flatnonzero(np.abs(direction[1:]) > 1e-6), bool(strict.success)
+
+
+def pinned_columns(problem: Problem) -> dict[int, np.ndarray]:
+    """Typed columns that covariates push to an end, each with the direction of its free effects."""
+    found = {}
+    for j, name in enumerate(problem.columns if problem.covariates.terms else ()):
+        kind, values = problem.types.get(name), problem.table.values[:, j]
+        if isinstance(kind, Ordinal | Censored):
+            low, high = (
+                kind.bounds if isinstance(kind, Censored) else (0, problem.structure.cuts[j])
+            )
+            x = np.column_stack([np.ones(problem.rows), problem.covariates.values])
+            signed = np.unique(np.vstack([x[values > low], -x[values < high]]), axis=0)
+            if (direction := _separating_direction(signed)) is not None:
+                margins = signed @ direction
+                found[j] = direction / margins[margins > 1e-6].min()
+    return found
+
+
+def _separating_direction(signed: np.ndarray) -> np.ndarray | None:
+    """A direction that puts no row on the wrong side, and some on the right one (Konis 2007)."""
+    if _logistic_fit_is_finite(signed):
+        return None
+    from scipy.optimize import linprog
+
+    direction = linprog(-signed.sum(0), -signed, np.zeros(len(signed)), bounds=(-1, 1)).x
+    return None if direction is None or (signed @ direction).max() < 1e-6 else direction
 
 
 def _logistic_fit_is_finite(signed: np.ndarray) -> bool:

@@ -34,7 +34,8 @@ class Failure(NamedTuple):
     state: State
 
 
-def search(blocks: Blocks) -> Maximum | Failure:
+def search(blocks: Blocks, *, has_ridge: bool) -> Maximum | Failure:
+    """`has_ridge` says that the layout of the gaps is known to leave a flat direction."""
     p, width = blocks.hidden.shape[1], blocks.values.shape[1]
     rng = np.random.default_rng(0)  # starts are fixed, so FIML has no seed
     endings = _ascend(evaluate(blocks, np.eye(p, width, width - p)))
@@ -43,7 +44,12 @@ def search(blocks: Blocks) -> Maximum | Failure:
     if in_doubt and not (np.isnan(first.least) and p > 30):
         for _ in range(10 if p <= 12 else 3 if p <= 50 else 1):
             endings += _ascend(evaluate(blocks, _random_point(p, width - p, rng)), endings)
-    peaks = _highest_first(endings)
+    # Information also fades on the way to a singular Σ, where there is no peak.
+    peaks = [
+        peak
+        for peak in _highest_first(endings)
+        if peak.ridge is None or has_ridge or peak.state.residual_share > 1e-5
+    ]
     if not peaks:
         return Failure(first.state)
     best = peaks[0]
@@ -93,8 +99,7 @@ def _ascend(state: State | None, known: list[Ending] | None = None, depth: int =
                 return found or [Ending(state, np.nan)]
             if values[0] > flat:
                 return [] if _is_known(state, known) else [Ending(state, values[0])]
-            # Information also fades on the way to a singular Σ, where there is no peak.
-            if values[0] > -flat and state.residual_share > 1e-5:
+            if values[0] > -flat:
                 return [Ending(state, 0.0, vectors[:, values <= flat])]
             break
         state = climb(_line_search(state, step), 3)

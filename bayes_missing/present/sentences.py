@@ -190,8 +190,8 @@ def conclusion(sens: "Sensitivity") -> str:
         given += f" for {swept}, with the other mechanisms as stated"
     if math.isnan(at_mar["median"]):
         text = (
-            f"{given}, the data do not identify the {target}, so its {interval} and any tipping "
-            "point reflect the prior, and no conclusion follows"
+            f"{given}, the data do not identify the {target}, so its {interval} reflects the "
+            "prior, and no tipping point or conclusion follows"
         )
     else:
         text = f"{given}, the {target} is {median} ({interval}); {_finding(sens)}"

@@ -1,0 +1,55 @@
+"""Say why the search found no peak, and refuse a column that is a function of others."""
+
+import numpy as np
+
+from bayes_missing.data.blocks import Blocks
+from bayes_missing.data.naming import listed, quoted
+from bayes_missing.data.problem import Problem
+from bayes_missing.errors import DataError, NoMaximumError, StalledError
+from bayes_missing.ml.em import State
+
+WAY_OUT = "The posterior exists, but leans on the prior; fewer columns may help."
+
+
+def explain(problem: Problem, state: State) -> NoMaximumError:
+    """The reason, for an ascent that ended at `state`. Raises DataError for exact dependence."""
+    blocks, p = state.blocks, problem.p
+    values, vectors = np.linalg.eigh(state.updated()[:, -p:])
+    if values[0] > 1e-4:
+        return StalledError(
+            "FIML did not converge: the likelihood is too flat or irregular for its maximum to "
+            f"be verified. {WAY_OUT}"
+        )
+    loadings = np.linalg.norm(vectors[:, values < max(100 * values[0], 1e-9)], axis=1)
+    involved = np.flatnonzero(loadings > 1e-3)
+    *others, last = dependent = _dependent(blocks, involved)[0] or [0]
+    # The smaller set may share more rows, and must be exact in those too.
+    again, rows = _dependent(blocks, np.array(dependent))
+    if again and not problem.discrete[again].any():
+        named = [listed(problem.columns[j] for j in others)] * bool(others)
+        named += ["the covariates"] * (problem.structure.q > 1)
+        raise DataError(
+            f"Column {quoted(problem.columns[last])} is an exact linear function of "
+            f"{' and '.join(named)} in all {rows} rows that have them, as a total or a copy is. "
+            "Leave it, or one of those, out of `columns`."
+        )
+    return NoMaximumError(
+        f"FIML does not exist: the likelihood keeps rising as "
+        f"{listed(problem.columns[j] for j in involved)} become perfectly dependent, and only "
+        f"{_dependent(blocks, involved)[1]} rows have all of them. {WAY_OUT}"
+    )
+
+
+def _dependent(blocks: Blocks, columns: np.ndarray) -> tuple[list[int], int]:
+    """A smallest exactly dependent set among `columns`, in the rows that have all; and those rows."""
+    has_all, p = blocks.observed[:, columns].all(axis=1), blocks.hidden.shape[1]
+    rows, q = round(blocks.counts[has_all].sum()), blocks.values.shape[1] - p
+    if rows <= len(columns) + q:  # so few rows lie on a plane by themselves, or by chance
+        return [], rows
+    values = blocks.values[has_all[blocks.pattern_of_row]]
+    for k, last in enumerate(columns):
+        before = values[:, np.r_[columns[:k], p : p + q]]
+        slopes = np.linalg.lstsq(before, values[:, last])[0]
+        if np.linalg.norm(values[:, last] - before @ slopes) < 3e-5 * np.sqrt(rows):
+            return [*columns[:k][np.abs(slopes[:k]) > 1e-4].tolist(), int(last)], rows
+    return [], rows
