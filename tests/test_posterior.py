@@ -49,17 +49,19 @@ def test_the_samplers_agree_under_a_strong_prior(name):
 
 
 @pytest.mark.filterwarnings("ignore::bayes_missing.IdentificationWarning")
-@pytest.mark.parametrize("shape", ["few rows", "never together"])
+@pytest.mark.parametrize("shape", ["few rows", "never together", "mostly missing"])
 def test_the_samplers_agree_where_augmentation_has_extra_steps(shape):
     rng = np.random.default_rng(1)
     df = with_gaps(rng, normal_table(rng, 12, "vwxyz"), 0.1)
     if shape == "never together":
         df = normal_table(rng, 60)
         df.loc[:29, "y"] = df.loc[30:, "z"] = np.nan
-    first, second = (
-        bm.fit(df, prior=bm.Prior(eta=2), sampler=bm.Sampler(method=method), seed=1)
-        for method in METHODS
-    )
+    options = {"prior": bm.Prior(eta=2, mean_scale=0.7), "seed": 1}
+    if shape == "mostly missing":
+        df = with_gaps(rng, normal_table(rng, 80, "wxyz"), 0.1)
+        df["z"] = df.z.where(df.w < -0.5)
+        options["covariates"] = ["w"]
+    first, second = (bm.fit(df, sampler=bm.Sampler(method=method), **options) for method in METHODS)
     assert_same_posterior(first.idata.posterior, second.idata.posterior)
 
 
@@ -116,14 +118,15 @@ def test_units_and_order_change_nothing_else():
 
 def test_auto_hands_over_to_nuts_where_augmentation_crawls():
     df = normal_table(np.random.default_rng(1), 1000, "xy")
-    fit = bm.fit(df.assign(y=df.y.where(df.x > 1.7)), seed=1)
+    fit = bm.fit(df, prior=bm.Prior(mean_scale=0.001), seed=1)  # the means are never accepted
     assert (fit.diagnostics.method, fit.diagnostics.ok) == ("nuts", True)
     assert {"diverging", "maxdepth_reached"} <= set(fit.idata.sample_stats)
 
 
 def test_slow_mixing_is_met_by_longer_chains_of_the_same_shape():
-    df = normal_table(np.random.default_rng(1), 300, "xy")
-    fit = bm.fit(df.assign(y=df.y.where(df.x > 0)), seed=1)
+    df = normal_table(np.random.default_rng(1), 600, "xy")
+    df.loc[:269, "x"] = df.loc[330:, "y"] = np.nan
+    fit = bm.fit(df, seed=1)
     assert fit.diagnostics.ok
     assert fit.diagnostics.thin > 1
     assert fit.idata.posterior["corr"].shape == (4, 1000, 2, 2)

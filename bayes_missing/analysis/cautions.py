@@ -1,7 +1,6 @@
 """The warnings that a result carries: what the data cannot say, and what the answer leans on."""
 
 import numpy as np
-import pandas as pd
 
 from bayes_missing.analysis.ambiguity import thin_pairs, unidentified
 from bayes_missing.analysis.estimate import Estimate
@@ -129,11 +128,12 @@ def _rests_on_normality(problem: Problem, survey: Survey, j: int) -> Warning:
             "the slope with bm.sensitivity instead."
         )
     seen, row = ~np.isnan(problem.table.values[:, j]), survey.guess.precision()[0][j]
-    residuals = pd.Series(expect_recorded(problem, survey.guess)[seen] @ row)
+    residuals = expect_recorded(problem, survey.guess)[seen] @ row
+    skew = np.mean((residuals - residuals.mean()) ** 3) / residuals.std() ** 3
     return AssumptionWarning(
         f"The slope of {name} is learnt without an instrument, so it rests "
         "on the column being normal: any skew is read as selection. Its observed residuals have "
-        f"skewness {residuals.skew():.2f} (SE {np.sqrt(6 / seen.sum()):.2f}), and the data cannot "
+        f"skewness {skew:.2f} (SE {np.sqrt(6 / seen.sum()):.2f}), and the data cannot "
         "say which of the two that is. This is no test of MAR; sweep the slope with "
         "bm.sensitivity instead."
     )

@@ -24,6 +24,16 @@ from bayes_missing.progress import progress
 from bayes_missing.threads import checkpoint, in_parallel
 
 WARM_UP = (20, 40, 60, 30)  # the proposal is tuned after each stage but the last
+SPARSE_SHARE = 0.65  # a column seen in fewer of the rows gets a step of its own
+
+
+class Sparse(NamedTuple):
+    """For each mostly missing column, the parts of `Blocks` that leave out the rows without it."""
+
+    columns: np.ndarray
+    rows: np.ndarray
+    ends: np.ndarray
+    scatter: np.ndarray
 
 
 class Setup(NamedTuple):
@@ -37,6 +47,7 @@ class Setup(NamedTuple):
     categories: np.ndarray  # (p, rows): each row's category in a discrete column, or −1
     unseen_pairs: np.ndarray
     by_column: bool  # whether Σ also moves one column at a time
+    sparse: Sparse
 
 
 def obstacle(problem: Problem) -> str | None:
@@ -46,11 +57,16 @@ def obstacle(problem: Problem) -> str | None:
         return "a truncated column"
     if structure.slope_sd.any():
         return "a selection slope that is not fixed"
-    in_equations = structure.free[:, : problem.p].any(axis=0)
-    in_equations[structure.selected] = True
-    if (in_equations & problem.discrete).any():
+    if (_in_equations(problem) & problem.discrete).any():
         return "selection on a binary or ordinal column"
     return None
+
+
+def _in_equations(problem: Problem) -> np.ndarray:
+    """Which modelled columns some selection equation depends on."""
+    found = problem.structure.free[:, : problem.p].any(axis=0)
+    found[problem.structure.selected] = True
+    return found
 
 
 class Augmentation:
@@ -92,8 +108,7 @@ def _setup(problem: Problem, survey: Survey, prior: Prior) -> Setup:
     design = slice(blocks.hidden.shape[1], blocks.hidden.shape[1] + structure.q)
     categories = np.full((problem.p, len(blocks.values) * problem.discrete.any()), -1, np.int32)
     for j in np.flatnonzero(problem.discrete):
-        position = np.argmax(blocks.hidden == j, axis=1)
-        seen = (position >= blocks.ends[:, 0])[blocks.pattern_of_row]
+        seen = blocks.recorded[blocks.pattern_of_row, j]
         categories[j, seen] = blocks.bins[seen, j] - structure.first_cut[j] + 1
     return Setup(
         terms_of(prior, problem.p),
@@ -104,7 +119,22 @@ def _setup(problem: Problem, survey: Survey, prior: Prior) -> Setup:
         categories,
         np.ascontiguousarray(survey.never_together[: 0 if problem.selections else None]),
         problem.p > 1 and problem.n < 4 * problem.p,
+        _sparse(problem, survey),
     )
+
+
+def _sparse(problem: Problem, survey: Survey) -> Sparse:
+    blocks = problem.blocks
+    is_sparse = problem.observed_counts < SPARSE_SHARE * problem.n
+    is_sparse[[spot.column for spot in survey.blind_spots]] = True
+    columns = np.flatnonzero(is_sparse & ~problem.discrete & ~_in_equations(problem))
+    seen = blocks.recorded.T[columns]
+    scatter = np.empty((len(columns), *blocks.scatter.shape))
+    for k, has in enumerate(seen):
+        values = blocks.values[has[blocks.pattern_of_row]]
+        scatter[k] = values.T @ values
+    ends = np.ascontiguousarray(blocks.ends * seen[..., None])
+    return Sparse(columns, seen @ blocks.counts, ends, scatter)
 
 
 def _dispersed(start: Parameters, setup: Setup, rng: np.random.Generator) -> Chain:
@@ -188,14 +218,15 @@ def _steps(
     prior, structure, p = setup.prior, setup.structure, len(tilt)
     for draw in range(len(accepted)):
         for _ in range(thin):
+            _update_sparse(chain, setup, rng)
             if len(setup.unseen_pairs):
                 updates.update_unseen_pairs(chain, setup.unseen_pairs, prior.eta, rng)
             precision = gram(regressions(chain.root, chain.coef, chain.selection))
             scatter = complete(precision, chain.edges, setup.blocks, chain.filled, 1, rng)
-            residual = updates.residual_scatter(scatter, chain.coef, p + len(chain.selection))
+            residual = updates.residual_scatter(scatter, chain, p)
             share = updates.update_covariance(chain, residual, setup.n, tilt, prior, structure, rng)
             if setup.by_column:
-                update_columns(chain, residual, setup.n, prior, structure, rng)
+                update_columns(chain, np.int64(0), p, residual, setup.n, prior, structure, rng)
             updates.update_coef(chain, scatter, setup.design_root, prior, structure, rng)
             updates.update_selection(chain, scatter, structure, rng)
             if setup.categories.size:
@@ -214,6 +245,21 @@ def _steps(
         _add(kept.selection[draw], chain.selection, 0.0)
         for edge in range(len(chain.edges)):
             kept.edges[draw, edge] = chain.edges[edge]
+
+
+@kernel
+def _update_sparse(chain: Chain, setup: Setup, rng: np.random.Generator) -> None:
+    """Update each mostly missing column from the rows that have it, and no others."""
+    sparse, (p, q), whole = setup.sparse, chain.coef.shape, setup.blocks
+    for k, j in enumerate(sparse.columns):
+        blocks = Blocks(
+            whole.values, whole.bins, whole.weights, whole.source, whole.starts, whole.counts,
+            whole.hidden, sparse.ends[k], sparse.scatter[k],
+        )  # fmt: skip
+        precision = gram(regressions(chain.root, chain.coef, chain.selection))
+        scatter = complete(precision, chain.edges, blocks, chain.filled, 1, rng)
+        residual = updates.residual_scatter(scatter, chain, p + q)
+        update_columns(chain, j, j + 1, residual, sparse.rows[k], setup.prior, setup.structure, rng)
 
 
 @kernel

@@ -20,6 +20,7 @@ from bayes_missing.likelihood.parameters import Parameters
 from bayes_missing.ml.identification import Survey
 
 MAX_DRAW_BYTES = 4 * 2**30
+MOST_STEPS = 250  # NUTS does not try again after a run with this many steps for each draw kept
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,8 @@ def sample(
         attempt = judged("nuts", thin, *nuts.sample(chains, draws, thin, accept, seed.spawn(1)[0]))
         if run is None or attempt.diagnostics.ok or attempt.diagnostics.ess > run.diagnostics.ess:
             run = attempt
-        if settled(attempt) or harder is None or attempt.diagnostics.max_depth_reached > draws:
+        is_dear = attempt.statistics["n_steps"].mean() * thin > MOST_STEPS
+        if settled(attempt) or harder is None or is_dear:
             break
         accept = harder if attempt.diagnostics.divergences else accept
         thin = min(_thinning(attempt), 6) if attempt.diagnostics.ess < 3 * MIN_ESS else thin

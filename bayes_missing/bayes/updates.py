@@ -28,10 +28,12 @@ class Chain(NamedTuple):
 
 
 @kernel
-def residual_scatter(scatter: np.ndarray, coef: np.ndarray, design: int) -> np.ndarray:
-    """The scatter of y − B x, where the design starts at position `design` of z."""
-    p, q = coef.shape
-    contrast = np.zeros((p, len(scatter)))
+def residual_scatter(scatter: np.ndarray, chain: Chain, size: int) -> np.ndarray:
+    """The scatter of the first `size` entries of (y − B x, x)."""
+    coef, (p, q), design = chain.coef, chain.coef.shape, len(chain.coef) + len(chain.selection)
+    contrast = np.zeros((size, len(scatter)))
+    for c in range(size - p):
+        contrast[p + c, design + c] = 1.0
     for j in range(p):
         contrast[j, j] = 1.0
         for c in range(q):
@@ -133,16 +135,23 @@ def update_covariance(
                 multiple, variance[i] = inverse[i, j] / ratio, proposed[i]
                 for b in range(j + 1):
                     inverse[i, b] -= multiple * change[b]
-    set_root(chain, root)  # sheds the rounding that the updates gathered
+    _set_root(chain, root)  # sheds the rounding that the updates gathered
     return accepted / p
 
 
 @kernel
-def set_root(chain: Chain, root: np.ndarray) -> None:
+def _set_root(chain: Chain, root: np.ndarray) -> None:
     inverse = invert_lower(root)
     for a in range(len(root)):
         for b in range(a + 1):
             chain.root[a, b], chain.inverse[a, b] = root[a, b], inverse[a, b]
+
+
+@kernel
+def set_covariance(chain: Chain, cov: np.ndarray) -> None:
+    lower = cholesky(cov)
+    if lower[-1, -1] > 0:  # else rounding has spoilt a nearly singular draw, which is dropped
+        _set_root(chain, invert_lower(lower))
 
 
 @kernel
@@ -245,6 +254,4 @@ def update_unseen_pairs(
             on_right = scale * (cross * left[c] - step * aa * right[c])
             for d in range(len(cov)):
                 precision[c, d] -= on_left * left[d] + on_right * right[d]
-    lower = cholesky(cov)
-    if lower[-1, -1] > 0:
-        set_root(chain, invert_lower(lower))
+    set_covariance(chain, cov)

@@ -44,6 +44,11 @@ class Blocks(NamedTuple):
         return np.argsort(self.hidden, axis=1) >= self.ends[:, 2:]
 
     @property
+    def recorded(self) -> np.ndarray:
+        """Which cells each pattern knows exactly or as an interval."""
+        return np.argsort(self.hidden, axis=1) >= self.ends[:, :1]
+
+    @property
     def pattern_of_row(self) -> np.ndarray:
         return np.repeat(np.arange(len(self.counts)), np.diff(self.starts))
 
