@@ -9,7 +9,7 @@ PYTHON ?= python3 python3.13 python3.12 python3.14 python3.15 \
 	"$${PYENV_ROOT:-$$HOME/.pyenv}"/versions/3.1[3-5]*/bin/python \
 	"$${PYENV_ROOT:-$$HOME/.pyenv}"/versions/3.12*/bin/python
 
-.PHONY: demo test test-browser lint docs notebooks calibrate install chromium constraints
+.PHONY: demo test test-browser lint docs notebooks calibrate bench install chromium constraints
 
 demo: $(VENV)/.installed
 	$(BIN)/bayes-missing fit --example aptitude --seed 1
@@ -28,6 +28,10 @@ lint: install
 # About a quarter of an hour on one core. PARTS picks from ranks, coverage and agreement.
 calibrate: install
 	PYTHONPATH=tests $(BIN)/python -m calibration $(PARTS)
+
+# Needs R for the peers: see `benchmarks/run.py --help`. PARTS picks some of the tables.
+bench: install
+	$(BIN)/python benchmarks/run.py $(PARTS)
 
 # The manual, in docs/_build/html. A warning is an error.
 docs: install

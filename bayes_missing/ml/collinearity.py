@@ -41,7 +41,7 @@ def explain(problem: Problem, state: State) -> NoMaximumError:
 
 
 def _dependent(blocks: Blocks, columns: np.ndarray) -> tuple[list[int], int]:
-    """A smallest exactly dependent set among `columns`, in the rows that have all; and those rows."""
+    """An exactly dependent subset of `columns` in the rows that have all, and how many do."""
     has_all, p = blocks.observed[:, columns].all(axis=1), blocks.hidden.shape[1]
     rows, q = round(blocks.counts[has_all].sum()), blocks.values.shape[1] - p
     if rows <= len(columns) + q:  # so few rows lie on a plane by themselves, or by chance

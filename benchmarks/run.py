@@ -1,0 +1,59 @@
+"""Print the tables of docs/performance.md. Run it on an otherwise idle machine.
+
+    python benchmarks/run.py [PART ...] [--seed N]
+
+The parts fiml, posterior and workflow need R with lavaan, norm and mice:
+
+    micromamba create -y -p .r -c conda-forge r-lavaan r-norm r-mice
+    RSCRIPT=.r/bin/Rscript make bench
+"""
+
+import argparse
+import secrets
+import shutil
+import tempfile
+import warnings
+from functools import cache
+from pathlib import Path
+
+import against_peers as peers
+import on_our_own as own
+from inputs import table
+
+NEED_R = (peers.fiml, peers.posterior, peers.workflow)
+PARTS = {
+    part.__name__: part
+    for part in (*NEED_R, peers.sweeps, own.verbs, own.models, own.commands, own.growth)
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("parts", nargs="*", choices=PARTS, help="by default, all")
+    parser.add_argument(
+        "--seed", type=int, default=secrets.randbelow(1000), help="by default, fresh"
+    )
+    arguments = parser.parse_args()
+    parts = [PARTS[name] for name in arguments.parts or PARTS]
+    if set(parts) & set(NEED_R) and not shutil.which(peers.RSCRIPT):
+        parser.error(f"{peers.RSCRIPT} was not found. --help says how to get R.")
+    warnings.simplefilter("ignore")
+    print(f"Seed {arguments.seed}.")
+
+    with tempfile.TemporaryDirectory() as folder:
+
+        @cache
+        def tables(name, csv=True):
+            df, path = table(name, arguments.seed), Path(folder) / f"{name}.csv"
+            if csv:
+                df.to_csv(path, index=False)
+            return df, path
+
+        for part in parts:
+            part(tables)
+
+
+if __name__ == "__main__":
+    main()
