@@ -19,6 +19,7 @@ from bayes_missing.ml.identification import survey
 from bayes_missing.progress import progress
 from bayes_missing.regression import Regression, regress
 from bayes_missing.result import Result
+from bayes_missing.threads import one_blas_thread
 
 
 class FIML(Result[Estimate]):
@@ -104,6 +105,7 @@ class FIML(Result[Estimate]):
         )
 
 
+@one_blas_thread
 def fiml(
     data: Data,
     columns: Sequence[Hashable] | None = None,

@@ -17,6 +17,7 @@ from bayes_missing.ml.identification import Survey
 from bayes_missing.ml.little import Little
 from bayes_missing.ml.pairwise import pair_sums
 from bayes_missing.printable import Printable
+from bayes_missing.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -63,6 +64,7 @@ class Patterns(Printable):
         return plot_patterns(self)
 
 
+@one_blas_thread
 def patterns(data: Data, columns: Sequence[Hashable] | None = None) -> Patterns:
     """Count and describe the gaps of a table.
 

@@ -29,6 +29,7 @@ from bayes_missing.ml.identification import survey
 from bayes_missing.progress import progress
 from bayes_missing.regression import Regression, regress
 from bayes_missing.result import Result
+from bayes_missing.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -254,6 +255,7 @@ class Fit(Result[Posterior]):
         return save(self, path)
 
 
+@one_blas_thread
 def fit(
     data: Data,
     columns: Sequence[Hashable] | None = None,

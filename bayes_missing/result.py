@@ -84,11 +84,11 @@ class Result[Core: (Estimate, Posterior)](Printable):
         return selection.terms_table(self._core, 0.95)
 
     def _by_column(self, statistic: str, block: int, name: str) -> pd.Series:
-        p, values = len(self.columns), self._core.headline(0.95)[statistic].to_numpy()
+        p, values = len(self.columns), self._core.statistic(statistic)
         return pd.Series(values[block * p :][:p], column_index(self.columns), name=name)
 
     def _by_pair(self, statistic: str, diagonal: float) -> pd.DataFrame:
-        values = self._core.headline(0.95)[statistic].to_numpy()
+        values = self._core.statistic(statistic)
         return square(values[2 * len(self.columns) :], self.columns, diagonal)
 
     def _type_labels(self) -> list[str]:

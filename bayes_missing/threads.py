@@ -4,7 +4,10 @@ import os
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
+from contextlib import ContextDecorator
 from contextvars import copy_context
+from functools import cached_property
+from typing import Any
 
 _worker = threading.local()
 
@@ -12,6 +15,35 @@ _worker = threading.local()
 def cores() -> int:
     usable = getattr(os, "sched_getaffinity", None)
     return len(usable(0)) if usable else os.cpu_count() or 1
+
+
+class _OneBlasThread(ContextDecorator):
+    """Our matrices are small and our own threads fill the cores, so BLAS's would only spin."""
+
+    def __init__(self) -> None:
+        self.lock, self.users = threading.Lock(), 0
+
+    @cached_property
+    def controller(self) -> Any:
+        import scipy.linalg  # noqa: F401  # it brings a BLAS of its own
+        from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
+
+        return ThreadpoolController()
+
+    def __enter__(self) -> None:
+        with self.lock:  # the limit is global, so the last user restores it
+            if not self.users:
+                self.limit = self.controller.limit(limits=1, user_api="blas")
+            self.users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.users -= 1
+            if not self.users:
+                self.limit.restore_original_limits()
+
+
+one_blas_thread = _OneBlasThread()
 
 
 def checkpoint() -> None:

@@ -27,6 +27,7 @@ from bayes_missing.errors import ConvergenceWarning, DataError, announce
 from bayes_missing.likelihood.space import starting_point
 from bayes_missing.ml.identification import survey
 from bayes_missing.printable import Printable
+from bayes_missing.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -116,6 +117,7 @@ class Sensitivity(Printable):
         return plot_sensitivity(self)
 
 
+@one_blas_thread
 def sensitivity(
     data: Data,
     mechanism: Mechanism | Sequence[Mechanism],
@@ -160,56 +162,52 @@ def sensitivity(
         raise DataError(f"`threshold` must be a number, not {threshold!r}.")
     problem = prepare(data, columns, mechanism, types, covariates)
     axes, explored = axes_of(problem, as_mechanisms(mechanism)), survey(problem)
-    names = [axis.mechanism.columns[0] for axis in axes]
-    target = require_target(Mean(names[0]) if target is None else target)
+    target = require_target(Mean(axes[0].mechanism.columns[0]) if target is None else target)
     if threshold is None and not isinstance(target, Mean):
         threshold = 0.0
     start = starting_point(problem, explored.guess)
     target.positions(Population(problem, start).moments(start.flat())[0])  # fail before sampling
 
-    sweep = Sweep(
-        problem, explored, prior, sampler, settle_seed(seed), axes, target, threshold, prob
-    )
-    grid, mar = list(product(*(axis.values for axis in axes))), (0.0,) * len(axes)
-    sweep.prefetch([*grid, mar], executor)
-    table, tipping = sweep.table([*grid, mar]), crossings(sweep)
+    seed = settle_seed(seed)
+    sweep = Sweep(problem, explored, prior, sampler, seed, axes, target, threshold, prob)
+    result = _run(sweep, executor)
+    announce(result.warnings)
+    return result
+
+
+def _run(sweep: Sweep, executor: Executor | None) -> Sensitivity:
+    problem, axes, target = sweep.problem, sweep.axes, sweep.target
+    grid = list(product(*(axis.values for axis in axes)))
+    sweep.prefetch(grid, executor)
+    table, tipping = sweep.table([*grid, sweep.origin]), crossings(sweep)
     table, at_mar = table.iloc[:-1], table.iloc[-1][["mean", "sd", "median", "lower", "upper"]]
     if np.isnan(at_mar["median"]):  # where the interval is the prior's, so is any crossing
         tipping = tipping.iloc[:0]
     if len(axes) == 1 and isinstance(axes[0].mechanism, Selection):
-        base, k = sweep.fitted(mar).bayes, axes[0].position
-        table = table.assign(shift=[implied_shifts(sweep.fitted(at).bayes, base)[k] for at in grid])
-        tipping["shift"] = np.interp(
-            tipping["value"].to_numpy(float), table["value"], table["shift"]
-        )
+        changes = (sweep.fitted(at).means - sweep.fitted(sweep.origin).means for at in grid)
+        shifts = [implied_shifts(problem, change)[axes[0].position] for change in changes]
+        table = table.assign(shift=shifts)
+        tipping["shift"] = np.interp(tipping["value"].to_numpy(float), table["value"], shifts)
 
-    notes = cautions.for_posterior(sweep.fitted(mar).bayes)
-    if not table["ok"].all():
-        failed = table.loc[~table["ok"], "value"].drop_duplicates()
-        where = ", ".join(f"{value:g}" for value in failed)
-        notes.append(
-            ConvergenceWarning(
-                f"The sampler did not converge at {where}. Do not report those rows."
-            )
-        )
-    bounds = rate_bounds(problem)
-    positions = [axis.position for axis in axes]
-    result = Sensitivity(
-        table,
-        tipping,
-        at_mar.astype(float).rename(target.label),
-        tuple(axis.mechanism for axis in axes),
-        tuple(each for k, each in enumerate(problem.mechanisms) if k not in positions),
-        tuple(float(problem.units[1][problem.columns.index(name)]) for name in names),
-        dict(problem.types),
-        tuple(bounds.loc[[target.column]].iloc[0])
-        if isinstance(target, Mean) and target.column in bounds.index
-        else None,
-        target,
-        threshold,
-        prob,
-        sweep.seed,
-        tuple(notes),
+    notes = cautions.for_posterior(sweep.at_mar)
+    if failed := ", ".join(f"{value:g}" for value in table["value"][~table["ok"]].unique()):
+        text = f"The sampler did not converge at {failed}. Do not report those rows."
+        notes.append(ConvergenceWarning(text))
+    bounds = {name: (row["lower"], row["upper"]) for name, row in rate_bounds(problem).iterrows()}
+    swept = [axis.position for axis in axes]
+    columns = [problem.columns.index(axis.mechanism.columns[0]) for axis in axes]
+    return Sensitivity(
+        table=table,
+        tipping_points=tipping,
+        at_mar=at_mar.astype(float).rename(target.label),
+        swept=tuple(axis.mechanism for axis in axes),
+        fixed=tuple(each for k, each in enumerate(problem.mechanisms) if k not in swept),
+        units=tuple(problem.units[1][columns].tolist()),
+        types=dict(problem.types),
+        bounds=bounds.get(target.column) if isinstance(target, Mean) else None,
+        target=target,
+        threshold=sweep.threshold,
+        prob=sweep.prob,
+        seed=sweep.seed,
+        warnings=tuple(notes),
     )
-    announce(result.warnings)
-    return result

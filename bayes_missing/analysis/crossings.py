@@ -59,7 +59,7 @@ def _along(sweep: Sweep, k: int, rest: Point) -> Iterator[tuple[Any, ...]]:
 def _error_of_end(sweep: Sweep, point: Point) -> float:
     """The Monte Carlo standard error of an end of the interval, if the posterior is near normal."""
     draws, share, normal = sweep.draws(point), tails(sweep.prob)[0], NormalDist()
-    ess = mixing(draws.reshape(*sweep.fitted(point).bayes.shape, 1))[0, 1]
+    ess = mixing(draws[..., None])[0, 1]
     return draws.std() * np.sqrt(share * (1 - share) / ess) / normal.pdf(normal.inv_cdf(share))
 
 

@@ -48,15 +48,10 @@ class Estimate:
         return None if self.problem.is_plain else tied_points(self.problem, self.survey)
 
     def at_ties(
-        self,
-        function: Callable[[Moments], np.ndarray],
-        deltas: Deltas | None = None,
-        positions: Sequence[int] | None = None,
+        self, function: Callable[[Moments], np.ndarray], deltas: Deltas | None = None
     ) -> np.ndarray:
         """A vector function at the estimate, then at each point that ties with it."""
-        values = function(
-            self._points.moments(self.deltas if deltas is None else deltas, positions)
-        )
+        values = function(self._points.moments(self.deltas if deltas is None else deltas))
         if self.tied is None:
             return values
         others = function(self.tied.base)
@@ -85,26 +80,28 @@ class Estimate:
         return self._points.moments(self.deltas)
 
     def measure(
-        self,
-        function: Callable[[Moments], np.ndarray],
-        deltas: Deltas | None = None,
-        positions: Sequence[int] | None = None,
+        self, function: Callable[[Moments], np.ndarray]
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
         """The estimate, the standard error and the values at the ties, of a vector function."""
-        deltas = self.deltas if deltas is None else deltas
-        values = self.at_ties(function, deltas, positions)
-        nudged = None
+        values, nudged = self.at_ties(function), None
         if self.maximum.nudged:
-            nudged = (function(each.moments(deltas, positions)) for each in self._nudged())
+            nudged = (function(each.moments(self.deltas)) for each in self._nudged())
         return values[0], standard_errors(values[0], nudged), values if len(values) > 1 else None
 
-    def describe(self, target: Target, prob: float, deltas: Deltas | None = None) -> pd.DataFrame:
-        """One row: estimate, se, lower, upper and identified."""
-        base = self._points.base
-        measured = self.measure(
-            lambda m: target.evaluate(m)[..., None], deltas, target.positions(base)
+    def describe(self, target: Target, prob: float, grid: Sequence[Deltas] = ()) -> pd.DataFrame:
+        """estimate, se, lower, upper and identified: one row, or one for each set of deltas."""
+        base, grid, nudged = self._points.base, grid or [self.deltas], None
+        positions = target.positions(base)
+        values = np.hstack([self.at_ties(lambda m: target.evaluate(m)[:, None], at) for at in grid])
+        if self.maximum.nudged:
+            nudged = (
+                np.column_stack([target.evaluate(few.moments(at)) for at in grid])
+                for few in (each.only(positions) for each in self._nudged())
+            )
+        se, ties = standard_errors(values[0], nudged), values if len(values) > 1 else None
+        return describe_estimates(
+            values[0], se, ties, prob, self.scale_of(target), target.offset(base)
         )
-        return describe_estimates(*measured, prob, self.scale_of(target), target.offset(base))
 
     def scale_of(self, target: Target) -> str:
         if isinstance(target, Mean) and isinstance(self.problem.types.get(target.column), Binary):
@@ -115,6 +112,12 @@ class Estimate:
     def _headline(self) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
         with progress("Computing standard errors"):
             return self.measure(headline)
+
+    def statistic(self, name: str) -> np.ndarray:
+        """A column of `headline`. Estimates alone do not wait for the standard errors."""
+        if name == "estimate" and not (self.maximum.ties or self.tied):
+            return headline(self.moments)[0] + headline_offsets(self.moments)
+        return self.headline(0.95)[name].to_numpy()
 
     def headline(self, prob: float) -> pd.DataFrame:
         """A row per mean, SD and correlation, with its fraction of missing information."""

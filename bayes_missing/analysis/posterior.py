@@ -122,6 +122,10 @@ class Posterior:
     def _headlines(self) -> dict[float, pd.DataFrame]:
         return {}
 
+    def statistic(self, name: str) -> np.ndarray:
+        """A column of `headline`."""
+        return self.headline()[name].to_numpy()
+
     def headline(self, prob: float = 0.95) -> pd.DataFrame:
         """A row per mean, SD and correlation."""
         if prob not in self._headlines:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_missing.analysis.estimate import Estimate, estimate_or_reason
-from bayes_missing.analysis.moments import Moments, column_index
+from bayes_missing.analysis.moments import column_index
 from bayes_missing.analysis.posterior import Posterior, posterior
 from bayes_missing.analysis.separation import separations
 from bayes_missing.analysis.summaries import describe_draws, describe_estimates, standard_errors
@@ -78,33 +78,27 @@ def _describe(
     return describe_estimates(values[0], se, values if peak.ties else None, prob, scale)[COLUMNS]
 
 
-def _means(result: Estimate | Posterior) -> np.ndarray:
-    moments: Moments = result.moments
-    return moments.location[0] if isinstance(result, Estimate) else moments.location.mean((0, 1))
-
-
-def implied_shifts(
-    result: Estimate | Posterior, under_mar: Estimate | Posterior | str
-) -> np.ndarray:
+def implied_shifts(problem: Problem, change: np.ndarray) -> np.ndarray:
     """How far each selected column's missing values lie, on average, from their MAR prediction.
 
-    Only those values differ between the two fits, so it is the change in the column's mean
-    divided by their share.
+    Only those values differ between the two fits, so it is the `change` in the column's mean
+    divided by their share. Under truncation that share is not the population's.
     """
-    problem, selected = result.problem, result.problem.structure.selected
-    if not (problem.structure.slope.any() or problem.structure.slope_sd.any()):
-        return np.zeros(len(selected))
-    if isinstance(under_mar, str) or problem.truncated.any():
-        return np.full(len(selected), np.nan)
+    selected = problem.structure.selected
     share = 1 - problem.observed_counts[selected] / problem.rows
-    return (_means(result) - _means(under_mar))[selected] / share
+    return change[selected] / (np.nan if problem.truncated.any() else share)
 
 
-def refit_under_mar(result: Estimate | Posterior) -> Estimate | Posterior | str:
-    problem = result.problem.under_mar()
-    if isinstance(result, Estimate):
-        return estimate_or_reason(problem, result.survey, asked=True)
-    return posterior(problem, result.survey, result.prior, result.sampler, result.seed)
+def _change_from_mar(result: Estimate | Posterior) -> np.ndarray:
+    problem, survey = result.problem, result.survey
+    if not (problem.structure.slope.any() or problem.structure.slope_sd.any()):
+        return np.zeros(problem.p)
+    if isinstance(result, Posterior):
+        mar = posterior(problem.under_mar(), survey, result.prior, result.sampler, result.seed)
+        return (result.moments.location - mar.moments.location).mean(axis=(0, 1))
+    if isinstance(ml := estimate_or_reason(problem.under_mar(), survey, asked=True), str):
+        return np.full(problem.p, np.nan)
+    return result.moments.location[0] - ml.moments.location[0]
 
 
 def selection_table(result: Estimate | Posterior, prob: float) -> pd.DataFrame:
@@ -117,7 +111,7 @@ def selection_table(result: Estimate | Posterior, prob: float) -> pd.DataFrame:
             table = pd.DataFrame(columns=COLUMNS, dtype=float)
         parts.append(table.add_prefix(f"{name}_").rename(columns={f"{name}_estimate": name}))
     table = pd.concat(parts, axis=1)
-    table["shift"] = implied_shifts(result, refit_under_mar(result)) if problem.selections else []
+    table["shift"] = implied_shifts(problem, _change_from_mar(result))
     return table.set_axis(column_index([each.column for each in problem.selections], "column"))
 
 

@@ -40,28 +40,33 @@ class Mixture:
     # For the cells of a discrete column, the output of `latent_cells`.
     latent: dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]] | None = None
 
-    def moments(
-        self, deltas: Sequence[float | np.ndarray] = (), positions: Sequence[int] | None = None
-    ) -> Moments:
+    def only(self, positions: Sequence[int]) -> "Mixture":
+        """For some of the columns, which makes each shift cheaper."""
+        cross = None if self.cross is None else self.cross[..., sorted(set(positions))]
+        return replace(self, base=self.base.only(positions), cross=cross)
+
+    def moments(self, deltas: Sequence[float | np.ndarray] = ()) -> Moments:
         """`deltas` has a number, or one for each member of the batch, for each shift."""
         if self.share is None or self.cross is None or self.among is None:
             return self.base
-        keep = list(range(len(self.base.names))) if positions is None else sorted(set(positions))
-        base = self.base if positions is None else self.base.only(keep)
-        moves = np.zeros((*self.share.shape, len(keep)))
-        cumulative = dict(self.cumulative)
-        for k, (s, j) in enumerate(self.problem.shift_cells):
-            if j in keep:
-                moves[:, k, keep.index(j)] = deltas[s]
-                if j in cumulative:
-                    cumulative[j] = cumulative[j] + self._crossings(k, deltas[s])
-        half = np.swapaxes(moves, 1, 2) @ (self.cross[..., keep] + self.among @ moves / 2)
-        shifted = replace(
-            base,
-            mean=base.mean + (self.share[:, None] @ moves)[:, 0],
-            cov=base.cov + half + np.swapaxes(half, 1, 2),
-        )
-        return described(self.problem, shifted, lambda n: cumulative[self.problem.columns.index(n)])
+        base, columns = self.base, self.problem.columns
+        mean, cov, cumulative = base.mean.copy(), base.cov.copy(), dict(self.cumulative)
+        moving = [
+            (k, j, base.names.index(columns[j]), deltas[s])
+            for k, (s, j) in enumerate(self.problem.shift_cells)
+            if columns[j] in base.names[: base.p]
+        ]
+        for k, j, at, delta in moving:
+            mean[:, at] += delta * self.share[:, k]
+            change = np.reshape(delta, (-1, 1)) * self.cross[:, k]
+            cov[:, at] += change
+            cov[:, :, at] += change
+            for other, _, other_at, other_delta in moving:
+                cov[:, at, other_at] += delta * other_delta * self.among[:, k, other]
+            if j in cumulative:
+                cumulative[j] = cumulative[j] + self._crossings(k, delta)
+        shifted = replace(base, mean=mean, cov=cov)
+        return described(self.problem, shifted, lambda name: cumulative[columns.index(name)])
 
     def _crossings(self, k: int, delta: float | np.ndarray) -> np.ndarray:
         """The change in P(z ≤ threshold) when the cells of group k move."""

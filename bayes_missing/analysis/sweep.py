@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from bayes_missing.analysis.estimate import Estimate, estimate_or_reason
+from bayes_missing.analysis.estimate import Deltas, Estimate, estimate_or_reason
 from bayes_missing.analysis.posterior import Posterior, posterior
+from bayes_missing.analysis.shift import Mixture
 from bayes_missing.analysis.summaries import describe_draws, withheld
 from bayes_missing.analysis.targets import Target
 from bayes_missing.assumptions import Prior, Selection, Shift
@@ -32,9 +34,11 @@ class Axis(NamedTuple):
 
 
 class Fitted(NamedTuple):
-    """Both fits at one set of slopes. Deltas need no refit."""
+    """What the sweep keeps of the fits at one set of slopes. Deltas need no refit."""
 
-    bayes: Posterior
+    mixture: Mixture  # of the target's columns alone
+    means: np.ndarray
+    ok: bool
     ml: Estimate | str
 
 
@@ -88,8 +92,18 @@ class Sweep:
 
     def __post_init__(self) -> None:
         self.fits: dict[Point, Fitted] = {}
+        self._draws: dict[Point, np.ndarray] = {}
+        self.origin: Point = (0.0,) * len(self.axes)
+        # FIML's standard errors are a closure, which cannot be sent to another process.
+        peak = self.survey.maximum and replace(self.survey.maximum, nudged=None)
+        sent = replace(self.survey, maximum=peak)
+        self._job = partial(
+            posterior, survey=sent, prior=self.prior, sampler=self.sampler, seed=self.seed
+        )
+        self.at_mar = self._job(self._problem_at(self.origin))
+        self._keep(self.origin, self.at_mar)
 
-    def problem_at(self, point: Point) -> Problem:
+    def _problem_at(self, point: Point) -> Problem:
         mechanisms = list(self.problem.mechanisms)
         for axis, value in zip(self.axes, point, strict=True):
             mechanisms[axis.position] = with_value(axis.mechanism, float(value))
@@ -98,90 +112,77 @@ class Sweep:
     def _slopes(self, point: Point) -> Point:
         """The point with its deltas at 0."""
         pairs = zip(self.axes, point, strict=True)
-        return tuple(
-            value if isinstance(axis.mechanism, Selection) else 0.0 for axis, value in pairs
-        )
+        return tuple(at if isinstance(axis.mechanism, Selection) else 0.0 for axis, at in pairs)
 
-    def prefetch(self, points: Sequence[Point], executor: Executor | None = None) -> None:
-        """Fit at each distinct set of slopes."""
-        wanted = [key for key in dict.fromkeys(map(self._slopes, points)) if key not in self.fits]
-        problems = [self.problem_at(key) for key in wanted]
-        # FIML's standard errors are a closure, which cannot be sent to another process.
-        peak = self.survey.maximum and replace(self.survey.maximum, nudged=None)
-        sent = replace(self.survey, maximum=peak)
-        job = partial(
-            posterior, survey=sent, prior=self.prior, sampler=self.sampler, seed=self.seed
-        )
-        # A sweep of deltas is a single fit, which gains nothing elsewhere.
-        futures = (
-            [executor.submit(job, each) for each in problems] if executor and wanted[1:] else []
-        )
-        try:
-            with progress("Fitting along the grid", len(wanted)) as advance:
-                for k, (key, problem) in enumerate(zip(wanted, problems, strict=True)):
-                    bayes = futures[k].result() if futures else job(problem)
-                    bayes = replace(bayes, problem=problem, survey=self.survey)
-                    self.fits[key] = Fitted(bayes, estimate_or_reason(problem, self.survey))
-                    advance()
-        finally:
-            for future in futures:
-                future.cancel()
-
-    def fitted(self, point: Point) -> Fitted:
-        if self._slopes(point) not in self.fits:
-            self.prefetch([point])
-        return self.fits[self._slopes(point)]
-
-    def _deltas(
-        self, point: Point, others: Sequence[float | np.ndarray]
-    ) -> list[float | np.ndarray]:
+    def _deltas(self, point: Point, others: Deltas) -> Deltas:
         deltas = list(others)
         for axis, value in zip(self.axes, point, strict=True):
             if isinstance(axis.mechanism, Shift):
                 deltas[axis.position - len(self.problem.selections)] = value
         return deltas
 
+    def _keep(self, slopes: Point, bayes: Posterior) -> None:
+        mixture, ml = bayes.mixture, estimate_or_reason(bayes.problem, self.survey)
+        few, means = (
+            mixture.only(self.target.positions(mixture.base)),
+            mixture.base.location.mean(0),
+        )
+        self.fits[slopes] = Fitted(few, means, bayes.run.diagnostics.ok, ml)
+
+    def prefetch(self, points: Sequence[Point], executor: Executor | None = None) -> None:
+        """Fit at each distinct set of slopes."""
+        wanted = [key for key in dict.fromkeys(map(self._slopes, points)) if key not in self.fits]
+        problems = [self._problem_at(slopes) for slopes in wanted]
+        fits = (
+            executor.map(self._job, problems) if executor and wanted else map(self._job, problems)
+        )
+        with progress("Fitting along the grid", len(wanted)) as advance:
+            for slopes, bayes in zip(wanted, fits, strict=True):
+                self._keep(slopes, bayes)
+                advance()
+
+    def fitted(self, point: Point) -> Fitted:
+        if self._slopes(point) not in self.fits:
+            self.prefetch([point])
+        return self.fits[self._slopes(point)]
+
     def draws(self, point: Point) -> np.ndarray:
-        """The target in the flattened chains."""
-        bayes = self.fitted(point).bayes
-        base, deltas = bayes.mixture.base, self._deltas(point, list(bayes.deltas))
-        moments = bayes.mixture.moments(deltas, self.target.positions(base))
-        return self.target.evaluate(moments) + self.target.offset(base)
+        """The target, as (chain, draw)."""
+        if point not in self._draws:
+            mixture = self.fitted(point).mixture
+            moments = mixture.moments(self._deltas(point, list(self.at_mar.deltas)))
+            values = self.target.evaluate(moments) + self.target.offset(moments)
+            self._draws[point] = values.reshape(self.at_mar.shape)
+        return self._draws[point]
 
     def table(self, points: Sequence[Point]) -> pd.DataFrame:
-        draws = np.column_stack([self.draws(point) for point in points])
-        table = describe_draws(draws, self.prob)
-        ties = np.column_stack([self._at_ties(point) for point in points])
-        table = withheld(table, ties if len(ties) else None)
-        shape = self.fitted(points[0]).bayes.shape
-        table.insert(
-            5,
-            "prob_above",
-            np.nan if self.threshold is None else (draws > self.threshold).mean(axis=0),
-        )
-        fiml = pd.concat([self._fiml(point) for point in points], ignore_index=True)
-        fiml = (
-            fiml.where(table["identified"])
-            .add_prefix("fiml_")
-            .rename(columns={"fiml_estimate": "fiml"})
-        )
-        measures = pd.DataFrame(
-            mixing(draws.reshape(*shape, -1)), columns=["ess_bulk", "ess_tail", "r_hat"]
-        )
-        ok = [self.fitted(point).bayes.run.diagnostics.ok for point in points]
-        values = pd.DataFrame(points, columns=["value", "value_2"][: len(self.axes)])
+        draws = np.stack([self.draws(point) for point in points], axis=-1)
+        table = withheld(describe_draws(draws, self.prob), self._at_ties(points))
         identified = table.pop("identified")
-        return pd.concat([values, table, fiml, measures], axis=1).assign(
-            identified=identified, ok=ok
+        table["prob_above"] = (
+            np.nan if self.threshold is None else (draws > self.threshold).mean((0, 1))
         )
+        table[["fiml", "fiml_se", "fiml_lower", "fiml_upper"]] = self._fiml(points).where(
+            identified
+        )
+        table[["ess_bulk", "ess_tail", "r_hat"]] = mixing(draws)
+        values = pd.DataFrame(points, columns=["value", "value_2"][: len(self.axes)])
+        ok = [self.fitted(point).ok for point in points]
+        return pd.concat([values, table], axis=1).assign(identified=identified, ok=ok)
 
-    def _at_ties(self, point: Point) -> np.ndarray:
-        bayes = self.fitted(point).bayes
-        deltas = self._deltas(point, list(bayes.deltas.mean(axis=1)))
-        return self.target.evaluate(bayes.tied.moments(deltas)) if bayes.tied else np.empty(0)
+    def _at_ties(self, points: Sequence[Point]) -> np.ndarray | None:
+        if (tied := self.at_mar.tied) is None:
+            return None
+        typical = list(self.at_mar.deltas.mean(axis=1))
+        grid = (tied.moments(self._deltas(point, typical)) for point in points)
+        return np.column_stack([self.target.evaluate(moments) for moments in grid])
 
-    def _fiml(self, point: Point) -> pd.DataFrame:
-        ml, columns = self.fitted(point).ml, ["estimate", "se", "lower", "upper"]
-        if isinstance(ml, str):
-            return pd.DataFrame(np.nan, [0], columns)
-        return ml.describe(self.target, self.prob, self._deltas(point, ml.deltas))[columns]
+    def _fiml(self, points: Sequence[Point]) -> pd.DataFrame:
+        columns, parts = ["estimate", "se", "lower", "upper"], []
+        for slopes, alike in groupby(points, self._slopes):
+            if isinstance(ml := self.fits[slopes].ml, str):
+                parts.append(pd.DataFrame(np.nan, range(len(list(alike))), columns))
+            else:
+                grid = [self._deltas(point, ml.deltas) for point in alike]
+                parts.append(ml.describe(self.target, self.prob, grid)[columns])
+        return pd.concat(parts, ignore_index=True)

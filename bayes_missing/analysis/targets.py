@@ -143,6 +143,8 @@ def regression(moments: Moments, positions: list[int]) -> np.ndarray:
 
 def _project(cov: np.ndarray, y: list[int], x: list[int]) -> tuple[np.ndarray, np.ndarray]:
     """The slopes of y on x, and the covariance that is left."""
+    if not x:
+        return np.empty((*cov.shape[:-2], 0, len(y))), cov[..., y, :][..., y]
     sd = np.sqrt(cov[..., x, x])[..., None]  # solved on one scale, whatever the units
     cross = cov[..., x, :][..., y] / sd
     slopes = np.linalg.solve(cov[..., x, :][..., x] / sd / np.swapaxes(sd, -1, -2), cross)

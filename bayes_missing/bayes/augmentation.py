@@ -226,7 +226,7 @@ def _steps(
             residual = updates.residual_scatter(scatter, chain, p)
             share = updates.update_covariance(chain, residual, setup.n, tilt, prior, structure, rng)
             if setup.by_column:
-                update_columns(chain, np.int64(0), p, residual, setup.n, prior, structure, rng)
+                update_columns(chain, 0, p, residual, setup.n, prior, structure, rng)
             updates.update_coef(chain, scatter, setup.design_root, prior, structure, rng)
             updates.update_selection(chain, scatter, structure, rng)
             if setup.categories.size:

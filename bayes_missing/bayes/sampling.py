@@ -18,6 +18,7 @@ from bayes_missing.data.problem import Problem
 from bayes_missing.errors import DataError
 from bayes_missing.likelihood.parameters import Parameters
 from bayes_missing.ml.identification import Survey
+from bayes_missing.threads import one_blas_thread
 
 MAX_DRAW_BYTES = 4 * 2**30
 MOST_STEPS = 250  # NUTS does not try again after a run with this many steps for each draw kept
@@ -30,6 +31,7 @@ class Run:
     diagnostics: Diagnostics
 
 
+@one_blas_thread
 def sample(
     problem: Problem,
     survey: Survey,

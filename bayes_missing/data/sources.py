@@ -18,7 +18,7 @@ from bayes_missing.data import limits
 from bayes_missing.data.options import Options
 from bayes_missing.errors import DataError
 from bayes_missing.progress import progress
-from bayes_missing.threads import cores
+from bayes_missing.threads import cores, one_blas_thread
 
 HEAD_ROWS = 100_000
 _MOST_THREADS = 4  # each holds several copies of a piece
@@ -90,7 +90,7 @@ class Scan:
 
         with (
             progress(f"Reading {self.file.name}", 1) as advance,
-            _one_blas_thread(),
+            one_blas_thread,
             ThreadPoolExecutor(threads) as pool,
         ):
             return reduce(merge, results()), notes
@@ -149,7 +149,7 @@ class Partitions:
         tasks = [delayed(function)(part) for part in frame.to_delayed()]
         while len(tasks) > 1:
             tasks = [delayed(partial(reduce, merge))(list(few)) for few in batched(tasks, 8)]
-        with progress("Reading the partitions"), _one_blas_thread():
+        with progress("Reading the partitions"), one_blas_thread:
             return tasks[0].compute(), []
 
 
@@ -195,13 +195,6 @@ def is_large(path: str | os.PathLike[str], *, wants_rows: bool = False) -> bool:
 
 def is_rule(where: object) -> bool:
     return where is None or callable(where)
-
-
-def _one_blas_thread() -> Any:
-    """Pieces run side by side and their matrices are thin, so BLAS's own threads only spin."""
-    from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
-
-    return threadpool_limits(1, "blas")
 
 
 def _is_dask(value: object, kind: str) -> bool:
