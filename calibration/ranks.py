@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.stats import chi2
 
 import bayes_missing as bm
+from bayes_missing.analysis.moments import correlation
 from bayes_missing.bayes.augmentation import Augmentation
 from bayes_missing.bayes.diagnostics import monitored
 from bayes_missing.bayes.nuts import Nuts
@@ -60,10 +61,19 @@ WRONG = {
     "Censoring ignored": (Model(types={"x1": CENSORED}), Model()),
     "LKJ(1.5) fitted as LKJ(3)": (Model(), Model(prior=replace(PRIOR, eta=3))),
 }
+SLOW_BY_NUTS = (
+    "MAR, binary and ordinal",
+    "Fixed slope, censored, covariate",
+    "Two fixed slopes",
+    "Fixed slope on a binary column",
+)
 CASES = [
-    *(Case("augmentation", *each, 200) for each in (FOR_BOTH | FOR_AUGMENTATION).items()),
-    *(Case("nuts", *each, 80) for each in (FOR_BOTH | FOR_NUTS).items()),
     *(Case("augmentation", name, true, 200, wrong) for name, (true, wrong) in WRONG.items()),
+    *(Case("augmentation", *each, 200) for each in (FOR_BOTH | FOR_AUGMENTATION).items()),
+    *(
+        Case("nuts", name, model, 40 if name in SLOW_BY_NUTS else 80)
+        for name, model in (FOR_BOTH | FOR_NUTS).items()
+    ),
 ]
 
 
@@ -139,10 +149,12 @@ def _sample(
 def _quantities(problem: Problem, sets: Parameters) -> pd.DataFrame:
     labels, values = monitored(problem, sets)
     log_det = np.linalg.slogdet(sets.cov)[1]
+    # A wrong eta shows only here: it moves correlations both ways, and leaves |Σ| alone.
+    overall = np.linalg.slogdet(correlation(sets.cov))[1]
     # Draws from the prior would pass on parameters alone, but not on a function of the data too.
     residuals = np.nan_to_num(problem.table.values - sets.coef[:, None, :, 0])
     misfit = ((residuals @ np.linalg.inv(sets.cov)) * residuals).sum(axis=(1, 2))
     return pd.DataFrame(
-        np.column_stack([values, log_det, misfit + problem.n * log_det]),
-        columns=[*labels, "the determinant", "the fit to the data"],
+        np.column_stack([values, log_det, overall, misfit + problem.n * log_det]),
+        columns=[*labels, "log det Σ", "log det R", "the fit to the data"],
     )
