@@ -13,7 +13,7 @@ from bayes_missing.analysis.targets import Target, require_target
 from bayes_missing.assumptions import ColumnType, Mechanism
 from bayes_missing.data.checks import Data
 from bayes_missing.data.mechanisms import as_mechanisms, require_values
-from bayes_missing.data.problem import prepare
+from bayes_missing.data.preparation import prepare
 from bayes_missing.errors import announce
 from bayes_missing.ml.identification import survey
 from bayes_missing.progress import progress

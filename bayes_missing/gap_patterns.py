@@ -9,7 +9,8 @@ import pandas as pd
 from bayes_missing.analysis import description
 from bayes_missing.analysis.moments import column_index
 from bayes_missing.data.checks import Data, check
-from bayes_missing.data.problem import Problem, assemble
+from bayes_missing.data.preparation import assemble
+from bayes_missing.data.problem import Problem
 from bayes_missing.data.sources import source_of
 from bayes_missing.data.streaming import stream
 from bayes_missing.errors import announce

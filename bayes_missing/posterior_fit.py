@@ -14,7 +14,7 @@ from bayes_missing.analysis import cautions, comparison, imputation, model_check
 from bayes_missing.analysis.estimate import Estimate, estimate_or_reason
 from bayes_missing.analysis.inference_data import DRAWS, inference_data
 from bayes_missing.analysis.moments import headline
-from bayes_missing.analysis.posterior import Posterior, posterior, settle_seed
+from bayes_missing.analysis.posterior import Posterior, posterior, settle_sampler, settle_seed
 from bayes_missing.analysis.targets import Target, require_target
 from bayes_missing.assumptions import ColumnType, Mechanism, Prior
 from bayes_missing.bayes.diagnostics import Diagnostics
@@ -22,7 +22,7 @@ from bayes_missing.bayes.mixing import mixing
 from bayes_missing.bayes.settings import Sampler
 from bayes_missing.data.checks import Data
 from bayes_missing.data.mechanisms import as_mechanisms, require_values
-from bayes_missing.data.problem import prepare
+from bayes_missing.data.preparation import prepare
 from bayes_missing.errors import announce
 from bayes_missing.gap_patterns import Patterns, describe_gaps
 from bayes_missing.ml.identification import survey
@@ -299,6 +299,8 @@ def fit(
     """
     require_values(as_mechanisms(mechanism))
     problem = prepare(data, columns, mechanism, types, covariates)
+    if log_likelihood:
+        model_checks.pointwise_rows(problem, settle_sampler(sampler))  # refuses before sampling
     with progress("Exploring the likelihood"):
         explored = survey(problem)
     core = posterior(problem, explored, prior, sampler, seed)

@@ -17,7 +17,8 @@ from bayes_missing.assumptions import ColumnType, Mechanism, Normal, Prior
 from bayes_missing.bayes.model import Symbolic, declare
 from bayes_missing.data.checks import Data
 from bayes_missing.data.mechanisms import as_mechanisms, require_values
-from bayes_missing.data.problem import Problem, prepare
+from bayes_missing.data.preparation import prepare
+from bayes_missing.data.problem import Problem
 from bayes_missing.errors import announce
 from bayes_missing.likelihood.parameters import Parameters
 from bayes_missing.ml.identification import survey

@@ -22,7 +22,7 @@ from bayes_missing.assumptions import ColumnType, Mechanism, Prior, Selection, S
 from bayes_missing.bayes.settings import Sampler
 from bayes_missing.data.checks import Data
 from bayes_missing.data.mechanisms import as_mechanisms
-from bayes_missing.data.problem import prepare
+from bayes_missing.data.preparation import prepare
 from bayes_missing.errors import ConvergenceWarning, DataError, announce
 from bayes_missing.likelihood.space import starting_point
 from bayes_missing.ml.identification import survey

@@ -13,7 +13,8 @@ from scipy import stats
 from scipy.special import ndtr, ndtri
 
 import bayes_missing as bm
-from bayes_missing.data.problem import Problem, prepare, recorded_blocks
+from bayes_missing.data.preparation import prepare
+from bayes_missing.data.problem import Problem, recorded_blocks
 from bayes_missing.likelihood.parameters import Parameters
 
 # Tight, and with eta away from 1, so that a slip in any term of the prior moves the posterior.

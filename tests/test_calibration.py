@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import bayes_missing as bm
-from bayes_missing.analysis.shrinkage import pulls
+from bayes_missing.analysis.prior_pull import inflation, pulls
 from calibration import coverage, designs, ranks
 from montecarlo import MCSES
 
@@ -59,6 +59,17 @@ def test_shrinkage_is_warned_of_and_explained(types):
         fit = bm.fit(table.assign(x1=table["x1"] > 0) if types else table, types=types, seed=1)
     if not types:
         assert fit.compare()["note"].str.contains("pulls these strong correlations").all()
+
+
+def test_inflated_sds_are_warned_of_by_name_and_size():
+    table = bm.simulate(300, 0.0, sd=[1] * 25, seed=1)
+    with pytest.warns(bm.AssumptionWarning, match="LKJ prior pulls up the SDs of 'x"):
+        fit = bm.fit(table, seed=1)
+    draws = np.log(fit.idata.posterior["sd"].values.reshape(-1, 25) / table.std().to_numpy())
+    measured, predicted = draws.mean() / draws.std(axis=0).mean(), inflation(fit._core).mean()
+    # The formula drops terms that are smaller by p / n.
+    error = MCSES / np.sqrt(25 * fit.diagnostics.ess) + predicted * 25 / 300
+    assert abs(measured - predicted) < error
 
 
 def test_weak_correlations_and_the_examples_get_no_such_warning():

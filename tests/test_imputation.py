@@ -155,3 +155,9 @@ def test_pointwise_loglik_is_the_observed_data_density():
     ]
     np.testing.assert_allclose(idata.log_likelihood["y"][2, 7], exact)
     assert az.loo(idata).elpd < bm.fiml(df).loglik
+
+
+def test_too_many_log_likelihoods_are_refused_before_sampling(monkeypatch):
+    monkeypatch.setattr("bayes_missing.posterior_fit.posterior", None)
+    with pytest.raises(bm.DataError, match="70000 rows in 4000 draws is over the limit"):
+        bm.fit(bm.simulate(70_000, 0.5, seed=1), log_likelihood=True)

@@ -12,7 +12,7 @@ from scipy import integrate, special, stats
 import bayes_missing as bm
 from bayes_missing.bayes.density import log_posterior, terms_of
 from bayes_missing.data.blocks import EXACT, MISSING, as_cells, group, plain_cells, stack
-from bayes_missing.data.problem import prepare
+from bayes_missing.data.preparation import prepare
 from bayes_missing.likelihood import univariate
 from bayes_missing.likelihood.boxes import integration_nodes
 from bayes_missing.likelihood.completion import complete

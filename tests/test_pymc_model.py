@@ -6,7 +6,7 @@ import pytest
 
 import bayes_missing as bm
 from bayes_missing.bayes.density import log_posterior, terms_of
-from bayes_missing.data.problem import prepare
+from bayes_missing.data.preparation import prepare
 from bayes_missing.likelihood.space import space_about
 from bayes_missing.ml.identification import survey
 from montecarlo import assert_mean, assert_same_posterior, sample_model

@@ -6,9 +6,9 @@ from bayes_missing.analysis.ambiguity import thin_pairs, unidentified
 from bayes_missing.analysis.estimate import Estimate
 from bayes_missing.analysis.moments import correlation
 from bayes_missing.analysis.posterior import Posterior
+from bayes_missing.analysis.prior_pull import inflation_warning, shrinkage_warning
 from bayes_missing.analysis.selection import rhos, slopes
 from bayes_missing.analysis.separation import separations
-from bayes_missing.analysis.shrinkage import shrinkage_warning
 from bayes_missing.assumptions import Normal
 from bayes_missing.data.naming import listed, quoted
 from bayes_missing.data.problem import Problem
@@ -57,7 +57,8 @@ def for_posterior(result: Posterior) -> list[Warning]:
     notes += thin_pairs(problem, survey)
     if survey.maximum and problem.is_plain:
         notes += _runner_up(problem, survey.maximum)
-    notes += _near_collinear(problem, survey) + shrinkage_warning(result)
+    notes += _near_collinear(problem, survey)
+    notes += shrinkage_warning(result) + inflation_warning(result)
     if problem.truncated.any():
         notes += _mostly_unseen(problem, result.run.parameters)
     if not report.ok:

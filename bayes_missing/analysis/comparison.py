@@ -9,7 +9,7 @@ from bayes_missing.analysis import classical
 from bayes_missing.analysis.estimate import Estimate
 from bayes_missing.analysis.moments import column_index, pair_index
 from bayes_missing.analysis.posterior import Posterior
-from bayes_missing.analysis.shrinkage import is_shrunk, pulls
+from bayes_missing.analysis.prior_pull import is_shrunk, pulls
 from bayes_missing.assumptions import Ordinal, as_names
 from bayes_missing.data.column_types import type_name
 from bayes_missing.data.naming import listed

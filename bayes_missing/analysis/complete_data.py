@@ -14,7 +14,8 @@ from bayes_missing.analysis.summaries import tails
 from bayes_missing.analysis.targets import Coef, Corr, Mean, Target
 from bayes_missing.assumptions import Ordinal
 from bayes_missing.data.column_types import scores
-from bayes_missing.data.problem import Problem, prepare
+from bayes_missing.data.preparation import prepare
+from bayes_missing.data.problem import Problem
 from bayes_missing.errors import DataError
 from bayes_missing.ml.identification import survey
 

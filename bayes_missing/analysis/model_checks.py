@@ -13,8 +13,10 @@ import pandas as pd
 from bayes_missing.analysis.imputation import as_recorded, as_scores, completed_values
 from bayes_missing.analysis.moments import column_index
 from bayes_missing.analysis.posterior import Posterior, Stream, generator
+from bayes_missing.bayes.settings import Sampler
 from bayes_missing.data.blocks import MISSING, group
 from bayes_missing.data.column_types import type_name
+from bayes_missing.data.problem import Problem
 from bayes_missing.errors import DataError
 from bayes_missing.likelihood.completion import Completer
 from bayes_missing.likelihood.observed import expect_rows
@@ -116,15 +118,21 @@ def _shape(values: np.ndarray, seen: np.ndarray) -> np.ndarray:
         return np.array([third / count / variance**1.5, fourth / count / variance**2 - 3])
 
 
+def pointwise_rows(problem: Problem, sampler: Sampler) -> np.ndarray:
+    """The positions of the informative rows, unless their log-likelihoods would be too many."""
+    rows = np.flatnonzero((problem.cells.status != MISSING).any(axis=1))
+    if 8 * len(rows) * (draws := sampler.chains * sampler.draws) > MAX_POINTWISE_BYTES:
+        raise DataError(
+            f"The log-likelihood of {len(rows)} rows in {draws} draws is over the limit of "
+            f"{MAX_POINTWISE_BYTES >> 30} GB. Fit with fewer draws, or on a sample of the rows."
+        )
+    return rows
+
+
 def pointwise_loglik(result: Posterior) -> tuple[np.ndarray, np.ndarray]:
     """The positions of the informative rows, and their log-likelihoods as (chain, draw, row)."""
     problem, sets = result.problem, result.run.parameters.flat()
-    rows = np.flatnonzero((problem.cells.status != MISSING).any(axis=1))
-    if 8 * len(rows) * len(sets.cov) > MAX_POINTWISE_BYTES:
-        raise DataError(
-            f"The log-likelihood of {len(rows)} rows in {len(sets.cov)} draws is over the limit of "
-            f"{MAX_POINTWISE_BYTES >> 30} GB. Fit with fewer draws, or on a sample of the rows."
-        )
+    rows = pointwise_rows(problem, result.sampler)
     parts = [(1, group(problem.cells.take(rows), collapse=False))]
     if problem.truncated.any():
         parts.append((-1, group(problem.admission.take(rows), collapse=False)))

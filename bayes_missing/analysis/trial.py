@@ -15,7 +15,8 @@ from bayes_missing.analysis.imputation import as_scores, completed_values
 from bayes_missing.analysis.posterior import Posterior, posterior
 from bayes_missing.analysis.targets import Target
 from bayes_missing.data.mechanisms import as_mechanisms, require_values
-from bayes_missing.data.problem import Problem, prepare
+from bayes_missing.data.preparation import prepare
+from bayes_missing.data.problem import Problem
 from bayes_missing.errors import DataError
 from bayes_missing.ml.identification import Survey, survey
 

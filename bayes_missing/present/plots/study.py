@@ -23,7 +23,9 @@ def plot_study(study: "Study") -> Figure:
     for row, target in zip(figure.subplots(len(targets), 4, squeeze=False), targets, strict=True):
         table = study.table.xs(target)
         for ax, (name, label) in zip(row, MEASURES.items(), strict=True):
-            bars = 2 * table[f"{name}_mcse"]
+            bars = np.tile(2 * table[f"{name}_mcse"], (2, 1))
+            if name == "coverage":
+                bars = np.minimum(bars, [table[name], 1 - table[name]])
             ax.errorbar(table[name], places, xerr=bars, fmt="o", ms=4, color=canvas.BLUE)
             ideal = study.prob if name == "coverage" else 0
             ax.axvline(ideal, color=canvas.GREY, lw=0.8, ls="--")

@@ -1,13 +1,14 @@
-"""Detect when the LKJ prior drags strong correlations towards 0.
+"""Detect when the LKJ prior drags strong correlations towards 0, or SDs upwards.
 
-LKJ expects many columns to be weakly correlated. Its pull on a factor that they share grows with
-the number of columns and the factor's strength, and fades only with the number of rows.
+LKJ expects many columns to share a little each. Its pull on data that share more, or less, grows
+with the number of columns, and fades only with the number of rows.
 """
 
 import numpy as np
 
 from bayes_missing.analysis.moments import correlation
 from bayes_missing.analysis.posterior import Posterior
+from bayes_missing.data.naming import listed
 from bayes_missing.errors import AssumptionWarning
 
 # A pull of this many posterior SDs cuts the coverage of a 95% interval to about 88%.
@@ -49,6 +50,33 @@ def shrinkage_warning(result: Posterior) -> list[Warning]:
             "posterior SDs on average. Their intervals will miss the truth more often than they "
             "say, and so may those of the SDs, means and coefficients that depend on them. Model "
             "fewer columns at a time, or report FIML."
+        )
+    ]
+
+
+def inflation(result: Posterior) -> np.ndarray:
+    """How far the prior raises each column's log SD, in posterior SDs. A latent column has 0.
+
+    To first order the rise is Var(log σ) (p − (2η + p − 1) Σr²), summed over the column's
+    correlations: each one that is really 0 still adds its posterior noise to the variance.
+    """
+    p, cov = result.problem.p, result.run.parameters.flat().cov
+    sd = np.log(np.diagonal(cov, axis1=1, axis2=2)).std(axis=0) / 2
+    shared = (correlation(cov[result.spaced(DRAWS // 4)]) ** 2).sum(axis=2).mean(axis=0) - 1
+    return sd * (p - (2 * result.prior.eta + p - 1) * shared)
+
+
+def inflation_warning(result: Posterior) -> list[Warning]:
+    problem, found = result.problem, inflation(result)
+    if len(raised := np.flatnonzero(found > MAX_PULL)) < 2:
+        return []
+    return [
+        AssumptionWarning(
+            f"With {problem.p} columns and {problem.n} rows, the LKJ prior pulls up the SDs of "
+            f"{listed(problem.columns[j] for j in raised)}, which correlate little with the rest, "
+            f"by about {found[raised].mean():.1f} posterior SDs. The intervals of these SDs will "
+            "miss the truth more often than they say. Take them from FIML, or model fewer columns "
+            "at a time."
         )
     ]
 
