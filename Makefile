@@ -15,7 +15,7 @@ demo: $(VENV)/.installed
 	$(BIN)/bayes-missing fit --example aptitude --seed 1
 
 test: install
-	$(BIN)/python -m pytest -n 2
+	$(BIN)/python -m pytest -n 2 --dist worksteal
 
 test-browser: install chromium
 	$(BIN)/python -m pytest -m browser tests/test_report.py

@@ -1,5 +1,6 @@
 """The errors and warnings that users catch."""
 
+import contextlib
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
@@ -35,5 +36,8 @@ class AssumptionWarning(UserWarning):
 
 def announce(notes: Iterable[Warning]) -> None:
     """Issue warnings so that they point at the user's line, not at ours."""
+    # The verbs are wrapped by a contextlib decorator, whose frame lies between theirs and ours.
+    # Its suffix is cut because Python does not count a whole file name as a prefix.
+    ours = str(Path(__file__).parent), contextlib.__file__.removesuffix(".py")
     for note in notes:
-        warnings.warn(note, skip_file_prefixes=(str(Path(__file__).parent),), stacklevel=2)
+        warnings.warn(note, skip_file_prefixes=ours, stacklevel=2)

@@ -262,3 +262,10 @@ def test_the_column_limit_counts_only_modelled_columns():
     assert check(frame, range(200)).values.shape == (3, 200)
     with pytest.raises(bm.DataError, match="201 columns.*200"):
         check(frame)
+
+
+@pytest.mark.parametrize("verb", ["fit", "fiml", "patterns"])
+def test_a_warning_points_at_the_users_line(verb):
+    with pytest.warns(bm.DataWarning, match="Left out") as caught:
+        getattr(bm, verb)(bm.example("airquality").assign(name="text"))
+    assert {each.filename for each in caught} == {__file__}

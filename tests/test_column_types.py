@@ -171,7 +171,9 @@ def test_text_takes_its_type_and_comes_back_in_its_labels():
 
 def test_an_empty_cell_has_a_posterior_but_no_fiml():
     df = pd.DataFrame([[0, 0]] * 20 + [[0, 1]] * 10 + [[1, 1]] * 20, columns=["x", "y"])
-    table = bm.fit(df, types=dict.fromkeys(df, bm.Binary()), seed=1).compare()
+    with pytest.warns(bm.ConvergenceWarning):  # short chains are enough for a median
+        fit = bm.fit(df, types=dict.fromkeys(df, bm.Binary()), sampler=bm.Sampler(450, 1), seed=1)
+    table = fit.compare()
     assert np.isnan(table["fiml"].item())
     assert 0.7 < table["median"].item() < 1
 

@@ -77,8 +77,9 @@ def sample(
             return run
 
     nuts, thin = Nuts(problem, survey, prior), 1
-    # Few rows for each column leave a posterior far from normal, which needs short steps.
-    accept = 0.9 if problem.n < 10 * problem.p + 20 else 0.8
+    # Few rows for each column leave a posterior far from normal, which needs short steps. A
+    # category tells far less than a number, so such columns need more rows.
+    accept = 0.9 if problem.n < 10 * problem.p + 20 + 40 * problem.discrete.sum() else 0.8
     for harder in (0.95, 0.99, None):
         attempt = judged("nuts", thin, *nuts.sample(chains, draws, thin, accept, seed.spawn(1)[0]))
         if run is None or attempt.diagnostics.ok or attempt.diagnostics.ess > run.diagnostics.ess:
