@@ -128,7 +128,7 @@ def impute(
 ) -> None:
     """Multiple imputations in the long form of R's mice, from data or a saved fit (.nc)."""
     from bayes_missing.cli import delivery, inputs, results
-    from bayes_missing.present.export import count_formulas, to_csv
+    from bayes_missing.present.export import count_formulas
 
     delivery.require_output(out, (".csv",), source.file)
     if inputs.is_saved_fit(source):
@@ -136,10 +136,9 @@ def impute(
     else:
         result = inputs.from_table(source, model, sampling, wants_rows=True).estimate(bm.fit)
     original = result._core.problem.table.frame
-    table = results.long_form(original, result.impute(m, sampling.seed))
     if count := count_formulas(original):
         tell("Warning", f"{count} texts that a spreadsheet would run are written with a leading '.")
-    delivery.write(to_csv(table, missing="NA"), out)
+    delivery.write(results.long_form(original, result.impute(m, sampling.seed)), out)
     seed = result.seed if sampling.seed is None else sampling.seed
     tell("Wrote", f"{m} imputations of {len(original):,} rows, with seed {seed}.")
     _require_convergence(result)

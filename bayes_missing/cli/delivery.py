@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -46,14 +46,14 @@ def deliver(
     figure = (draw or view.result.plot)() if plot else None
     if output.out and output.out.suffix.lower() in FORMATS:
         form: Any = FORMATS[output.out.suffix.lower()]
-        write(render(view, replace(output, format=form, whole=True)), output.out)
+        write([render(view, replace(output, format=form, whole=True))], output.out)
     elif output.out:
         view.result.save(output.out)
     if plot and figure:
         from bayes_missing.present.plots import save_figure
 
         save_figure(figure, plot)
-    write(text, as_file=output.format != "table")
+    write([text], as_file=output.format != "table")
 
 
 def render(view: View, output: Output, warn: bool = True) -> str:
@@ -81,17 +81,17 @@ def render(view: View, output: Output, warn: bool = True) -> str:
     return writers[output.format](tables[name]()) + "\n"
 
 
-def write(text: str, path: Path | None = None, as_file: bool = True) -> None:
+def write(texts: Iterable[str], path: Path | None = None, as_file: bool = True) -> None:
     """Write to `path` or standard output. `as_file` means UTF-8, whatever the console speaks."""
     if path:
-        with atomically(path) as scratch:
-            scratch.write_bytes(text.encode())
+        with atomically(path) as scratch, scratch.open("wb") as file:
+            file.writelines(map(str.encode, texts))
         return
     try:
         if as_file and hasattr(sys.stdout, "buffer"):
-            sys.stdout.buffer.write(text.encode())
+            sys.stdout.buffer.writelines(map(str.encode, texts))
         else:
-            sys.stdout.write(text)
+            sys.stdout.writelines(texts)
         sys.stdout.flush()
     except OSError as error:
         # Python would fail again when it flushes at exit.

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -12,6 +12,7 @@ import pandas as pd
 import bayes_missing as bm
 from bayes_missing.analysis.moments import headline_labels
 from bayes_missing.present import sentences
+from bayes_missing.present.export import to_csv
 from bayes_missing.present.grid import has_labels
 
 type Tables = dict[str, Callable[[], pd.DataFrame]]
@@ -135,15 +136,14 @@ def _plain(value: Any) -> Any:
     return value if isinstance(value, str | int | None) else str(value)
 
 
-def long_form(original: pd.DataFrame, completed: list[pd.DataFrame]) -> pd.DataFrame:
-    """What R's `mice::as.mids` reads: the original as `.imp` 0, and rows as `.id` from 1."""
+def long_form(original: pd.DataFrame, completed: list[pd.DataFrame]) -> Iterator[str]:
+    """What R's `mice::as.mids` reads, a copy at a time: the original is `.imp` 0."""
     if {".imp", ".id"} & set(original.columns):
         raise bm.DataError(
             "The data have a column .imp or .id, which the long form needs. Rename it."
         )
-    if has_labels(original):  # Parquet can hold data in its index
-        original, *completed = (each.reset_index() for each in (original, *completed))
-    table, n = pd.concat([original, *completed], ignore_index=True), len(original)
-    table.insert(0, ".id", table.index % n + 1)
-    table.insert(0, ".imp", table.index // n)
-    return table
+    for k, copy in enumerate([original, *completed]):
+        table = copy.reset_index(drop=not has_labels(copy))  # Parquet can hold data in its index
+        table.insert(0, ".id", table.index + 1)
+        table.insert(0, ".imp", k)
+        yield to_csv(table, missing="NA", header=k == 0)

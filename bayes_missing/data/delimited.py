@@ -10,8 +10,8 @@ from itertools import chain, islice, pairwise
 from pathlib import Path
 
 import pandas as pd
-import pyarrow as pa  # type: ignore[import-untyped]
-import pyarrow.csv  # type: ignore[import-untyped]
+import pyarrow as pa
+import pyarrow.csv
 
 from bayes_missing.data import layout, limits, numerals
 from bayes_missing.data.naming import listed

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-import pyarrow.compute as pc  # type: ignore[import-untyped]
+import pyarrow.compute as pc
 
 from bayes_missing.data.naming import listed, require_distinct
 from bayes_missing.data.numerals import GAPS, Text, blanked, is_numeral

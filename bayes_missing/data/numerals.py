@@ -8,8 +8,8 @@ from contextlib import suppress
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa  # type: ignore[import-untyped]
-import pyarrow.compute as pc  # type: ignore[import-untyped]
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from bayes_missing.data.naming import listed, quoted
 from bayes_missing.errors import DataError, DataWarning

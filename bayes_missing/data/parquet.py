@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from pathlib import Path
 
 import pandas as pd
-import pyarrow as pa  # type: ignore[import-untyped]
+import pyarrow as pa
 from pyarrow import dataset, parquet
 
 from bayes_missing.data import limits

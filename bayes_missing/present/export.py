@@ -1,9 +1,13 @@
 """Tables as Markdown, LaTeX and CSV. Users' text stays text in each."""
 
+import io
 import re
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow.csv import WriteOptions, write_csv
 from rich.cells import cell_len
 
 from bayes_missing.errors import DataError
@@ -73,27 +77,32 @@ def _typeset(number: str) -> str:
     return f"${number}$" if number.startswith("-") else number
 
 
-def to_csv(table: pd.DataFrame, missing: str = "") -> str:
+def to_csv(table: pd.DataFrame, missing: str = "", *, header: bool = True) -> str:
     """A table at full precision, with an apostrophe before text that a spreadsheet would run."""
     if has_labels(table):
         names = ["" if name is None else name for name in table.index.names]
         table = table.reset_index(names=names, allow_duplicates=True)
-    table = table.copy(deep=False)
-    for k in _text_columns(table):
-        table.isetitem(k, pd.array([_as_text(cell) for cell in table.iloc[:, k]], dtype=object))
-    header = [_as_text(str(name)) for name in table.columns]
-    # With both characters in the terminator, a cell that holds either one is quoted.
-    return table.to_csv(index=False, header=header, na_rep=missing, lineterminator="\r\n")
+    # Arrow writes numbers several times faster than pandas.
+    columns = [_writable(column) for _, column in table.items()]
+    names, sink = [_as_text(str(name)) for name in table.columns], io.BytesIO()
+    options = WriteOptions(include_header=header, null_string=missing)
+    write_csv(pa.table(columns, names), sink, options)
+    return sink.getvalue().decode()
+
+
+def _writable(column: pd.Series) -> pa.Array:
+    if column.dtype.kind in "iuf" and not isinstance(column.dtype, pd.SparseDtype):
+        return pa.array(column)
+    if column.dtype.kind in "Mm":
+        return pa.array(column.astype("str"))
+    texts = [str(_as_text(cell)) for cell in column]
+    return pa.array(texts, pa.large_string(), mask=np.asarray(column.isna()))
 
 
 def count_formulas(table: pd.DataFrame) -> int:
     """How many names and cells `to_csv` marks with an apostrophe."""
-    texts = [table.columns, *(table.iloc[:, k] for k in _text_columns(table))]
+    texts = [table.columns, *(each for _, each in table.items() if each.dtype.kind not in "biufMm")]
     return sum(_is_formula(cell) for cells in texts for cell in cells)
-
-
-def _text_columns(table: pd.DataFrame) -> list[int]:
-    return [k for k, dtype in enumerate(table.dtypes) if dtype.kind not in "biufMm"]
 
 
 def _is_formula(cell: object) -> bool:

@@ -16,7 +16,7 @@ from uuid import UUID
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa  # type: ignore[import-untyped]
+import pyarrow as pa
 from pandas import arrays
 from pandas.tseries.frequencies import to_offset
 
