@@ -25,7 +25,7 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# About a quarter of an hour on one core. PARTS picks from ranks, coverage and agreement.
+# About half an hour on one core. PARTS picks from ranks, coverage and agreement.
 calibrate: install
 	PYTHONPATH=tests $(BIN)/python -m calibration $(PARTS)
 

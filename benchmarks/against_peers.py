@@ -55,15 +55,17 @@ def posterior(tables):
     import mar_lkj
 
     heading("Effective draws a second", "Input, peer", "Ours", "Peer", "Ratio", "Goal")
-    ours = {name: our_rate(tables(name)[0]) for name in ("small", "mid", "survey", "tall")}
+    names = "small", "mid", "survey", "tall", "wide"
+    ours = {name: our_rate(tables(name)[0]) for name in names}
     for name, goal in (("small", 2), ("mid", 2), ("survey", 4), ("tall", 30)):
         path, draws = tables(name)[1], 250 if name == "tall" else 1000
         seconds = in_r("norm", path, draws, path.with_suffix(".bin"))
         corr = np.fromfile(path.with_suffix(".bin")).reshape(4, draws, -1)
         rates(f"{name}, norm", ours[name], worst_ess(corr) / seconds, goal)
-    for name, goal in (("small", 20), ("mid", 30)):
+    for name, goal in (("small", 20), ("mid", 30), ("survey", 2)):
         theirs = pymc_rate(lambda name=name: mar_lkj.build(tables(name)[0]))
         rates(f"{name}, `models/mar_lkj.py`", ours[name], theirs, goal)
+    show("wide", float(ours["wide"]), "not run", "", "")
     df = tables("items")[0]
     ordinal = our_rate(df, types=dict.fromkeys(df, bm.Ordinal()))
     rates(

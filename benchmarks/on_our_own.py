@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import chain
 
 import numpy as np
+import pandas as pd
 from inputs import simulated
 from measure import COMMAND, heading, once, process, repeated, show
 
@@ -53,6 +54,7 @@ def _afresh(fit):
 
 def models(tables):
     df, bfi = tables("mid")[0], tables("bfi")[0]
+    cells = pd.DataFrame([[0, 0]] * 20 + [[0, 1]] * 10 + [[1, 1]] * 20)
     cases = {
         "Selection, fixed slope": (df, {"mechanism": bm.Selection("x1", -0.5, ["x0"])}),
         "Selection, free slope": (df, {"mechanism": bm.Selection("x1", "free", ["x0"])}),
@@ -62,10 +64,16 @@ def models(tables):
         "Truncated": (df[df.x0 > -1], {"types": {"x0": bm.Truncated(-1)}}),
         "Covariate": (df, {"covariates": ["x0"]}),
         "All 25 bfi items as ordinal": (bfi, {"types": dict.fromkeys(bfi, bm.Ordinal())}),
+        "2 × 2 table of 50 rows, one cell empty": (
+            cells,
+            {"types": dict.fromkeys(cells, bm.Binary())},
+        ),
     }
     heading("Other models, on mid", "Model", "Seconds", "Sampler", "Least ESS", "Converged")
     for label, (data, options) in cases.items():
-        seconds, fit = repeated(lambda d=data, o=options: bm.fit(d, seed=1, **o), warm=data is bfi)
+        seconds, fit = repeated(
+            lambda d=data, o=options: bm.fit(d, seed=1, **o), warm=data is bfi or data is cells
+        )
         show(label, seconds, fit.diagnostics.method, round(fit.diagnostics.ess), fit.diagnostics.ok)
 
 
