@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_missing.analysis.imputation import as_scores, completed_values
-from bayes_missing.analysis.moments import correlation
+from bayes_missing.analysis.moments import correlation, fisher_z
 from bayes_missing.analysis.posterior import Posterior
 from bayes_missing.data.problem import Problem
 from bayes_missing.ml.pairwise import pair_sums
@@ -31,7 +31,7 @@ def _of_rows(problem: Problem, values: np.ndarray) -> np.ndarray:
 def deletion(result: Posterior, *, listwise: bool) -> Classical:
     problem = result.problem
     if not problem.discrete.any():
-        sums = pair_sums(problem.recorded, listwise=listwise)
+        sums = pair_sums(problem.recorded, listwise=True) if listwise else result.survey.sums
         return Classical(
             lambda: problem.centre + problem.scale * sums.mean.diagonal(), lambda: sums.corr
         )
@@ -51,12 +51,12 @@ def multiple_imputation(result: Posterior) -> Classical:
     problem = result.problem
 
     def averaged(statistic: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        m = min(IMPUTATIONS, int(np.prod(result.shape)))
+        m = min(IMPUTATIONS, result.size)
         return np.mean([statistic(v) for v in completed_values(result, m, result.seed)], axis=0)
 
     def fisher(values: np.ndarray) -> np.ndarray:
         corr = _of_rows(problem, values) if problem.discrete.any() else np.corrcoef(values.T)
-        return np.arctanh(np.atleast_2d(corr).clip(-1 + 1e-15, 1 - 1e-15))
+        return fisher_z(np.atleast_2d(corr))
 
     return Classical(
         lambda: averaged(lambda values: as_scores(problem, values).mean(axis=0)),

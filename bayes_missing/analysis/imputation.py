@@ -131,8 +131,8 @@ def _is_determined(result: Posterior, sd: np.ndarray) -> np.ndarray:
 def completed_values(result: Posterior, m: int, seed: int) -> Iterator[np.ndarray]:
     """`m` completed copies of the modelled columns, from well-separated draws."""
     require_count("m", m, 1)
-    if m > np.prod(result.shape):
-        raise DataError(f"`m` is {m}, but the fit has only {np.prod(result.shape)} draws.")
+    if m > result.size:
+        raise DataError(f"`m` is {m}, but the fit has only {result.size} draws.")
     problem, rng = result.problem, generator(seed, Stream.IMPUTATION)
     values = problem.table.values
     rows = np.flatnonzero(np.isnan(values).any(axis=1))
@@ -151,6 +151,12 @@ def completed_values(result: Posterior, m: int, seed: int) -> Iterator[np.ndarra
         filled = values.copy()
         filled[rows] = np.where(gaps, drawn, values[rows])
         yield filled
+
+
+def completed_scores(result: Posterior, most: int) -> Iterator[np.ndarray]:
+    """Up to `most` completed copies from the fit's own seed, with categories as their scores."""
+    copies = completed_values(result, min(most, result.size), result.seed)
+    return (as_scores(result.problem, values) for values in copies)
 
 
 def _two_values(problem: Problem, j: int) -> tuple[float, float] | None:

@@ -10,7 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bayes_missing.analysis.imputation import as_recorded, as_scores, completed_values
+from bayes_missing.analysis.imputation import (
+    as_recorded,
+    as_scores,
+    completed_scores,
+)
 from bayes_missing.analysis.moments import column_index
 from bayes_missing.analysis.posterior import Posterior, Stream, generator
 from bayes_missing.bayes.settings import Sampler
@@ -76,12 +80,9 @@ def check_model(result: Posterior) -> ModelCheck:
     far = (np.abs([skew, kurtosis]) > [[FAR_SKEW], [FAR_KURTOSIS]]) & (chance <= CHANCE)
 
     gaps = np.isnan(recorded)
-    m = min(10, int(np.prod(result.shape)))
-    filled = [
-        as_scores(problem, values)[gaps] for values in completed_values(result, m, result.seed)
-    ]
+    filled = np.array([values[gaps] for values in completed_scores(result, 10)])
     owner = np.nonzero(gaps)[1]
-    imputed = {name: np.array(filled)[:, owner == j] for j, name in enumerate(problem.columns)}
+    imputed = {name: filled[:, owner == j] for j, name in enumerate(problem.columns)}
     pooled = [pd.Series(values.ravel()) for values in imputed.values()]
     table = pd.DataFrame(
         {

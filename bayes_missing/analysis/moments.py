@@ -72,6 +72,11 @@ def correlation(cov: np.ndarray) -> np.ndarray:
     return corr
 
 
+def fisher_z(r: np.ndarray) -> np.ndarray:
+    """Finite even at ±1."""
+    return np.arctanh(r.clip(-1 + 1e-15, 1 - 1e-15))
+
+
 def headline(moments: Moments) -> np.ndarray:
     """Each column's mean less its centre, then each SD, then the correlation of each pair."""
     p, (a, b) = moments.p, np.triu_indices(moments.p, 1)

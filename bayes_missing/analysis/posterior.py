@@ -72,6 +72,11 @@ class Posterior:
         return self.run.parameters.cov.shape[:2]
 
     @property
+    def size(self) -> int:
+        """The number of draws in all chains."""
+        return int(np.prod(self.shape))
+
+    @property
     def typical(self) -> Parameters:
         """The mean of the parameters."""
         return Parameters(*(part.mean(axis=(0, 1)) for part in self.run.parameters))
@@ -84,7 +89,7 @@ class Posterior:
     @cached_property
     def deltas(self) -> np.ndarray:
         """(shift, draw of the flattened chains). The data say nothing of a delta."""
-        shape = (len(self.problem.shifts), int(np.prod(self.shape)))
+        shape = (len(self.problem.shifts), self.size)
         deltas = generator(self.seed, Stream.DELTA).standard_normal(shape)
         for row, shift in zip(deltas, self.problem.shifts, strict=True):
             if isinstance(shift.delta, Normal):
@@ -135,9 +140,8 @@ class Posterior:
 
     def spaced(self, count: int, rng: np.random.Generator | None = None) -> np.ndarray:
         """At most `count` positions in the flattened chains, as far apart as they can be."""
-        total = int(np.prod(self.shape))
-        count, start = min(count, total), rng.random() if rng else 0.0
-        return ((np.arange(count) + start) * total / count).astype(int)
+        count, start = min(count, self.size), rng.random() if rng else 0.0
+        return ((np.arange(count) + start) * self.size / count).astype(int)
 
 
 def posterior(

@@ -6,7 +6,7 @@ with the number of columns, and fades only with the number of rows.
 
 import numpy as np
 
-from bayes_missing.analysis.moments import correlation
+from bayes_missing.analysis.moments import correlation, fisher_z
 from bayes_missing.analysis.posterior import Posterior
 from bayes_missing.data.naming import listed
 from bayes_missing.errors import AssumptionWarning
@@ -26,11 +26,11 @@ def pulls(result: Posterior) -> np.ndarray:
     p, sums = result.problem.p, result.survey.sums
     a, b = np.triu_indices(p, 1)
     corr = correlation(result.run.parameters.flat().cov[result.spaced(DRAWS)])
-    log_det, fisher = np.linalg.slogdet(corr)[1], _fisher(corr[:, a, b])
+    log_det, fisher = np.linalg.slogdet(corr)[1], fisher_z(corr[:, a, b])
     centre, sd = fisher.mean(axis=0), fisher.std(axis=0)
     # Pulling noise towards 0 does no harm. But the hardest pull makes a real correlation look
     # like noise, so the pair's own rows may vouch for it too.
-    own = np.abs(_fisher(sums.corr[a, b])) * np.sqrt((sums.rows[a, b] - 3).clip(0))
+    own = np.abs(fisher_z(sums.corr[a, b])) * np.sqrt((sums.rows[a, b] - 3).clip(0))
     clear = (np.abs(centre) > np.where(own > 3, 2, 3) * sd) & (sd > 0)
     covariance = (log_det - log_det.mean()) @ fisher / len(log_det)
     return -(result.prior.eta + (p - 1) / 2) * (covariance * np.sign(centre))[clear] / sd[clear]
@@ -79,7 +79,3 @@ def inflation_warning(result: Posterior) -> list[Warning]:
             "at a time."
         )
     ]
-
-
-def _fisher(r: np.ndarray) -> np.ndarray:
-    return np.arctanh(r.clip(-1 + 1e-15, 1 - 1e-15))

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_missing.analysis.imputation import as_scores, completed_values
-from bayes_missing.analysis.moments import correlation, square
+from bayes_missing.analysis.imputation import as_scores, completed_scores
+from bayes_missing.analysis.moments import correlation, fisher_z, square
 from bayes_missing.analysis.posterior import Posterior, Stream, generator
 
 GRID, MOST_POINTS, IMPUTATIONS = 200, 2000, 20
@@ -24,7 +24,7 @@ def density(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def correlation_density(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Smoothed on Fisher's scale, which keeps the steep fall near ±1."""
-    z, height = density(np.arctanh(draws.clip(-1 + 1e-15, 1 - 1e-15)))
+    z, height = density(fisher_z(draws))
     r, (low, high) = np.tanh(z), np.quantile(draws, [0.002, 0.998])
     # Where the draws pile up against ±1, the way back would magnify noise into a spike.
     kept = (r >= low) & (r <= high) & (1 - r**2 > 0.05 * (1 - np.median(draws) ** 2))
@@ -69,8 +69,7 @@ class Cloud(NamedTuple):
 def cloud(result: Posterior, a: int, b: int) -> Cloud:
     problem, p, pair = result.problem, result.problem.p, [a, b]
     recorded, discrete = as_scores(problem, problem.table.values), problem.discrete[pair]
-    m = min(IMPUTATIONS, int(np.prod(result.shape)))
-    filled = [as_scores(problem, v)[:, pair] for v in completed_values(result, m, result.seed)]
+    filled = [values[:, pair] for values in completed_scores(result, IMPUTATIONS)]
     medians = result.headline()["median"].to_numpy()
     r = square(medians[2 * p :], problem.columns, 1.0).to_numpy()[a, b]
     whole: Ellipse | None = Ellipse(medians[pair], medians[p:][pair], r)
@@ -81,7 +80,9 @@ def cloud(result: Posterior, a: int, b: int) -> Cloud:
 
     rng = generator(result.seed, Stream.CHECKS)
     rows = np.sort(rng.permutation(problem.rows)[:MOST_POINTS])
-    points = np.array(filled)[:, rows] + discrete * rng.uniform(-0.2, 0.2, (m, len(rows), 2))
+    points = np.array(filled)[:, rows] + discrete * rng.uniform(
+        -0.2, 0.2, (len(filled), len(rows), 2)
+    )
     gaps = np.isnan(recorded[rows][:, pair]).any(axis=1)
     return Cloud(
         points[0, ~gaps],

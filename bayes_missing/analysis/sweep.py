@@ -18,7 +18,7 @@ from bayes_missing.analysis.targets import Target
 from bayes_missing.assumptions import Prior, Selection, Shift
 from bayes_missing.bayes.mixing import mixing
 from bayes_missing.bayes.settings import Sampler
-from bayes_missing.data.mechanisms import assumed_value, with_value
+from bayes_missing.data.mechanisms import assumed_value, is_swept, with_value
 from bayes_missing.data.problem import Problem
 from bayes_missing.errors import DataError
 from bayes_missing.ml.identification import Survey
@@ -47,9 +47,7 @@ def axes_of(problem: Problem, order: Sequence[Selection | Shift]) -> list[Axis]:
     resolved = problem.mechanisms
     ranks = sorted(range(len(order)), key=lambda k: isinstance(order[k], Shift))
     swept = [
-        (ranks.index(k), value)
-        for k, each in enumerate(order)
-        if isinstance(value := assumed_value(each)[1], tuple | None)
+        (ranks.index(k), assumed_value(each)[1]) for k, each in enumerate(order) if is_swept(each)
     ]
     if not 1 <= len(swept) <= 2:
         raise DataError(

@@ -11,7 +11,7 @@ import pandas as pd
 from bayes_missing.analysis.amputation import Amputation
 from bayes_missing.analysis.complete_data import CompleteData
 from bayes_missing.analysis.estimate import Estimate, estimate_or_reason
-from bayes_missing.analysis.imputation import as_scores, completed_values
+from bayes_missing.analysis.imputation import as_scores, completed_scores
 from bayes_missing.analysis.posterior import Posterior, posterior
 from bayes_missing.analysis.targets import Target
 from bayes_missing.data.mechanisms import as_mechanisms, require_values
@@ -125,5 +125,4 @@ class _Methods:
 
     @cached_property
     def _imputed(self) -> list[np.ndarray]:
-        m = min(IMPUTATIONS, int(np.prod(self._bayes.shape)))
-        return [as_scores(self.problem, v) for v in completed_values(self._bayes, m, self.seed)]
+        return list(completed_scores(self._bayes, IMPUTATIONS))

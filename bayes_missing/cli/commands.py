@@ -160,6 +160,7 @@ def report(
     A --shift or --selection with a grid, or with no value, adds a sensitivity curve.
     """
     from bayes_missing.cli import delivery, inputs, parsing
+    from bayes_missing.data.mechanisms import is_swept
 
     delivery.require_output(out, (".html", ".htm"), source.file)
     result = None
@@ -169,7 +170,7 @@ def report(
     else:
         study = inputs.from_table(source, model, sampling)
     target, curves = parsing.target(study.frame, question), []
-    if target or threshold is not None or any(map(inputs.is_swept, study.mechanisms)):
+    if target or threshold is not None or any(map(is_swept, study.mechanisms)):
         curves.append(study.sweep(target, threshold, prob))
     result = result or study.without_sweeps().estimate(bm.fit)
     tell("Wrote", str(result.report(out, curves)))

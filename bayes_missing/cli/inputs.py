@@ -11,7 +11,7 @@ import bayes_missing as bm
 from bayes_missing.assumptions import Selection, Shift
 from bayes_missing.cli import parsing
 from bayes_missing.cli.options import Model, Sampling, Source
-from bayes_missing.data.mechanisms import as_mechanisms, assumed_value
+from bayes_missing.data.mechanisms import as_mechanisms, assumed_value, is_swept
 from bayes_missing.data.reading import read_with_notes
 from bayes_missing.data.sources import Scan, is_large
 from bayes_missing.errors import DataError, announce
@@ -59,10 +59,6 @@ class Study:
         fixed = [each for each in self.mechanisms if not is_swept(each)]
         unused = _instruments(self.mechanisms) - _instruments(fixed)
         return replace(self, frame=self.frame.drop(columns=list(unused)), mechanisms=fixed)
-
-
-def is_swept(mechanism: Selection | Shift) -> bool:
-    return isinstance(assumed_value(mechanism)[1], tuple | None)
 
 
 def _instruments(mechanisms: list[Selection | Shift]) -> set[Hashable]:

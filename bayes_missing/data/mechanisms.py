@@ -34,18 +34,21 @@ def assumed_value(mechanism: Selection | Shift) -> tuple[str, Any]:
     return "delta", mechanism.delta
 
 
+def is_swept(mechanism: Selection | Shift) -> bool:
+    return isinstance(assumed_value(mechanism)[1], tuple | None)
+
+
 def with_value[M: Selection | Shift](mechanism: M, value: Any) -> M:
     return replace(mechanism, **{assumed_value(mechanism)[0]: value})
 
 
 def require_values(mechanisms: Sequence[Selection | Shift]) -> None:
-    for mechanism in mechanisms:
-        name, value = assumed_value(mechanism)
-        if value is None or isinstance(value, tuple):
-            raise DataError(
-                f"{type(mechanism).__name__}({mechanism.column!r}) needs one `{name}`. It is your "
-                "assumption: the data cannot supply it. To try several, use bm.sensitivity."
-            )
+    for mechanism in filter(is_swept, mechanisms):
+        name = assumed_value(mechanism)[0]
+        raise DataError(
+            f"{type(mechanism).__name__}({mechanism.column!r}) needs one `{name}`. It is your "
+            "assumption: the data cannot supply it. To try several, use bm.sensitivity."
+        )
 
 
 def resolve(

@@ -30,6 +30,13 @@ def has_labels(table: pd.DataFrame) -> bool:
     return table.index.name is not None or not isinstance(table.index, pd.RangeIndex)
 
 
+def footnoted(table: pd.DataFrame, mark: str = "{}") -> tuple[pd.DataFrame, list[str]]:
+    """Long notes repeat from row to row, so the `note` column points to a list of them."""
+    notes = list(dict.fromkeys(filter(None, table["note"])))
+    marks = [mark.format(notes.index(note) + 1) if note else "" for note in table["note"]]
+    return (table.assign(note=marks) if notes else table.drop(columns="note")), notes
+
+
 def as_grid(table: pd.DataFrame) -> Grid:
     levels = range(table.index.nlevels if has_labels(table) else 0)
     labels = [table.index.get_level_values(k) for k in levels]

@@ -9,7 +9,7 @@ import pandas as pd
 
 from bayes_missing.assumptions import Shift
 from bayes_missing.present import sentences
-from bayes_missing.present.grid import has_labels
+from bayes_missing.present.grid import footnoted, has_labels
 from bayes_missing.present.numbers import format_given, format_percent, format_together
 from bayes_missing.present.sentences import counted, interval_name, joined
 from bayes_missing.present.typesetting import Block, Heading, Paragraph, set_html, set_text
@@ -218,10 +218,9 @@ def with_footnotes(table: pd.DataFrame) -> Iterator[Block]:
     if "note" not in table:
         yield table
         return
-    numbers = {note: k for k, note in enumerate(dict.fromkeys(filter(None, table["note"])), 1)}
-    marks = [f"[{numbers[note]}]" if note else "" for note in table["note"]]
-    yield table.assign(note=marks) if numbers else table.drop(columns="note")
-    yield from (Paragraph(note, f"[{k}]") for note, k in numbers.items())
+    table, notes = footnoted(table, "[{}]")
+    yield table
+    yield from (Paragraph(note, f"[{k}]") for k, note in enumerate(notes, 1))
 
 
 def _map(sens: "Sensitivity", names: dict[str, str]) -> Iterator[Block]:

@@ -20,6 +20,7 @@ from bayes_missing.assumptions import Selection
 from bayes_missing.errors import DataError
 from bayes_missing.outputs import Destination, atomically, require_writable
 from bayes_missing.present import methods_paragraph, sentences
+from bayes_missing.present.grid import footnoted
 from bayes_missing.present.numbers import DASH, format_percent, format_table
 
 if TYPE_CHECKING:
@@ -83,9 +84,9 @@ def _render(fit: "Fit", sweeps: list["Sensitivity"]) -> str:
         amounts=_amounts(gaps),
         patterns=_commonest(gaps),
         least_coverage=gaps.coverage.to_numpy().min(),
-        means=_footnoted(fit.compare("mean")),
+        means=footnoted(fit.compare("mean")),
         sds=fit._core.headline()[p : 2 * p].set_axis(gaps.columns.index),
-        pairs=_footnoted(fit.compare()) if p > 1 else None,
+        pairs=footnoted(fit.compare()) if p > 1 else None,
         has_selection=any(isinstance(each, Selection) for each in fit.mechanism),
         versions={"bayes-missing": __version__, "Python": platform.python_version()}
         | {name: metadata.version(name) for name in LIBRARIES},
@@ -111,13 +112,6 @@ def _cells(frame: pd.DataFrame) -> dict[str, Any]:
         + [kind.kind not in "iufb" and name != "share" for name, kind in frame.dtypes.items()],
         "rows": [[*map(str, lead), *rest] for *lead, rest in rows],
     }
-
-
-def _footnoted(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """Long notes repeat from row to row, so each is given once, by number."""
-    notes = list(dict.fromkeys(filter(None, table["note"])))
-    numbers = [str(notes.index(note) + 1) if note else "" for note in table["note"]]
-    return (table.assign(note=numbers) if notes else table.drop(columns="note")), notes
 
 
 def _amounts(gaps: "Patterns") -> pd.DataFrame:
