@@ -18,7 +18,7 @@ test: install
 	$(BIN)/python -m pytest -n 2 --dist worksteal
 
 test-browser: install chromium
-	$(BIN)/python -m pytest -m browser tests/test_report.py
+	$(BIN)/python -m pytest -m browser tests/present/test_report.py
 
 lint: install
 	$(BIN)/ruff check .
@@ -27,7 +27,7 @@ lint: install
 
 # About half an hour on one core. PARTS picks from ranks, coverage and agreement.
 calibrate: install
-	PYTHONPATH=tests $(BIN)/python -m calibration $(PARTS)
+	$(BIN)/python -m calibration $(PARTS)
 
 # Needs R for the peers: see `benchmarks/run.py --help`. PARTS picks some of the tables.
 bench: install
@@ -39,7 +39,7 @@ docs: install
 
 # Run the notebooks, and store their outputs.
 notebooks: install
-	$(BIN)/python tests/notebook_runner.py
+	$(BIN)/python -m testing.notebook_runner
 
 install: $(VENV)/.installed-dev
 

@@ -3,22 +3,10 @@
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from numbers import Real
 from typing import Any, Literal
 
+from bayes_missing.arguments import as_names, is_number
 from bayes_missing.errors import DataError
-
-
-def is_number(value: object) -> bool:
-    """Whether `value` is one finite real number."""
-    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
-
-
-def as_names(names: Any) -> tuple[Hashable, ...]:
-    """One column name or a collection of them, as a tuple."""
-    if isinstance(names, str) or not hasattr(names, "__iter__"):
-        return (names,)
-    return tuple(names)
 
 
 def _require_positive(owner: object, *names: str) -> None:

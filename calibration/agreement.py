@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 import bayes_missing as bm
-from datasets import EXPECTED, load
+from testing.datasets import EXPECTED, load
 
 TOLERANCE = 1e-4
 

@@ -10,7 +10,7 @@ from scipy.special import ndtr, ndtri
 from scipy.stats import norm
 
 import bayes_missing as bm
-from datasets import EXPECTED, load
+from testing.datasets import EXPECTED, load
 
 type Draw = Callable[[np.random.Generator], tuple[pd.DataFrame, dict[str, Any]]]
 

@@ -9,13 +9,13 @@ import pandas as pd
 from scipy.stats import chi2
 
 import bayes_missing as bm
-from bayes_missing.analysis.moments import correlation
-from bayes_missing.bayes.augmentation import Augmentation
+from bayes_missing.bayes.augmentation.sampler import Augmentation
 from bayes_missing.bayes.diagnostics import monitored
 from bayes_missing.bayes.nuts import Nuts
-from bayes_missing.data.problem import Problem
 from bayes_missing.likelihood.parameters import Parameters, stacked
-from bayes_missing.ml.identification import Survey, survey
+from bayes_missing.ml.exploration import Exploration, explore
+from bayes_missing.model.moments import correlation
+from bayes_missing.model.problem import Problem
 from calibration.generative import PRIOR, Model, draw_table, draw_truth
 
 DRAWS = 19
@@ -126,7 +126,7 @@ def _ranks(case: Case, rng: np.random.Generator) -> pd.Series:
             continue
         try:
             problem = fitted.problem(table)
-            explored = survey(problem)
+            explored = explore(problem)
         except bm.DataError:
             continue
         draws = _sample(case.sampler, problem, explored, fitted.prior, rng)
@@ -136,7 +136,7 @@ def _ranks(case: Case, rng: np.random.Generator) -> pd.Series:
 
 
 def _sample(
-    sampler: str, problem: Problem, explored: Survey, prior: bm.Prior, rng: np.random.Generator
+    sampler: str, problem: Problem, explored: Exploration, prior: bm.Prior, rng: np.random.Generator
 ) -> Parameters:
     """Draws from one chain, far enough apart to pass for independent ones."""
     seed = np.random.SeedSequence(int(rng.integers(2**63)))

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_missing.assumptions import Prior
-from bayes_missing.data.blocks import Blocks
-from bayes_missing.data.problem import Structure
-from bayes_missing.likelihood.boxes import Nodes
-from bayes_missing.likelihood.compiled import kernel
-from bayes_missing.likelihood.coordinates import Origin, add_likelihood, locate, no_pull
+from bayes_missing.likelihood.blocks import Blocks
+from bayes_missing.likelihood.coordinates import Origin, add_likelihood, constrain, zero_gradient
+from bayes_missing.likelihood.ghk import Nodes
+from bayes_missing.likelihood.structure import Structure
+from bayes_missing.runtime.jit import kernel
 
 SELECTION_SCALE = 2.5  # the prior SD of a selection equation's intercept and coefficients
 
@@ -43,30 +43,30 @@ def log_posterior(
     nodes: Nodes,
 ) -> tuple[float, np.ndarray]:
     """The log density of θ up to a constant, Jacobians included, and its gradient."""
-    point = locate(theta, origin, structure)
-    pull = no_pull(theta, point)
+    point = constrain(theta, origin, structure)
+    grad = zero_gradient(theta, point)
     (p, q), value = origin.coef.shape, 0.0
 
     at, cut_at = p * q - 1, origin.cuts
     for j in range(p):
         variance = point.raw_variance[j]
         value -= prior.rate * variance + prior.power * math.log(variance)
-        pull.raw_variance[j] = -prior.rate - prior.power / variance
+        grad.raw_variance[j] = -prior.rate - prior.power / variance
         for c in range(q):
             value -= 0.5 * prior.coef_precision * point.raw_coef[j, c] ** 2
-            pull.raw_coef[j, c] = -prior.coef_precision * point.raw_coef[j, c]
+            grad.raw_coef[j, c] = -prior.coef_precision * point.raw_coef[j, c]
         # On log U_jj: |Σ|^(η − 1), then the Jacobians of Σ → Ω → U → log U and of B → N.
         at += j + 1
-        pull.theta[at] = -2 * (prior.eta - 1) - 2 * (p + 1) + (j + 2) - q
-        value += pull.theta[at] * theta[at]
+        grad.theta[at] = -2 * (prior.eta - 1) - 2 * (p + 1) + (j + 2) - q
+        value += grad.theta[at] * theta[at]
         # Uniform category probabilities make the thresholds sorted standard normal draws.
         for c in range(structure.cuts[j]):
             edge = structure.first_cut[j] + c
             value -= 0.5 * point.edges[edge] ** 2
-            pull.edges[edge] = -point.edges[edge]
+            grad.edges[edge] = -point.edges[edge]
             if c:
                 value += theta[cut_at]
-                pull.theta[cut_at] = 1.0
+                grad.theta[cut_at] = 1.0
             cut_at += 1
 
     at = origin.slopes
@@ -75,19 +75,19 @@ def log_posterior(
             if structure.free[k, j]:
                 standard = point.selection[k, j] / SELECTION_SCALE
                 value += math.log(point.stretch[k]) - 0.5 * standard**2
-                pull.selection[k, j] = -standard / SELECTION_SCALE
-                pull.stretch[k] += 1 / point.stretch[k]
+                grad.selection[k, j] = -standard / SELECTION_SCALE
+                grad.stretch[k] += 1 / point.stretch[k]
         if math.isinf(structure.slope_sd[k]):  # uniform on rho = tanh θ
             value -= 2 * math.log(math.cosh(theta[at]))
-            pull.theta[at] = -2 * math.tanh(theta[at])
+            grad.theta[at] = -2 * math.tanh(theta[at])
             at += 1
         elif structure.slope_sd[k] > 0:
             standard = (theta[at] - structure.slope[k]) / structure.slope_sd[k]
             value -= 0.5 * standard**2
-            pull.theta[at] = -standard / structure.slope_sd[k]
+            grad.theta[at] = -standard / structure.slope_sd[k]
             at += 1
 
     for i in range(origin.latent, len(theta)):
         value -= 0.5 * theta[i] ** 2
-        pull.theta[i] = -theta[i]
-    return value + add_likelihood(theta, point, pull, origin, structure, blocks, nodes), pull.theta
+        grad.theta[i] = -theta[i]
+    return value + add_likelihood(theta, point, grad, origin, structure, blocks, nodes), grad.theta

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayes_missing.data.naming import quoted
-from bayes_missing.data.problem import Problem
 from bayes_missing.likelihood.parameters import Parameters
+from bayes_missing.model.problem import Problem
+from bayes_missing.wording import quoted
 
 MAX_R_HAT = 1.01
 MIN_ESS = 400
@@ -93,7 +93,7 @@ def diagnose(
     measures: np.ndarray,
     statistics: Mapping[str, np.ndarray],
 ) -> Diagnostics:
-    """Judge a run by `measures`, the output of `mixing` for the quantities named by `labels`."""
+    """Judge a run by `measures`, the `ess_and_rhat` of the quantities named by `labels`."""
     # A chain that never moved has no measures, and fails.
     bulk, tail = np.nan_to_num(measures[:, :2]).T
     r_hat = np.nan_to_num(measures[:, 2], nan=np.inf, posinf=np.inf)

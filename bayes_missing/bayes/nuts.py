@@ -9,18 +9,19 @@ import numpy as np
 
 from bayes_missing.assumptions import Prior
 from bayes_missing.bayes.density import Terms, log_posterior, terms_of
-from bayes_missing.data.blocks import Blocks
-from bayes_missing.data.problem import Problem, Structure
-from bayes_missing.likelihood.boxes import Nodes, count_nodes
-from bayes_missing.likelihood.compiled import kernel
+from bayes_missing.likelihood.blocks import Blocks
 from bayes_missing.likelihood.coordinates import Origin
-from bayes_missing.likelihood.observed import count_latent
+from bayes_missing.likelihood.e_step import count_latent
+from bayes_missing.likelihood.ghk import Nodes, count_nodes
 from bayes_missing.likelihood.parameters import Parameters, stacked
-from bayes_missing.likelihood.space import space_about
-from bayes_missing.ml import general
-from bayes_missing.ml.identification import Survey
-from bayes_missing.progress import progress
-from bayes_missing.threads import checkpoint, cores
+from bayes_missing.likelihood.structure import Structure
+from bayes_missing.ml import quasi_newton
+from bayes_missing.ml.exploration import Exploration
+from bayes_missing.model.problem import Problem
+from bayes_missing.model.space import space_about
+from bayes_missing.runtime.jit import kernel
+from bayes_missing.runtime.progress import progress
+from bayes_missing.runtime.threads import checkpoint, cores
 
 DENSE_LIMIT = 700  # past this many parameters, whitening costs more than it saves
 STATISTICS = ("diverging", "maxdepth_reached", "depth", "n_steps", "energy", "logp", "step_size")
@@ -29,8 +30,8 @@ STATISTICS = ("diverging", "maxdepth_reached", "depth", "n_steps", "energy", "lo
 class Nuts:
     """Samples x, where θ = mode + W x and W whitens the Hessian at the mode."""
 
-    def __init__(self, problem: Problem, survey: Survey, prior: Prior) -> None:
-        space, self.prior = space_about(problem, survey.guess), terms_of(prior, problem.p)
+    def __init__(self, problem: Problem, exploration: Exploration, prior: Prior) -> None:
+        space, self.prior = space_about(problem, exploration.guess), terms_of(prior, problem.p)
         self.latent, size = 0, len(space.start)
         # Latent numbers are exact, but cost more than a fine rule on a table of few distinct rows.
         if (
@@ -49,11 +50,11 @@ class Nuts:
             return value, gradient[:size]
 
         with progress("Finding the posterior mode"):
-            peaks = general.peaks(objective, problem, space, survey)
+            peaks = quasi_newton.peaks(objective, problem, space, exploration)
             height, self.mode = peaks[0]
             self.whitener, precision = np.empty((0, 0)), problem.n * np.eye(size)
             if size <= DENSE_LIMIT:
-                hessian = general.curvature(objective, self.mode, np.arange(size))
+                hessian = quasi_newton.curvature(objective, self.mode, np.arange(size))
                 values, vectors = np.linalg.eigh(hessian)
                 self.whitener = (vectors / np.sqrt(values.clip(1))) @ vectors.T
                 precision = (vectors * values.clip(1)) @ vectors.T

@@ -9,16 +9,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayes_missing.assumptions import Prior
-from bayes_missing.bayes.augmentation import Augmentation, obstacle
+from bayes_missing.bayes.augmentation.sampler import Augmentation, obstacle
 from bayes_missing.bayes.diagnostics import MIN_ESS, Diagnostics, diagnose, monitored
-from bayes_missing.bayes.mixing import mixing
+from bayes_missing.bayes.ess_and_rhat import ess_and_rhat
 from bayes_missing.bayes.nuts import Nuts
 from bayes_missing.bayes.settings import Sampler
-from bayes_missing.data.problem import Problem
 from bayes_missing.errors import DataError
 from bayes_missing.likelihood.parameters import Parameters
-from bayes_missing.ml.identification import Survey
-from bayes_missing.threads import one_blas_thread
+from bayes_missing.ml.exploration import Exploration
+from bayes_missing.model.problem import Problem
+from bayes_missing.runtime.threads import one_blas_thread
 
 MAX_DRAW_BYTES = 4 * 2**30
 MOST_STEPS = 250  # NUTS does not try again after a run with this many steps for each draw kept
@@ -34,7 +34,7 @@ class Run:
 @one_blas_thread
 def sample(
     problem: Problem,
-    survey: Survey,
+    exploration: Exploration,
     prior: Prior,
     sampler: Sampler,
     seed: np.random.SeedSequence,
@@ -52,7 +52,7 @@ def sample(
 
     def judged(method: str, thin: int, kept: Parameters, stats: dict[str, np.ndarray]) -> Run:
         labels, values = monitored(problem, kept)
-        report = diagnose(method, (chains, draws), thin, labels, mixing(values), stats)
+        report = diagnose(method, (chains, draws), thin, labels, ess_and_rhat(values), stats)
         return Run(kept, stats, report)
 
     def settled(run: Run) -> bool:
@@ -61,7 +61,7 @@ def sample(
 
     run = None
     if not reason and sampler.method != "nuts":
-        augmentation = Augmentation(problem, survey, prior, seed.spawn(chains))
+        augmentation = Augmentation(problem, exploration, prior, seed.spawn(chains))
         # The thinning past which NUTS is cheaper. Latent numbers make it far dearer.
         limit = 60 if sampler.method != "auto" or problem.blocks.most_coupled > 1 else 20
         thin = 1
@@ -76,7 +76,7 @@ def sample(
         if run and sampler.method == "augmentation":
             return run
 
-    nuts, thin = Nuts(problem, survey, prior), 1
+    nuts, thin = Nuts(problem, exploration, prior), 1
     # Few rows for each column leave a posterior far from normal, which needs short steps. A
     # category tells far less than a number, so such columns need more rows.
     accept = 0.9 if problem.n < 10 * problem.p + 20 + 40 * problem.discrete.sum() else 0.8

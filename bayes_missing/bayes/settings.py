@@ -1,9 +1,9 @@
 """Sampler settings, which are kept apart from the assumptions."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Literal
 
+from bayes_missing.arguments import require_count
 from bayes_missing.errors import DataError
 
 
@@ -31,8 +31,3 @@ class Sampler:
             raise DataError(
                 f'`method` must be "auto", "augmentation" or "nuts", not {self.method!r}.'
             )
-
-
-def require_count(name: str, value: object, least: int) -> None:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise DataError(f"`{name}` must be a whole number of at least {least}, not {value!r}.")

@@ -160,7 +160,7 @@ def report(
     A --shift or --selection with a grid, or with no value, adds a sensitivity curve.
     """
     from bayes_missing.cli import delivery, inputs, parsing
-    from bayes_missing.data.mechanisms import is_swept
+    from bayes_missing.model.mechanisms import is_swept
 
     delivery.require_output(out, (".html", ".htm"), source.file)
     result = None

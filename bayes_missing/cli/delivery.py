@@ -11,13 +11,13 @@ from typing import Any
 from bayes_missing.cli.messages import reworded
 from bayes_missing.cli.options import Output, Source
 from bayes_missing.cli.results import View, to_json
-from bayes_missing.data.naming import listed
 from bayes_missing.errors import DataError
-from bayes_missing.outputs import atomically, require_writable
 from bayes_missing.present import export
 from bayes_missing.present.printing import Printer, with_footnotes
 from bayes_missing.present.sentences import interval_name
 from bayes_missing.present.typesetting import Heading, set_text
+from bayes_missing.runtime.atomic_write import atomically, require_writable
+from bayes_missing.wording import listed
 
 FORMATS = {".json": "json", ".csv": "csv", ".md": "markdown", ".tex": "latex", ".txt": "table"}
 IMAGES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")

@@ -11,10 +11,10 @@ import bayes_missing as bm
 from bayes_missing.assumptions import Selection, Shift
 from bayes_missing.cli import parsing
 from bayes_missing.cli.options import Model, Sampling, Source
-from bayes_missing.data.mechanisms import as_mechanisms, assumed_value, is_swept
-from bayes_missing.data.reading import read_with_notes
-from bayes_missing.data.sources import Scan, is_large
 from bayes_missing.errors import DataError, announce
+from bayes_missing.files.reading import read_with_notes
+from bayes_missing.files.sources import Scan, is_large
+from bayes_missing.model.mechanisms import as_mechanisms, assumed_value, is_swept
 
 _READING = ("encoding", "sheet", "delimiter", "decimal", "thousands", "header_line")
 
@@ -88,7 +88,7 @@ def from_table(
             "covariates": names.many(model.covariates),
         }
     if sampling:
-        from bayes_missing.analysis.posterior import settle_seed
+        from bayes_missing.inference.posterior import settle_seed
 
         settings |= {
             "prior": bm.Prior(**_given(sampling, "eta", "mean_scale", "sd_scale")),

@@ -11,10 +11,11 @@ from typing import Any
 import pandas as pd
 
 import bayes_missing as bm
-from bayes_missing.assumptions import ColumnType, Normal, Selection, Shift, is_number
+from bayes_missing.arguments import is_number
+from bayes_missing.assumptions import ColumnType, Normal, Selection, Shift
 from bayes_missing.cli.options import Model, Question, Repeated
-from bayes_missing.data.naming import listed, require_columns
 from bayes_missing.errors import DataError
+from bayes_missing.wording import listed, require_columns
 
 MOST_GRID_POINTS = 1001
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import bayes_missing as bm
-from bayes_missing.analysis.moments import headline_labels
+from bayes_missing.model.moments import headline_labels
 from bayes_missing.present import sentences
 from bayes_missing.present.export import to_csv
 from bayes_missing.present.grid import has_labels

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from bayes_missing.data.blocks import Blocks, Cells, group
 from bayes_missing.likelihood import conditional
-from bayes_missing.likelihood.compiled import kernel
+from bayes_missing.likelihood.blocks import Blocks, Cells, group
 from bayes_missing.likelihood.parameters import Parameters
-from bayes_missing.likelihood.univariate import draw_between
+from bayes_missing.likelihood.truncated_normal import draw_between
+from bayes_missing.runtime.jit import kernel
 
 
 class Completer:
@@ -72,10 +72,10 @@ def complete(
                     noise[b] += root[a, b] * hidden[a]
             for _ in range(sweeps):
                 for a in range(first, k):
-                    pull = noise[a] / root[a, a]
+                    grad = noise[a] / root[a, a]
                     for b in range(first, a):
-                        pull += root[a, b] * noise[b]
-                    mean, bin_ = hidden[a] - pull * sd[a] ** 2, blocks.bins[row, cells[a]]
+                        grad += root[a, b] * noise[b]
+                    mean, bin_ = hidden[a] - grad * sd[a] ** 2, blocks.bins[row, cells[a]]
                     lower, upper = (edges[bin_] - mean) / sd[a], (edges[bin_ + 1] - mean) / sd[a]
                     step = mean + sd[a] * draw_between(lower, upper, rng) - hidden[a]
                     hidden[a] += step

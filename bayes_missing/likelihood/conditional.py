@@ -12,7 +12,7 @@ import math
 
 import numpy as np
 
-from bayes_missing.likelihood.compiled import inlined, kernel
+from bayes_missing.runtime.jit import inlined, kernel
 
 
 @inlined

@@ -6,7 +6,7 @@ normal, whatever the correlations (Bartlett's decomposition). Selection equation
 coefficients γ, which barely move with the slope.
 
 θ holds N, the triangle of U with its diagonal logged, γ, the slopes that are not fixed, each
-discrete column's first threshold and log gaps, and last the latent numbers of `boxes`.
+discrete column's first threshold and log gaps, and last the latent numbers of `ghk`.
 
 The latent variable of a discrete column has no mean or SD of its own. Both stay in θ under a
 tight penalty, and are divided out before the likelihood sees them.
@@ -17,13 +17,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_missing.data.blocks import Blocks
-from bayes_missing.data.problem import Structure
-from bayes_missing.likelihood.boxes import Nodes
-from bayes_missing.likelihood.compiled import kernel
-from bayes_missing.likelihood.observed import expect
+from bayes_missing.likelihood.blocks import Blocks
+from bayes_missing.likelihood.e_step import e_step
+from bayes_missing.likelihood.ghk import Nodes
+from bayes_missing.likelihood.linalg import gram, invert_lower, product, transposed
 from bayes_missing.likelihood.parameters import regressions
-from bayes_missing.likelihood.triangular import gram, invert_lower, product, transposed
+from bayes_missing.likelihood.structure import Structure
+from bayes_missing.runtime.jit import kernel
 
 
 class Origin(NamedTuple):
@@ -56,7 +56,7 @@ class Point(NamedTuple):
     column_precision: np.ndarray  # Λ without the selection equations
 
 
-class Pull(NamedTuple):
+class Gradient(NamedTuple):
     """The gradient of any further terms, such as a prior, in the parts of a `Point` and in θ."""
 
     raw_coef: np.ndarray
@@ -68,7 +68,7 @@ class Pull(NamedTuple):
 
 
 @kernel
-def locate(theta: np.ndarray, origin: Origin, structure: Structure) -> Point:
+def constrain(theta: np.ndarray, origin: Origin, structure: Structure) -> Point:
     (p, q), (equations, width) = origin.coef.shape, structure.free.shape
     shift, lower = theta[: p * q].copy().reshape((p, q)), np.zeros((p, p))
     at, log_root_det = p * q, origin.log_root_det
@@ -120,8 +120,8 @@ def locate(theta: np.ndarray, origin: Origin, structure: Structure) -> Point:
 
 
 @kernel
-def no_pull(theta: np.ndarray, point: Point) -> Pull:
-    return Pull(
+def zero_gradient(theta: np.ndarray, point: Point) -> Gradient:
+    return Gradient(
         np.zeros_like(point.coef),
         np.zeros_like(point.raw_variance),
         np.zeros_like(point.selection),
@@ -135,24 +135,24 @@ def no_pull(theta: np.ndarray, point: Point) -> Pull:
 def add_likelihood(
     theta: np.ndarray,
     point: Point,
-    pull: Pull,
+    grad: Gradient,
     origin: Origin,
     structure: Structure,
     blocks: Blocks,
     nodes: Nodes,
 ) -> float:
-    """Return the log-likelihood, and leave in pull.theta its gradient plus that of `pull`."""
+    """Return the log-likelihood, and leave in pull.theta its gradient plus that of `grad`."""
     (p, q), (equations, width) = origin.coef.shape, structure.free.shape
-    rows, gradient = regressions(point.root, point.coef, point.selection), pull.theta
-    value, scatter, edge_pull, latent_pull = expect(
+    rows, gradient = regressions(point.root, point.coef, point.selection), grad.theta
+    value, scatter, edge_grad, latent_grad = e_step(
         gram(rows), point.log_root_det, point.edges, blocks, nodes,
         theta[origin.latent :], np.empty((0, 0)),
     )  # fmt: skip
     weight = 0.0
     for count in blocks.counts:
         weight += count
-    for i in range(len(latent_pull)):
-        gradient[origin.latent + i] += latent_pull[i]
+    for i in range(len(latent_grad)):
+        gradient[origin.latent + i] += latent_grad[i]
 
     # The gradient in A is −A S. The selection equations also reach the columns' rows through Λ.
     moments, precision = product(rows, scatter), point.column_precision
@@ -160,72 +160,72 @@ def add_likelihood(
     for k in range(equations):
         y, stretch = structure.selected[k], point.stretch[k]
         slope, variance = point.selection[k, y], 1 / precision[y, y]
-        slope_pull, stretch_pull = moments[p + k, y] + pull.selection[k, y], pull.stretch[k]
-        variance_pull = 0.0
+        slope_grad, stretch_grad = moments[p + k, y] + grad.selection[k, y], grad.stretch[k]
+        variance_grad = 0.0
         for j in range(width):
             if structure.free[k, j]:
-                outer = moments[p + k, j] + pull.selection[k, j]
+                outer = moments[p + k, j] + grad.selection[k, j]
                 gradient[at] += stretch * outer
-                stretch_pull += theta[at] * outer
-                slope_pull += precision[y, j] * variance * outer
-                variance_pull += slope * precision[y, j] * outer
+                stretch_grad += theta[at] * outer
+                slope_grad += precision[y, j] * variance * outer
+                variance_grad += slope * precision[y, j] * outer
                 scatter[y, j] -= slope * variance * outer
                 scatter[j, y] -= slope * variance * outer
                 at += 1
-        slope_pull += stretch_pull * slope * variance / stretch
-        variance_pull += stretch_pull * slope**2 / (2 * stretch)
+        slope_grad += stretch_grad * slope * variance / stretch
+        variance_grad += stretch_grad * slope**2 / (2 * stretch)
         if structure.slope_sd[k] > 0:
             if math.isinf(structure.slope_sd[k]):
-                variance_pull -= slope_pull * slope / (2 * variance)
-                slope_pull *= stretch / math.sqrt(variance)
-            gradient[slope_at] += slope_pull
+                variance_grad -= slope_grad * slope / (2 * variance)
+                slope_grad *= stretch / math.sqrt(variance)
+            gradient[slope_at] += slope_grad
             slope_at += 1
-        scatter[y, y] += 2 * variance_pull * variance**2
+        scatter[y, y] += 2 * variance_grad * variance**2
     if equations:
         moments = product(rows, scatter)
 
-    root_pull, coef_pull = np.zeros((p, p)), np.zeros((p, q))
+    root_grad, coef_grad = np.zeros((p, p)), np.zeros((p, q))
     for a in range(p):
         for j in range(p):
-            root_pull[a, j] = -moments[a, j]
+            root_grad[a, j] = -moments[a, j]
             for c in range(q):
-                root_pull[a, j] += moments[a, p + equations + c] * point.coef[j, c]
-                coef_pull[j, c] += moments[a, p + equations + c] * point.root[a, j]
+                root_grad[a, j] += moments[a, p + equations + c] * point.coef[j, c]
+                coef_grad[j, c] += moments[a, p + equations + c] * point.root[a, j]
 
     at = origin.cuts
     for j in range(p):
         if structure.cuts[j]:
             variance, mean = point.raw_variance[j], point.raw_coef[j, 0]
             value -= origin.rows * (0.25 * math.log(variance) ** 2 + 0.5 * mean**2)
-            coef_pull[j, 0] = -origin.rows * mean
-            log_sd_pull = weight - origin.rows * math.log(variance)
+            coef_grad[j, 0] = -origin.rows * mean
+            log_sd_grad = weight - origin.rows * math.log(variance)
             for a in range(p):
-                log_sd_pull += root_pull[a, j] * point.root[a, j]
-                root_pull[a, j] *= math.sqrt(variance)
-            pull.raw_variance[j] += log_sd_pull / (2 * variance)
+                log_sd_grad += root_grad[a, j] * point.root[a, j]
+                root_grad[a, j] *= math.sqrt(variance)
+            grad.raw_variance[j] += log_sd_grad / (2 * variance)
             above = 0.0
             for c in range(structure.cuts[j] - 1, -1, -1):
                 edge = structure.first_cut[j] + c
-                above += edge_pull[edge] + pull.edges[edge]
+                above += edge_grad[edge] + grad.edges[edge]
                 gradient[at + c] += above * math.exp(theta[at + c]) if c else above
             at += structure.cuts[j]
 
-    inverse, inverse_pull = transposed(point.raw_inverse), np.zeros((p, p))
+    inverse, inverse_grad = transposed(point.raw_inverse), np.zeros((p, p))
     for j in range(p):
         for c in range(q):
-            coef_pull[j, c] += pull.raw_coef[j, c]
+            coef_grad[j, c] += grad.raw_coef[j, c]
         for b in range(p):
-            inverse_pull[j, b] = 2 * pull.raw_variance[j] * point.raw_inverse[j, b]
+            inverse_grad[j, b] = 2 * grad.raw_variance[j] * point.raw_inverse[j, b]
             for c in range(q):
-                inverse_pull[j, b] += coef_pull[j, c] * theta[b * q + c]
-                gradient[b * q + c] += coef_pull[j, c] * point.raw_inverse[j, b]
-    through_inverse = product(product(inverse, inverse_pull), inverse)
+                inverse_grad[j, b] += coef_grad[j, c] * theta[b * q + c]
+                gradient[b * q + c] += coef_grad[j, c] * point.raw_inverse[j, b]
+    through_inverse = product(product(inverse, inverse_grad), inverse)
     at = p * q
     for a in range(p):
         for b in range(a + 1):
             total = 0.0
             for j in range(p):
-                total += (root_pull[a, j] - through_inverse[a, j]) * origin.root[b, j]
+                total += (root_grad[a, j] - through_inverse[a, j]) * origin.root[b, j]
             gradient[at] += total * math.exp(theta[at]) + weight if a == b else total
             at += 1
     return value
@@ -235,6 +235,6 @@ def add_likelihood(
 def log_likelihood(
     theta: np.ndarray, origin: Origin, structure: Structure, blocks: Blocks, nodes: Nodes
 ) -> tuple[float, np.ndarray]:
-    point = locate(theta, origin, structure)
-    pull = no_pull(theta, point)
-    return add_likelihood(theta, point, pull, origin, structure, blocks, nodes), pull.theta
+    point = constrain(theta, origin, structure)
+    grad = zero_gradient(theta, point)
+    return add_likelihood(theta, point, grad, origin, structure, blocks, nodes), grad.theta

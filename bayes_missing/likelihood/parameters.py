@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayes_missing.likelihood.compiled import kernel
-from bayes_missing.likelihood.triangular import cholesky, gram, invert_lower
+from bayes_missing.likelihood.linalg import cholesky, gram, invert_lower
+from bayes_missing.runtime.jit import kernel
 
 
 class Parameters(NamedTuple):
@@ -35,7 +35,7 @@ class Parameters(NamedTuple):
         return (Parameters(*parts) for parts in zip(*self.flat(), strict=True))
 
     def precision(self) -> tuple[np.ndarray, float, np.ndarray]:
-        """For one set: the first three arguments of `expect`."""
+        """For one set: the first three arguments of `e_step`."""
         root = invert_lower(cholesky(self.cov))
         rows = regressions(root, self.coef, self.selection)
         return gram(rows), float(np.log(root.diagonal()).sum()), self.edges

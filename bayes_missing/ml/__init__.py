@@ -1,1 +1,1 @@
-"""Maximum likelihood, its standard errors, and the classical estimators."""
+"""Find and verify a maximum of the likelihood."""

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_missing.data.blocks import Blocks
-from bayes_missing.ml.pairwise import PairSums
+from bayes_missing.likelihood.blocks import Blocks
+from bayes_missing.likelihood.pair_sums import PairSums
 
 MOST_UNKNOWN = 60  # correlations that the search for a pair's bounds varies at once
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from bayes_missing.data.blocks import Blocks
-from bayes_missing.data.naming import listed, quoted
-from bayes_missing.data.problem import Problem
 from bayes_missing.errors import DataError, NoMaximumError, StalledError
+from bayes_missing.likelihood.blocks import Blocks
 from bayes_missing.ml.em import State
+from bayes_missing.model.problem import Problem
+from bayes_missing.wording import listed, quoted
 
 WAY_OUT = "The posterior exists, but leans on the prior; fewer columns may help."
 

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from bayes_missing.data.blocks import Blocks
-from bayes_missing.likelihood.boxes import integration_nodes
-from bayes_missing.likelihood.observed import NO_LATENT, NO_ROWS, expect
+from bayes_missing.likelihood.blocks import Blocks
+from bayes_missing.likelihood.e_step import NO_LATENT, NO_ROWS, e_step
+from bayes_missing.likelihood.ghk import integration_nodes
+from bayes_missing.likelihood.linalg import cholesky, invert_lower
 from bayes_missing.likelihood.parameters import Parameters, normal_parameters
-from bayes_missing.likelihood.triangular import cholesky, invert_lower
 
 # A column whose residual variance falls below this share is a function of the others.
 SINGULAR = 1e-10
@@ -81,7 +81,7 @@ def evaluate(blocks: Blocks, point: np.ndarray) -> State | None:
         precision, log_root_det, edges = normal_parameters(point[:, :-p], point[:, -p:]).precision()
     if not np.isfinite(log_root_det):
         return None
-    loglik, scatter, _, _ = expect(
+    loglik, scatter, _, _ = e_step(
         precision, log_root_det, edges, blocks, integration_nodes(0), NO_LATENT, NO_ROWS
     )
     if not np.isfinite(loglik):

@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from bayes_missing.likelihood.observed import expect_rows
+from bayes_missing.likelihood.e_step import e_step_rows
 from bayes_missing.ml.em import State, evaluate
 
 CHUNK = 4_000_000  # numbers held at once for a batch of patterns
@@ -91,7 +91,7 @@ def _moment_products(state: State) -> np.ndarray:
     """Σ over patterns of C ⊗ M, packed: C the conditional covariance and M = Σ ẑẑ' + n C / 2."""
     blocks, p, width = state.blocks, state.p, len(state.scatter)
     a, b = np.triu_indices(width)
-    expected = expect_rows(*state.parameters.precision(), blocks)[0] @ state.whitener.T
+    expected = e_step_rows(*state.parameters.precision(), blocks)[0] @ state.whitener.T
     gaps, root = ~blocks.observed, state.whitener[:, :p]
     products = np.zeros((len(a), len(a)))
     n_gaps = blocks.ends[:, 2]

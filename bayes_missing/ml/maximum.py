@@ -18,14 +18,16 @@ FLAT = 1e-8
 class Maximum:
     """A verified local maximum, the highest found.
 
-    `nudged` yields batches of parameters, each `STEP` standard errors from the estimate along one
-    of a set of independent directions. Any function of the parameters gets its delta-method
+    `perturbations` yields batches of parameters, each `STEP` standard errors from the estimate
+    along one of a set of independent directions. Any function of them gets its delta-method
     variance by summing its squared changes over them.
     """
 
     parameters: Parameters
     loglik: float  # on the standardised scale
-    nudged: Callable[[], Iterator[Parameters]] | None  # None where standard errors do not exist
+    perturbations: (
+        Callable[[], Iterator[Parameters]] | None
+    )  # None where standard errors do not exist
     ties: tuple[Parameters, ...] = ()  # other points that fit equally well
     is_flat: bool = False  # whether the ties lie on a ridge, rather than at separate peaks
     runner_up: tuple[Parameters, float] | None = None  # the next peak, and how much lower it is

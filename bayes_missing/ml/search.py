@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_missing.data.blocks import Blocks
+from bayes_missing.likelihood.blocks import Blocks
 from bayes_missing.likelihood.parameters import Parameters, normal_parameters
 from bayes_missing.ml import information
 from bayes_missing.ml.em import SINGULAR, State, climb, evaluate
@@ -129,7 +129,7 @@ def _maximum(best: Ending, others: list[Ending]) -> Maximum:
     def directions() -> np.ndarray:
         return inverse_root(information.information(state), is_flat=is_flat)
 
-    def nudged() -> Iterator[Parameters]:
+    def perturbations() -> Iterator[Parameters]:
         batches = 1 + len(directions()) * state.point.size // information.CHUNK
         for steps in np.array_split(directions(), batches):
             points = information.moved(state, steps * (STEP / np.sqrt(state.n)), linear=True)
@@ -138,7 +138,7 @@ def _maximum(best: Ending, others: list[Ending]) -> Maximum:
     return Maximum(
         state.parameters,
         state.loglik,
-        nudged,
+        perturbations,
         tuple(parameters for parameters, drop in drops if drop < level),
         is_flat,
         next(((parameters, drop) for parameters, drop in drops if drop >= level), None),

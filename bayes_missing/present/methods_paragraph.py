@@ -7,12 +7,13 @@ from bayes_missing import __version__
 from bayes_missing.assumptions import MAR, Ordinal, Selection
 from bayes_missing.bayes.density import SELECTION_SCALE
 from bayes_missing.present.numbers import format_percent
-from bayes_missing.present.sentences import counted, describe_mechanism, describe_types, joined
+from bayes_missing.present.sentences import describe_mechanism, describe_types
+from bayes_missing.wording import counted, joined
 
 if TYPE_CHECKING:
-    from bayes_missing.gap_patterns import Patterns
-    from bayes_missing.posterior_fit import Fit
-    from bayes_missing.tipping import Sensitivity
+    from bayes_missing.api.fit import Fit
+    from bayes_missing.api.patterns import Patterns
+    from bayes_missing.api.sensitivity import Sensitivity
 
 
 def methods_paragraph(fit: "Fit", gaps: "Patterns", sweeps: Sequence["Sensitivity"]) -> str:

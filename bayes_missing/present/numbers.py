@@ -22,11 +22,6 @@ def format_number(value: float, uncertainty: float = math.nan) -> str:
     return format_together([value], uncertainty)[0]
 
 
-def format_given(value: float) -> str:
-    """A number that the user chose, as they would have typed it."""
-    return f"{value + 0.0:.15g}"
-
-
 def format_percent(share: float) -> str:
     """A share, which is 0% or 100% only if it is exactly so."""
     if 0 < share < 0.001:

@@ -10,18 +10,19 @@ import pandas as pd
 from bayes_missing.assumptions import Shift
 from bayes_missing.present import sentences
 from bayes_missing.present.grid import footnoted, has_labels
-from bayes_missing.present.numbers import format_given, format_percent, format_together
-from bayes_missing.present.sentences import counted, interval_name, joined
+from bayes_missing.present.numbers import format_percent, format_together
+from bayes_missing.present.sentences import interval_name
 from bayes_missing.present.typesetting import Block, Heading, Paragraph, set_html, set_text
+from bayes_missing.wording import counted, format_given, joined
 
 if TYPE_CHECKING:
-    from bayes_missing.fiml_fit import FIML
-    from bayes_missing.gap_patterns import Patterns
-    from bayes_missing.posterior_fit import Fit
-    from bayes_missing.result import Result
-    from bayes_missing.side_by_side import FitComparison
-    from bayes_missing.simulation_study import Study
-    from bayes_missing.tipping import Sensitivity
+    from bayes_missing.api.compare_fits import FitComparison
+    from bayes_missing.api.fiml import FIML
+    from bayes_missing.api.fit import Fit
+    from bayes_missing.api.patterns import Patterns
+    from bayes_missing.api.result import Result
+    from bayes_missing.api.sensitivity import Sensitivity
+    from bayes_missing.api.study import Study
 
 # A table of more rows than the first number shows as many as the second.
 LONGEST, ABRIDGED = 50, 20

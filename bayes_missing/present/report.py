@@ -15,18 +15,19 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from bayes_missing import __version__
-from bayes_missing.analysis.model_checks import DRAWS
 from bayes_missing.assumptions import Selection
+from bayes_missing.checks.predictive import DRAWS
 from bayes_missing.errors import DataError
-from bayes_missing.outputs import Destination, atomically, require_writable
 from bayes_missing.present import methods_paragraph, sentences
 from bayes_missing.present.grid import footnoted
 from bayes_missing.present.numbers import DASH, format_percent, format_table
+from bayes_missing.runtime.atomic_write import Destination, atomically, require_writable
+from bayes_missing.wording import joined
 
 if TYPE_CHECKING:
-    from bayes_missing.gap_patterns import Patterns
-    from bayes_missing.posterior_fit import Fit
-    from bayes_missing.tipping import Sensitivity
+    from bayes_missing.api.fit import Fit
+    from bayes_missing.api.patterns import Patterns
+    from bayes_missing.api.sensitivity import Sensitivity
 
 MOST_PATTERNS = 10
 LIBRARIES = ("numpy", "scipy", "pandas", "numba", "pymc", "pytensor", "nutpie", "matplotlib")
@@ -132,7 +133,7 @@ def _commonest(gaps: "Patterns") -> pd.DataFrame:
     seen = top.iloc[:, : len(names)].to_numpy(bool)
     return pd.DataFrame(
         {
-            "missing": [sentences.joined(names[~row]) or "(nothing)" for row in seen],
+            "missing": [joined(names[~row]) or "(nothing)" for row in seen],
             "rows": top.iloc[:, -2],
             "share": top.iloc[:, -1].map(format_percent),
         }

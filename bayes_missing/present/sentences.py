@@ -1,13 +1,12 @@
 """Say in words what was assumed and what was found. The text is plain: escape it before use."""
 
 import math
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from bayes_missing.analysis.targets import Corr, Mean, Target
 from bayes_missing.assumptions import (
     MAR,
     Binary,
@@ -20,29 +19,19 @@ from bayes_missing.assumptions import (
     Selection,
     Shift,
 )
-from bayes_missing.data.column_types import scores, type_name
-from bayes_missing.present.numbers import format_given, format_number, format_together
+from bayes_missing.model.column_types import scores, type_name
+from bayes_missing.present.numbers import format_number, format_together
+from bayes_missing.targets.target import Corr, Mean, Target
+from bayes_missing.wording import format_given, joined
 
 if TYPE_CHECKING:
-    from bayes_missing.result import Result
-    from bayes_missing.tipping import Sensitivity
+    from bayes_missing.api.result import Result
+    from bayes_missing.api.sensitivity import Sensitivity
 
 type Types = Mapping[Hashable, ColumnType]
 
 _STATES = {"above": "lies above", "below": "lies below", "includes": "includes"}
 _NOT_THE_MEAN = "the MAR prediction, not from the observed mean"
-
-
-def joined(words: Iterable[object], most: int = 12) -> str:
-    """A list in prose: "a, b and c"."""
-    names = list(map(str, words))
-    if len(names) > most + 1:
-        names[most:] = [f"{len(names) - most} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def interval_name(prob: float) -> str:

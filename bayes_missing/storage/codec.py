@@ -20,8 +20,8 @@ import pyarrow as pa
 from pandas import arrays
 from pandas.tseries.frequencies import to_offset
 
-from bayes_missing.data.naming import quoted
 from bayes_missing.errors import DataError
+from bayes_missing.wording import quoted
 
 
 class _Bulk(NamedTuple):

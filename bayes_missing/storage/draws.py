@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from bayes_missing.analysis.estimate import Estimate
-from bayes_missing.analysis.moments import Moments
-from bayes_missing.analysis.population import thresholds
-from bayes_missing.analysis.posterior import Posterior
-from bayes_missing.analysis.shift import Mixture
 from bayes_missing.assumptions import Prior
 from bayes_missing.bayes.diagnostics import Diagnostics
 from bayes_missing.bayes.sampling import Run
 from bayes_missing.bayes.settings import Sampler
-from bayes_missing.data.problem import Problem
+from bayes_missing.inference.maximum_likelihood import MaximumLikelihood
+from bayes_missing.inference.posterior import Posterior
+from bayes_missing.inference.shift import ShiftableMoments
 from bayes_missing.likelihood.parameters import Parameters
-from bayes_missing.ml.identification import Survey, survey
+from bayes_missing.ml.exploration import Exploration, explore
 from bayes_missing.ml.maximum import STEP, Maximum
+from bayes_missing.model.moments import Moments
+from bayes_missing.model.population import thresholds
+from bayes_missing.model.problem import Problem
 from bayes_missing.storage.inputs import Record
 
 _MOMENTS = ("mean", "cov", "location", "spread")
@@ -52,44 +52,46 @@ def restore_posterior(problem: Problem, stored: Record) -> Posterior:
     return core
 
 
-def store_estimate(ml: Estimate | str) -> Record | str:
+def store_estimate(ml: MaximumLikelihood | str) -> Record | str:
     """FIML's moments, for a fit that could not compute them again: a shift without the rows."""
     if isinstance(ml, str):
         return ml
     points, errors = _store_moments(ml.moments), None
-    if ml.maximum.nudged:
-        nudged = [_store_moments(each.moments(ml.deltas)) for each in ml._kept]
+    if ml.maximum.perturbations:
+        perturbations = [_store_moments(each.moments(ml.deltas)) for each in ml._kept]
         errors = {
-            key: (np.concatenate([each[key] for each in nudged]) - points[key][0]) / STEP
+            key: (np.concatenate([each[key] for each in perturbations]) - points[key][0]) / STEP
             for key in _MOMENTS
         }
     return {"points": points, "errors": errors}
 
 
-def restore_estimate(core: Posterior, stored: Record | str) -> Estimate | str:
+def restore_estimate(core: Posterior, stored: Record | str) -> MaximumLikelihood | str:
     if isinstance(stored, str):
         return stored
     problem, points, errors = core.problem, stored["points"], stored["errors"]
-    maximum: Maximum | None = core.survey.maximum
+    maximum: Maximum | None = core.exploration.maximum
     assert maximum
-    ml = Estimate(problem, core.survey, maximum if errors else replace(maximum, nudged=None))
+    ml = MaximumLikelihood(
+        problem, core.exploration, maximum if errors else replace(maximum, perturbations=None)
+    )
     vars(ml).update(_points=_fixed(problem, points))
     if errors:
-        nudged = {key: points[key][0] + STEP * errors[key] for key in _MOMENTS}
-        vars(ml).update(_kept=[_fixed(problem, nudged)])
+        perturbations = {key: points[key][0] + STEP * errors[key] for key in _MOMENTS}
+        vars(ml).update(_kept=[_fixed(problem, perturbations)])
     return ml
 
 
-class _Deferred(Survey):
+class _Deferred(Exploration):
     """Explores the likelihood only when something needs it, which keeps loading quick."""
 
     def __init__(self, problem: Problem) -> None:
         vars(self).update(problem=problem)
 
     def __getattr__(self, name: str) -> Any:
-        if name not in Survey.__dataclass_fields__:
+        if name not in Exploration.__dataclass_fields__:
             raise AttributeError(name)
-        vars(self).update(vars(survey(self.problem)))
+        vars(self).update(vars(explore(self.problem)))
         return vars(self)[name]
 
 
@@ -103,9 +105,9 @@ def _restore_moments(problem: Problem, stored: Record) -> Moments:
     return Moments(names, owners, problem.p, np.r_[problem.units[0], extra.centre], **stored)
 
 
-def _fixed(problem: Problem, stored: Record) -> Mixture:
+def _fixed(problem: Problem, stored: Record) -> ShiftableMoments:
     """Moments that already include any shift."""
-    return Mixture(problem, _restore_moments(problem, stored), {})
+    return ShiftableMoments(problem, _restore_moments(problem, stored), {})
 
 
 def _store_parameters(problem: Problem, sets: Parameters) -> Record:

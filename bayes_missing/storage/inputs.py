@@ -20,12 +20,12 @@ from bayes_missing.assumptions import (
     Shift,
     Truncated,
 )
-from bayes_missing.data.blocks import as_cells, group, plain_cells
-from bayes_missing.data.checks import Table
-from bayes_missing.data.column_types import type_name
-from bayes_missing.data.covariates import Design
-from bayes_missing.data.problem import Problem, recorded_blocks
-from bayes_missing.data.streaming import Counted, Outline, streamed_problem
+from bayes_missing.likelihood.blocks import as_cells, group, plain_cells
+from bayes_missing.model.column_types import type_name
+from bayes_missing.model.problem import Problem, recorded_blocks
+from bayes_missing.model.streaming import Counted, Outline, streamed_problem
+from bayes_missing.table.checks import Table
+from bayes_missing.table.covariates import DesignMatrix
 
 type Record = dict[str, Any]
 
@@ -89,7 +89,7 @@ def restore_problem(stored: Record) -> Problem:
         recorded = group(cells._replace(weights=statistics["counts"]))
         return streamed_problem(Outline(columns, rows, notes), shifts, centre, scale, recorded)
 
-    frame, covariates = stored["frame"], Design(**stored["covariates"])
+    frame, covariates = stored["frame"], DesignMatrix(**stored["covariates"])
     values = np.column_stack(
         [
             _as_it_is(frame, name) if converted is None else converted
@@ -104,7 +104,7 @@ def restore_problem(stored: Record) -> Problem:
         Table(frame, columns, values, levels, notes),
         types,
         covariates,
-        Design(**stored["selectors"]),
+        DesignMatrix(**stored["selectors"]),
         tuple(
             Selection(**each | {"slope": _restore_assumed(each["slope"])})
             for each in stored["selections"]
@@ -122,7 +122,7 @@ def _as_it_is(frame: pd.DataFrame, name: Hashable) -> np.ndarray:
     return column.to_numpy(float, na_value=np.nan) if column.dtype.kind in "iuf" else np.empty(0)
 
 
-def _store_design(design: Design) -> Record:
+def _store_design(design: DesignMatrix) -> Record:
     return {key: getattr(design, key) for key in ("terms", "owners", "values", "centre", "scale")}
 
 

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 
 from bayes_missing.errors import DataError
-from bayes_missing.outputs import Destination, atomically
+from bayes_missing.runtime.atomic_write import Destination, atomically
 
 # Okabe and Ito's colours. No figure relies on them alone.
 BLUE, PALE, RED, GREEN, PURPLE, GREY = (

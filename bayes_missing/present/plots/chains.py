@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from bayes_missing.present.plots import canvas, quantities
 
 if TYPE_CHECKING:
-    from bayes_missing.posterior_fit import Fit
+    from bayes_missing.api.fit import Fit
 
 MOST_TRACES = 12
 
@@ -85,8 +85,8 @@ def plot_trace(fit: "Fit", names: Sequence[Hashable]) -> Figure:
         )
         figure = drawn.viz["figure"].item()
         for ax, row in zip(figure.axes, table.to_dict("records"), strict=False):
-            mixing = f"R-hat {row['r_hat']:.3f}, {row['ess_bulk']:.0f} effective draws"
-            ax.set_title(f"{canvas.wrapped(row['label'], 60)}\n{mixing}", fontsize=9)
+            ess_and_rhat = f"R-hat {row['r_hat']:.3f}, {row['ess_bulk']:.0f} effective draws"
+            ax.set_title(f"{canvas.wrapped(row['label'], 60)}\n{ess_and_rhat}", fontsize=9)
             ax.set(xlabel="Draw", ylabel="Value")
         for chain, line in zip(chains, figure.axes[0].lines, strict=True):
             line.set_label(f"Chain {chain + 1}")

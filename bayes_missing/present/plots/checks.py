@@ -8,12 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from bayes_missing.analysis.shapes import histograms
 from bayes_missing.errors import DataError
 from bayes_missing.present.plots import canvas, quantities
+from bayes_missing.present.plots.shapes import histograms
 
 if TYPE_CHECKING:
-    from bayes_missing.posterior_fit import Fit
+    from bayes_missing.api.fit import Fit
 
 
 @canvas.styled()

@@ -9,7 +9,7 @@ from bayes_missing.present.plots import canvas
 from bayes_missing.present.sentences import interval_name
 
 if TYPE_CHECKING:
-    from bayes_missing.side_by_side import FitComparison
+    from bayes_missing.api.compare_fits import FitComparison
 
 MOST_QUANTITIES = 30
 COLOURS = (canvas.BLUE, canvas.RED, canvas.GREEN, "black", canvas.PURPLE)

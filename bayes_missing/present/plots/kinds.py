@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING
 
 from matplotlib.figure import Figure
 
-from bayes_missing.assumptions import as_names
-from bayes_missing.data.naming import listed, require_columns
+from bayes_missing.arguments import as_names
 from bayes_missing.errors import DataError
 from bayes_missing.present.plots import chains, checks, matrix, methods, scatter
+from bayes_missing.wording import listed, require_columns
 
 if TYPE_CHECKING:
-    from bayes_missing.posterior_fit import Fit
+    from bayes_missing.api.fit import Fit
 
 KINDS = {
     "compare": methods.plot_correlations,

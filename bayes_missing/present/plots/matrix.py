@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.figure import Figure
 
-from bayes_missing.analysis.moments import square
+from bayes_missing.model.moments import square
 from bayes_missing.present.plots import canvas, quantities
 
 if TYPE_CHECKING:
-    from bayes_missing.posterior_fit import Fit
+    from bayes_missing.api.fit import Fit
 
 MOST_COLUMNS, MOST_WRITTEN = 60, 12
 

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from bayes_missing.analysis.shapes import correlation_density, density
-from bayes_missing.analysis.targets import Corr
 from bayes_missing.assumptions import Ordinal
 from bayes_missing.present.plots import canvas, quantities
 from bayes_missing.present.plots.canvas import BLUE, MOST_PANELS, MOST_ROWS, PALE
+from bayes_missing.present.plots.shapes import correlation_density, density
+from bayes_missing.targets.target import Corr
 
 if TYPE_CHECKING:
-    from bayes_missing.posterior_fit import Fit
+    from bayes_missing.api.fit import Fit
 
 MOST_DENSITIES = 6
 METHODS: dict[str, dict[str, Any]] = {

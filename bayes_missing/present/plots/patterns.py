@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from bayes_missing.present.plots import canvas
 
 if TYPE_CHECKING:
-    from bayes_missing.gap_patterns import Patterns
+    from bayes_missing.api.patterns import Patterns
 
 MOST_PATTERNS, MOST_COLUMNS = 20, 50
 SEEN, GAP = "#DCEBF5", "#9C3D00"

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from bayes_missing.analysis.targets import Corr, Mean
 from bayes_missing.assumptions import Binary, Ordinal
 from bayes_missing.present.plots.canvas import literal
+from bayes_missing.targets.target import Corr, Mean
 
 if TYPE_CHECKING:
-    from bayes_missing.posterior_fit import Fit
+    from bayes_missing.api.fit import Fit
 
 
 def is_latent(fit: "Fit", *names: Hashable) -> bool:

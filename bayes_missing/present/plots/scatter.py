@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.figure import Figure
 
-from bayes_missing.analysis.shapes import MOST_POINTS, cloud
 from bayes_missing.errors import DataError
 from bayes_missing.present.plots import canvas, quantities
-from bayes_missing.present.sentences import counted
+from bayes_missing.present.plots.shapes import MOST_POINTS, cloud
+from bayes_missing.wording import counted
 
 if TYPE_CHECKING:
-    from bayes_missing.posterior_fit import Fit
+    from bayes_missing.api.fit import Fit
 
 
 def most_telling(fit: "Fit", names: Sequence[Hashable]) -> list[Hashable]:

@@ -12,7 +12,7 @@ from bayes_missing.present.plots.canvas import BLUE, GREY, RED, literal
 from bayes_missing.present.sentences import describe_target, interval_name
 
 if TYPE_CHECKING:
-    from bayes_missing.tipping import Sensitivity
+    from bayes_missing.api.sensitivity import Sensitivity
 
 
 @canvas.styled()

@@ -9,7 +9,7 @@ from bayes_missing.present.plots import canvas
 from bayes_missing.present.sentences import describe_latent_targets, interval_name
 
 if TYPE_CHECKING:
-    from bayes_missing.simulation_study import Study
+    from bayes_missing.api.study import Study
 
 MOST_TARGETS = 8
 MEASURES = {"bias": "Bias", "rmse": "RMSE", "coverage": "Coverage", "width": "Interval width"}

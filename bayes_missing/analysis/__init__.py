@@ -1,1 +1,0 @@
-"""What follows from a fit: targets, comparison, sensitivity, imputation, simulation."""

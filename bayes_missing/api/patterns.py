@@ -1,0 +1,109 @@
+"""`patterns`: a description of the gaps."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from bayes_missing.api.printable import Printable
+from bayes_missing.checks import gaps
+from bayes_missing.classical.little import Little
+from bayes_missing.errors import announce
+from bayes_missing.files.sources import source_of
+from bayes_missing.likelihood.pair_sums import pair_sums
+from bayes_missing.ml.exploration import Exploration
+from bayes_missing.model.moments import column_index
+from bayes_missing.model.preparation import assemble
+from bayes_missing.model.problem import Problem
+from bayes_missing.model.streaming import stream
+from bayes_missing.runtime.threads import one_blas_thread
+from bayes_missing.table.checks import Data, check
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Patterns(Printable):
+    """Where the gaps are, as `patterns` returns it.
+
+    Attributes
+    ----------
+    n : int
+        All rows, those with nothing observed included.
+    table : DataFrame
+        A row per pattern, commonest first: True where a column is observed, then `n_missing`,
+        `count` and `share`.
+    columns : DataFrame
+        A row per column: `observed`, `missing` and `share_missing`.
+    coverage : DataFrame
+        The share of rows that have both columns of each pair.
+    n_pairs : DataFrame
+        The same as counts.
+    differences : DataFrame
+        For each incomplete column (a row), each other column's standardised mean difference
+        between the rows where it is missing and those where it is observed.
+    little : Little
+        Little's MCAR test: `statistic`, `df` and `p`.
+    warnings : tuple of Warning
+    """
+
+    n: int
+    table: pd.DataFrame
+    columns: pd.DataFrame
+    coverage: pd.DataFrame
+    n_pairs: pd.DataFrame
+    differences: pd.DataFrame
+    little: Little
+    warnings: tuple[Warning, ...]
+
+    def plot(self) -> "Figure":
+        """The patterns, commonest first, with the share of rows in each."""
+        from bayes_missing.present.plots import plot_patterns
+
+        return plot_patterns(self)
+
+
+@one_blas_thread
+def patterns(data: Data, columns: Sequence[Hashable] | None = None) -> Patterns:
+    """Count and describe the gaps of a table.
+
+    Parameters
+    ----------
+    data : DataFrame or path
+    columns : list, optional
+        By default the numeric ones.
+
+    Returns
+    -------
+    Patterns
+    """
+    if source := source_of(data):
+        result = describe_gaps(stream(source, columns, estimable=False))
+    else:
+        table = check(data, columns, estimable=False)
+        result = describe_gaps(assemble(replace(table, levels={}), (), {}, ()))
+    announce(result.warnings)
+    return result
+
+
+def describe_gaps(problem: Problem, explored: Exploration | None = None) -> Patterns:
+    """The gaps of any problem's modelled columns, with its exploration if there is one."""
+    if problem.covariates.terms:
+        problem, explored = assemble(replace(problem.table, levels={}), (), {}, ()), None
+    problem, sums, names = (
+        problem.under_mar(),
+        pair_sums(problem.recorded),
+        column_index(problem.columns),
+    )
+    return Patterns(
+        problem.rows,
+        gaps.pattern_table(problem),
+        gaps.column_table(problem),
+        pd.DataFrame(sums.rows / problem.rows, names, names),
+        pd.DataFrame(sums.rows, names, names),
+        gaps.differences(problem, sums),
+        gaps.mcar_test(problem, sums, explored),
+        problem.table.notes,
+    )

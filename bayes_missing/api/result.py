@@ -1,0 +1,105 @@
+"""What the results of FIML and of the posterior have in common."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from bayes_missing.api.printable import Printable
+from bayes_missing.assumptions import MAR, ColumnType, Mechanism
+from bayes_missing.checks import gaps
+from bayes_missing.inference import selection
+from bayes_missing.inference.maximum_likelihood import MaximumLikelihood
+from bayes_missing.inference.posterior import Posterior
+from bayes_missing.model.column_types import type_name
+from bayes_missing.model.moments import column_index, square
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result[Core: (MaximumLikelihood, Posterior)](Printable):
+    _core: Core
+    warnings: tuple[Warning, ...]
+
+    @property
+    def columns(self) -> list[Hashable]:
+        """The modelled columns."""
+        return list(self._core.problem.columns)
+
+    @property
+    def n(self) -> int:
+        """The number of rows that inform the fit."""
+        return self._core.problem.n
+
+    @property
+    def source(self) -> Path | None:
+        """The file that the data came from, if `data` was a path."""
+        return self._core.problem.table.source
+
+    @property
+    def has_rows(self) -> bool:
+        """False if the data were read in pieces, of which only statistics are kept."""
+        return self._core.problem.table.has_rows
+
+    @property
+    def mechanism(self) -> tuple[Mechanism, ...]:
+        """The assumed mechanisms, with their defaults filled in."""
+        return self._core.problem.mechanisms or (MAR(),)
+
+    @property
+    def types(self) -> dict[Hashable, ColumnType]:
+        """The type of each column that is not plain continuous."""
+        return dict(self._core.problem.types)
+
+    @property
+    def covariates(self) -> list[Hashable]:
+        """The columns conditioned on. Means, SDs and correlations are marginal over them."""
+        return list(dict.fromkeys(self._core.problem.covariates.owners))
+
+    @property
+    def bounds(self) -> pd.DataFrame:
+        """The worst cases for the mean of each binary or ordinal column, whatever the mechanism."""
+        return gaps.rate_bounds(self._core.problem)
+
+    @cached_property
+    def _selection(self) -> pd.DataFrame:
+        return selection.selection_table(self._core, 0.95)
+
+    @property
+    def selection(self) -> pd.DataFrame:
+        """A row per selected column: its `slope`, Heckman's `rho`, and their uncertainty.
+
+        `shift` is what the slope means: how far the missing values lie on average from their
+        MAR prediction, in the column's units.
+        """
+        return self._selection.copy()
+
+    @property
+    def selection_terms(self) -> pd.DataFrame:
+        """A row per selected column and term, per unit of the term.
+
+        `estimate` is a or g of `Selection`'s equation. `gamma` is the coefficient in Heckman's
+        form, where the selected column itself is integrated out.
+        """
+        return selection.terms_table(self._core, 0.95)
+
+    def _by_column(self, statistic: str, block: int, name: str) -> pd.Series:
+        p, values = len(self.columns), self._core.statistic(statistic)
+        return pd.Series(values[block * p :][:p], column_index(self.columns), name=name)
+
+    def _by_pair(self, statistic: str, diagonal: float) -> pd.DataFrame:
+        values = self._core.statistic(statistic)
+        return square(values[2 * len(self.columns) :], self.columns, diagonal)
+
+    def _type_labels(self) -> list[str]:
+        """For the rows of a summary: each column's type, and each correlation's kind."""
+        problem = self._core.problem
+        kinds = [type_name(problem.types.get(name)) for name in self.columns]
+        latent = problem.discrete.tolist()
+        pairs = [
+            "latent" if first or second else "pearson"
+            for k, first in enumerate(latent)
+            for second in latent[k + 1 :]
+        ]
+        return kinds * 2 + pairs

@@ -1,0 +1,31 @@
+"""Checks of the plain arguments that many functions share."""
+
+import math
+from collections.abc import Hashable
+from numbers import Integral, Real
+from typing import Any
+
+from bayes_missing.errors import DataError
+
+
+def is_number(value: object) -> bool:
+    """Whether `value` is one finite real number."""
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def as_names(names: Any) -> tuple[Hashable, ...]:
+    """One column name or a collection of them, as a tuple."""
+    if isinstance(names, str) or not hasattr(names, "__iter__"):
+        return (names,)
+    return tuple(names)
+
+
+def require_count(name: str, value: object, least: int) -> None:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise DataError(f"`{name}` must be a whole number of at least {least}, not {value!r}.")
+
+
+def tails(prob: float) -> tuple[float, float]:
+    if not is_number(prob) or not 0 < prob < 1:
+        raise DataError(f"`prob` must lie between 0 and 1, such as 0.95; got {prob!r}.")
+    return (1 - prob) / 2, (1 + prob) / 2

@@ -1,0 +1,1 @@
+"""Data augmentation: the fast sampler, and its steps."""

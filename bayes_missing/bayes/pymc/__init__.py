@@ -1,0 +1,1 @@
+"""The model in PyMC, which is its definition, and the general engine."""

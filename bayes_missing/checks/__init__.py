@@ -1,0 +1,1 @@
+"""What the gaps look like, and what can be wrong with a result."""

@@ -1,0 +1,148 @@
+"""Does the normal model describe the observed cells?
+
+Gaps that are missing at random distort each column's margin, so a cell is never compared with the
+margin. It is compared with what the model predicts for it from the rest of its completed row.
+"""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bayes_missing.bayes.settings import Sampler
+from bayes_missing.errors import DataError
+from bayes_missing.inference.imputation import (
+    as_recorded,
+    as_scores,
+    completed_scores,
+)
+from bayes_missing.inference.posterior import Posterior, Stream, generator
+from bayes_missing.likelihood.blocks import MISSING, group
+from bayes_missing.likelihood.completion import Completer
+from bayes_missing.likelihood.e_step import e_step_rows
+from bayes_missing.model.column_types import type_name
+from bayes_missing.model.moments import column_index
+from bayes_missing.model.problem import Problem
+from bayes_missing.runtime.progress import progress
+from bayes_missing.runtime.threads import checkpoint
+
+DRAWS, KEPT_REPLICATES, MOST_ROWS = 100, 30, 5000
+# Far from normal: beyond chance, and large enough to bend intervals.
+FAR_SKEW, FAR_KURTOSIS, CHANCE = 1.0, 3.0, 0.02
+MAX_POINTWISE_BYTES = 2 * 2**30
+
+
+@dataclass(frozen=True, eq=False)
+class ModelCheck:
+    """Each dictionary has an entry per column; categories appear as their scores."""
+
+    table: pd.DataFrame
+    observed: dict[Hashable, np.ndarray]  # of at most MOST_ROWS random rows
+    replicated: dict[Hashable, np.ndarray]  # (replicate, those same cells)
+    imputed: dict[Hashable, np.ndarray]  # (imputation, missing cells)
+
+
+def check_model(result: Posterior) -> ModelCheck:
+    from scipy.special import ndtr, ndtri
+
+    problem, rng, p = result.problem, generator(result.seed, Stream.CHECKS), result.problem.p
+    recorded = as_scores(problem, problem.table.values)
+    rows = np.sort(rng.permutation(problem.rows)[:MOST_ROWS])
+    seen, completer = ~np.isnan(recorded[rows]), Completer(problem.cells.take(rows), rng, sweeps=3)
+    cut = np.flatnonzero(problem.truncated)
+    bounds = problem.structure.edges[problem.structure.first_cut[cut] + np.array([[0], [1]])]
+
+    shapes = []
+    replicates: list[np.ndarray] = []
+    for parameters in result.run.parameters.flat().at(result.spaced(DRAWS)).each():
+        checkpoint()
+        z, precision = completer(parameters), parameters.precision()[0]
+        sd = precision.diagonal()[:p] ** -0.5
+        residual, noise = z @ precision[:, :p] * sd, rng.standard_normal(seen.shape)
+        mean, drawn = z[:, :p] - residual * sd, noise.copy()
+        # A truncated column is compared with the normal distribution within its bounds.
+        low, high = ndtr((bounds[:, None] - mean[:, cut]) / sd[cut])
+        drawn[:, cut] = ndtri(low + (high - low) * ndtr(noise[:, cut]))
+        residual[:, cut] = ndtri(
+            ((ndtr(residual[:, cut]) - low) / (high - low)).clip(1e-12, 1 - 1e-12)
+        )
+        shapes.append([_shape(residual, seen), _shape(noise, seen)])
+        if len(replicates) < KEPT_REPLICATES:
+            replicates.append(
+                as_scores(problem, as_recorded(problem, parameters, mean + drawn * sd))
+            )
+
+    found, expected = np.moveaxis(np.array(shapes), 1, 0)
+    above = (expected > found).mean(axis=0)
+    (skew, kurtosis), chance = found.mean(axis=0), 2 * np.minimum(above, 1 - above)
+    two_valued = [len(np.unique(column[~np.isnan(column)])) == 2 for column in recorded.T]
+    far = (np.abs([skew, kurtosis]) > [[FAR_SKEW], [FAR_KURTOSIS]]) & (chance <= CHANCE)
+
+    gaps = np.isnan(recorded)
+    filled = np.array([values[gaps] for values in completed_scores(result, 10)])
+    owner = np.nonzero(gaps)[1]
+    imputed = {name: filled[:, owner == j] for j, name in enumerate(problem.columns)}
+    pooled = [pd.Series(values.ravel()) for values in imputed.values()]
+    table = pd.DataFrame(
+        {
+            "type": [type_name(problem.types.get(name)) for name in problem.columns],
+            "observed_mean": np.nanmean(recorded, axis=0),
+            "imputed_mean": [values.mean() for values in pooled],
+            "observed_sd": np.nanstd(recorded, axis=0, ddof=1),
+            "imputed_sd": [values.std() for values in pooled],
+            "skew": skew,
+            "skew_p": chance[0],
+            "kurtosis": kurtosis,
+            "kurtosis_p": chance[1],
+            "far_from_normal": (far.any(axis=0) | two_valued) & ~problem.discrete,
+        },
+        index=column_index(problem.columns, "feature"),
+    )
+    stack = np.array(replicates)
+    return ModelCheck(
+        table,
+        {name: recorded[rows, j][seen[:, j]] for j, name in enumerate(problem.columns)},
+        {name: stack[:, seen[:, j], j] for j, name in enumerate(problem.columns)},
+        imputed,
+    )
+
+
+def _shape(values: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """The skewness and excess kurtosis of each column's `seen` cells."""
+    count = seen.sum(axis=0)
+    with np.errstate(invalid="ignore"):
+        centred = (values - (values * seen).sum(axis=0) / count) * seen
+        squares = centred * centred
+        variance = squares.sum(axis=0) / count
+        third, fourth = (squares * centred).sum(axis=0), (squares * squares).sum(axis=0)
+        return np.array([third / count / variance**1.5, fourth / count / variance**2 - 3])
+
+
+def pointwise_rows(problem: Problem, sampler: Sampler) -> np.ndarray:
+    """The positions of the informative rows, unless their log-likelihoods would be too many."""
+    rows = np.flatnonzero((problem.cells.status != MISSING).any(axis=1))
+    if 8 * len(rows) * (draws := sampler.chains * sampler.draws) > MAX_POINTWISE_BYTES:
+        raise DataError(
+            f"The log-likelihood of {len(rows)} rows in {draws} draws is over the limit of "
+            f"{MAX_POINTWISE_BYTES >> 30} GB. Fit with fewer draws, or on a sample of the rows."
+        )
+    return rows
+
+
+def pointwise_loglik(result: Posterior) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of the informative rows, and their log-likelihoods as (chain, draw, row)."""
+    problem, sets = result.problem, result.run.parameters.flat()
+    rows = pointwise_rows(problem, result.sampler)
+    parts = [(1, group(problem.cells.take(rows), collapse=False))]
+    if problem.truncated.any():
+        parts.append((-1, group(problem.admission.take(rows), collapse=False)))
+    data = parts[0][1]
+    exact = data.observed[data.pattern_of_row][np.argsort(data.source), : problem.p]
+    loglik = np.tile(-(exact @ np.log(problem.units[1])), (len(sets.cov), 1))
+    with progress("Computing the log-likelihood", len(loglik)) as advance:
+        for values, parameters in zip(loglik, sets.each(), strict=True):
+            for sign, blocks in parts:
+                values[blocks.source] += sign * e_step_rows(*parameters.precision(), blocks)[1]
+            advance()
+    return rows, loglik.reshape(*result.shape, len(rows))

@@ -1,0 +1,121 @@
+"""The posterior beside FIML and the deletion methods, with the reasons where they part."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from bayes_missing.arguments import as_names
+from bayes_missing.assumptions import Ordinal
+from bayes_missing.checks.prior_bias import is_shrunk, shrinkage
+from bayes_missing.classical import methods
+from bayes_missing.errors import DataError
+from bayes_missing.inference.maximum_likelihood import MaximumLikelihood
+from bayes_missing.inference.posterior import Posterior
+from bayes_missing.model.column_types import type_name
+from bayes_missing.model.moments import column_index, pair_index
+from bayes_missing.model.problem import Problem
+from bayes_missing.wording import listed
+
+# The posterior and FIML "differ by much" when they are this many posterior SDs apart.
+APART = 0.6
+
+
+def compare(
+    result: Posterior,
+    ml: MaximumLikelihood | str,
+    kind: str,
+    also: Sequence[str] | str,
+    prob: float,
+) -> pd.DataFrame:
+    problem, p = result.problem, result.problem.p
+    if kind not in ("corr", "mean"):
+        raise DataError(f'compare takes "corr" or "mean", not {kind!r}.')
+    extra = tuple(methods.ON_REQUEST) if also == "all" else as_names(also)
+    if unknown := [name for name in extra if name not in methods.ON_REQUEST]:
+        raise DataError(
+            f'`also` takes "all" or any of {listed(methods.ON_REQUEST)}; got {listed(unknown)}.'
+        )
+    rows, cells = slice(2 * p, None), np.triu_indices(p, 1)
+    if kind == "mean":
+        rows, cells = slice(p), np.diag_indices(p)
+
+    chosen = {
+        "listwise": methods.deletion(result, listwise=True),
+        "pairwise": methods.deletion(result, listwise=False),
+    } | {str(name): methods.ON_REQUEST[str(name)](result) for name in extra}
+    table = pd.DataFrame({"n_pairs": result.exploration.sums.rows[cells]})
+    bayes = result.headline(prob).iloc[rows].reset_index(drop=True)
+    for name, method in chosen.items():
+        table[name] = method.mean() if kind == "mean" else method.corr()[cells]
+    if "multiple_imputation" in table:  # where the data are silent, imputations echo the prior
+        table["multiple_imputation"] = table["multiple_imputation"].where(bayes["identified"])
+    fiml = pd.DataFrame(np.nan, bayes.index, ["estimate", "se", "fmi"])
+    if isinstance(ml, MaximumLikelihood):
+        fiml = ml.headline(prob).iloc[rows].reset_index(drop=True).where(bayes["identified"])
+    table = table.assign(fiml=fiml["estimate"], fiml_se=fiml["se"])
+    table = table.join(bayes[["median", "lower", "upper"]]).assign(fmi=fiml["fmi"])
+
+    apart = (table["median"] - table["fiml"]).abs() > APART * bayes["sd"]
+    table["note"] = [
+        " ".join(filter(None, sentences))
+        for sentences in zip(
+            _scale_notes(problem, kind, *cells),
+            np.where(bayes["identified"], "", "Not identified: the data do not determine this."),
+            np.where(apart, _why_apart(result, kind) if apart.any() else "", ""),
+            [ml if isinstance(ml, str) else ""] * len(table),
+            strict=True,
+        )
+    ]
+    index = (
+        column_index(problem.columns, "feature") if kind == "mean" else pair_index(problem.columns)
+    )
+    return table.set_axis(index)
+
+
+def _why_apart(result: Posterior, kind: str) -> str:
+    problem, eta = result.problem, result.prior.eta
+    if is_shrunk(shrinkage(result)):
+        through = ", and with them the prediction of the missing values" * (kind == "mean")
+        return (
+            f"The posterior and FIML differ because the LKJ({eta:g}) prior expects {problem.p} "
+            f"columns to be weakly correlated, and pulls these strong correlations towards 0"
+            f"{through}. FIML has no such pull."
+        )
+    if kind == "mean":
+        return (
+            "The posterior and FIML differ because few rows inform this mean: FIML takes the "
+            "single best-fitting prediction of the missing values, while the posterior averages "
+            "over all that are plausible under the prior."
+        )
+    return (
+        "The posterior and FIML differ because few rows inform this pair for the number of "
+        "columns: FIML is the likelihood's peak alone, while the posterior averages over all of "
+        f"it under an LKJ({eta:g}) prior, which centres each correlation on 0 with SD "
+        f"{(2 * eta + problem.p - 1) ** -0.5:.2f}."
+    )
+
+
+def _scale_notes(problem: Problem, kind: str, first: np.ndarray, second: np.ndarray) -> list[str]:
+    types, notes = [problem.types.get(name) for name in problem.columns], []
+    for pair in zip(first, second, strict=True):
+        kinds = [types[j] for j in pair]
+        discrete = [type_name(each) for each in kinds if isinstance(each, Ordinal)]
+        bounded = sorted({type_name(each) for each in kinds if each} - set(discrete))
+        sentences = []
+        if discrete and kind == "corr":
+            name = "tetrachoric" if discrete == ["binary"] * 2 else "polychoric"
+            sentences.append(
+                f"Latent ({name if len(discrete) == 2 else 'polyserial'}) correlations under "
+                "every method; listwise and pairwise are two-step estimates."
+            )
+        if bounded:
+            what = "Pearson correlations" if kind == "corr" and not discrete else "estimates"
+            sentences.append(
+                f"FIML and the posterior describe the whole latent population; the others are "
+                f"{what} from the recorded, {' and '.join(bounded)}, values."
+            )
+        if problem.covariates.terms and kind == "corr":
+            sentences.append("Marginal correlations, not given the covariates.")
+        notes.append(" ".join(sentences))
+    return notes

@@ -1,1 +1,0 @@
-"""Read, check and standardise a table, and group its rows by pattern."""

@@ -1,0 +1,26 @@
+"""The data sets that come with the package."""
+
+from importlib.resources import files
+
+import pandas as pd
+
+from bayes_missing.errors import DataError
+from bayes_missing.wording import listed
+
+EXAMPLES = ("aptitude", "airquality", "nhanes")
+
+
+def example(name: str) -> pd.DataFrame:
+    """Load a small data set with missing values.
+
+    Parameters
+    ----------
+    name : {"aptitude", "airquality", "nhanes"}
+        ``aptitude`` (10 × 3): a teaching example from Murayama (2011); `test` is missing for the
+        four lowest IQs. ``airquality`` (153 × 4): New York, 1973, from Chambers et al. (1983).
+        ``nhanes`` (25 × 4): a health survey extract, from Schafer (1997), table 6.14.
+    """
+    if name not in EXAMPLES:
+        raise DataError(f"There is no example {name!r}. The examples are {listed(EXAMPLES)}.")
+    with (files("bayes_missing.files") / "example_data" / f"{name}.csv").open("rb") as file:
+        return pd.read_csv(file)

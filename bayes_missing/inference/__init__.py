@@ -1,0 +1,1 @@
+"""From a fitted model to numbers with their uncertainty."""

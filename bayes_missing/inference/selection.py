@@ -1,0 +1,136 @@
+"""What a selection model's parameters say, in the user's terms."""
+
+from collections.abc import Callable, Hashable
+
+import numpy as np
+import pandas as pd
+
+from bayes_missing.inference.maximum_likelihood import MaximumLikelihood, estimate_or_reason
+from bayes_missing.inference.posterior import Posterior, posterior
+from bayes_missing.inference.separation import separations
+from bayes_missing.inference.summaries import describe_draws, describe_estimates, standard_errors
+from bayes_missing.likelihood.parameters import Parameters, stacked
+from bayes_missing.model.moments import column_index
+from bayes_missing.model.problem import Problem
+
+COLUMNS = ["estimate", "se", "lower", "upper"]
+
+
+def slopes(problem: Problem, sets: Parameters) -> np.ndarray:
+    selected = problem.structure.selected
+    return sets.selection[..., np.arange(len(selected)), selected]
+
+
+def _residual_sds(problem: Problem, sets: Parameters) -> np.ndarray:
+    """The SD of each selected column given all the others."""
+    selected = problem.structure.selected
+    return np.linalg.inv(sets.cov)[..., selected, selected] ** -0.5
+
+
+def rhos(problem: Problem, sets: Parameters) -> np.ndarray:
+    """Heckman's correlation of the errors of the outcome and the selection equation."""
+    scaled = slopes(problem, sets) * _residual_sds(problem, sets)
+    return scaled / np.sqrt(1 + scaled**2)
+
+
+def term_names(problem: Problem) -> list[tuple[Hashable, Hashable]]:
+    """The selected column and the term behind each entry of `coefficients`."""
+    return [
+        (selection.column, name)
+        for selection, terms in zip(problem.selections, problem.terms, strict=True)
+        for name in ("Intercept", *(term.name for term in terms))
+    ]
+
+
+def coefficients(problem: Problem, sets: Parameters, *, heckman: bool = False) -> np.ndarray:
+    """Each equation's intercept and terms in the data's units: a and g, or Heckman's γ."""
+    size, q = problem.p + len(problem.selections), problem.structure.q
+    parts = []
+    for k, (y, terms) in enumerate(zip(problem.structure.selected, problem.terms, strict=True)):
+        row = sets.selection[..., k, :].copy()
+        if heckman:  # put the regression of y on the rest in the place of y
+            slope, precision = row[..., y, None].copy(), np.linalg.inv(sets.cov)[..., y, :]
+            contrast = precision / precision[..., y, None]
+            row[..., : problem.p] -= slope * contrast
+            row[..., size : size + q] += slope * (contrast[..., None, :] @ sets.coef)[..., 0, :]
+            row /= np.sqrt(1 + slope**2 / precision[..., y, None])
+        per_unit = row[..., [term.position for term in terms]] / [term.scale for term in terms]
+        parts += [
+            (row[..., size] - per_unit @ [term.centre for term in terms])[..., None],
+            per_unit,
+        ]
+    return np.concatenate(parts, axis=-1)
+
+
+def _describe(
+    result: MaximumLikelihood | Posterior,
+    function: Callable[[Parameters], np.ndarray],
+    prob: float,
+    scale: str = "plain",
+) -> pd.DataFrame:
+    if isinstance(result, Posterior):
+        draws = function(result.run.parameters)
+        table = describe_draws(draws - draws[0, 0], prob, draws[0, 0])  # a fixed slope stays exact
+        return table.rename(columns={"median": "estimate", "sd": "se"})[COLUMNS]
+    peak = result.maximum
+    values = function(stacked([peak.parameters, *peak.ties]))
+    se = standard_errors(values[0], peak.perturbations and map(function, peak.perturbations()))
+    return describe_estimates(values[0], se, values if peak.ties else None, prob, scale)[COLUMNS]
+
+
+def implied_shifts(problem: Problem, change: np.ndarray) -> np.ndarray:
+    """How far each selected column's missing values lie, on average, from their MAR prediction.
+
+    Only those values differ between the two fits, so it is the `change` in the column's mean
+    divided by their share. Under truncation that share is not the population's.
+    """
+    selected = problem.structure.selected
+    share = 1 - problem.observed_counts[selected] / problem.rows
+    return change[selected] / (np.nan if problem.truncated.any() else share)
+
+
+def _change_from_mar(result: MaximumLikelihood | Posterior) -> np.ndarray:
+    problem, exploration = result.problem, result.exploration
+    if not (problem.structure.slope.any() or problem.structure.slope_sd.any()):
+        return np.zeros(problem.p)
+    if isinstance(result, Posterior):
+        mar = posterior(problem.under_mar(), exploration, result.prior, result.sampler, result.seed)
+        return (result.moments.location - mar.moments.location).mean(axis=(0, 1))
+    if isinstance(ml := estimate_or_reason(problem.under_mar(), exploration, asked=True), str):
+        return np.full(problem.p, np.nan)
+    return result.moments.location[0] - ml.moments.location[0]
+
+
+def selection_table(result: MaximumLikelihood | Posterior, prob: float) -> pd.DataFrame:
+    """A row per selected column."""
+    problem, parts = result.problem, []
+    for name, function, scale in (("slope", slopes, "plain"), ("rho", rhos, "fisher")):
+        if problem.selections:
+            table = _describe(result, lambda sets: function(problem, sets), prob, scale)  # noqa: B023
+        else:
+            table = pd.DataFrame(columns=COLUMNS, dtype=float)
+        parts.append(table.add_prefix(f"{name}_").rename(columns={f"{name}_estimate": name}))
+    table = pd.concat(parts, axis=1)
+    table["shift"] = implied_shifts(problem, _change_from_mar(result))
+    return table.set_axis(column_index([each.column for each in problem.selections], "column"))
+
+
+def terms_table(result: MaximumLikelihood | Posterior, prob: float) -> pd.DataFrame:
+    """A row per selected column and term. Terms of an equation that separates have no value."""
+    problem = result.problem
+    rows = term_names(problem)
+    index = pd.MultiIndex.from_tuples(rows, names=["column", "term"])
+    if not rows:
+        return pd.DataFrame(index=index, columns=[*COLUMNS, "gamma", "gamma_se"], dtype=float)
+    table = _describe(result, lambda sets: coefficients(problem, sets), prob)
+    heckman = _describe(result, lambda sets: coefficients(problem, sets, heckman=True), prob)
+    table = table.assign(gamma=heckman["estimate"], gamma_se=heckman["se"])
+    for found in separations(problem):
+        lost = ["Intercept", *found.terms]
+        table.loc[
+            [
+                column == found.column and (found.is_complete or term in lost)
+                for column, term in rows
+            ]
+        ] = np.nan
+    return table.set_axis(index)

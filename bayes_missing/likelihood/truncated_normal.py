@@ -1,0 +1,85 @@
+"""The standard normal distribution restricted to an interval, accurate far into the tails."""
+
+import math
+from typing import Any
+
+import numpy as np
+from llvmlite import binding
+from numba import types
+from numba.extending import get_cython_function_address
+
+from bayes_missing.runtime.jit import inlined, kernel
+
+LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
+
+# Linked by name, since a ctypes pointer would keep its callers out of numba's disk cache.
+binding.add_symbol(
+    "bayes_missing_ndtri_exp",
+    get_cython_function_address("scipy.special.cython_special", "ndtri_exp"),
+)
+_ndtri_exp: Any = types.ExternalFunction(
+    "bayes_missing_ndtri_exp", types.float64(types.float64, types.intc)
+)
+
+
+@kernel
+def log_pdf(x: float) -> float:
+    return -0.5 * x * x - LOG_ROOT_2PI
+
+
+@kernel
+def log_cdf(x: float) -> float:
+    if x > 5:
+        return math.log1p(-0.5 * math.erfc(x * math.sqrt(0.5)))
+    if x > -35:
+        return math.log(0.5 * math.erfc(-x * math.sqrt(0.5)))
+    if x == -math.inf:
+        return x
+    s = 1 / (x * x)  # Abramowitz and Stegun 26.2.12
+    return log_pdf(x) - math.log(-x) + math.log1p(-s * (1 - 3 * s * (1 - 5 * s * (1 - 7 * s))))
+
+
+@kernel
+def log_mass(lower: float, upper: float) -> float:
+    """log(Φ(upper) − Φ(lower))."""
+    if lower > -upper:
+        lower, upper = -upper, -lower
+    top = log_cdf(upper)
+    return top if lower == -math.inf else top + math.log(-math.expm1(log_cdf(lower) - top))
+
+
+@kernel
+def quantile(lower: float, upper: float, log_u: float, log_rest: float, mass: float) -> float:
+    """The u-quantile within the interval, given log u, log(1 − u) and the interval's `log_mass`."""
+    sign = 1.0
+    if lower > -upper:
+        sign, lower, log_u = -1.0, -upper, log_rest
+    below, inside = log_cdf(lower), log_u + mass
+    log_p = max(below, inside) + math.log1p(math.exp(-abs(below - inside)))
+    return sign * _ndtri_exp(min(log_p, -1e-300), 0)
+
+
+@inlined
+def draw_between(lower: float, upper: float, rng: np.random.Generator) -> float:
+    """One draw from the interval, by the rejection methods of Robert (1995)."""
+    sign = 1.0
+    if lower < -upper:
+        sign, lower, upper = -1.0, -upper, -lower
+    if not lower < upper:
+        return sign * lower
+    peak = max(lower, 0.0)
+    if (upper - lower) * max(lower, 1.0) < 1.8:
+        while True:
+            x = lower + (upper - lower) * rng.random()
+            if 2 * rng.standard_exponential() > (x - peak) * (x + peak):
+                return sign * x
+    if lower < -0.2:
+        while True:
+            x = rng.standard_normal()
+            if lower < x < upper:
+                return sign * x
+    rate = 0.5 * (lower + math.hypot(lower, 2.0))
+    while True:
+        x = lower + rng.standard_exponential() / rate
+        if x <= upper and 2 * rng.standard_exponential() > (x - rate) ** 2:
+            return sign * x

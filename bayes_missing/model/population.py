@@ -1,0 +1,136 @@
+"""From the model's parameters to the moments of the population.
+
+The model conditions on the covariates, and says nothing about who is missing. Where a result
+depends on either, the rows themselves stand for the population, and their sampling error is
+carried as a `row_error`: a change in the means of the columns of `Population.contributions`.
+"""
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from bayes_missing.assumptions import Ordinal
+from bayes_missing.likelihood.blocks import group
+from bayes_missing.likelihood.e_step import e_step_rows
+from bayes_missing.likelihood.parameters import Parameters
+from bayes_missing.model.column_types import scores
+from bayes_missing.model.moments import Moments
+from bayes_missing.model.problem import Problem
+
+
+class Population:
+    """The population before any shift. `typical` is the estimate, or the mean of the draws."""
+
+    def __init__(self, problem: Problem, typical: Parameters) -> None:
+        self.problem, self.typical, self.q = problem, typical, problem.structure.q
+        self.scale = np.r_[problem.units[1], problem.covariates.scale]
+
+    @cached_property
+    def _design(self) -> np.ndarray:
+        return np.column_stack([np.ones(self.problem.rows), self.problem.covariates.values])
+
+    @cached_property
+    def _distinct(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """One row for each distinct set of covariates, each row's set, and the sets' shares."""
+        if self.q == 1:
+            return np.zeros(1, int), np.zeros(0, int), np.ones(1)
+        _, first, which, counts = np.unique(
+            self._design, axis=0, return_index=True, return_inverse=True, return_counts=True
+        )
+        return first, which, counts / counts.sum()
+
+    def _shares(self, sets: Parameters) -> np.ndarray:
+        """The population share of each distinct set. Truncation thins some more than others."""
+        first, _, shares = self._distinct
+        if self.q == 1 or not self.problem.truncated.any():
+            return shares[None]
+        blocks = group(self.problem.admission.take(first), collapse=False)
+        admitted = np.array([e_step_rows(*each.precision(), blocks)[1] for each in sets.each()])
+        weights = (
+            shares
+            * np.exp(admitted.min(axis=1, keepdims=True) - admitted)[:, np.argsort(blocks.source)]
+        )
+        return weights / weights.sum(axis=1, keepdims=True)
+
+    def _by_set(self, sets: Parameters) -> Iterable[np.ndarray]:
+        """What is averaged over the covariates: their products, then each P(z ≤ threshold)."""
+        from scipy.special import ndtr
+
+        x = self._design[self._distinct[0]] if self.q > 1 else np.ones((1, 1))
+        yield (x[:, :, None] * x[:, None, :]).reshape(1, len(x), -1)
+        for j in np.flatnonzero(self.problem.discrete).tolist():
+            means = (sets.coef[:, j] @ x.T)[..., None]
+            yield np.asarray(ndtr(thresholds(self.problem, sets, j)[:, None] - means))
+
+    def contributions(self) -> np.ndarray:
+        """Each row's part in the averages over the covariates, centred."""
+        if self.q == 1:
+            return np.empty((self.problem.rows, 0))
+        sets, (_, which, sample_shares) = self.typical.flat(), self._distinct
+        values, shares = np.concatenate(list(self._by_set(sets)), axis=-1)[0], self._shares(sets)[0]
+        return ((values - shares @ values) * (shares / sample_shares)[:, None])[which]
+
+    def _averages(self, sets: Parameters) -> np.ndarray:
+        count, parts = len(sets.cov), []
+        for rows in np.array_split(np.arange(count), 1 + count * len(self._distinct[0]) // 10**6):
+            batch, shares = sets.at(rows), self._shares(sets.at(rows))[:, None]
+            means = [(shares @ values)[:, 0] for values in self._by_set(batch)]
+            parts.append(np.hstack([np.broadcast_to(m, (len(rows), m.shape[1])) for m in means]))
+        return np.concatenate(parts)
+
+    def moments(
+        self, sets: Parameters, row_error: np.ndarray | None = None
+    ) -> tuple[Moments, dict[int, np.ndarray]]:
+        """The moments for a flat batch, and each discrete column's cumulative probabilities."""
+        problem, q, averages = self.problem, self.q, self._averages(sets)
+        if row_error is not None and q > 1:
+            averages = averages + row_error
+        mean, cov = sets.coef[..., 0], sets.cov
+        if q > 1:
+            products = averages[:, : q * q].reshape(-1, q, q)
+            effects = np.concatenate([sets.coef, np.tile(np.eye(q)[1:], (len(cov), 1, 1))], axis=1)
+            mean = (effects @ products[..., :1])[..., 0]
+            among = products - products[..., :1] * products[:, :1]
+            cov = effects @ among @ np.swapaxes(effects, 1, 2)
+            cov[:, : problem.p, : problem.p] += sets.cov
+        ends = q * q + np.cumsum(problem.structure.cuts)
+        cumulative = {
+            int(j): averages[:, ends[j] - problem.structure.cuts[j] : ends[j]]
+            for j in np.flatnonzero(problem.discrete)
+        }
+        mean, cov = mean * self.scale, cov * np.outer(self.scale, self.scale)
+        plain = Moments(
+            problem.columns + problem.covariates.terms,
+            problem.columns + problem.covariates.owners,
+            problem.p,
+            np.r_[problem.units[0], problem.covariates.centre],
+            mean,
+            cov,
+            mean,
+            mean,
+        )
+        return described(
+            problem, plain, lambda name: cumulative[problem.columns.index(name)]
+        ), cumulative
+
+
+def thresholds(problem: Problem, sets: Parameters, j: int) -> np.ndarray:
+    first = problem.structure.first_cut[j]
+    return sets.edges[..., first : first + problem.structure.cuts[j]]
+
+
+def described(
+    problem: Problem, moments: Moments, cumulative: Callable[[Hashable], np.ndarray]
+) -> Moments:
+    """Fill in `location` and `spread`."""
+    location = moments.mean.copy()
+    spread = np.sqrt(np.diagonal(moments.cov, axis1=-2, axis2=-1))
+    for k, name in enumerate(moments.names[: moments.p]):
+        if isinstance(kind := problem.types.get(name), Ordinal):
+            below = np.maximum.accumulate(cumulative(name).clip(0, 1), axis=-1)
+            shares, values = np.diff(below, prepend=0.0, append=1.0), scores(kind)
+            location[..., k] = shares @ values
+            spread[..., k] = np.sqrt((shares * (values - location[..., k, None]) ** 2).sum(-1))
+    return replace(moments, location=location, spread=spread)

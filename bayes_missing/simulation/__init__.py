@@ -1,0 +1,1 @@
+"""Tables with a known truth, and repeats of a design."""

@@ -1,0 +1,1 @@
+"""A target along a grid of assumptions, and its tipping points."""

@@ -1,0 +1,190 @@
+"""One DataFrame column as numbers, or as the codes of its categories."""
+
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
+
+from bayes_missing.assumptions import Binary, Ordinal
+from bayes_missing.errors import DataError
+from bayes_missing.files.limits import MAX_CATEGORIES, MAX_MAGNITUDE
+from bayes_missing.wording import cell, listed, quoted
+
+type Levels = tuple[Hashable, ...]
+
+_MOST_WORDS = 100_000
+_DATES = ("date", "datetime", "datetime64", "time", "timedelta", "timedelta64", "period")
+
+
+def kind_of(column: pd.Series) -> str:
+    """One of "numbers" (if only for the most part), "categories", "dates" and "text"."""
+    if column.dtype.kind in "biuf":
+        return "numbers"
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return "categories"
+    if column.dtype.kind in "mM" or infer_dtype(column) in _DATES:
+        return "dates"
+    if infer_dtype(column) == "bytes":
+        return "text"
+    from bayes_missing.files.numerals import is_numeral
+
+    values, stray = _parse(column)
+    # "12,5" and "<5" do not parse, but they show that the column is meant to be numbers.
+    words = column[stray].iloc[:1000].astype("str").str.lstrip("<>≤≥= ")
+    meant = stray.sum() * words.map(is_numeral).mean() if len(words) else 0
+    return "numbers" if (~np.isnan(values)).sum() + meant >= stray.sum() - meant else "text"
+
+
+class Fault(NamedTuple):
+    """The cells of a column that cannot be used: stray text or, if there is none, huge values."""
+
+    first: pd.Series  # the first such cell, with its name and index label
+    row: int
+    last_row: int
+    cells: int
+    words: tuple[str, ...]  # the distinct stray texts
+
+    def after(self, earlier: "Fault | None", rows: int) -> "Fault":
+        """The fault of a column whose first `rows` rows, which precede these, had `earlier`."""
+        if earlier is None or (self.words and not earlier.words):
+            return self._replace(row=rows + self.row, last_row=rows + self.last_row)
+        if earlier.words and not self.words:
+            return earlier
+        words = tuple(dict.fromkeys(earlier.words + self.words))[:_MOST_WORDS]
+        return Fault(
+            earlier.first, earlier.row, rows + self.last_row, earlier.cells + self.cells, words
+        )
+
+    def message(self, column: pd.Series) -> str:
+        opening = cell(self.first, 0, self.row)
+        if self.words:
+            others = f" Nor are {listed(self.words[1:], 5)}." if len(self.words) > 1 else ""
+            return f"{opening}, which is not a number.{others} {_way_out(column, self)}"
+        infinite = np.isinf(_parse(self.first.astype(object))[0][0])
+        fault = "an infinite value" if infinite else "too large to compute with"
+        return (
+            f"{opening}, which is {fault} ({self.cells} in all). Correct it (a log of 0 or a "
+            "division by 0?), or make it missing if it is."
+        )
+
+
+def as_numbers(column: pd.Series) -> np.ndarray:
+    """`column` as float64 with NaN for gaps. It may share memory with `column`."""
+    values, fault = examine(column)
+    if fault:
+        raise DataError(fault.message(column))
+    return values
+
+
+def examine(column: pd.Series) -> tuple[np.ndarray, Fault | None]:
+    """As `as_numbers`, but return the fault instead of raising it."""
+    words: tuple[str, ...] = ()
+    if column.dtype.kind in "biuf":
+        values = column.to_numpy(np.float64, na_value=np.nan)
+    else:
+        values, stray = _parse(column)
+        words = tuple(column[stray].astype("str").unique()[:_MOST_WORDS])
+    rows = np.flatnonzero(stray if words else np.abs(values) > MAX_MAGNITUDE)
+    if not len(rows):
+        return values, None
+    return values, Fault(column.iloc[rows[:1]], int(rows[0]), int(rows[-1]), len(rows), words)
+
+
+def _parse(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """The numbers in a column of text or objects, and which cells hold something else."""
+    if infer_dtype(column) in ("floating", "integer", "mixed-integer-float", "decimal"):
+        return column.to_numpy(np.float64, na_value=np.nan), np.zeros(len(column), bool)
+    from bayes_missing.files.numerals import as_text, blanked, to_floats
+
+    text = blanked(as_text(column.astype(object).astype("str")))
+    cells = text.to_pandas().replace({"True": "1", "False": "0"})
+    # In a DataFrame nothing says what a comma means, so "1,234" is not taken for a number.
+    values = to_floats(as_text(cells.mask(cells.str.contains(",", regex=False))))
+    return values, cells.notna().to_numpy() & np.isnan(values)
+
+
+def _way_out(column: pd.Series, stray: Fault) -> str:
+    if kind_of(column) != "numbers":
+        return (
+            "Convert the column to numbers, give ordered categories as "
+            "`types={name: bm.Ordinal(levels=[...])}`, or leave it out of `columns`."
+        )
+    if "," in stray.words[0]:
+        return "Read the file with `bm.read` and its `decimal`, or correct the value."
+    return (
+        "If it means missing, declare it in `na_values` when reading the file; otherwise "
+        "correct it, or leave the column out of `columns`."
+    ) + " If the row is a second header or gives units, remove it." * (stray.last_row < 2)
+
+
+def is_discrete(column: pd.Series) -> bool:
+    """Whether a column that the user chose has an evident order of categories."""
+    kind = kind_of(column)
+    if kind == "categories" and (column.cat.ordered or len(column.cat.categories) == 2):
+        return True
+    return kind in ("categories", "text") and len(_factorize(column)[1]) <= 2
+
+
+def as_codes(column: pd.Series, declared: Ordinal) -> tuple[np.ndarray, Levels]:
+    """The codes 0 to K - 1 of a discrete column, NaN for gaps, and its K categories."""
+    positions, seen = _factorize(column)
+    name = quoted(column.name)
+    levels = _find_levels(column, seen, declared) if declared.levels is None else declared.levels
+    code = {level: float(k) for k, level in enumerate(levels)}
+    if len(code) < len(levels):
+        raise DataError(f"The `levels` of {name} repeat a category: {listed(levels)}.")
+    if len(levels) > MAX_CATEGORIES:
+        raise DataError(
+            f"Column {name} has {len(levels)} categories, over the limit of {MAX_CATEGORIES}. "
+            "Merge some, or model it as a continuous number."
+        )
+    if isinstance(declared, Binary) and len(levels) > 2:
+        raise DataError(
+            f"Column {name} is declared Binary but has {len(levels)} categories: {listed(levels)}. "
+            "Use bm.Ordinal(), or declare any missing codes in `na_values`."
+        )
+    for k, value in enumerate(seen):
+        if value not in code:
+            raise DataError(
+                f"{cell(column, int((positions == k).argmax()))}, which is not among its `levels` "
+                f"({listed(levels)}). Add it, correct it, or declare it in `na_values`."
+            )
+    return np.array([*(code[value] for value in seen), np.nan])[positions], tuple(levels)
+
+
+def _factorize(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
+    """Each cell's position among the distinct values, -1 for a gap, and those values."""
+    if column.dtype.kind == "f":  # an Arrow column can hold NaN beside null
+        column = pd.Series(as_numbers(column))
+    elif column.dtype.kind not in "biu" and not isinstance(column.dtype, pd.CategoricalDtype):
+        from bayes_missing.files.numerals import GAPS
+
+        column = column.mask(column.astype("str").str.strip().isin(GAPS))
+    try:
+        positions, seen = column.factorize()
+    except (TypeError, NotImplementedError):
+        raise DataError(f"{cell(column, 0)}, but a cell must hold a single value.") from None
+    return positions, [int(v) if isinstance(v, float) and v.is_integer() else v for v in seen]
+
+
+def _find_levels(column: pd.Series, seen: list[Any], declared: Ordinal) -> list[Any]:
+    kind, binary = kind_of(column), isinstance(declared, Binary)
+    if kind == "categories":
+        categories = column.cat.categories.tolist()
+        if len(categories) == 2 or (column.cat.ordered and not binary):
+            return categories
+        if len(seen) <= 2:
+            return [category for category in categories if category in seen]
+    if kind == "numbers" or (kind == "categories" and column.cat.categories.dtype.kind in "iuf"):
+        as_numbers(column)  # stray text is not a category
+        if binary and set(seen) <= {0, 1}:
+            return [False, True] if infer_dtype(column) == "boolean" else [0, 1]
+        return [seen[k] for k in as_numbers(pd.Series(seen, dtype=object)).argsort()]
+    if len(seen) > 2 and not binary:
+        raise DataError(
+            f"Column {quoted(column.name)} has categories with no known order: {listed(seen, 8)}. "
+            "Give it, lowest first, as bm.Ordinal(levels=[...]), or pass it in `covariates`."
+        )
+    return sorted(seen, key=lambda value: str(value).casefold())

@@ -1,0 +1,1 @@
+"""The quantities that a user asks about, one to a file."""

@@ -1,0 +1,1 @@
+"""What the tests and the calibration share: data sets, scenarios and tolerances."""

@@ -1,0 +1,52 @@
+"""Small problems that between them use every kind of cell, mechanism and prior."""
+
+import numpy as np
+
+import bayes_missing as bm
+from testing.montecarlo import normal_table, with_gaps
+
+
+def scenario(name, seed=0, n=60):
+    """The data and the keyword arguments of `bm.fit`."""
+    rng = np.random.default_rng(seed)
+    full = normal_table(rng, n, r=0.5)
+    df = with_gaps(rng, full)
+    site = rng.choice(["a", "b", "c"], n)
+    grades = df.assign(
+        y=np.where(df.y.isna(), np.nan, df.y > 0.3),
+        z=np.where(df.z.isna(), np.nan, np.digitize(df.z, [-0.8, 0, 0.5])),
+    )
+    types = {"y": bm.Binary(), "z": bm.Ordinal()}
+    two = [bm.Selection("y", -0.7, ["x"]), bm.Selection("z", 0.5, ["x", "y"])]
+    return {
+        "mar": (df, {}),
+        "covariates": (df.assign(site=site), {"covariates": ["site"]}),
+        "selection": (df, {"mechanism": bm.Selection("y", -0.8, ["x"])}),
+        "two selections": (df, {"mechanism": two}),
+        "slope prior": (df, {"mechanism": bm.Selection("y", bm.Normal(-0.5, 0.3), ["x"])}),
+        "free slope": (
+            df.assign(u=rng.normal(size=n) + df.y.isna()),
+            {"mechanism": bm.Selection("y", "free", ["x"], ["u"])},
+        ),
+        "categories": (grades, {"types": types}),
+        "categories, covariates": (grades.assign(s=site), {"types": types, "covariates": ["s"]}),
+        "categories, selection": (
+            grades.assign(x=df.x > 0),
+            {"types": types | {"x": bm.Binary()}, "mechanism": bm.Selection("y", -0.6, ["x"])},
+        ),
+        "censored": (
+            df.assign(x=df.x.clip(-0.5), y=df.y.clip(-1, 0.8)),
+            {"types": {"x": bm.Censored(lower=-0.5), "y": bm.Censored(-1, 0.8)}},
+        ),
+        "truncated": (
+            df.assign(z=full.z)[(full.x > -1.2) & (full.z < 1.5)],
+            {"types": {"x": bm.Truncated(lower=-1.2), "z": bm.Truncated(upper=1.5)}},
+        ),
+    }[name]
+
+
+AUGMENTED = [
+    "mar", "covariates", "selection", "two selections",
+    "categories", "categories, covariates", "censored",
+]  # fmt: skip
+ALL = [*AUGMENTED, "slope prior", "free slope", "categories, selection", "truncated"]

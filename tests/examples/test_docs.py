@@ -1,0 +1,92 @@
+"""The examples in the README and the manual run, and the manual keeps up with the package."""
+
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pyreadstat
+import pytest
+
+import bayes_missing as bm
+from bayes_missing.cli import main
+
+ROOT = Path(__file__).parents[2]
+PAGES = [
+    "README.md",
+    "docs/choosing-an-assumption.md",
+    "docs/column-types.md",
+    "docs/command-line.md",
+    "docs/getting-started.md",
+    "docs/index.md",
+    "docs/input.md",
+    "docs/large-data.md",
+    "docs/reporting.md",
+    "docs/saved-fits.md",
+    "docs/sensitivity.md",
+]
+
+
+def examples(path):
+    """In order, each Python block as text and each `bayes-missing` command as its arguments."""
+    text, found = path.read_text(encoding="utf-8"), []
+    for block in re.finditer(r"^```(python|sh)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
+        if block[1] == "python":
+            # Blank lines in front give a traceback the page's own line numbers.
+            found.append("\n" * text.count("\n", 0, block.start(2)) + block[2])
+            continue
+        for line in block[2].replace("\\\n", " ").splitlines():
+            program, _, arguments = line.partition(" ")
+            if Path(program).name == "bayes-missing":
+                found.append(shlex.split(arguments, comments=True))
+    return found
+
+
+def sample(columns, mean, sd, incomplete):
+    complete = bm.simulate(200, 0.4, mean=mean, sd=sd, columns=columns, seed=1).round(1)
+    return bm.ampute(complete, incomplete, 0.25, "mar", seed=1)
+
+
+@pytest.fixture
+def sample_files(tmp_path, monkeypatch):
+    """A working folder with the files that the pages name."""
+    monkeypatch.chdir(tmp_path)
+    sample(["IQ", "test"], 100, 15, "test").to_csv("scores.csv", index=False)
+    survey = sample(["age", "income", "stress"], [45, 50, 4], [10, 12, 1], ["income", "stress"])
+    pyreadstat.write_sav(survey.fillna({"income": -99, "stress": 9}), "scores.sav")
+
+    trial = sample(["baseline", "outcome"], 20, 8, "outcome").assign(arm=np.arange(200) % 2)
+    trial.to_csv("trial.csv", index=False)
+    trial.to_csv("visits.csv", index=False, na_rep="-99")
+    trial.to_parquet("visits.parquet")
+
+    wages = sample(["age", "wage"], [40, 20], [8, 4], "wage")
+    kids = np.random.default_rng(1).poisson(1 + wages["wage"].isna())
+    wages.assign(kids=kids).to_csv("wages.csv", index=False)
+
+
+@pytest.mark.usefixtures("sample_files")
+@pytest.mark.filterwarnings("error::bayes_missing.errors.ConvergenceWarning")
+@pytest.mark.parametrize("page", PAGES)
+def test_the_examples_of_a_page_run(page):
+    steps, namespace = examples(ROOT / page), {"__name__": "example"}
+    assert steps
+    for step in steps:
+        if isinstance(step, str):
+            exec(compile(step, ROOT / page, "exec"), namespace)
+        else:
+            assert main(step) == 0, shlex.join(step)
+
+
+def test_every_page_with_examples_is_listed():
+    pages = [path for path in (ROOT / "docs").glob("*.md") if examples(path)]
+    assert {f"docs/{path.name}" for path in pages} <= set(PAGES)
+
+
+def test_the_api_page_has_every_public_name():
+    documented = re.findall(r"^\.\. auto\w+:: (\w+)", (ROOT / "docs/api.md").read_text(), re.M)
+    assert sorted(documented) == sorted(bm.__all__)
+
+
+def test_the_citation_has_the_current_version():
+    assert f"version: {bm.__version__}" in (ROOT / "CITATION.cff").read_text().splitlines()
