@@ -1,6 +1,6 @@
 """`compare_fits`: the same quantities under several assumptions."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -15,6 +15,8 @@ from bayes_missing.targets.target import Corr, Mean, Target, require_target
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from bayes_missing.present.blocks import Block
 
 
 COLUMNS = ["median", "sd", "lower", "upper"]
@@ -37,6 +39,11 @@ class FitComparison(Printable):
     table: pd.DataFrame
     prob: float
     warnings: tuple[Warning, ...]
+
+    def printout(self) -> "Iterable[Block]":
+        from bayes_missing.present.printouts.fits import fits_printout
+
+        return fits_printout(self)
 
     def plot(self) -> "Figure":
         """A forest plot of the table."""
@@ -92,14 +99,13 @@ def _headline(fit: Fit | FIML, shared: list[Hashable], prob: float) -> pd.DataFr
     p, places = len(fit.columns), [fit.columns.index(name) for name in shared]
     pairs = [sorted((a, b)) for k, a in enumerate(places) for b in places[k + 1 :]]
     rows = places + [2 * p + a * p - a * (a + 1) // 2 + b - a - 1 for a, b in pairs]
-    return _uniform(fit._core.headline(prob).assign(type=fit._type_labels())).iloc[rows]
+    return _uniform(fit.estimates(prob)).iloc[rows]
 
 
 def _targets(fit: Fit | FIML, targets: list[Target], prob: float) -> pd.DataFrame:
-    moments, discrete = fit._core.moments, fit._core.problem.table.levels
     kinds = []
     for target in targets:
-        latent = any(moments.names[k] in discrete for k in target.positions(moments))
+        latent = fit.is_latent(target)
         plain = "pearson" if isinstance(target, Corr) else "continuous"
         kinds.append(
             ("rate or score" if isinstance(target, Mean) else "latent") if latent else plain

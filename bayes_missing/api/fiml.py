@@ -1,6 +1,7 @@
 """`fiml`: full-information maximum likelihood."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,9 @@ from bayes_missing.runtime.progress import progress
 from bayes_missing.runtime.threads import one_blas_thread
 from bayes_missing.table.checks import Data
 from bayes_missing.targets.target import Target, require_target
+
+if TYPE_CHECKING:
+    from bayes_missing.present.blocks import Block
 
 
 class FIML(Result[MaximumLikelihood]):
@@ -93,6 +97,11 @@ class FIML(Result[MaximumLikelihood]):
         """The estimate of a target, with its delta-method standard error and interval."""
         table = self._core.describe(require_target(target), prob).drop(columns="identified")
         return table.iloc[0].rename(target.label)
+
+    def printout(self, prob: float = 0.95) -> "Iterable[Block]":
+        from bayes_missing.present.printouts.estimates import fiml_printout
+
+        return fiml_printout(self, prob)
 
     def regress(self, formula: str, prob: float = 0.95) -> Regression:
         """A linear regression such as ``"y ~ x + z"``, with the other columns as auxiliaries."""

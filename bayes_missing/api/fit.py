@@ -1,9 +1,9 @@
 """`fit`: the posterior of the means, SDs and correlations."""
 
 import os
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +18,7 @@ from bayes_missing.bayes.diagnostics import Diagnostics
 from bayes_missing.bayes.ess_and_rhat import ess_and_rhat
 from bayes_missing.bayes.settings import Sampler
 from bayes_missing.checks import cautions, predictive
+from bayes_missing.checks.cloud import cloud
 from bayes_missing.classical import comparison
 from bayes_missing.errors import announce
 from bayes_missing.inference import imputation
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
     from xarray import DataTree
 
     from bayes_missing.api.sensitivity import Sensitivity
+    from bayes_missing.present.blocks import Block
 
 
 class Fit(Result[Posterior]):
@@ -227,6 +229,11 @@ class Fit(Result[Posterior]):
         """The gaps in the modelled columns, as `patterns` describes them."""
         return describe_gaps(self._core.problem, self._core.exploration)
 
+    def printout(self, prob: float = 0.95) -> "Iterable[Block]":
+        from bayes_missing.present.printouts.estimates import fit_printout
+
+        return fit_printout(self, prob)
+
     def plot(self, kind: str = "compare", columns: Sequence[Hashable] | None = None) -> "Figure":
         """Draw the fit, and return the figure.
 
@@ -242,7 +249,7 @@ class Fit(Result[Posterior]):
         """
         from bayes_missing.present.plots import plot_fit
 
-        return plot_fit(self, kind, columns)
+        return plot_fit(self, kind, columns, lambda: self._check, partial(cloud, self._core))
 
     def report(
         self, path: str | os.PathLike[str], sensitivity: "Sensitivity | Sequence[Sensitivity]" = ()
@@ -250,7 +257,7 @@ class Fit(Result[Posterior]):
         """Write one self-contained HTML page, with no rows of the data, and return its path."""
         from bayes_missing.present.report import write_report
 
-        return write_report(self, path, sensitivity)
+        return write_report(self, path, sensitivity, self.source)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the fit, with its data, to one netCDF file that `load` and ArviZ both open."""

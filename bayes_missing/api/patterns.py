@@ -1,6 +1,6 @@
 """`patterns`: a description of the gaps."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -22,6 +22,8 @@ from bayes_missing.table.checks import Data, check
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from bayes_missing.present.blocks import Block
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,6 +59,11 @@ class Patterns(Printable):
     differences: pd.DataFrame
     little: Little
     warnings: tuple[Warning, ...]
+
+    def printout(self) -> "Iterable[Block]":
+        from bayes_missing.present.printouts.patterns import patterns_printout
+
+        return patterns_printout(self)
 
     def plot(self) -> "Figure":
         """The patterns, commonest first, with the share of rows in each."""

@@ -44,7 +44,10 @@ class Regression(pd.DataFrame):
         return f"{super().__repr__()}\n{self._footer}"
 
     def _repr_html_(self) -> Any:
-        return f"{self.to_html()}<p>{self._footer}</p>"
+        from bayes_missing.present.blocks import Paragraph
+        from bayes_missing.present.html import set_html
+
+        return set_html([pd.DataFrame(self), Paragraph(self._footer)])
 
 
 def regress(formula: str, moments: Moments, describe: Describe) -> Regression:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from bayes_missing.api.printable import Printable
@@ -15,6 +16,7 @@ from bayes_missing.inference.maximum_likelihood import MaximumLikelihood
 from bayes_missing.inference.posterior import Posterior
 from bayes_missing.model.column_types import type_name
 from bayes_missing.model.moments import column_index, square
+from bayes_missing.targets.target import Target
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,6 +33,22 @@ class Result[Core: (MaximumLikelihood, Posterior)](Printable):
     def n(self) -> int:
         """The number of rows that inform the fit."""
         return self._core.problem.n
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows, those with nothing observed included."""
+        return self._core.problem.rows
+
+    @property
+    def n_observed(self) -> pd.Series:
+        """The number of observed values in each modelled column."""
+        counts = self._core.problem.observed_counts
+        return pd.Series(counts, column_index(self.columns), name="n_observed")
+
+    @property
+    def data(self) -> pd.DataFrame:
+        """The table that was fitted. It has no rows if the data were read in pieces."""
+        return self._core.problem.table.frame.copy(deep=False)
 
     @property
     def source(self) -> Path | None:
@@ -63,17 +81,17 @@ class Result[Core: (MaximumLikelihood, Posterior)](Printable):
         return gaps.rate_bounds(self._core.problem)
 
     @cached_property
-    def _selection(self) -> pd.DataFrame:
-        return selection.selection_table(self._core, 0.95)
+    def _shifts(self) -> np.ndarray:
+        return selection.shifts_from_mar(self._core)
 
     @property
     def selection(self) -> pd.DataFrame:
         """A row per selected column: its `slope`, Heckman's `rho`, and their uncertainty.
 
         `shift` is what the slope means: how far the missing values lie on average from their
-        MAR prediction, in the column's units.
+        MAR prediction, in the column's units. It takes a second fit, under MAR, on first use.
         """
-        return self._selection.copy()
+        return self.selection_summary()
 
     @property
     def selection_terms(self) -> pd.DataFrame:
@@ -82,7 +100,32 @@ class Result[Core: (MaximumLikelihood, Posterior)](Printable):
         `estimate` is a or g of `Selection`'s equation. `gamma` is the coefficient in Heckman's
         form, where the selected column itself is integrated out.
         """
-        return selection.terms_table(self._core, 0.95)
+        return self.selection_terms_summary()
+
+    def selection_summary(self, prob: float = 0.95, *, shift: bool = True) -> pd.DataFrame:
+        """`selection` with intervals of any probability. Without `shift`, nothing is refitted."""
+        table = selection.selection_table(self._core, prob)
+        return table.assign(shift=self._shifts) if shift else table
+
+    def selection_terms_summary(self, prob: float = 0.95) -> pd.DataFrame:
+        """`selection_terms` with intervals of any probability."""
+        return selection.terms_table(self._core, prob)
+
+    def estimates(self, prob: float = 0.95) -> pd.DataFrame:
+        """A row per mean, SD and correlation, under the same names for FIML and the posterior.
+
+        The columns are estimate, se, lower, upper, identified and type. Of a posterior,
+        `estimate` is the median and `se` the SD.
+        """
+        table = self._core.headline(prob).rename(columns={"median": "estimate", "sd": "se"})
+        table = table[["estimate", "se", "lower", "upper", "identified"]]
+        return table.assign(type=self._type_labels())
+
+    def is_latent(self, target: Target) -> bool:
+        """Whether a target involves a binary or ordinal column, and so its latent variable."""
+        moments = self._core.moments
+        discrete = self._core.problem.table.levels
+        return any(moments.names[k] in discrete for k in target.positions(moments))
 
     def _by_column(self, statistic: str, block: int, name: str) -> pd.Series:
         p, values = len(self.columns), self._core.statistic(statistic)

@@ -1,6 +1,6 @@
 """`sensitivity`: how wrong MAR has to be before the conclusion changes."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from itertools import product
@@ -31,6 +31,8 @@ from bayes_missing.targets.target import Mean, Target, require_target
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from bayes_missing.present.blocks import Block
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -109,6 +111,11 @@ class Sensitivity(Printable):
         from bayes_missing.present.sentences import conclusion
 
         return conclusion(self)
+
+    def printout(self) -> "Iterable[Block]":
+        from bayes_missing.present.printouts.sensitivity import sensitivity_printout
+
+        return sensitivity_printout(self)
 
     def plot(self) -> "Figure":
         """The curve with its band and tipping points, or a heat map for a two-way grid."""

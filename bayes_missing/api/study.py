@@ -1,6 +1,6 @@
 """`study`: how each method fares over many tables from one design."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -19,6 +19,8 @@ from bayes_missing.wording import listed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from bayes_missing.present.blocks import Block
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,6 +47,11 @@ class Study(Printable):
     seed: int
     prob: float
     types: Mapping[Any, Any]
+
+    def printout(self) -> "Iterable[Block]":
+        from bayes_missing.present.printouts.study import study_printout
+
+        return study_printout(self)
 
     def plot(self) -> "Figure":
         """Draw each method's bias, RMSE, coverage and width, and return the figure."""

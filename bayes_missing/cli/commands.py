@@ -135,7 +135,7 @@ def impute(
         result = inputs.load_fit(source, model, sampling, allowed=["seed"])
     else:
         result = inputs.from_table(source, model, sampling, wants_rows=True).estimate(bm.fit)
-    original = result._core.problem.table.frame
+    original = result.data
     if count := count_formulas(original):
         tell("Warning", f"{count} texts that a spreadsheet would run are written with a leading '.")
     delivery.write(results.long_form(original, result.impute(m, sampling.seed)), out)

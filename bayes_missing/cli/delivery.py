@@ -13,9 +13,9 @@ from bayes_missing.cli.options import Output, Source
 from bayes_missing.cli.results import View, to_json
 from bayes_missing.errors import DataError
 from bayes_missing.present import export
-from bayes_missing.present.printing import Printer, with_footnotes
+from bayes_missing.present.blocks import Heading, Warnings, as_plain
 from bayes_missing.present.sentences import interval_name
-from bayes_missing.present.typesetting import Heading, set_text
+from bayes_missing.present.terminal import set_text
 from bayes_missing.runtime.atomic_write import atomically, require_writable
 from bayes_missing.wording import listed
 
@@ -60,20 +60,19 @@ def render(view: View, output: Output, warn: bool = True) -> str:
     if output.table is None and output.format == "json":
         return view.as_json() + "\n"
     if output.table is None and output.format == "table":
-        warnings = [reworded(str(each)) for each in view.result.warnings if warn]
-        printer = Printer(view.prob, output.whole, "--all prints the rest", warnings)
-        blocks = printer.blocks(view.result)
+        warnings = Warnings([reworded(str(each)) for each in view.result.warnings if warn])
+        blocks = [warnings if isinstance(each, Warnings) else each for each in view.printout()]
         if "target" in view.tables:
             heading = Heading(f"Target, with its {interval_name(view.prob)}")
             blocks += [heading, view.tables["target"]().rename_axis(None)]
-        return set_text(blocks) + "\n"
+        return set_text(as_plain(blocks, output.whole, "--all prints the rest")) + "\n"
     tables = view.tables | view.on_request
     if (name := output.table or next(iter(tables))) not in tables:
         raise DataError(f"There is no --table {name!r} here. Choose from {listed(tables)}.")
     if output.format == "csv":
         return export.to_csv(tables[name]())
     writers: dict[str, Callable[[Any], str]] = {
-        "table": lambda table: set_text(with_footnotes(table)),
+        "table": lambda table: set_text(as_plain([table])),
         "json": to_json,
         "markdown": export.to_markdown,
         "latex": export.to_latex,

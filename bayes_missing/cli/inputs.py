@@ -115,7 +115,7 @@ def load_fit(source: Source, *groups: Model | Sampling, allowed: Sequence[str]) 
 
 def from_fit(fit: "bm.Fit", model: Model) -> Study:
     """Sweeps on a saved fit's data. One takes the place of the fit's mechanism on its column."""
-    frame = fit._core.problem.table.frame
+    frame = fit.data
     swept = parsing.mechanisms(frame, model)
     if not all(map(is_swept, swept)):
         raise DataError("A saved fit has its mechanism. Only a sweep can be added to its report.")

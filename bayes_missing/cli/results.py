@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -12,6 +12,7 @@ import pandas as pd
 import bayes_missing as bm
 from bayes_missing.model.moments import headline_labels
 from bayes_missing.present import sentences
+from bayes_missing.present.blocks import Block
 from bayes_missing.present.export import to_csv
 from bayes_missing.present.grid import has_labels
 
@@ -23,6 +24,7 @@ class View:
     """A result for output. The first of `tables` is the one that CSV gives by default."""
 
     result: Any
+    printout: Callable[[], Iterable[Block]]
     facts: dict[str, Any]
     tables: Tables
     on_request: Tables = field(default_factory=dict)  # slow, or a second form of the same numbers
@@ -53,14 +55,28 @@ def of_fit(fit: "bm.Fit", prob: float, target: "bm.Target | None") -> View:
         "check": fit.check,
     }
     first = {name: tables[name] for name in tables.keys() & {"target"}}
-    return View(fit, facts, first | {"compare": compare} | tables, on_request, prob)
+    return View(
+        fit,
+        lambda: fit.printout(prob),
+        facts,
+        first | {"compare": compare} | tables,
+        on_request,
+        prob,
+    )
 
 
 def of_fiml(ml: "bm.FIML", prob: float, target: "bm.Target | None") -> View:
     facts, tables = _estimates(ml, prob, target)
     errors = {name: getattr(ml, name).to_numpy() for name in ("mean_se", "sd_se", "corr_se")}
     facts |= errors | {"loglik": ml.loglik, "converged": ml.converged}
-    return View(ml, facts, tables, {"corr": lambda: ml.corr, "cov": lambda: ml.cov}, prob)
+    return View(
+        ml,
+        lambda: ml.printout(prob),
+        facts,
+        tables,
+        {"corr": lambda: ml.corr, "cov": lambda: ml.cov},
+        prob,
+    )
 
 
 def _estimates(
@@ -81,8 +97,8 @@ def _estimates(
         tables["target"] = lambda: answer
     tables["summary"] = lambda: result.summary(prob).rename_axis("quantity")
     if any(isinstance(each, bm.Selection) for each in result.mechanism):
-        tables["selection"] = lambda: result.selection
-        tables["selection_terms"] = lambda: result.selection_terms
+        tables["selection"] = lambda: result.selection_summary(prob)
+        tables["selection_terms"] = lambda: result.selection_terms_summary(prob)
     if len(result.bounds):
         tables["bounds"] = lambda: result.bounds
     return facts, tables
@@ -98,7 +114,7 @@ def of_patterns(found: "bm.Patterns") -> View:
     }
     tables: Tables = {"patterns": lambda: found.table, "counts": lambda: found.columns}
     wide: Tables = {"coverage": lambda: found.coverage, "differences": lambda: found.differences}
-    return View(found, facts, tables, wide)
+    return View(found, found.printout, facts, tables, wide)
 
 
 def of_sensitivity(sens: "bm.Sensitivity") -> View:
@@ -112,7 +128,7 @@ def of_sensitivity(sens: "bm.Sensitivity") -> View:
         for name in ("threshold", "prob", "seed", "bounds", "tipping_point", "conclusion")
     }
     tables: Tables = {"table": lambda: sens.table, "tipping_points": lambda: sens.tipping_points}
-    return View(sens, facts, tables)
+    return View(sens, sens.printout, facts, tables)
 
 
 def to_json(value: object) -> str:

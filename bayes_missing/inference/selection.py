@@ -101,6 +101,11 @@ def _change_from_mar(result: MaximumLikelihood | Posterior) -> np.ndarray:
     return result.moments.location[0] - ml.moments.location[0]
 
 
+def shifts_from_mar(result: MaximumLikelihood | Posterior) -> np.ndarray:
+    """The `implied_shifts` of a fit, which take a second fit under MAR."""
+    return implied_shifts(result.problem, _change_from_mar(result))
+
+
 def selection_table(result: MaximumLikelihood | Posterior, prob: float) -> pd.DataFrame:
     """A row per selected column."""
     problem, parts = result.problem, []
@@ -111,7 +116,6 @@ def selection_table(result: MaximumLikelihood | Posterior, prob: float) -> pd.Da
             table = pd.DataFrame(columns=COLUMNS, dtype=float)
         parts.append(table.add_prefix(f"{name}_").rename(columns={f"{name}_estimate": name}))
     table = pd.concat(parts, axis=1)
-    table["shift"] = implied_shifts(problem, _change_from_mar(result))
     return table.set_axis(column_index([each.column for each in problem.selections], "column"))
 
 

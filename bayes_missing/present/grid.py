@@ -1,7 +1,9 @@
 """A table as rows of strings, from which its text, HTML, Markdown and LaTeX forms are all made."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Literal, NamedTuple
 
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
@@ -11,6 +13,7 @@ from bayes_missing.present.numbers import format_table
 
 # Control characters, line separators, and the marks that reverse the direction of text.
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNCERTAINTY = re.compile(r"(.*_)?(se|lower|upper)")
 _WRITTEN_NUMBER = re.compile(r"[-+.\de%<>?]+")
 
 
@@ -18,6 +21,11 @@ class Grid(NamedTuple):
     rows: list[list[str]]  # the header first
     is_number: list[bool]  # by column
     labels: int  # how many columns came from the index
+
+    @property
+    def sides(self) -> list[Literal["left", "right"]]:
+        """To which side each column is aligned."""
+        return ["right" if each else "left" for each in self.is_number]
 
 
 def harmless(text: str) -> str:
@@ -32,6 +40,9 @@ def has_labels(table: pd.DataFrame) -> bool:
 
 def footnoted(table: pd.DataFrame, mark: str = "{}") -> tuple[pd.DataFrame, list[str]]:
     """Long notes repeat from row to row, so the `note` column points to a list of them."""
+    # A user's own column may be called "note" too, as in a matrix of correlations.
+    if list(table.columns).count("note") != 1 or not all(isinstance(n, str) for n in table["note"]):
+        return table, []
     notes = list(dict.fromkeys(filter(None, table["note"])))
     marks = [mark.format(notes.index(note) + 1) if note else "" for note in table["note"]]
     return (table.assign(note=marks) if notes else table.drop(columns="note")), notes
@@ -48,6 +59,22 @@ def as_grid(table: pd.DataFrame) -> Grid:
         for _, column in table.items()
     ]
     return Grid(rows, [False] * len(labels) + is_number, len(labels))
+
+
+def panels(grid: Grid, widths: Sequence[float], room: float) -> Iterator[Grid]:
+    """The table in as many parts as it takes to fit `room`, each with the row labels."""
+    header, labels = grid.rows[0], list(range(grid.labels))
+    # An estimate never parts from its uncertainty.
+    starts = [k for k in range(grid.labels, len(header)) if not _UNCERTAINTY.fullmatch(header[k])]
+    parts = [labels]
+    for start, stop in pairwise(sorted({grid.labels, *starts, len(header)})):
+        together = list(range(start, stop))
+        if parts[-1] != labels and sum(widths[k] for k in parts[-1] + together) > room:
+            parts.append(labels)
+        parts[-1] = parts[-1] + together
+    for part in parts:
+        rows = [[row[k] for k in part] for row in grid.rows]
+        yield Grid(rows, [grid.is_number[k] for k in part], grid.labels)
 
 
 def aligned(grid: Grid) -> list[list[str]]:

@@ -1,22 +1,17 @@
 """The account of a fit that goes in a paper's methods section."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from bayes_missing import __version__
 from bayes_missing.assumptions import MAR, Ordinal, Selection
 from bayes_missing.bayes.density import SELECTION_SCALE
 from bayes_missing.present.numbers import format_percent
+from bayes_missing.present.results import Fit, Patterns, Sensitivity
 from bayes_missing.present.sentences import describe_mechanism, describe_types
 from bayes_missing.wording import counted, joined
 
-if TYPE_CHECKING:
-    from bayes_missing.api.fit import Fit
-    from bayes_missing.api.patterns import Patterns
-    from bayes_missing.api.sensitivity import Sensitivity
 
-
-def methods_paragraph(fit: "Fit", gaps: "Patterns", sweeps: Sequence["Sensitivity"]) -> str:
+def methods_paragraph(fit: Fit, gaps: Patterns, sweeps: Sequence[Sensitivity]) -> str:
     sentences = [describe_amounts(gaps), describe_model(fit)]
     if fit.types or fit.covariates:
         sentences.append(describe_types(fit))
@@ -26,7 +21,7 @@ def methods_paragraph(fit: "Fit", gaps: "Patterns", sweeps: Sequence["Sensitivit
     elif gaps.columns["missing"].any():
         sentences.append("Values were assumed to be missing at random (MAR).")
     sentences += [describe_priors(fit), _sampling(fit)]
-    if lost := int((~fit._core.headline()["identified"]).sum()):
+    if lost := int((~fit.estimates()["identified"]).sum()):
         sentences.append(
             f"No point estimate is given for {counted(lost, 'parameter')} that the data do not "
             "identify."
@@ -44,7 +39,7 @@ def methods_paragraph(fit: "Fit", gaps: "Patterns", sweeps: Sequence["Sensitivit
     return " ".join([*sentences, *(sens.conclusion for sens in sweeps)])
 
 
-def describe_amounts(gaps: "Patterns") -> str:
+def describe_amounts(gaps: Patterns) -> str:
     missing, table = gaps.columns["missing"], gaps.table
     size = f"The data had {counted(gaps.n, 'row')} and {counted(len(missing), 'modelled column')}"
     if not missing.any():
@@ -58,7 +53,7 @@ def describe_amounts(gaps: "Patterns") -> str:
     )
 
 
-def describe_model(fit: "Fit") -> str:
+def describe_model(fit: Fit) -> str:
     family = "latent " * bool(fit.types) + "multivariate " * (len(fit.columns) > 1) + "normal"
     return (
         f"A Bayesian {family} model was fitted to all observed values of the modelled columns, "
@@ -66,7 +61,7 @@ def describe_model(fit: "Fit") -> str:
     )
 
 
-def describe_priors(fit: "Fit") -> str:
+def describe_priors(fit: Fit) -> str:
     """Only the priors that this model has."""
     prior, discrete = fit.prior, sum(isinstance(each, Ordinal) for each in fit.types.values())
     selections = [each for each in fit.mechanism if isinstance(each, Selection)]
@@ -86,7 +81,7 @@ def describe_priors(fit: "Fit") -> str:
     return f"The priors{scale} were {joined(text for text, used in priors.items() if used)}."
 
 
-def _sampling(fit: "Fit") -> str:
+def _sampling(fit: Fit) -> str:
     run = fit.diagnostics
     is_nuts = run.method == "nuts"
     method = "the No-U-Turn sampler" if is_nuts else "data augmentation"

@@ -6,7 +6,7 @@ import platform
 from collections.abc import Sequence
 from importlib import metadata, resources
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 import matplotlib as mpl
@@ -19,15 +19,12 @@ from bayes_missing.assumptions import Selection
 from bayes_missing.checks.predictive import DRAWS
 from bayes_missing.errors import DataError
 from bayes_missing.present import methods_paragraph, sentences
-from bayes_missing.present.grid import footnoted
-from bayes_missing.present.numbers import DASH, format_percent, format_table
+from bayes_missing.present.grid import as_grid, footnoted
+from bayes_missing.present.html import html_table
+from bayes_missing.present.numbers import DASH, format_percent
+from bayes_missing.present.results import Fit, Patterns, Sensitivity
 from bayes_missing.runtime.atomic_write import Destination, atomically, require_writable
 from bayes_missing.wording import joined
-
-if TYPE_CHECKING:
-    from bayes_missing.api.fit import Fit
-    from bayes_missing.api.patterns import Patterns
-    from bayes_missing.api.sensitivity import Sensitivity
 
 MOST_PATTERNS = 10
 LIBRARIES = ("numpy", "scipy", "pandas", "numba", "pymc", "pytensor", "nutpie", "matplotlib")
@@ -53,24 +50,27 @@ HEADINGS = {
 
 
 def write_report(
-    fit: "Fit", path: Destination, sensitivity: "Sensitivity | Sequence[Sensitivity] | None" = None
+    fit: Fit,
+    path: Destination,
+    sensitivity: Sensitivity | Sequence[Sensitivity] | None,
+    source: Path | None,
 ) -> Path:
-    target = require_writable(path, fit.source)
+    target = require_writable(path, source)
     given: Any = () if sensitivity is None else sensitivity
     sweeps = list(given) if isinstance(given, Sequence) else [given]
     if not all(hasattr(each, "tipping_points") for each in sweeps):
         raise DataError("`sensitivity` takes a result of bm.sensitivity, or a list of them.")
     page = _render(fit, sweeps)
-    with atomically(target, fit.source) as scratch:
+    with atomically(target, source) as scratch:
         scratch.write_text(page, encoding="utf-8", errors="replace")
     return target
 
 
-def _render(fit: "Fit", sweeps: list["Sensitivity"]) -> str:
+def _render(fit: Fit, sweeps: list[Sensitivity]) -> str:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters.update(image=_image, cells=_cells, percent=format_percent)
+    environment.filters.update(image=_image, table=_table, percent=format_percent)
     source = resources.files("bayes_missing.present").joinpath("report.html.jinja")
     gaps, p = fit.patterns(), len(fit.columns)
     notes = [*fit.warnings, *(note for sens in sweeps for note in sens.warnings)]
@@ -86,7 +86,9 @@ def _render(fit: "Fit", sweeps: list["Sensitivity"]) -> str:
         patterns=_commonest(gaps),
         least_coverage=gaps.coverage.to_numpy().min(),
         means=footnoted(fit.compare("mean")),
-        sds=fit._core.headline()[p : 2 * p].set_axis(gaps.columns.index),
+        sds=fit.estimates()
+        .rename(columns={"estimate": "median"})[p : 2 * p]
+        .set_axis(gaps.columns.index),
         pairs=footnoted(fit.compare()) if p > 1 else None,
         has_selection=any(isinstance(each, Selection) for each in fit.mechanism),
         versions={"bayes-missing": __version__, "Python": platform.python_version()}
@@ -101,21 +103,13 @@ def _image(figure: Figure) -> str:
     return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
 
 
-def _cells(frame: pd.DataFrame) -> dict[str, Any]:
-    """A table as text. The levels of a named index lead each row."""
-    levels = [str(level) for level in frame.index.names if level]
-    leads = [frame.index.get_level_values(level) for level in levels]
-    rows = zip(*leads, format_table(frame).to_numpy().tolist(), strict=True)
-    names = [*levels, *frame.columns]
-    return {
-        "headings": [HEADINGS.get(str(name), str(name).replace("_", " ")) for name in names],
-        "is_text": [True] * len(levels)
-        + [kind.kind not in "iufb" and name != "share" for name, kind in frame.dtypes.items()],
-        "rows": [[*map(str, lead), *rest] for *lead, rest in rows],
-    }
+def _table(frame: pd.DataFrame, caption: str) -> str:
+    grid = as_grid(frame)
+    header = [HEADINGS.get(name, name.replace("_", " ")) for name in grid.rows[0]]
+    return html_table(grid._replace(rows=[header, *grid.rows[1:]]), caption)
 
 
-def _amounts(gaps: "Patterns") -> pd.DataFrame:
+def _amounts(gaps: Patterns) -> pd.DataFrame:
     """The counts by column, and the other column that most sets its missing rows apart."""
     largest = {}
     for name, sizes in zip(gaps.differences.index, gaps.differences.to_numpy(), strict=True):
@@ -128,7 +122,7 @@ def _amounts(gaps: "Patterns") -> pd.DataFrame:
     )
 
 
-def _commonest(gaps: "Patterns") -> pd.DataFrame:
+def _commonest(gaps: Patterns) -> pd.DataFrame:
     top, names = gaps.table.iloc[:MOST_PATTERNS], gaps.columns.index
     seen = top.iloc[:, : len(names)].to_numpy(bool)
     return pd.DataFrame(

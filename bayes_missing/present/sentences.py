@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,12 +21,9 @@ from bayes_missing.assumptions import (
 )
 from bayes_missing.model.column_types import scores, type_name
 from bayes_missing.present.numbers import format_number, format_together
+from bayes_missing.present.results import Result, Sensitivity
 from bayes_missing.targets.target import Corr, Mean, Target
 from bayes_missing.wording import format_given, joined
-
-if TYPE_CHECKING:
-    from bayes_missing.api.result import Result
-    from bayes_missing.api.sensitivity import Sensitivity
 
 type Types = Mapping[Hashable, ColumnType]
 
@@ -112,7 +109,7 @@ def _slope_unit(selection: Selection, types: Types) -> str:
     return "latent SD" if isinstance(types.get(selection.column), Ordinal) else "observed SD"
 
 
-def describe_types(result: "Result[Any]") -> str:
+def describe_types(result: Result) -> str:
     """How each column is modelled, and what that makes of its mean and correlations."""
     types, groups = result.types, dict[str, list[Hashable]]()
     for name in result.columns:
@@ -168,7 +165,7 @@ def describe_target(target: Target, types: Types) -> str:
     return f"latent {target.label}" if is_latent else target.label
 
 
-def conclusion(sens: "Sensitivity") -> str:
+def conclusion(sens: Sensitivity) -> str:
     """One sentence for a paper: the estimate under MAR, and what it takes to overturn it."""
     at_mar, target = sens.at_mar, describe_target(sens.target, sens.types)
     median, lower, upper = format_together(at_mar[["median", "lower", "upper"]], at_mar["sd"])
@@ -192,7 +189,7 @@ def conclusion(sens: "Sensitivity") -> str:
     return f"{text}."
 
 
-def _finding(sens: "Sensitivity") -> str:
+def _finding(sens: Sensitivity) -> str:
     table, nearest = sens.table, sens.nearest
     if sens.threshold is None:
         ends = format_together(table["median"].agg(["min", "max"]), table["sd"].min())
@@ -224,7 +221,7 @@ def _state(row: pd.Series, threshold: float) -> str:
     return "below" if row["upper"] < threshold else "includes"
 
 
-def _ranges(sens: "Sensitivity") -> str:
+def _ranges(sens: Sensitivity) -> str:
     parts = []
     for k, each in enumerate(sens.swept):
         span = " to ".join(map(format_given, sens.table.iloc[:, k].agg(["min", "max"])))
@@ -238,7 +235,7 @@ def _ranges(sens: "Sensitivity") -> str:
     return joined(parts) + (f" (measured from {_NOT_THE_MEAN})" if has_delta else "")
 
 
-def _tipping_point(sens: "Sensitivity", row: pd.Series) -> str:
+def _tipping_point(sens: Sensitivity, row: pd.Series) -> str:
     parts = []
     for k, each in enumerate(sens.swept):
         value = float(row.iloc[k])

@@ -10,6 +10,9 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 
 import bayes_missing as bm
+from bayes_missing.api.printable import Printable
+from bayes_missing.inference import selection
+from bayes_missing.present.blocks import Heading
 from bayes_missing.present.numbers import format_number, format_table
 from bayes_missing.present.sentences import describe_types
 
@@ -147,3 +150,25 @@ def test_a_two_way_grid_prints_a_map():
     assert " -200 - - " in prose(sens)
     assert " 0 - . + " in prose(sens)
     assert f"the first group of {hot.sum()} of the 153 rows" in sens.conclusion
+
+
+def test_printing_a_selection_fit_starts_no_sampler(monkeypatch):
+    fit = bm.fit(noise(["x", "y"]), mechanism=bm.Selection("y", -0.5), seed=1)
+
+    def refuse(*_):
+        raise AssertionError("The model was refitted.")
+
+    monkeypatch.setattr(selection, "shifts_from_mar", refuse)
+    assert "rho_lower" in fit._repr_html_()
+    assert "The result's .selection" in prose(fit)
+    with pytest.raises(AssertionError, match="refitted"):
+        _ = fit.selection
+
+
+def test_a_new_kind_of_result_says_what_it_prints():
+    class Trial(Printable):
+        def printout(self):
+            return [Heading("Arms"), pd.DataFrame({"effect": [1.5]}, ["<drug>"])]
+
+    assert repr(Trial()).splitlines() == ["Arms", "        effect", "-" * 14, "<drug>     1.5"]
+    assert ">&lt;drug&gt;</td>" in Trial()._repr_html_()

@@ -3,27 +3,26 @@
 import warnings
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from bayes_missing.present.plots import canvas, quantities
-
-if TYPE_CHECKING:
-    from bayes_missing.api.fit import Fit
+from bayes_missing.present.results import Fit
 
 MOST_TRACES = 12
 
 
-def plot_forest(fit: "Fit", names: Sequence[Hashable]) -> Figure:
-    summary, several = fit._core.headline(), len(names) > 1
+def plot_forest(fit: Fit, names: Sequence[Hashable]) -> Figure:
+    summary = quantities.medians(fit)
+    several = len(names) > 1
     table = quantities.means(fit, names, summary)
     if several:
         table = quantities.pairs(fit, names, summary.iloc[2 * len(fit.columns) :])
     note = f"The {canvas.MOST_ROWS} strongest of {len(table)} correlations."
-    note *= len(table) > canvas.MOST_ROWS
+    note = note if len(table) > canvas.MOST_ROWS else ""
     table = table.loc[table["median"].abs().fillna(1).nlargest(canvas.MOST_ROWS).index].sort_index()
     with _arviz() as az:
         drawn = az.plot_forest(
@@ -55,7 +54,7 @@ def plot_forest(fit: "Fit", names: Sequence[Hashable]) -> Figure:
         )
 
 
-def plot_trace(fit: "Fit", names: Sequence[Hashable]) -> Figure:
+def plot_trace(fit: Fit, names: Sequence[Hashable]) -> Figure:
     summary, p = fit.summary(), len(fit.columns)
     places = [fit.columns.index(name) for name in names]
     means = quantities.means(fit, names, summary)
@@ -66,10 +65,11 @@ def plot_trace(fit: "Fit", names: Sequence[Hashable]) -> Figure:
     pairs["label"] = [f"Correlation of {label}" for label in pairs["label"]]
     table = pd.concat([means, sds, pairs], ignore_index=True)
     note = f"The {MOST_TRACES} of {len(table)} quantities with the fewest effective draws."
-    note *= len(table) > MOST_TRACES
+    note = note if len(table) > MOST_TRACES else ""
     table = table.loc[table["ess_bulk"].fillna(0).nsmallest(MOST_TRACES).index].sort_index()
+    sd_draws = fit.idata["posterior"]["sd"].to_numpy()
     draws = [
-        fit._core.moments.spread[..., target] if isinstance(target, int) else fit.draws(target)
+        sd_draws[..., target] if isinstance(target, int) else fit.draws(target)
         for target in table["target"]
     ]
     chains, across = range(len(draws[0])), 1 if len(table) < 6 else 2

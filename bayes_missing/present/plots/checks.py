@@ -1,27 +1,25 @@
 """The observed values of each column, against replicated or imputed ones."""
 
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from bayes_missing.checks.predictive import ModelCheck
 from bayes_missing.errors import DataError
 from bayes_missing.present.plots import canvas, quantities
 from bayes_missing.present.plots.shapes import histograms
-
-if TYPE_CHECKING:
-    from bayes_missing.api.fit import Fit
+from bayes_missing.present.results import Fit
 
 
 @canvas.styled()
-def plot_predictive(fit: "Fit", names: Sequence[Hashable]) -> Figure:
+def plot_predictive(fit: Fit, names: Sequence[Hashable], check: ModelCheck) -> Figure:
     names, note = canvas.abridged(names, canvas.MOST_PANELS, "columns")
-    (figure, axes), check = canvas.panels(len(names)), fit._check
+    figure, axes = canvas.panels(len(names))
     for ax, name in zip(axes, names, strict=True):
-        edges, shares = _observed(ax, fit, name, check.replicated[name])
+        edges, shares = _observed(ax, fit, name, check.observed[name], check.replicated[name])
         ax.stairs(
             shares.max(axis=0),
             edges,
@@ -38,15 +36,15 @@ def plot_predictive(fit: "Fit", names: Sequence[Hashable]) -> Figure:
 
 
 @canvas.styled()
-def plot_imputed(fit: "Fit", names: Sequence[Hashable]) -> Figure:
-    imputed = fit._check.imputed
+def plot_imputed(fit: Fit, names: Sequence[Hashable], check: ModelCheck) -> Figure:
+    imputed = check.imputed
     incomplete = [name for name in names if imputed[name].size]
     if not incomplete:
         raise DataError('These columns have no gaps, so nothing is imputed. Try kind="ppc".')
     names, note = canvas.abridged(incomplete, canvas.MOST_PANELS, "incomplete columns")
     figure, axes = canvas.panels(len(names))
     for ax, name in zip(axes, names, strict=True):
-        edges, shares = _observed(ax, fit, name, imputed[name].reshape(1, -1))
+        edges, shares = _observed(ax, fit, name, check.observed[name], imputed[name].reshape(1, -1))
         label = f"Imputed ({len(imputed[name])} imputations)"
         ax.stairs(shares[0], edges, fill=True, color="#F3BE96", zorder=0, label=label)
         ax.set_title(f"{imputed[name].shape[1]:,} missing", fontsize=8)
@@ -55,10 +53,10 @@ def plot_imputed(fit: "Fit", names: Sequence[Hashable]) -> Figure:
 
 
 def _observed(
-    ax: Axes, fit: "Fit", name: Hashable, simulated: np.ndarray
+    ax: Axes, fit: Fit, name: Hashable, observed: np.ndarray, simulated: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Draw the observed histogram, and return the simulated ones in the same bins."""
-    edges, shares = histograms(fit._check.observed[name], simulated)
+    edges, shares = histograms(observed, simulated)
     ax.stairs(shares[0], edges, color="black", lw=1.3, label="Observed")
     ax.set_xlabel(canvas.literal(name))
     if quantities.is_latent(fit, name):

@@ -1,22 +1,18 @@
 """Several fits in one forest plot."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from matplotlib.figure import Figure
 
 from bayes_missing.present.plots import canvas
+from bayes_missing.present.results import FitComparison
 from bayes_missing.present.sentences import interval_name
-
-if TYPE_CHECKING:
-    from bayes_missing.api.compare_fits import FitComparison
 
 MOST_QUANTITIES = 30
 COLOURS = (canvas.BLUE, canvas.RED, canvas.GREEN, "black", canvas.PURPLE)
 
 
 @canvas.styled()
-def plot_fits(comparison: "FitComparison") -> Figure:
+def plot_fits(comparison: FitComparison) -> Figure:
     """A panel for each quantity, since each has its own units."""
     table, notes = comparison.table, []
     fits = [canvas.literal(name) for name in table.index.unique("fit")]

@@ -1,33 +1,36 @@
 """Choose the figure that `Fit.plot` was asked for."""
 
-from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Hashable, Sequence
 
 from matplotlib.figure import Figure
 
 from bayes_missing.arguments import as_names
+from bayes_missing.checks.cloud import Cloud
+from bayes_missing.checks.predictive import ModelCheck
 from bayes_missing.errors import DataError
 from bayes_missing.present.plots import chains, checks, matrix, methods, scatter
+from bayes_missing.present.results import Fit
 from bayes_missing.wording import listed, require_columns
 
-if TYPE_CHECKING:
-    from bayes_missing.api.fit import Fit
-
-KINDS = {
+_OF_THE_DRAWS = {
     "compare": methods.plot_correlations,
     "mean": methods.plot_means,
     "matrix": matrix.plot_matrix,
     "forest": chains.plot_forest,
     "trace": chains.plot_trace,
-    "ppc": checks.plot_predictive,
-    "imputed": checks.plot_imputed,
-    "scatter": scatter.plot_scatter,
 }
+_OF_THE_CHECK = {"ppc": checks.plot_predictive, "imputed": checks.plot_imputed}
+KINDS = (*_OF_THE_DRAWS, *_OF_THE_CHECK, "scatter")
 
 
 def plot_fit(
-    fit: "Fit", kind: str = "compare", columns: Sequence[Hashable] | None = None
+    fit: Fit,
+    kind: str,
+    columns: Sequence[Hashable] | None,
+    check: Callable[[], ModelCheck],
+    cloud: Callable[[int, int], Cloud],
 ) -> Figure:
+    """`check` and `cloud` simulate, so only the kinds that show their result call them."""
     if not isinstance(kind, str) or kind not in KINDS:
         raise DataError(f"`kind` must be one of {listed(KINDS)}, not {kind!r}.")
     names = fit.columns if columns is None else list(dict.fromkeys(as_names(columns)))
@@ -37,4 +40,8 @@ def plot_fit(
         raise DataError(f"The {kind!r} plot needs {least} or more columns; got {len(names)}.")
     if columns is None and kind == "scatter":
         names = scatter.most_telling(fit, names)
-    return KINDS[kind](fit, names)
+    if kind == "scatter":
+        return scatter.plot_scatter(fit, names, cloud)
+    if kind in _OF_THE_CHECK:
+        return _OF_THE_CHECK[kind](fit, names, check())
+    return _OF_THE_DRAWS[kind](fit, names)

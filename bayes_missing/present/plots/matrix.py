@@ -1,31 +1,28 @@
 """The correlation matrix, with its uncertainty."""
 
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from bayes_missing.model.moments import square
 from bayes_missing.present.plots import canvas, quantities
-
-if TYPE_CHECKING:
-    from bayes_missing.api.fit import Fit
+from bayes_missing.present.results import Fit
 
 MOST_COLUMNS, MOST_WRITTEN = 60, 12
 
 
 @canvas.styled()
-def plot_matrix(fit: "Fit", names: Sequence[Hashable]) -> Figure:
+def plot_matrix(fit: Fit, names: Sequence[Hashable]) -> Figure:
     names, note = canvas.abridged(names, MOST_COLUMNS, "columns")
-    table, p = fit._core.headline().iloc[2 * len(fit.columns) :], len(names)
+    table, p = quantities.medians(fit).iloc[2 * len(fit.columns) :], len(names)
     places = [fit.columns.index(name) for name in names]
     median, lower, upper = (
         square(table[part].to_numpy(), fit.columns, np.nan).to_numpy()[np.ix_(places, places)]
         for part in ("median", "lower", "upper")
     )
     below, width = np.tri(p, k=-1, dtype=bool), upper - lower
-    labels = [canvas.literal(n, 24) + " (latent)" * quantities.is_latent(fit, n) for n in names]
+    labels = [canvas.literal(n, 24) + quantities.latent_mark(fit, n) for n in names]
     side = max(3.6, 0.8 + (0.55 if p <= MOST_WRITTEN else 0.2) * p) + 0.07 * max(map(len, labels))
     figure = canvas.Plot(figsize=(side + 2, side + 0.4))
     ax, widest = figure.add_subplot(), 2 * np.nanmax(width)

@@ -1,22 +1,18 @@
 """The patterns of gaps."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
 from bayes_missing.present.plots import canvas
-
-if TYPE_CHECKING:
-    from bayes_missing.api.patterns import Patterns
+from bayes_missing.present.results import Patterns
 
 MOST_PATTERNS, MOST_COLUMNS = 20, 50
 SEEN, GAP = "#DCEBF5", "#9C3D00"
 
 
 @canvas.styled()
-def plot_patterns(patterns: "Patterns") -> Figure:
+def plot_patterns(patterns: Patterns) -> Figure:
     # By position, since a user's column may be called "count" or "share".
     table, missing, notes = patterns.table, patterns.columns["share_missing"].to_numpy(), []
     columns = np.sort(np.argsort(-missing, kind="stable")[:MOST_COLUMNS])

@@ -1,21 +1,19 @@
 """Two columns with their imputed points: what dropping rows does to the cloud."""
 
-from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from bayes_missing.checks.cloud import MOST_POINTS, Cloud
 from bayes_missing.errors import DataError
 from bayes_missing.present.plots import canvas, quantities
-from bayes_missing.present.plots.shapes import MOST_POINTS, cloud
+from bayes_missing.present.plots.shapes import outline
+from bayes_missing.present.results import Fit
 from bayes_missing.wording import counted
 
-if TYPE_CHECKING:
-    from bayes_missing.api.fit import Fit
 
-
-def most_telling(fit: "Fit", names: Sequence[Hashable]) -> list[Hashable]:
+def most_telling(fit: Fit, names: Sequence[Hashable]) -> list[Hashable]:
     """The pair whose ellipse dropping rows moves most, with the more complete column first."""
     means = fit.compare("mean").reset_index(drop=True)
     moved = ((means["median"] - means["listwise"]).abs() / fit.sd.to_numpy()).fillna(0).to_numpy()
@@ -29,10 +27,10 @@ def most_telling(fit: "Fit", names: Sequence[Hashable]) -> list[Hashable]:
 
 
 @canvas.styled()
-def plot_scatter(fit: "Fit", names: Sequence[Hashable]) -> Figure:
+def plot_scatter(fit: Fit, names: Sequence[Hashable], cloud: Callable[[int, int], Cloud]) -> Figure:
     if len(names) != 2:
         raise DataError(f"The 'scatter' plot takes two columns, x and y; got {len(names)}.")
-    found = cloud(fit._core, fit.columns.index(names[0]), fit.columns.index(names[1]))
+    found = cloud(fit.columns.index(names[0]), fit.columns.index(names[1]))
     figure = canvas.Plot(figsize=(6.5, 5.6))
     ax, size = figure.add_subplot(), 6 if fit.n < 200 else 4
     ax.plot(*found.observed.T, "o", ms=size, color=canvas.GREY, mew=0, label="Observed")
@@ -46,7 +44,7 @@ def plot_scatter(fit: "Fit", names: Sequence[Hashable]) -> Figure:
     ):
         if ellipse:
             label = f"{label}, r = {ellipse.r:z.2f}"
-            ax.plot(*ellipse.outline(), color=colour, ls=line, lw=2, label=label)
+            ax.plot(*outline(ellipse), color=colour, ls=line, lw=2, label=label)
         else:
             notes.append(absent)
     if quantities.is_latent(fit, *names):

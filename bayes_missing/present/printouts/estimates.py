@@ -1,0 +1,79 @@
+"""A posterior or a maximum-likelihood fit, in print."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from bayes_missing.present import sentences
+from bayes_missing.present.blocks import Block, Heading, Paragraph, Ranked, Warnings, fact
+from bayes_missing.present.printouts.patterns import amounts
+from bayes_missing.present.results import (
+    FIML,
+    Fit,
+    Result,
+)
+from bayes_missing.present.sentences import interval_name
+
+
+def fit_printout(fit: Fit, prob: float) -> Iterator[Block]:
+    yield from _opening("Posterior", fit)
+    yield fact("Prior", sentences.describe_prior(fit.prior))
+    yield fact("Seed", str(fit.seed))
+    yield fact("Sampling", repr(fit.diagnostics))
+    means, pairs = (fit.compare(kind, prob=prob) for kind in ("mean", "corr"))
+    posterior = f"the posterior median and {interval_name(prob)}"
+    yield Heading(f"Means: deletion, FIML, and {posterior}")
+    means = means.rename(columns={"n_pairs": "n"}).rename_axis(None)
+    yield Ranked(means, '.compare("mean")', -means["n"], "with the most gaps")
+    if len(pairs):
+        yield Heading(f"Correlations: deletion, FIML, and {posterior}")
+        pairs = pairs.rename(columns={"n_pairs": "n"}).rename_axis([None, None])
+        yield Ranked(pairs, ".compare()", pairs["median"].abs(), "strongest")
+    yield from _closing(fit, prob)
+    yield Warnings(fit.warnings)
+
+
+def fiml_printout(ml: FIML, prob: float) -> Iterator[Block]:
+    yield from _opening("Full-information maximum likelihood", ml)
+    place = "" if ml.converged else ", on the boundary, where standard errors do not exist"
+    yield fact("Maximum", f"Log-likelihood {ml.loglik:.3f}{place}.")
+    table, p = ml.summary(prob).drop(columns=["identified", "type"]), len(ml.columns)
+    names = pd.Index(list(map(str, ml.columns)))
+    pairs = pd.MultiIndex.from_arrays([names[each] for each in np.triu_indices(p, 1)])
+    counts = ml.n_observed.to_numpy()
+    for title, part in (("Means", table.iloc[:p]), ("SDs", table.iloc[p : 2 * p])):
+        yield Heading(f"{title}, with standard errors and {interval_name(prob)}s")
+        part = part.set_axis(names)
+        part.insert(0, "n", counts)
+        yield Ranked(part, ".summary()", -part["n"], "with the most gaps")
+    if p > 1:
+        yield Heading(f"Correlations, with standard errors and {interval_name(prob)}s")
+        part = table.iloc[2 * p :].set_axis(pairs)
+        yield Ranked(part, ".summary()", part["estimate"].abs(), "strongest")
+    yield from _closing(ml, prob)
+    yield Warnings(ml.warnings)
+
+
+def _opening(title: str, result: Result) -> Iterator[Block]:
+    missing = result.n_rows - result.n_observed.to_numpy()
+    yield Heading(f"{title}: {amounts(result.n_rows, missing)}")
+    if result.n < result.n_rows:
+        yield fact("Rows", f"{result.n:,} inform the fit; the others have nothing observed.")
+    yield fact("Mechanism", sentences.describe_mechanism(result.mechanism, result.types))
+    yield fact("Types", sentences.describe_types(result))
+
+
+def _closing(result: Result, prob: float) -> Iterator[Block]:
+    yield Paragraph("n: rows observed. fmi: fraction of missing information.")
+    if len(selection := result.selection_summary(prob, shift=False)):
+        yield Heading(f"Selection, with {interval_name(prob)}s")
+        yield selection.rename_axis(None)
+        yield Paragraph(
+            "rho: Heckman's correlation of the two equations' errors. The result's .selection "
+            "(--table selection at the command line) refits under MAR to add the shift: how far "
+            "the slope puts the missing values from their MAR prediction."
+        )
+    if len(bounds := result.bounds):
+        yield Heading("Worst cases for the sample's mean, whatever the missing values are")
+        yield bounds.rename_axis(None)
