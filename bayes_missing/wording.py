@@ -52,6 +52,11 @@ def require_distinct(names: Iterable[Hashable], way_out: str) -> None:
         raise DataError(f"More than one column is called {listed(repeated)}. {way_out}")
 
 
+def has_labels(table: pd.DataFrame) -> bool:
+    """Whether the index says more than each row's position."""
+    return table.index.name is not None or not isinstance(table.index, pd.RangeIndex)
+
+
 def joined(words: Iterable[object], most: int = 12) -> str:
     """A list in prose: "a, b and c"."""
     names = list(map(str, words))

@@ -128,7 +128,7 @@ def impute(
 ) -> None:
     """Multiple imputations in the long form of R's mice, from data or a saved fit (.nc)."""
     from bayes_missing.cli import delivery, inputs, results
-    from bayes_missing.present.export import count_formulas
+    from bayes_missing.files.csv_writing import count_formulas
 
     delivery.require_output(out, (".csv",), source.file)
     if inputs.is_saved_fit(source):

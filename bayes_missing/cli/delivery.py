@@ -12,6 +12,7 @@ from bayes_missing.cli.messages import reworded
 from bayes_missing.cli.options import Output, Source
 from bayes_missing.cli.results import View, to_json
 from bayes_missing.errors import DataError
+from bayes_missing.files.csv_writing import to_csv
 from bayes_missing.present import export
 from bayes_missing.present.blocks import Heading, Warnings, as_plain
 from bayes_missing.present.sentences import interval_name
@@ -70,7 +71,7 @@ def render(view: View, output: Output, warn: bool = True) -> str:
     if (name := output.table or next(iter(tables))) not in tables:
         raise DataError(f"There is no --table {name!r} here. Choose from {listed(tables)}.")
     if output.format == "csv":
-        return export.to_csv(tables[name]())
+        return to_csv(tables[name]())
     writers: dict[str, Callable[[Any], str]] = {
         "table": lambda table: set_text(as_plain([table])),
         "json": to_json,

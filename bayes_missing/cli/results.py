@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 import bayes_missing as bm
+from bayes_missing.files.csv_writing import to_csv
 from bayes_missing.model.moments import headline_labels
 from bayes_missing.present import sentences
 from bayes_missing.present.blocks import Block
-from bayes_missing.present.export import to_csv
-from bayes_missing.present.grid import has_labels
+from bayes_missing.wording import has_labels
 
 type Tables = dict[str, Callable[[], pd.DataFrame]]
 

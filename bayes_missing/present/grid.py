@@ -10,6 +10,7 @@ from pandas.api.types import is_numeric_dtype
 from rich.cells import cell_len
 
 from bayes_missing.present.numbers import format_table
+from bayes_missing.wording import has_labels
 
 # Control characters, line separators, and the marks that reverse the direction of text.
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -31,11 +32,6 @@ class Grid(NamedTuple):
 def harmless(text: str) -> str:
     """The text with anything that a terminal would obey spelled out, as in ``\\x1b``."""
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
-
-
-def has_labels(table: pd.DataFrame) -> bool:
-    """Whether the index says more than each row's position."""
-    return table.index.name is not None or not isinstance(table.index, pd.RangeIndex)
 
 
 def footnoted(table: pd.DataFrame, mark: str = "{}") -> tuple[pd.DataFrame, list[str]]:
