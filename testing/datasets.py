@@ -10,6 +10,7 @@ import pandas as pd
 
 FOLDER = Path(__file__).parents[1] / "tests" / "reference"
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
+DESIGNS = json.loads((FOLDER / "designs.json").read_text())
 POSTERIOR = json.loads((FOLDER / "posterior.json").read_text())
 
 # These come from GPL packages, so they are not committed: (R package, name there).

@@ -83,7 +83,7 @@ class FIML(Result[MaximumLikelihood]):
     @property
     def converged(self) -> bool:
         """Whether the maximum is an interior one. Where there is none at all, `fiml` raises."""
-        return self._core.maximum.perturbations is not None
+        return self._core.maximum.curvature is not None
 
     def summary(self, prob: float = 0.95) -> pd.DataFrame:
         """A row per mean, SD and correlation: estimate, se, lower, upper, fmi, identified, type.

@@ -31,7 +31,7 @@ def for_estimate(result: MaximumLikelihood) -> list[Warning]:
         notes += unidentified(problem, result.exploration, result.headline(0.95))
     notes += thin_pairs(problem, result.exploration)
     notes += _runner_up(problem, peak) + _near_collinear(problem, result.exploration)
-    if peak.perturbations is None:
+    if peak.curvature is None:
         for selection, rho in zip(problem.selections, rhos(problem, peak.parameters), strict=True):
             if abs(rho) > 0.999:
                 notes.append(

@@ -18,12 +18,12 @@ from bayes_missing.inference.imputation import (
     completed_scores,
 )
 from bayes_missing.inference.posterior import Posterior, Stream, generator
-from bayes_missing.likelihood.blocks import MISSING, group
+from bayes_missing.likelihood.blocks import EXACT, MISSING
 from bayes_missing.likelihood.completion import Completer
-from bayes_missing.likelihood.e_step import e_step_rows
 from bayes_missing.model.column_types import type_name
 from bayes_missing.model.moments import column_index
 from bayes_missing.model.problem import Problem
+from bayes_missing.model.rows import RowLikelihood
 from bayes_missing.runtime.progress import progress
 from bayes_missing.runtime.threads import checkpoint
 
@@ -134,15 +134,11 @@ def pointwise_loglik(result: Posterior) -> tuple[np.ndarray, np.ndarray]:
     """The positions of the informative rows, and their log-likelihoods as (chain, draw, row)."""
     problem, sets = result.problem, result.run.parameters.flat()
     rows = pointwise_rows(problem, result.sampler)
-    parts = [(1, group(problem.cells.take(rows), collapse=False))]
-    if problem.truncated.any():
-        parts.append((-1, group(problem.admission.take(rows), collapse=False)))
-    data = parts[0][1]
-    exact = data.observed[data.pattern_of_row][np.argsort(data.source), : problem.p]
+    row_loglik = RowLikelihood(problem, rows)
+    exact = problem.cells.status[rows, : problem.p] == EXACT
     loglik = np.tile(-(exact @ np.log(problem.units[1])), (len(sets.cov), 1))
     with progress("Computing the log-likelihood", len(loglik)) as advance:
         for values, parameters in zip(loglik, sets.each(), strict=True):
-            for sign, blocks in parts:
-                values[blocks.source] += sign * e_step_rows(*parameters.precision(), blocks)[1]
+            values += row_loglik(parameters)
             advance()
     return rows, loglik.reshape(*result.shape, len(rows))

@@ -59,13 +59,13 @@ class MaximumLikelihood:
 
     @cached_property
     def _kept(self) -> list[ShiftableMoments]:
-        assert self.maximum.perturbations
-        return list(self._propagator.of_perturbations(self.maximum.perturbations))
+        assert self.maximum.curvature
+        return list(self._propagator.of_perturbations(self.maximum.curvature.perturbations))
 
     def _perturbations(self) -> Iterator[ShiftableMoments]:
-        assert self.maximum.perturbations
+        assert self.maximum.curvature
         if self.problem.p > 60 and not self.problem.shifts:  # too large to keep
-            return self._propagator.of_perturbations(self.maximum.perturbations)
+            return self._propagator.of_perturbations(self.maximum.curvature.perturbations)
         return iter(self._kept)
 
     @property
@@ -84,7 +84,7 @@ class MaximumLikelihood:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
         """The estimate, the standard error and the values at the ties, of a vector function."""
         values, perturbations = self.at_ties(function), None
-        if self.maximum.perturbations:
+        if self.maximum.curvature:
             perturbations = (function(each.moments(self.deltas)) for each in self._perturbations())
         return (
             values[0],
@@ -97,7 +97,7 @@ class MaximumLikelihood:
         base, grid, perturbations = self._points.base, grid or [self.deltas], None
         positions = target.positions(base)
         values = np.hstack([self.at_ties(lambda m: target.evaluate(m)[:, None], at) for at in grid])
-        if self.maximum.perturbations:
+        if self.maximum.curvature:
             perturbations = (
                 np.column_stack([target.evaluate(few.moments(at)) for at in grid])
                 for few in (each.only(positions) for each in self._perturbations())

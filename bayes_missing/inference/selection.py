@@ -74,7 +74,9 @@ def _describe(
         return table.rename(columns={"median": "estimate", "sd": "se"})[COLUMNS]
     peak = result.maximum
     values = function(stacked([peak.parameters, *peak.ties]))
-    se = standard_errors(values[0], peak.perturbations and map(function, peak.perturbations()))
+    se = standard_errors(
+        values[0], peak.curvature and map(function, peak.curvature.perturbations())
+    )
     return describe_estimates(values[0], se, values if peak.ties else None, prob, scale)[COLUMNS]
 
 

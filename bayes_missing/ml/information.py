@@ -5,14 +5,65 @@ as their information per row. Observed information is then I − F, where the ei
 fractions of missing information: 1 along a flat direction and above 1 at a saddle.
 """
 
-from functools import cache
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property
 
 import numpy as np
 
+from bayes_missing.likelihood.blocks import Blocks, group
 from bayes_missing.likelihood.e_step import e_step_rows
+from bayes_missing.likelihood.parameters import Parameters, normal_parameters
 from bayes_missing.ml.em import State, evaluate
+from bayes_missing.ml.maximum import ALL_ROWS, STEP, inverse_root
+from bayes_missing.model.problem import Problem
 
 CHUNK = 4_000_000  # numbers held at once for a batch of patterns
+
+
+@dataclass(frozen=True, eq=False)
+class NormalCurvature:
+    """The `Curvature` of the normal likelihood. The information is formed only on first use."""
+
+    state: State
+    is_flat: bool
+
+    @cached_property
+    def _directions(self) -> np.ndarray:
+        """Steps of one standard error, as rows."""
+        directions = inverse_root(information(self.state), is_flat=self.is_flat)
+        directions /= np.sqrt(self.state.n)
+        return directions
+
+    def perturbations(self) -> Iterator[Parameters]:
+        state = self.state
+        batches = 1 + len(self._directions) * state.point.size // CHUNK
+        for steps in np.array_split(self._directions, batches):
+            points = moved(state, STEP * steps, linear=True)
+            yield normal_parameters(points[..., : -state.p], points[..., -state.p :])
+
+    def row_scores(self, problem: Problem, rows: slice = ALL_ROWS) -> np.ndarray:
+        """Fisher's identity: the expected complete-data score, I − ww' for a whitened row w."""
+        state = self.state
+        a, b, weight = _layout(state.p, len(state.scatter))
+        blocks = group(
+            problem.cells.take(np.arange(*rows.indices(len(problem.cells.values)))), collapse=False
+        )
+        table_order = np.argsort(blocks.source)
+        pattern = blocks.pattern_of_row[table_order]
+        expected = _whitened_expectations(state, blocks)[table_order]
+
+        by_pattern = np.tile(np.where(a == b, 1.0, 0.0), (len(blocks.ends), 1))
+        for patterns, covariances in _conditional_covariances(state, blocks):
+            by_pattern[patterns] -= covariances[:, a, b]
+        scores = by_pattern[pattern]
+        scores -= expected.take(a, axis=1) * expected.take(b, axis=1)
+        scores *= weight
+        scores[~blocks.recorded.any(axis=1)[pattern]] = 0.0
+        return scores
+
+    def loadings(self, jacobian: np.ndarray) -> np.ndarray:
+        return self._directions.T @ jacobian
 
 
 @cache
@@ -89,23 +140,39 @@ def information(state: State) -> np.ndarray:
 
 def _moment_products(state: State) -> np.ndarray:
     """Σ over patterns of C ⊗ M, packed: C the conditional covariance and M = Σ ẑẑ' + n C / 2."""
-    blocks, p, width = state.blocks, state.p, len(state.scatter)
-    a, b = np.triu_indices(width)
-    expected = e_step_rows(*state.parameters.precision(), blocks)[0] @ state.whitener.T
-    gaps, root = ~blocks.observed, state.whitener[:, :p]
+    blocks = state.blocks
+    a, b = np.triu_indices(len(state.scatter))
+    expected = _whitened_expectations(state, blocks)
     products = np.zeros((len(a), len(a)))
+    for patterns, covariances in _conditional_covariances(state, blocks):
+        conditional = covariances[:, a, b]
+        moments = conditional * (blocks.counts[patterns, None] / 2)
+        sizes = np.diff(blocks.starts)[patterns]
+        for size in np.unique(sizes):
+            rows = expected[blocks.starts[patterns[sizes == size], None] + np.arange(size)]
+            moments[sizes == size] += (np.swapaxes(rows, 1, 2) @ rows)[:, a, b]
+        for first in range(0, len(a), 2048):
+            products[first : first + 2048] += conditional[:, first : first + 2048].T @ moments
+    return products
+
+
+def _whitened_expectations(state: State, blocks: Blocks) -> np.ndarray:
+    """E[w | the known cells] for each row of `blocks`."""
+    return e_step_rows(*state.parameters.precision(), blocks)[0] @ state.whitener.T
+
+
+def _conditional_covariances(
+    state: State, blocks: Blocks
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Batches of the patterns that have gaps, each with its Cov(w | the known cells).
+
+    That covariance is the projection on the whitener's columns for the missing cells.
+    """
+    gaps = ~blocks.observed
     n_gaps = blocks.ends[:, 2]
     for k in np.unique(n_gaps[n_gaps > 0]):
         alike = np.flatnonzero(n_gaps == k)
-        for chunk in np.array_split(alike, 1 + len(alike) * width**2 // CHUNK):
-            cells = np.nonzero(gaps[chunk])[1].reshape(len(chunk), k)
-            basis = np.linalg.qr(np.swapaxes(root.T[cells], 1, 2))[0]
-            conditional = (basis @ np.swapaxes(basis, 1, 2))[:, a, b]
-            moments = conditional * (blocks.counts[chunk, None] / 2)
-            sizes = np.diff(blocks.starts)[chunk]
-            for size in np.unique(sizes):
-                rows = expected[blocks.starts[chunk[sizes == size], None] + np.arange(size)]
-                moments[sizes == size] += (np.swapaxes(rows, 1, 2) @ rows)[:, a, b]
-            for first in range(0, len(a), 2048):
-                products[first : first + 2048] += conditional[:, first : first + 2048].T @ moments
-    return products
+        for patterns in np.array_split(alike, 1 + len(alike) * state.scatter.size // CHUNK):
+            cells = np.nonzero(gaps[patterns])[1].reshape(len(patterns), k)
+            basis = np.linalg.qr(np.swapaxes(state.whitener.T[cells], 1, 2))[0]
+            yield patterns, basis @ np.swapaxes(basis, 1, 2)

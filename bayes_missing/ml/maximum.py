@@ -1,11 +1,13 @@
 """What a maximum-likelihood search returns, whichever optimiser ran."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from bayes_missing.likelihood.parameters import Parameters
+from bayes_missing.model.problem import Problem
 
 # Standard errors are differences over this fraction of a standard error.
 STEP = 1e-5
@@ -13,21 +15,35 @@ STEP = 1e-5
 # Information per row below this counts as none.
 FLAT = 1e-8
 
+ALL_ROWS = slice(None)
+
+
+class Curvature(Protocol):
+    """The observed information H at a maximum, in the forms that standard errors need."""
+
+    def perturbations(self) -> Iterator[Parameters]:
+        """Batches of parameters, each `STEP` standard errors along one of K independent directions.
+
+        A function of them gets its delta-method variance by summing its squared changes.
+        """
+
+    def row_scores(self, problem: Problem, rows: slice = ALL_ROWS) -> np.ndarray:
+        """The score s of each of `rows` of `problem.cells`, as (rows, F); zero for an empty row."""
+
+    def loadings(self, jacobian: np.ndarray) -> np.ndarray:
+        """H⁻¹∇f as (F, T), so that `row_scores @ loadings` are the influence values of f.
+
+        `jacobian`, (K, T), is the change of T quantities per standard error along each direction.
+        """
+
 
 @dataclass(frozen=True)
 class Maximum:
-    """A verified local maximum, the highest found.
-
-    `perturbations` yields batches of parameters, each `STEP` standard errors from the estimate
-    along one of a set of independent directions. Any function of them gets its delta-method
-    variance by summing its squared changes over them.
-    """
+    """A verified local maximum, the highest found."""
 
     parameters: Parameters
     loglik: float  # on the standardised scale
-    perturbations: (
-        Callable[[], Iterator[Parameters]] | None
-    )  # None where standard errors do not exist
+    curvature: Curvature | None  # None where standard errors do not exist
     ties: tuple[Parameters, ...] = ()  # other points that fit equally well
     is_flat: bool = False  # whether the ties lie on a ridge, rather than at separate peaks
     runner_up: tuple[Parameters, float] | None = None  # the next peak, and how much lower it is

@@ -5,7 +5,7 @@ posterior mode that NUTS starts from.
 """
 
 from collections.abc import Callable, Iterator
-from functools import cache
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,8 +14,9 @@ from bayes_missing.likelihood.coordinates import log_likelihood
 from bayes_missing.likelihood.ghk import NODES_PER_AXIS, count_nodes
 from bayes_missing.likelihood.parameters import Parameters, stacked
 from bayes_missing.ml.exploration import Exploration
-from bayes_missing.ml.maximum import FLAT, STEP, Maximum, inverse_root, newton_step
+from bayes_missing.ml.maximum import ALL_ROWS, FLAT, STEP, Maximum, inverse_root, newton_step
 from bayes_missing.model.problem import Problem
+from bayes_missing.model.rows import RowLikelihood
 from bayes_missing.model.space import Space, space_about, starting_point
 
 type Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]
@@ -25,6 +26,31 @@ RHO_PATH = (0.35, 0.7, 1.1, 1.6, 2.2, 3.0, 4.0, 5.0)
 
 # Quadrature nodes times parameters that take a few seconds: the most spent on a comparison.
 UNASKED_WORK = 3_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class NumericalCurvature:
+    """The `Curvature` of any likelihood. Its scores are derivatives along the K directions."""
+
+    space: Space  # with the quadrature rule of the maximum
+    theta: np.ndarray
+    directions: np.ndarray  # steps of one standard error in θ, as rows
+
+    def perturbations(self) -> Iterator[Parameters]:
+        yield stacked([self.space.parameters(self.theta + STEP * step) for step in self.directions])
+
+    def row_scores(self, problem: Problem, rows: slice = ALL_ROWS) -> np.ndarray:
+        positions = np.arange(*rows.indices(len(problem.cells.values)))
+        loglik = RowLikelihood(problem, positions, self.space.nodes)
+        scores = np.empty((len(positions), len(self.directions)))
+        for k, step in enumerate(STEP * self.directions):
+            ahead = loglik(self.space.parameters(self.theta + step))
+            behind = loglik(self.space.parameters(self.theta - step))
+            scores[:, k] = (ahead - behind) / (2 * STEP)
+        return scores
+
+    def loadings(self, jacobian: np.ndarray) -> np.ndarray:
+        return jacobian  # along the directions, the information is the identity
 
 
 def ascend(
@@ -121,7 +147,8 @@ def maximise(problem: Problem, exploration: Exploration, *, asked: bool) -> Maxi
     free = np.setdiff1d(np.arange(len(theta)), held)
     loglik, theta, information = _polish(objective, theta, free, problem.n)
     if problem.blocks.most_coupled > 1:
-        objective = _likelihood(space.refined())
+        space = space.refined()
+        objective = _likelihood(space)
         gradient = objective(theta)[1][free]
         # How far a finer quadrature would move the estimate, in squared standard errors.
         error = newton_step(information, gradient / problem.n)[0] @ gradient
@@ -145,21 +172,13 @@ def maximise(problem: Problem, exploration: Exploration, *, asked: bool) -> Maxi
             "FIML does not exist: the likelihood keeps rising as a correlation nears ±1, as when "
             "a table of two categorical columns has an empty cell. bm.fit gives the posterior."
         )
-
-    @cache
-    def directions() -> Parameters:
-        steps = np.zeros((int((values > FLAT).sum()), len(theta)))
-        steps[:, free] = inverse_root(information, is_flat=is_flat) * STEP / np.sqrt(problem.n)
-        return stacked([space.parameters(theta + step) for step in steps])
-
-    def perturbations() -> Iterator[Parameters]:
-        yield directions()
-
+    directions = np.zeros((int((values > FLAT).sum()), len(theta)))
+    directions[:, free] = inverse_root(information, is_flat=is_flat) / np.sqrt(problem.n)
     drops = [(space.parameters(other), loglik - height) for height, other in others]
     return Maximum(
         estimate,
         loglik,
-        None if len(held) else perturbations,
+        None if len(held) else NumericalCurvature(space, theta, directions),
         tuple(parameters for parameters, drop in drops if drop < 1e-5),
         is_flat,
         next(((parameters, drop) for parameters, drop in drops if drop >= 1e-5), None),

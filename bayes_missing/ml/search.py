@@ -4,17 +4,14 @@ A small EM step is not convergence. A point is accepted only if its gradient van
 information shows a maximum; saddles are left on both sides, and doubt brings in other starts.
 """
 
-from collections.abc import Iterator
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from bayes_missing.likelihood.blocks import Blocks
-from bayes_missing.likelihood.parameters import Parameters, normal_parameters
 from bayes_missing.ml import information
 from bayes_missing.ml.em import SINGULAR, State, climb, evaluate
-from bayes_missing.ml.maximum import FLAT, STEP, Maximum, inverse_root, newton_step
+from bayes_missing.ml.maximum import FLAT, Maximum, newton_step
 
 AMPLE = 0.02  # with this much information in every direction, a stationary point is a peak
 SAME_POINT = 1e-5
@@ -125,20 +122,10 @@ def _maximum(best: Ending, others: list[Ending]) -> Maximum:
     drops = [(other.state.parameters, state.loglik - other.state.loglik) for other in others]
     level = 1e-6 + 10 * state.n * state.tolerance
 
-    @cache
-    def directions() -> np.ndarray:
-        return inverse_root(information.information(state), is_flat=is_flat)
-
-    def perturbations() -> Iterator[Parameters]:
-        batches = 1 + len(directions()) * state.point.size // information.CHUNK
-        for steps in np.array_split(directions(), batches):
-            points = information.moved(state, steps * (STEP / np.sqrt(state.n)), linear=True)
-            yield normal_parameters(points[..., : -state.p], points[..., -state.p :])
-
     return Maximum(
         state.parameters,
         state.loglik,
-        perturbations,
+        information.NormalCurvature(state, is_flat),
         tuple(parameters for parameters, drop in drops if drop < level),
         is_flat,
         next(((parameters, drop) for parameters, drop in drops if drop >= level), None),

@@ -2,10 +2,45 @@
 
 import numpy as np
 
-from bayes_missing.likelihood.blocks import group
-from bayes_missing.likelihood.e_step import e_step_rows
+from bayes_missing.likelihood.blocks import MISSING, Blocks, group
+from bayes_missing.likelihood.e_step import NO_LATENT, e_step, e_step_rows
+from bayes_missing.likelihood.ghk import Nodes, integration_nodes
 from bayes_missing.likelihood.parameters import Parameters
 from bayes_missing.model.problem import Problem, recorded_cells
+
+
+class RowLikelihood:
+    """The log-likelihood of each of some rows, on the standardised scale; zero for an empty row.
+
+    Under truncation it is less the log probability that such a row is admitted. `nodes` is the
+    quadrature rule, if not the ordinary one.
+    """
+
+    def __init__(self, problem: Problem, rows: np.ndarray, nodes: Nodes | None = None) -> None:
+        cells = problem.cells.take(rows)
+        self._is_empty = (cells.status == MISSING).all(axis=1)
+        self._nodes = nodes
+        self._data = group(cells, collapse=False)
+        self._admission = None
+        if problem.truncated.any():
+            self._admission = group(problem.admission.take(rows), collapse=False)
+
+    def __call__(self, parameters: Parameters) -> np.ndarray:
+        loglik = self._in_table_order(parameters, self._data)
+        if self._admission is not None:
+            loglik -= self._in_table_order(parameters, self._admission)
+        loglik[self._is_empty] = 0.0
+        return loglik
+
+    def _in_table_order(self, parameters: Parameters, blocks: Blocks) -> np.ndarray:
+        precision, log_root_det, edges = parameters.precision()
+        known = blocks.values
+        by_row = np.zeros((len(known), known.shape[1] + 1))
+        nodes = self._nodes or integration_nodes(blocks.most_coupled)
+        e_step(precision, log_root_det, edges, blocks, nodes, NO_LATENT, by_row)
+        loglik = np.empty(len(known))
+        loglik[blocks.source] = by_row[:, -1] - 0.5 * np.vecdot(known @ precision, known)
+        return loglik
 
 
 def expect_recorded(problem: Problem, parameters: Parameters) -> np.ndarray:

@@ -57,7 +57,7 @@ def store_estimate(ml: MaximumLikelihood | str) -> Record | str:
     if isinstance(ml, str):
         return ml
     points, errors = _store_moments(ml.moments), None
-    if ml.maximum.perturbations:
+    if ml.maximum.curvature:
         perturbations = [_store_moments(each.moments(ml.deltas)) for each in ml._kept]
         errors = {
             key: (np.concatenate([each[key] for each in perturbations]) - points[key][0]) / STEP
@@ -73,7 +73,7 @@ def restore_estimate(core: Posterior, stored: Record | str) -> MaximumLikelihood
     maximum: Maximum | None = core.exploration.maximum
     assert maximum
     ml = MaximumLikelihood(
-        problem, core.exploration, maximum if errors else replace(maximum, perturbations=None)
+        problem, core.exploration, maximum if errors else replace(maximum, curvature=None)
     )
     vars(ml).update(_points=_fixed(problem, points))
     if errors:

@@ -93,7 +93,7 @@ class Sweep:
         self._draws: dict[Point, np.ndarray] = {}
         self.origin: Point = (0.0,) * len(self.axes)
         # FIML's standard errors are a closure, which cannot be sent to another process.
-        peak = self.exploration.maximum and replace(self.exploration.maximum, perturbations=None)
+        peak = self.exploration.maximum and replace(self.exploration.maximum, curvature=None)
         sent = replace(self.exploration, maximum=peak)
         self._job = partial(
             posterior, exploration=sent, prior=self.prior, sampler=self.sampler, seed=self.seed
