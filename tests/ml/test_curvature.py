@@ -57,14 +57,24 @@ def test_influence_values_match_the_jackknife(name):
     """
     df, options = scenario(name, n=300)
     influence = influence_values(*fitted(df, **options))
+
+    def refitted(rows):
+        other = df.iloc[rows]
+        if name != "selection":
+            return estimates(*fitted(other, **options))
+        # A slope is per observed SD, so the same assumption is another number in other rows.
+        slope = options["mechanism"].slope * other.y.std() / df.y.std()
+        return estimates(*fitted(other, mechanism=bm.Selection("y", slope, ["x"])))
+
     every_row = np.arange(len(df))
     for row in range(0, len(df), 25):
-        without = estimates(*fitted(df.iloc[np.delete(every_row, row)], **options))
-        twice = estimates(*fitted(df.iloc[np.append(every_row, row)], **options))
+        without = refitted(np.delete(every_row, row))
+        twice = refitted(np.append(every_row, row))
         error = np.abs((twice - without) / 2 - influence[row])
         assert (error < 0.01 * np.abs(influence[row]).max()).all()
 
 
+@pytest.mark.filterwarnings("ignore:1 of 60 rows have no value")
 @pytest.mark.parametrize("name", ["covariates", "censored"])
 def test_scores_sum_to_zero_in_any_chunks_and_skip_empty_rows(name):
     df, options = scenario(name)
