@@ -9,6 +9,7 @@ from scipy.special import stdtr, stdtrit
 
 from bayes_missing.arguments import is_number
 from bayes_missing.errors import DataError
+from bayes_missing.inference.fitted_models import read_results
 
 
 def pool(
@@ -30,7 +31,8 @@ def pool(
         names (a DataFrame, or a list of Series or dicts) are matched by name.
     df_complete : float, optional
         The degrees of freedom that the analysis would have without gaps. By default the
-        ``df_resid`` of the results, or infinite (a large sample) when there is none.
+        results' own (with cluster-robust errors, the clusters less one), or infinite (a large
+        sample) when they have none.
     prob : float
         The coverage of the intervals.
 
@@ -39,6 +41,8 @@ def pool(
     DataFrame
         A row per term: ``estimate``, ``se``, ``df``, ``fmi`` (fraction of missing information),
         ``lower``, ``upper`` and ``p`` (two-sided, against 0). They are those of R's ``mice::pool``.
+        A model of several equations has terms such as ``"bus: income"``. A mixed model's variance
+        components, and coefficients that a constraint fixes, have only their mean ``estimate``.
 
     Notes
     -----
@@ -55,21 +59,37 @@ def pool(
     .. [2] Barnard and Rubin (1999), Small-sample degrees of freedom with multiple imputation,
            Biometrika 86, 948-955.
     """
-    if not (estimates is None) == (variances is None) != (results is None):
+    given = (results is not None, estimates is not None, variances is not None)
+    if given not in ((True, False, False), (False, True, True)):
         raise DataError("Give either `results`, or both `estimates` and `variances`.")
     if not (is_number(prob) and 0 < prob < 1):
         raise DataError(f"`prob` must lie between 0 and 1, such as 0.95; got {prob!r}.")
-    df_resid = np.inf
-    if results is not None:
-        estimates, variances, df_resid = _unpack(results)
-    df_complete = df_resid if df_complete is None else df_complete
+    if results is None:
+        return _rubins_rules(
+            estimates, variances, np.inf if df_complete is None else df_complete, prob
+        )
+    fitted = read_results(results)
+    all_estimates = _table([each.estimates for each in fitted], "estimates")
+    table = _rubins_rules(
+        [each.estimates[each.variances.index] for each in fitted],
+        [each.variances for each in fitted],
+        min(each.df for each in fitted) if df_complete is None else df_complete,
+        prob,
+    )
+    return table.reindex(all_estimates.columns.rename("term")).assign(estimate=all_estimates.mean())
+
+
+def _rubins_rules(estimates: Any, variances: Any, df_complete: float, prob: float) -> pd.DataFrame:
     if not ((is_number(df_complete) or df_complete == np.inf) and df_complete > 0):
         raise DataError(f"`df_complete` must be a positive number, not {df_complete!r}.")
     terms, q, u = _aligned(estimates, variances)
 
-    m, estimate, within = len(q), q.mean(axis=0), u.mean(axis=0)
+    m = len(q)
+    estimate = q.mean(axis=0)
+    within = u.mean(axis=0)
     total = within + (1 + 1 / m) * q.var(axis=0, ddof=1)
-    known, se = within / total, np.sqrt(total)
+    known = within / total  # 1 − λ
+    se = np.sqrt(total)
     df_observed = df_complete * (1 - 2 / (df_complete + 3)) * known
     with np.errstate(divide="ignore"):  # Imputations that agree, in a large sample: df is infinite.
         df = 1 / ((1 - known) ** 2 / (m - 1) + 1 / df_observed)
@@ -84,20 +104,6 @@ def pool(
         "p": 2 * stdtr(df, -np.abs(estimate) / se),
     }
     return pd.DataFrame(table, index=terms).rename_axis("term")
-
-
-def _unpack(results: Any) -> tuple[list[Any], list[Any], float]:
-    results = list(results) if isinstance(results, Iterable) else [results]
-    for result in results:
-        if not (hasattr(result, "params") and hasattr(result, "bse")):
-            raise DataError(
-                f"`results` must be fitted models with `params` and `bse`, not "
-                f"{type(result).__name__}. Fit a model to each imputation, as in "
-                "[smf.ols(formula, frame).fit() for frame in frames], or give `estimates` and "
-                "`variances`."
-            )
-    df_resid = min((getattr(result, "df_resid", np.inf) for result in results), default=np.inf)
-    return [each.params for each in results], [each.bse**2 for each in results], df_resid
 
 
 def _table(values: Any, name: str) -> pd.DataFrame:
@@ -115,7 +121,8 @@ def _table(values: Any, name: str) -> pd.DataFrame:
         raise DataError(f"Pooling needs {name} from at least 2 imputations; got {len(table)}.")
     if table.columns.has_duplicates:
         raise DataError(f"The {name} name a term twice. Give each term its own name.")
-    for row, column in np.argwhere(~np.isfinite(table.to_numpy()))[:1]:
+    if len(absent := np.argwhere(~np.isfinite(table.to_numpy()))):
+        row, column = absent[0]
         raise DataError(
             f"The {name} of imputation {row + 1} have no finite value for term "
             f"{table.columns[column]!r}. Every imputation needs the same terms: check for a "
@@ -146,7 +153,9 @@ def _aligned(estimates: Any, variances: Any) -> tuple[pd.Index, np.ndarray, np.n
             "Name them in both `estimates` and `variances`."
         )
     terms = q.columns if q_named else u.columns
-    for term in terms[((u < 0).any() | (u == 0).all()).to_numpy()][:1]:
+    is_invalid = ((u < 0).any() | (u == 0).all()).to_numpy()
+    if is_invalid.any():
+        term = terms[is_invalid][0]
         raise DataError(
             f"The variances of term {term!r} are not positive. Give squared standard errors."
         )
