@@ -54,7 +54,7 @@ class Nuts:
             height, self.mode = peaks[0]
             self.whitener, precision = np.empty((0, 0)), problem.n * np.eye(size)
             if size <= DENSE_LIMIT:
-                hessian = quasi_newton.curvature(objective, self.mode, np.arange(size))
+                hessian = quasi_newton.negative_hessian(objective, self.mode, np.arange(size))
                 values, vectors = np.linalg.eigh(hessian)
                 self.whitener = (vectors / np.sqrt(values.clip(1))) @ vectors.T
                 precision = (vectors * values.clip(1)) @ vectors.T

@@ -1,8 +1,8 @@
 """What a maximum-likelihood search returns, whichever optimiser ran."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -14,6 +14,9 @@ STEP = 1e-5
 
 # Information per row below this counts as none.
 FLAT = 1e-8
+
+# Log-likelihoods closer than this count as equal.
+TIE = 1e-5
 
 ALL_ROWS = slice(None)
 
@@ -49,6 +52,38 @@ class Maximum:
     runner_up: tuple[Parameters, float] | None = None  # the next peak, and how much lower it is
 
 
+class Peak(NamedTuple):
+    parameters: Parameters
+    loglik: float
+
+
+def among_peaks(
+    best: Peak,
+    others: Sequence[Peak],
+    curvature: Curvature | None,
+    *,
+    is_flat: bool,
+    rounding: float = 0.0,
+) -> Maximum:
+    """The maximum at `best`, with the `others` sorted into its ties and its runner-up.
+
+    `rounding` is the error of a log-likelihood, where that may be as large as `TIE`.
+    """
+    level = best.loglik - TIE - rounding
+    ties = tuple(peak.parameters for peak in others if peak.loglik > level)
+    runner_up = None
+    if lower := [peak for peak in others if peak.loglik <= level]:
+        second = max(lower, key=lambda peak: peak.loglik)
+        runner_up = second.parameters, best.loglik - second.loglik
+    return Maximum(best.parameters, best.loglik, curvature, ties, is_flat, runner_up)
+
+
+def along_ridge(flat_directions: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A random unit step among the columns given. A climb from there ends at a tied point."""
+    step = flat_directions @ rng.standard_normal(flat_directions.shape[1])
+    return step / np.linalg.norm(step)
+
+
 def inverse_root(information: np.ndarray, *, is_flat: bool) -> np.ndarray:
     """Rows R with R'R the inverse of `information`, flat directions left out. Overwrites it."""
     if is_flat:
@@ -66,8 +101,5 @@ def newton_step(
     """An uphill step that ignores flat directions, with the eigenvalues and eigenvectors."""
     values, vectors = np.linalg.eigh(information)
     curved = np.abs(values) > FLAT
-    return (
-        vectors[:, curved] @ (gradient @ vectors[:, curved] / np.abs(values[curved])),
-        values,
-        vectors,
-    )
+    step = vectors[:, curved] @ (gradient @ vectors[:, curved] / np.abs(values[curved]))
+    return step, values, vectors

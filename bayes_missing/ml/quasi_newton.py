@@ -6,6 +6,7 @@ posterior mode that NUTS starts from.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,17 @@ from bayes_missing.likelihood.coordinates import log_likelihood
 from bayes_missing.likelihood.ghk import NODES_PER_AXIS, count_nodes
 from bayes_missing.likelihood.parameters import Parameters, stacked
 from bayes_missing.ml.exploration import Exploration
-from bayes_missing.ml.maximum import ALL_ROWS, FLAT, STEP, Maximum, inverse_root, newton_step
+from bayes_missing.ml.maximum import (
+    ALL_ROWS,
+    FLAT,
+    STEP,
+    Maximum,
+    Peak,
+    along_ridge,
+    among_peaks,
+    inverse_root,
+    newton_step,
+)
 from bayes_missing.model.problem import Problem
 from bayes_missing.model.rows import RowLikelihood
 from bayes_missing.model.space import Space, space_about, starting_point
@@ -26,6 +37,17 @@ RHO_PATH = (0.35, 0.7, 1.1, 1.6, 2.2, 3.0, 4.0, 5.0)
 
 # Quadrature nodes times parameters that take a few seconds: the most spent on a comparison.
 UNASKED_WORK = 3_000_000
+
+# A Newton step shorter than this, in squared standard errors, is taken on the gradient's word.
+# Its gain in log-likelihood can be smaller than the rounding, which grows as rho nears ±1.
+SHORT_STEP = 1e-4
+
+
+class Height(NamedTuple):
+    """Where a climb ended."""
+
+    value: float
+    theta: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,12 +77,14 @@ class NumericalCurvature:
 
 def ascend(
     objective: Objective, theta: np.ndarray, n: float, held: np.ndarray | None = None
-) -> tuple[float, np.ndarray]:
+) -> Height:
     """Climb from `theta` by L-BFGS, with the positions `held` fixed."""
     from scipy.optimize import minimize
 
-    free, root_n = np.ones(len(theta), bool), np.sqrt(n)
-    free[[] if held is None else held] = False
+    root_n = np.sqrt(n)
+    free = np.ones(len(theta), bool)
+    if held is not None:
+        free[held] = False
 
     def placed(x: np.ndarray) -> np.ndarray:
         full = theta.copy()
@@ -75,10 +99,10 @@ def ascend(
 
     options = {"maxiter": 600, "maxcor": 25, "ftol": 1e-13, "gtol": 1e-5}
     result = minimize(loss, np.zeros(free.sum()), jac=True, method="L-BFGS-B", options=options)  # type: ignore[call-overload]
-    return -result.fun, placed(result.x)
+    return Height(-result.fun, placed(result.x))
 
 
-def curvature(objective: Objective, theta: np.ndarray, free: np.ndarray) -> np.ndarray:
+def negative_hessian(objective: Objective, theta: np.ndarray, free: np.ndarray) -> np.ndarray:
     """Minus the Hessian in the positions `free`, by central differences of the gradient."""
     columns = []
     for position in free:
@@ -90,29 +114,50 @@ def curvature(objective: Objective, theta: np.ndarray, free: np.ndarray) -> np.n
 
 def peaks(
     objective: Objective, problem: Problem, space: Space, exploration: Exploration
-) -> list[tuple[float, np.ndarray]]:
+) -> list[Height]:
     """Local maxima, highest first: along a profile of each free rho, and near each MAR peak."""
-    n, slopes = space.origin.rows, space.free_slopes
-    found = [ascend(objective, space.start, n, slopes)]
-    for position in slopes:
-        profile = [found[0]]
-        for sign in (-1, 1):
-            for value in RHO_PATH:
-                theta = profile[-1][1].copy()
-                theta[position] = sign * value
-                profile.append(ascend(objective, theta, n, slopes))
-            profile = profile[::-1] if sign < 0 else profile
-        heights = np.r_[-np.inf, [height for height, _ in profile], -np.inf]
-        tops = np.flatnonzero((heights[1:-1] >= heights[:-2]) & (heights[1:-1] > heights[2:]))
+    found = [ascend(objective, space.start, space.origin.rows, space.free_slopes)]
+    for position in space.free_slopes:
+        tops = _tops(_profile(objective, space, found[0], position))
         found = []
-        for _, theta in (profile[top] for top in tops):
-            height, theta = ascend(objective, theta, n, at_boundary(space, theta))
-            if all(np.abs(theta - other).max() > 0.02 for _, other in found):
-                found.append((height, theta))
-        found.sort(key=lambda peak: -peak[0])
+        for top in tops:
+            peak = _ascend_within_boundary(objective, space, top.theta)
+            if all(np.abs(peak.theta - other.theta).max() > 0.02 for other in found):
+                found.append(peak)
+        found.sort(key=lambda peak: -peak.value)
     for other in exploration.starts[1:]:
-        found.append(ascend(objective, space.near(starting_point(problem, other)), n))
-    return sorted(found, key=lambda peak: -peak[0])
+        start = space.near(starting_point(problem, other))
+        found.append(_ascend_within_boundary(objective, space, start))
+    return sorted(found, key=lambda peak: -peak.value)
+
+
+def _profile(objective: Objective, space: Space, middle: Height, position: int) -> list[Height]:
+    """The profile likelihood of one rho from −1 to 1, traced outwards from `middle`."""
+
+    def outwards(sign: int) -> Iterator[Height]:
+        last = middle
+        for value in RHO_PATH:
+            theta = last.theta.copy()
+            theta[position] = sign * value
+            last = ascend(objective, theta, space.origin.rows, space.free_slopes)
+            yield last
+
+    return [*reversed(list(outwards(-1))), middle, *outwards(1)]
+
+
+def _tops(profile: list[Height]) -> list[Height]:
+    values = [-np.inf, *(each.value for each in profile), -np.inf]
+    return [each for at, each in enumerate(profile) if values[at] <= each.value > values[at + 2]]
+
+
+def _ascend_within_boundary(objective: Objective, space: Space, theta: np.ndarray) -> Height:
+    """A rho that passes the boundary is held there, and not wherever rounding stopped it."""
+    slopes, limit = space.free_slopes, RHO_PATH[-1]
+    while True:
+        value, theta = ascend(objective, theta, space.origin.rows, at_boundary(space, theta))
+        if not (np.abs(theta[slopes]) > limit).any():
+            return Height(value, theta)
+        theta[slopes] = theta[slopes].clip(-limit, limit)
 
 
 def at_boundary(space: Space, theta: np.ndarray) -> np.ndarray:
@@ -141,74 +186,89 @@ def _affordable_space(problem: Problem, exploration: Exploration, *, asked: bool
 def maximise(problem: Problem, exploration: Exploration, *, asked: bool) -> Maximum:
     """The ML estimate of a problem with interval cells. Unless `asked` for, only a quick one."""
     space = _affordable_space(problem, exploration, asked=asked)
-    objective = _likelihood(space)
-    (_, theta), *others = peaks(objective, problem, space, exploration)
+    theta, *others = (peak.theta for peak in peaks(_likelihood(space), problem, space, exploration))
     held = at_boundary(space, theta)
     free = np.setdiff1d(np.arange(len(theta)), held)
-    loglik, theta, information = _polish(objective, theta, free, problem.n)
-    if problem.blocks.most_coupled > 1:
+    theta, information = _polish(space, theta, free)
+    if _needs_finer_quadrature(space, theta, free, information):
         space = space.refined()
-        objective = _likelihood(space)
-        gradient = objective(theta)[1][free]
-        # How far a finer quadrature would move the estimate, in squared standard errors.
-        error = newton_step(information, gradient / problem.n)[0] @ gradient
-        if error > 1:
-            raise NoMaximumError(
-                "FIML is not available: the latent correlations are too near ±1 for its "
-                "numerical integration. The posterior has no such limit."
-            )
-        if error > 1e-5:
-            loglik, theta, information = _polish(objective, theta, free, problem.n)
+        theta, information = _polish(space, theta, free)
+
     values, vectors = np.linalg.eigh(information)
     is_flat = bool(values[0] < FLAT)
     if is_flat:
-        along = vectors[:, values < FLAT] @ np.random.default_rng(0).normal(size=sum(values < FLAT))
         nearby = theta.copy()
-        nearby[free] += 0.2 * along / np.linalg.norm(along)
-        others.append(_polish(objective, nearby, free, problem.n)[:2])
-    estimate = space.parameters(theta)
-    if np.linalg.eigvalsh(estimate.cov)[0] < 1e-4 * np.linalg.eigvalsh(exploration.guess.cov)[0]:
+        nearby[free] += 0.2 * along_ridge(vectors[:, values < FLAT], np.random.default_rng(0))
+        others.append(_polish(space, nearby, free)[0])
+    best = _peak(space, theta)
+    least_variance = np.linalg.eigvalsh(best.parameters.cov)[0]
+    if least_variance < 1e-4 * np.linalg.eigvalsh(exploration.guess.cov)[0]:
         raise NoMaximumError(
             "FIML does not exist: the likelihood keeps rising as a correlation nears ±1, as when "
             "a table of two categorical columns has an empty cell. bm.fit gives the posterior."
         )
-    directions = np.zeros((int((values > FLAT).sum()), len(theta)))
-    directions[:, free] = inverse_root(information, is_flat=is_flat) / np.sqrt(problem.n)
-    drops = [(space.parameters(other), loglik - height) for height, other in others]
-    return Maximum(
-        estimate,
-        loglik,
-        None if len(held) else NumericalCurvature(space, theta, directions),
-        tuple(parameters for parameters, drop in drops if drop < 1e-5),
-        is_flat,
-        next(((parameters, drop) for parameters, drop in drops if drop >= 1e-5), None),
-    )
+    curvature = None
+    if not len(held):
+        directions = inverse_root(information, is_flat=is_flat) / np.sqrt(space.origin.rows)
+        curvature = NumericalCurvature(space, theta, directions)
+    return among_peaks(best, [_peak(space, other) for other in others], curvature, is_flat=is_flat)
 
 
-def _polish(
-    objective: Objective, theta: np.ndarray, free: np.ndarray, n: int
-) -> tuple[float, np.ndarray, np.ndarray]:
-    """Newton's method, until gradient and information per row show a maximum."""
+def _peak(space: Space, theta: np.ndarray) -> Peak:
+    return Peak(space.parameters(theta), _likelihood(space)(theta)[0])
+
+
+def _needs_finer_quadrature(
+    space: Space, theta: np.ndarray, free: np.ndarray, information: np.ndarray
+) -> bool:
+    """Whether the finer rule moves the estimate. Refuses if it does so by a standard error."""
+    if space.blocks.most_coupled <= 1:
+        return False
+    gradient = _likelihood(space.refined())(theta)[1][free]
+    squared_move = newton_step(information, gradient / space.origin.rows)[0] @ gradient
+    if squared_move > 1:
+        raise NoMaximumError(
+            "FIML is not available: the latent correlations are too near ±1 for its "
+            "numerical integration. The posterior has no such limit."
+        )
+    return bool(squared_move > 1e-5)
+
+
+def _polish(space: Space, theta: np.ndarray, free: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Newton's method until it shows a maximum: that point, and its information per row."""
+    objective, n = _likelihood(space), space.origin.rows
     for _ in range(60):
         value, gradient = objective(theta)
-        information = curvature(objective, theta, free) / n
+        information = negative_hessian(objective, theta, free) / n
         if not np.isfinite(information).all():
             break
         step, values, vectors = newton_step(information, gradient[free] / n)
-        if np.abs(gradient[free]).max() < 1e-7 * n and step @ gradient[free] < 1e-11:
+        squared_length = step @ gradient[free]
+        floor = value - 1e-13 * abs(value)
+        if np.abs(gradient[free]).max() < 1e-7 * n and squared_length < 1e-11:
             if values[0] > -FLAT:
-                return value, theta, information
-            step = 0.3 * vectors[:, 0]
-        for _ in range(20):
-            trial = theta.copy()
-            trial[free] += step
-            if objective(trial)[0] >= value - 1e-13 * abs(value):
-                theta = trial
-                break
-            step = step / 3
-        else:
+                return theta, information
+            step = 0.3 * vectors[:, 0]  # off a saddle
+        elif squared_length < SHORT_STEP:
+            floor -= SHORT_STEP
+        higher = _line_search(objective, theta, free, step, floor)
+        if higher is None:
             break
+        theta = higher
     raise NoMaximumError(
         "FIML found no maximum: the likelihood keeps rising towards infinite or degenerate "
         "parameters, so these data do not pin the model down. bm.fit gives the posterior."
     )
+
+
+def _line_search(
+    objective: Objective, theta: np.ndarray, free: np.ndarray, step: np.ndarray, floor: float
+) -> np.ndarray | None:
+    """The first of ever shorter steps at which the objective is at least `floor`."""
+    for _ in range(20):
+        trial = theta.copy()
+        trial[free] += step
+        if objective(trial)[0] >= floor:
+            return trial
+        step = step / 3
+    return None

@@ -4,6 +4,7 @@ A small EM step is not convergence. A point is accepted only if its gradient van
 information shows a maximum; saddles are left on both sides, and doubt brings in other starts.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +12,11 @@ import numpy as np
 from bayes_missing.likelihood.blocks import Blocks
 from bayes_missing.ml import information
 from bayes_missing.ml.em import SINGULAR, State, climb, evaluate
-from bayes_missing.ml.maximum import FLAT, Maximum, newton_step
+from bayes_missing.ml.maximum import FLAT, Maximum, Peak, along_ridge, among_peaks, newton_step
 
 AMPLE = 0.02  # with this much information in every direction, a stationary point is a peak
 SAME_POINT = 1e-5
+MOST_SADDLES = 4  # left one after another in a single ascent
 
 
 class Ending(NamedTuple):
@@ -23,6 +25,14 @@ class Ending(NamedTuple):
     state: State
     least: float  # the smallest eigenvalue of the information; NaN if this is no peak
     ridge: np.ndarray | None = None  # flat directions, as columns
+
+    @property
+    def is_peak(self) -> bool:
+        return not np.isnan(self.least)
+
+    @property
+    def peak(self) -> Peak:
+        return Peak(self.state.parameters, self.state.loglik)
 
 
 class Failure(NamedTuple):
@@ -33,14 +43,13 @@ class Failure(NamedTuple):
 
 def search(blocks: Blocks, *, has_ridge: bool) -> Maximum | Failure:
     """`has_ridge` says that the layout of the gaps is known to leave a flat direction."""
-    p, width = blocks.hidden.shape[1], blocks.values.shape[1]
+    p = blocks.hidden.shape[1]
+    q = blocks.values.shape[1] - p
     rng = np.random.default_rng(0)  # starts are fixed, so FIML has no seed
-    endings = _ascend(evaluate(blocks, np.eye(p, width, width - p)))
+    endings = _ascend(evaluate(blocks, np.hstack([np.zeros((p, q)), np.eye(p)])))
     first = endings[0]
-    in_doubt = not first.least > (0.6 if first.state.n < 200 else 0.2)
-    if in_doubt and not (np.isnan(first.least) and p > 30):
-        for _ in range(10 if p <= 12 else 3 if p <= 50 else 1):
-            endings += _ascend(evaluate(blocks, _random_point(p, width - p, rng)), endings)
+    for _ in range(_count_restarts(first)):
+        endings += _ascend(evaluate(blocks, _random_point(p, q, rng)), endings)
     # Information also fades on the way to a singular Σ, where there is no peak.
     peaks = [
         peak
@@ -52,14 +61,31 @@ def search(blocks: Blocks, *, has_ridge: bool) -> Maximum | Failure:
     best = peaks[0]
     if best.ridge is not None:
         for _ in range(2):
-            along = best.ridge @ rng.standard_normal(best.ridge.shape[1])
-            nearby = information.moved(best.state, 0.3 * along / np.linalg.norm(along))
+            nearby = information.moved(best.state, 0.3 * along_ridge(best.ridge, rng))
             peaks += _highest_first(_ascend(evaluate(blocks, nearby), peaks))
-    return _maximum(best, peaks[1:])
+    is_flat = best.ridge is not None
+    return among_peaks(
+        best.peak,
+        [other.peak for other in peaks[1:]],
+        information.NormalCurvature(best.state, is_flat),
+        is_flat=is_flat,
+        rounding=10 * best.state.n * best.state.tolerance,
+    )
+
+
+def _count_restarts(first: Ending) -> int:
+    """None after a peak with much information; otherwise as many as the size allows."""
+    p = first.state.p
+    convincing = 0.6 if first.state.n < 200 else 0.2
+    if first.least > convincing or (not first.is_peak and p > 30):
+        return 0
+    if p <= 12:
+        return 10
+    return 3 if p <= 50 else 1
 
 
 def _highest_first(endings: list[Ending]) -> list[Ending]:
-    peaks = [ending for ending in endings if not np.isnan(ending.least)]
+    peaks = [ending for ending in endings if ending.is_peak]
     return sorted(peaks, key=lambda peak: -round(peak.state.loglik, 6))
 
 
@@ -70,7 +96,7 @@ def _random_point(p: int, q: int, rng: np.random.Generator) -> np.ndarray:
     return np.hstack([0.3 * rng.standard_normal((p, q)), cov * np.outer(sd, sd)])
 
 
-def _ascend(state: State | None, known: list[Ending] | None = None, depth: int = 0) -> list[Ending]:
+def _ascend(state: State | None, known: Sequence[Ending] = (), saddles: int = 0) -> list[Ending]:
     """The endings reached from `state`, but for those `known` already."""
     if state is None:
         return []
@@ -81,19 +107,16 @@ def _ascend(state: State | None, known: list[Ending] | None = None, depth: int =
     if regular and (least := information.least_information(state)) > AMPLE:
         return [Ending(state, least)]
 
-    for _ in range(int(np.clip(2e11 / information.dimension(state) ** 3, 4, 120))):
+    affordable_steps = 2e11 / information.dimension(state) ** 3
+    for _ in range(int(np.clip(affordable_steps, 4, 120))):
         if state.residual_share < SINGULAR:
             break
         slope = information.gradient(state)
         step, values, vectors = newton_step(information.information(state), slope)
         flat = max(FLAT, 10 * state.tolerance)
         if np.abs(slope).max() < state.tolerance and np.abs(step).max() < 1e-6:
-            if values[0] < -flat and depth < 4:
-                sides = (information.moved(state, size * vectors[:, 0]) for size in (0.3, -0.3))
-                found: list[Ending] = []
-                for side in sides:
-                    found += _ascend(evaluate(state.blocks, side), found + (known or []), depth + 1)
-                return found or [Ending(state, np.nan)]
+            if values[0] < -flat and saddles < MOST_SADDLES:
+                return _leave_saddle(state, vectors[:, 0], known, saddles + 1)
             if values[0] > flat:
                 return [] if _is_known(state, known) else [Ending(state, values[0])]
             if values[0] > -flat:
@@ -101,6 +124,17 @@ def _ascend(state: State | None, known: list[Ending] | None = None, depth: int =
             break
         state = climb(_line_search(state, step), 3)
     return [Ending(state, np.nan)]
+
+
+def _leave_saddle(
+    state: State, direction: np.ndarray, known: Sequence[Ending], saddles: int
+) -> list[Ending]:
+    """Climb on both sides, since each may have a peak of its own."""
+    found: list[Ending] = []
+    for size in (0.3, -0.3):
+        side = evaluate(state.blocks, information.moved(state, size * direction))
+        found += _ascend(side, [*found, *known], saddles)
+    return found or [Ending(state, np.nan)]
 
 
 def _line_search(state: State, step: np.ndarray) -> State:
@@ -113,20 +147,5 @@ def _line_search(state: State, step: np.ndarray) -> State:
     return state
 
 
-def _is_known(state: State, known: list[Ending] | None) -> bool:
-    return any(np.abs(state.point - other.state.point).max() < SAME_POINT for other in known or ())
-
-
-def _maximum(best: Ending, others: list[Ending]) -> Maximum:
-    state, is_flat = best.state, best.ridge is not None
-    drops = [(other.state.parameters, state.loglik - other.state.loglik) for other in others]
-    level = 1e-6 + 10 * state.n * state.tolerance
-
-    return Maximum(
-        state.parameters,
-        state.loglik,
-        information.NormalCurvature(state, is_flat),
-        tuple(parameters for parameters, drop in drops if drop < level),
-        is_flat,
-        next(((parameters, drop) for parameters, drop in drops if drop >= level), None),
-    )
+def _is_known(state: State, known: Sequence[Ending]) -> bool:
+    return any(np.abs(state.point - other.state.point).max() < SAME_POINT for other in known)
