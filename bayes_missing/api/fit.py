@@ -13,12 +13,14 @@ import pandas as pd
 from bayes_missing.api.patterns import Patterns, describe_gaps
 from bayes_missing.api.regression import Regression, regress
 from bayes_missing.api.result import Result
+from bayes_missing.arguments import as_names
 from bayes_missing.assumptions import ColumnType, Mechanism, Prior
 from bayes_missing.bayes.diagnostics import Diagnostics
 from bayes_missing.bayes.ess_and_rhat import ess_and_rhat
 from bayes_missing.bayes.settings import Sampler
 from bayes_missing.checks import cautions, predictive
 from bayes_missing.checks.cloud import cloud
+from bayes_missing.checks.replicates import predictive_groups
 from bayes_missing.classical import comparison
 from bayes_missing.errors import announce
 from bayes_missing.inference import imputation
@@ -33,6 +35,7 @@ from bayes_missing.runtime.progress import progress
 from bayes_missing.runtime.threads import one_blas_thread
 from bayes_missing.table.checks import Data
 from bayes_missing.targets.target import Target, require_target
+from bayes_missing.wording import require_columns
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -216,13 +219,33 @@ class Fit(Result[Posterior]):
         return table
 
     def log_likelihood(self) -> "DataTree":
-        """Add each row's observed-data log-likelihood to `idata` and return it, for `az.loo`."""
+        """Add each row's observed-data log-likelihood to `idata` and return it, for `az.loo`.
+
+        After `posterior_predictive`, which needs that group for itself, it returns a copy.
+        """
         import xarray as xr
 
-        if "log_likelihood" not in self.idata.children:
-            rows, values = predictive.pointwise_loglik(self._core)
-            coords = {name: self.idata["posterior"][name].values for name in DRAWS} | {"row": rows}
-            self.idata["log_likelihood"] = xr.Dataset({"y": ((*DRAWS, "row"), values)}, coords)
+        idata = self.idata
+        if "log_likelihood" in idata.children:
+            if "row" in idata["log_likelihood"].dims:
+                return idata
+            idata = idata.copy()
+        rows, values = predictive.pointwise_loglik(self._core)
+        coords = {name: idata["posterior"][name].values for name in DRAWS} | {"row": rows}
+        idata["log_likelihood"] = xr.Dataset({"y": ((*DRAWS, "row"), values)}, coords)
+        return idata
+
+    def posterior_predictive(self, columns: Sequence[Hashable] | None = None) -> "DataTree":
+        """Add what `az.plot_ppc_dist` and `az.loo_pit` need to `idata`, and return it.
+
+        The groups `observed_data`, `posterior_predictive` and `log_likelihood` each get a variable
+        per column, or per one of `columns`. It holds that column's observed cells, their
+        replicates given the rest of the row, and their log density given it.
+        """
+        names = self.columns if columns is None else list(dict.fromkeys(as_names(columns)))
+        require_columns(self.columns, names, "Modelled column")
+        for name, values in predictive_groups(self._core, names).items():
+            self.idata[name] = values
         return self.idata
 
     def patterns(self) -> Patterns:
