@@ -7,13 +7,14 @@ from bayes_missing import __version__
 from bayes_missing.api.fit import Fit
 from bayes_missing.errors import DataError
 from bayes_missing.runtime.atomic_write import Destination, atomically
+from bayes_missing.runtime.file_kinds import SAVED_FIT
 from bayes_missing.storage import codec, container, draws, inputs
 
 
 def save(fit: Fit, path: Destination) -> Path:
     """Write `fit` to `path`, whole or not at all."""
     problem = fit._core.problem
-    with atomically(path, fit.source) as scratch:
+    with atomically(path, SAVED_FIT, fit.source) as scratch:
         stored = {
             "written_by": __version__,
             "problem": inputs.store_problem(problem),

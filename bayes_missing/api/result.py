@@ -47,7 +47,7 @@ class Result[Core: (MaximumLikelihood, Posterior)](Printable):
 
     @property
     def data(self) -> pd.DataFrame:
-        """The table that was fitted. It has no rows if the data were read in pieces."""
+        """The table that was fitted. Data that were read in pieces are not kept."""
         return self._core.problem.table.frame.copy(deep=False)
 
     @property

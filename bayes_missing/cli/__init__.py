@@ -1,14 +1,18 @@
 """The command line. Its modules import pandas and the rest late, so that `--help` is quick."""
 
 import io
+import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from bayes_missing.cli.commands import NOT_CONVERGED, app
 from bayes_missing.cli.messages import plain_warnings, tell
 from bayes_missing.errors import DataError, StalledError
 
-BAD_INPUT, INTERRUPTED = 2, 130
+BAD_INPUT = 2
+INTERRUPTED = 130
+TERMINATED = 143
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -16,7 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack a name's characters
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with plain_warnings():
+        with plain_warnings(), _orderly_termination():
             app(arguments, prog_name="bayes-missing")
     except SystemExit as stop:
         return int(stop.code or 0)
@@ -29,3 +33,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
         tell("Error", "Out of memory. Model fewer columns, or ask for fewer draws or imputations.")
         return BAD_INPUT
     return 0
+
+
+@contextmanager
+def _orderly_termination() -> Iterator[None]:
+    """Let `kill` unwind the stack as Ctrl-C does, so that no partial file stays behind."""
+
+    def stop(*_: object) -> None:
+        tell("Stopped", "The process was terminated. No file is left half written.")
+        raise SystemExit(TERMINATED)
+
+    before = signal.signal(signal.SIGTERM, stop)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)

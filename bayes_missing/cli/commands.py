@@ -9,6 +9,7 @@ import bayes_missing as bm
 from bayes_missing.cli import options
 from bayes_missing.cli.messages import tell
 from bayes_missing.cli.options import Model, Output, Question, Sampling, Source, with_groups
+from bayes_missing.runtime.file_kinds import IMPUTATIONS, REPORTS
 
 NOT_CONVERGED = 3
 
@@ -130,7 +131,7 @@ def impute(
     from bayes_missing.cli import delivery, inputs, results
     from bayes_missing.files.csv_writing import count_formulas
 
-    delivery.require_output(out, (".csv",), source.file)
+    delivery.require_output(out, IMPUTATIONS, source.file)
     if inputs.is_saved_fit(source):
         result = inputs.load_fit(source, model, sampling, allowed=["seed"])
     else:
@@ -138,7 +139,7 @@ def impute(
     original = result.data
     if count := count_formulas(original):
         tell("Warning", f"{count} texts that a spreadsheet would run are written with a leading '.")
-    delivery.write(results.long_form(original, result.impute(m, sampling.seed)), out)
+    delivery.write(results.long_form(original, result.impute(m, sampling.seed)), out, IMPUTATIONS)
     seed = result.seed if sampling.seed is None else sampling.seed
     tell("Wrote", f"{m} imputations of {len(original):,} rows, with seed {seed}.")
     _require_convergence(result)
@@ -162,7 +163,7 @@ def report(
     from bayes_missing.cli import delivery, inputs, parsing
     from bayes_missing.model.mechanisms import is_swept
 
-    delivery.require_output(out, (".html", ".htm"), source.file)
+    delivery.require_output(out, REPORTS, source.file)
     result = None
     if inputs.is_saved_fit(source):
         result = inputs.load_fit(source, model, sampling, allowed=options.MECHANISM)

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -18,25 +18,26 @@ from bayes_missing.present.blocks import Heading, Warnings, as_plain
 from bayes_missing.present.sentences import interval_name
 from bayes_missing.present.terminal import set_text
 from bayes_missing.runtime.atomic_write import atomically, require_writable
+from bayes_missing.runtime.file_kinds import FIGURES, RESULTS, FileKind
 from bayes_missing.wording import listed
 
 FORMATS = {".json": "json", ".csv": "csv", ".md": "markdown", ".tex": "latex", ".txt": "table"}
-IMAGES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 
 
 def require_outputs(source: Source, output: Output, plot: Path | None, *more: str) -> None:
-    require_output(output.out, (*more, *FORMATS), source.file)
-    require_output(plot, IMAGES, source.file)
+    require_output(output.out, {each: RESULTS[each] for each in (*more, *FORMATS)}, source.file)
+    require_output(plot, FIGURES, source.file)
 
 
-def require_output(path: Path | None, suffixes: Collection[str], source: Path | None) -> None:
-    """Check a destination before the long work."""
-    if path is not None:
-        require_writable(path, source)
-        if path.suffix.lower() not in suffixes:
-            raise DataError(f"Cannot write {str(path)!r}: it must end in {listed(suffixes)}.")
-        if not os.access(path.expanduser().parent, os.W_OK):
-            raise DataError(f"Cannot write {str(path)!r}: its folder is read-only.")
+def require_output(path: Path | None, kinds: Mapping[str, FileKind], source: Path | None) -> None:
+    """Check a destination before the long work. `kinds` has what each suffix stands for."""
+    if path is None:
+        return
+    if path.suffix.lower() not in kinds:
+        raise DataError(f"Cannot write {str(path)!r}: it must end in {listed(kinds)}.")
+    require_writable(path, kinds[path.suffix.lower()], source)
+    if not os.access(path.expanduser().parent, os.W_OK):
+        raise DataError(f"Cannot write {str(path)!r}: its folder is read-only.")
 
 
 def deliver(
@@ -81,10 +82,15 @@ def render(view: View, output: Output, warn: bool = True) -> str:
     return writers[output.format](tables[name]()) + "\n"
 
 
-def write(texts: Iterable[str], path: Path | None = None, as_file: bool = True) -> None:
+def write(
+    texts: Iterable[str],
+    path: Path | None = None,
+    kinds: Mapping[str, FileKind] = RESULTS,
+    as_file: bool = True,
+) -> None:
     """Write to `path` or standard output. `as_file` means UTF-8, whatever the console speaks."""
     if path:
-        with atomically(path) as scratch, scratch.open("wb") as file:
+        with atomically(path, kinds[path.suffix.lower()]) as scratch, scratch.open("wb") as file:
             file.writelines(map(str.encode, texts))
         return
     try:

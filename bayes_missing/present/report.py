@@ -22,8 +22,10 @@ from bayes_missing.present import methods_paragraph, sentences
 from bayes_missing.present.grid import as_grid, footnoted
 from bayes_missing.present.html import html_table
 from bayes_missing.present.numbers import DASH, format_percent
+from bayes_missing.present.plots.canvas import SETTINGS_LOCK
 from bayes_missing.present.results import Fit, Patterns, Sensitivity
 from bayes_missing.runtime.atomic_write import Destination, atomically, require_writable
+from bayes_missing.runtime.file_kinds import REPORT
 from bayes_missing.wording import joined
 
 MOST_PATTERNS = 10
@@ -55,13 +57,13 @@ def write_report(
     sensitivity: Sensitivity | Sequence[Sensitivity] | None,
     source: Path | None,
 ) -> Path:
-    target = require_writable(path, source)
+    target = require_writable(path, REPORT, source)
     given: Any = () if sensitivity is None else sensitivity
     sweeps = list(given) if isinstance(given, Sequence) else [given]
     if not all(hasattr(each, "tipping_points") for each in sweeps):
         raise DataError("`sensitivity` takes a result of bm.sensitivity, or a list of them.")
     page = _render(fit, sweeps)
-    with atomically(target, source) as scratch:
+    with atomically(target, REPORT, source) as scratch:
         scratch.write_text(page, encoding="utf-8", errors="replace")
     return target
 
@@ -98,7 +100,10 @@ def _render(fit: Fit, sweeps: list[Sensitivity]) -> str:
 
 def _image(figure: Figure) -> str:
     """An SVG address. As an image, nothing in it can run; as outlines, it needs no fonts."""
-    with mpl.rc_context({"svg.fonttype": "path", "svg.hashsalt": "", "savefig.bbox": None}):
+    with (
+        SETTINGS_LOCK,
+        mpl.rc_context({"svg.fonttype": "path", "svg.hashsalt": "", "savefig.bbox": None}),
+    ):
         figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
     return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
 

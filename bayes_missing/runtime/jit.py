@@ -11,6 +11,7 @@ from typing import Any
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
 
 # All of fastmath but the promises that there is no NaN and no infinity.
 _FAST = {"reassoc", "contract", "arcp", "nsz"}
@@ -50,22 +51,47 @@ def _compile(function: Any, **options: Any) -> Any:
     options |= {"nogil": True, "fastmath": _FAST, "error_model": "numpy", "no_cfunc_wrapper": True}
     compiled = numba.njit(function, **options)
     with suppress(RuntimeError):  # no writable folder: compile in each process instead
-        compiled.enable_caching()
+        compiled._cache = _ForgivingCache(function)  # noqa: SLF001  # numba has no public hook
     return compiled
+
+
+class _ForgivingCache(FunctionCache):
+    """The cache only saves time, so a damaged or full one stops nothing."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # unpickling a damaged file raises almost anything
+            self._discard()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        try:
+            super().save_overload(sig, data)
+        except OSError as error:
+            self._discard()  # the index is written first, and may now point at other code
+            _say_once(
+                f"Cannot keep the compiled code ({error.strerror}), so the next run will compile "
+                "it again. Free some space, or set NUMBA_CACHE_DIR to another folder."
+            )
+
+    def _discard(self) -> None:
+        with suppress(OSError):
+            Path(self.cache_path, f"{self._impl.filename_base}.nbi").unlink()
 
 
 class _FirstRunNotice(event.Listener):
     def on_start(self, event: Any) -> None:
         if str(event.data["dispatcher"].py_func.__module__).startswith("bayes_missing"):
-            _say_compiling()
+            _say_once("Compiling numerical code; later runs reuse it ...")
 
     def on_end(self, event: Any) -> None:
         pass
 
 
 @cache
-def _say_compiling() -> None:
-    print("Compiling numerical code; later runs reuse it ...", file=sys.stderr, flush=True)
+def _say_once(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
 
 
 event.register("numba:compile", _FirstRunNotice())

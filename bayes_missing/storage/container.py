@@ -28,11 +28,13 @@ def write(path: Path, idata: xr.DataTree, metadata: str, heap: bytes | bytearray
     ours = {"heap": ("heap_byte", np.frombuffer(heap, np.uint8))}
     tree[GROUP] = xr.Dataset(ours, attrs={"metadata": metadata})
     try:
-        tree.to_netcdf(path, engine="h5netcdf")
+        # In memory, since HDF5 crashes the process when a write to disk fails.
+        content = tree.to_netcdf(engine="h5netcdf")
     except (TypeError, ValueError) as error:
         raise DataError(f"`idata` holds something that netCDF cannot store: {error}") from error
-    with path.open("r+b") as file:
-        file.write(_seal(file, path.stat().st_size))
+    with path.open("w+b") as file:
+        file.write(content)
+        file.write(_seal(file, len(content)))
 
 
 def read(path: Path) -> tuple[xr.DataTree, str, np.ndarray]:

@@ -3,6 +3,7 @@
 import io
 import math
 import textwrap
+import threading
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from matplotlib.font_manager import fontManager
 
 from bayes_missing.errors import DataError
 from bayes_missing.runtime.atomic_write import Destination, atomically
+from bayes_missing.runtime.file_kinds import FIGURES
 
 # Okabe and Ito's colours. No figure relies on them alone.
 BLUE, PALE, RED, GREEN, PURPLE, GREY = (
@@ -25,7 +27,6 @@ CJK_FONTS = (
     "Noto Sans CJK JP", "Noto Sans JP", "Source Han Sans", "Hiragino Sans", "Yu Gothic", "Meiryo",
     "MS Gothic", "IPAexGothic", "IPAGothic", "TakaoGothic", "Arial Unicode MS",
 )  # fmt: skip
-FORMATS = (".png", ".pdf", ".svg", ".eps", ".jpg", ".jpeg", ".tif", ".tiff", ".webp")
 MOST_PANELS, MOST_ROWS = 40, 45
 STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
@@ -38,9 +39,17 @@ STYLE: dict[Any, Any] = {
     "text.usetex": False,
 }
 
+# matplotlib's settings are global. Two threads that each changed and restored them would leave one
+# another's changes behind.
+SETTINGS_LOCK = threading.RLock()
+
 
 class Plot(Figure):
     """A figure outside pyplot: it needs no closing, and a notebook shows it once."""
+
+    def savefig(self, *args: Any, **kwargs: Any) -> None:
+        with SETTINGS_LOCK:  # saving changes them too
+            super().savefig(*args, **kwargs)
 
     def _repr_png_(self) -> bytes:
         self.savefig(image := io.BytesIO(), format="png", dpi=110)
@@ -59,7 +68,10 @@ def styled() -> Iterator[None]:
     """Text keeps the fonts that it was made with, so they hold when it is saved later, too."""
     installed = set(fontManager.get_font_names())
     fallback = [name for name in CJK_FONTS if name in installed][:1]
-    with mpl.rc_context(STYLE | {"font.family": [*mpl.rcParams["font.family"], *fallback]}):
+    with (
+        SETTINGS_LOCK,
+        mpl.rc_context(STYLE | {"font.family": [*mpl.rcParams["font.family"], *fallback]}),
+    ):
         yield
 
 
@@ -100,7 +112,7 @@ def panels(count: int, height: float = 1.7) -> tuple[Figure, list[Axes]]:
 
 def abridged[T](items: Sequence[T], most: int, noun: str) -> tuple[Sequence[T], str]:
     """The first `most`, and the note that says so."""
-    return items[:most], f"The first {most} of {len(items)} {noun}." * (len(items) > most)
+    return items[:most], f"The first {most} of {len(items)} {noun}." if len(items) > most else ""
 
 
 def finish(figure: Figure, title: str, notes: Iterable[str] = ()) -> Figure:
@@ -131,10 +143,11 @@ def finish(figure: Figure, title: str, notes: Iterable[str] = ()) -> Figure:
 
 def save_figure(figure: Figure, path: Destination, *inputs: Destination | None) -> Path:
     """Write a figure, whole or not at all, in the format that its suffix names."""
-    if Path(path).suffix.lower() not in FORMATS:
+    suffix = Path(path).suffix.lower()
+    if suffix not in FIGURES:
         raise DataError(
-            f"Cannot tell the image format of {str(path)!r}. End it in one of {', '.join(FORMATS)}."
+            f"Cannot tell the image format of {str(path)!r}. End it in one of {', '.join(FIGURES)}."
         )
-    with atomically(path, *inputs) as scratch:
-        figure.savefig(scratch, format=Path(path).suffix.lower()[1:], dpi=150)
+    with atomically(path, FIGURES[suffix], *inputs) as scratch:
+        figure.savefig(scratch, format=suffix[1:], dpi=150)
     return Path(path).expanduser()

@@ -110,13 +110,14 @@ def _arviz() -> Iterator[Any]:
     import arviz as az
     from matplotlib import pyplot
 
-    # A notebook's backend sets rcParams as it loads, which the style's exit must not undo.
-    pyplot.switch_backend(pyplot.get_backend())
-    before = set(pyplot.get_fignums())
-    with pyplot.ioff(), canvas.styled(), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", category=FutureWarning, module="arviz_plots")
-        try:
-            yield az
-        finally:
-            for number in set(pyplot.get_fignums()) - before:
-                pyplot.close(number)
+    with canvas.SETTINGS_LOCK:
+        # A notebook's backend sets rcParams as it loads, which the style's exit must not undo.
+        pyplot.switch_backend(pyplot.get_backend())
+        before = set(pyplot.get_fignums())
+        with pyplot.ioff(), canvas.styled(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", category=FutureWarning, module="arviz_plots")
+            try:
+                yield az
+            finally:
+                for number in set(pyplot.get_fignums()) - before:
+                    pyplot.close(number)
