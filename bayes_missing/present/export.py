@@ -3,27 +3,13 @@
 import re
 
 import pandas as pd
-from rich.cells import cell_len
 
 from bayes_missing.errors import DataError
-from bayes_missing.present.grid import aligned, as_grid
-from bayes_missing.present.numbers import DASH
+from bayes_missing.present.grid import as_grid
+from bayes_missing.present.latex import set_latex
 
 # An underscore inside a word is no emphasis, so "n_pairs" stays as it is.
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
-_LATEX = str.maketrans(
-    {each: f"\\{each}" for each in "&%$#_{}"}
-    # After "\\", which ends a row, LaTeX would take "[" or "*" as an argument.
-    | {each: f"{{{each}}}" for each in "[]*`"}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-    }
-)
 
 
 def to_markdown(table: pd.DataFrame | pd.Series) -> str:
@@ -36,38 +22,24 @@ def to_markdown(table: pd.DataFrame | pd.Series) -> str:
     """
     grid = as_grid(_require_table(table))
     rows = [[_MARKDOWN.sub(r"\\\g<0>", cell) for cell in row] for row in grid.rows]
-    head, *body = aligned(grid._replace(rows=rows))
-    dashes = ["-" * max(cell_len(cell) - 1, 1) for cell in head]
-    rule = [f"{d}:" if n else f":{d}" for d, n in zip(dashes, grid.is_number, strict=True)]
-    return "\n".join(f"| {' | '.join(row)} |" for row in (head, rule, *body))
+    header, *body = rows
+    return pd.DataFrame(body, columns=header).to_markdown(
+        index=False, disable_numparse=True, colalign=grid.sides if body else None
+    )
 
 
 def to_latex(table: pd.DataFrame | pd.Series) -> str:
     """Any table of results as a LaTeX ``tabular``, which needs the booktabs package.
+
+    A wide table gets smaller type, and if need be continues in further panels, so that it fits
+    the page. Its notes go below it.
 
     Parameters
     ----------
     table : DataFrame or Series
         Such as ``fit.compare()``, ``ml.corr`` or ``sens.table``.
     """
-    grid = as_grid(_require_table(table))
-    rows = [[cell.translate(_LATEX) for cell in row] for row in grid.rows]
-    rows[1:] = [
-        [_typeset(cell) if n else cell for cell, n in zip(row, grid.is_number, strict=True)]
-        for row in rows[1:]
-    ]
-    head, *body = (rf"{' & '.join(row)} \\" for row in aligned(grid._replace(rows=rows)))
-    layout = "".join("r" if each else "l" for each in grid.is_number)
-    lines = [r"\toprule", head, r"\midrule", *body, r"\bottomrule"]
-    return "\n".join([rf"\begin{{tabular}}{{{layout}}}", *lines, r"\end{tabular}"])
-
-
-def _typeset(number: str) -> str:
-    if number == DASH:
-        return "--"
-    if match := re.fullmatch(r"(.+\d)e([+-]\d+)", number):
-        return rf"${match[1]} \times 10^{{{int(match[2])}}}$"
-    return f"${number}$" if number.startswith("-") else number
+    return set_latex(_require_table(table))
 
 
 def _require_table(table: object) -> pd.DataFrame:

@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple
 
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
-from rich.cells import cell_len
 
 from bayes_missing.present.numbers import format_table
 from bayes_missing.wording import has_labels
@@ -34,14 +33,20 @@ def harmless(text: str) -> str:
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
-def footnoted(table: pd.DataFrame, mark: str = "{}") -> tuple[pd.DataFrame, list[str]]:
-    """Long notes repeat from row to row, so the `note` column points to a list of them."""
+def footnoted(
+    table: pd.DataFrame, mark: str = "{}", notes: list[str] | None = None
+) -> tuple[pd.DataFrame, list[str]]:
+    """Long notes repeat from row to row, so the `note` column points to a list of them.
+
+    Several tables can share one list: the new notes are added to `notes`.
+    """
+    notes = [] if notes is None else notes
     # A user's own column may be called "note" too, as in a matrix of correlations.
     if list(table.columns).count("note") != 1 or not all(isinstance(n, str) for n in table["note"]):
-        return table, []
-    notes = list(dict.fromkeys(filter(None, table["note"])))
+        return table, notes
+    notes += [note for note in dict.fromkeys(table["note"]) if note and note not in notes]
     marks = [mark.format(notes.index(note) + 1) if note else "" for note in table["note"]]
-    return (table.assign(note=marks) if notes else table.drop(columns="note")), notes
+    return (table.assign(note=marks) if any(marks) else table.drop(columns="note")), notes
 
 
 def as_grid(table: pd.DataFrame) -> Grid:
@@ -71,13 +76,3 @@ def panels(grid: Grid, widths: Sequence[float], room: float) -> Iterator[Grid]:
     for part in parts:
         rows = [[row[k] for k in part] for row in grid.rows]
         yield Grid(rows, [grid.is_number[k] for k in part], grid.labels)
-
-
-def aligned(grid: Grid) -> list[list[str]]:
-    """The cells padded to their column's width in a terminal: text left, numbers right."""
-    columns = []
-    for cells, is_number in zip(zip(*grid.rows, strict=True), grid.is_number, strict=True):
-        width = max(map(cell_len, cells))
-        pads = [(cell, " " * (width - cell_len(cell))) for cell in cells]
-        columns.append([pad + cell if is_number else cell + pad for cell, pad in pads])
-    return [list(row) for row in zip(*columns, strict=True)]

@@ -1,5 +1,7 @@
 """Tables keep their numbers, and users' text stays text, in Markdown, LaTeX and CSV."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -27,6 +29,28 @@ def test_latex_escapes_text_and_typesets_numbers():
         r"\textbackslash{}input\{x\} & -- \\",
         r"{[}1{]} & $2.500 \times 10^{-9}$ \\",
     ]
+
+
+def test_latex_has_no_letter_that_pdflatex_lacks():
+    latex = bm.to_latex(pd.DataFrame({"α ≥ 5": [1], "CO₂": [2], "note": [3]}))
+    assert r"$\alpha$ $\geq$ 5 & CO${}_2$ & note \\" in latex
+
+
+def test_a_wide_latex_table_continues_below_and_its_notes_follow():
+    names = [f"item {k}" for k in range(30)]
+    table = pd.DataFrame([np.arange(30) + 100.5], ["a_long_name_" * 4], names)
+    latex = bm.to_latex(table.assign(note="Why it is so. " * 30))
+    panels = re.findall(r"(?s)\\begin{tabular}.*?\\end{tabular}", latex)
+    assert len(panels) > 3
+    assert all("p{11em}" in panel and "Why" not in panel for panel in panels)
+    assert re.findall(r"\d+\.5", latex) == [f"{k}.5" for k in range(100, 130)]
+    assert latex.count("Why it is so.") == 30
+
+
+def test_the_comparison_is_one_latex_table():
+    latex = bm.to_latex(bm.fit(bm.example("aptitude"), seed=1).compare())
+    assert latex.count(r"\begin{tabular}") == 1
+    assert latex.index("The posterior and FIML differ") > latex.index(r"\end{tabular}")
 
 
 @pytest.mark.parametrize("export", [bm.to_markdown, bm.to_latex])

@@ -1,0 +1,124 @@
+"""A table in LaTeX that fits the page of the standard classes and needs only booktabs."""
+
+import re
+import unicodedata
+
+import pandas as pd
+from rich.cells import cell_len
+
+from bayes_missing.present.grid import Grid, as_grid, footnoted, harmless, panels
+from bayes_missing.present.numbers import DASH
+
+# Lengths are in em. Each room is the narrowest line of `article` at 10, 11 and 12 pt in that size.
+_ROOM = 32.0
+_GAP = 1.2
+_SMALLER_ROOMS = {r"\footnotesize": 38.5, r"\scriptsize": 42.8}
+_SMALLER_GAP = 0.6
+_WIDEST_TEXT = 11.0
+_CHARACTER_WIDTHS = (
+    dict.fromkeys(" .,:;!'|[]ijlf", 0.29)
+    | dict.fromkeys("()_rstI", 0.4)
+    | dict.fromkeys("0123456789aceogz", 0.5)
+    | dict.fromkeys("bdhknpquvxy", 0.56)
+    | {"w": 0.73, "m": 0.84, "M": 0.92, "W": 1.03}
+)
+_SCIENTIFIC = re.compile(r"(-?[\d.]+)e([+-]\d+)")
+
+# pdfLaTeX has no Greek letters or mathematical signs in text.
+_MATHEMATICS = dict(
+    zip(
+        "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ≤≥≠≈∞√∑∈",
+        """alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma
+        tau upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega
+        leq geq neq approx infty surd Sigma in""".split(),  # noqa: SIM905
+        strict=True,
+    )
+)
+_ESCAPES = str.maketrans(
+    {each: f"\\{each}" for each in "&%$#_{}"}
+    # After "\\", which ends a row, LaTeX would take "[" or "*" as an argument.
+    | {each: f"{{{each}}}" for each in "[]*`"}
+    | {each: f"$\\{name}$" for each, name in _MATHEMATICS.items()}
+    | {each: f"${{}}_{unicodedata.digit(each)}$" for each in "₀₁₂₃₄₅₆₇₈₉"}
+    | {each: f"${{}}^{unicodedata.digit(each)}$" for each in "⁰⁴⁵⁶⁷⁸⁹"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "−": "$-$",
+        "′": "$'$",
+        "⁻": "${}^-$",
+    }
+)
+
+
+def set_latex(table: pd.DataFrame) -> str:
+    """A bare tabular if that fits; or else smaller type, further panels, and notes below."""
+    table, notes = footnoted(table, "[{}]")
+    grid = as_grid(table)
+    if not notes and sum(_widths(grid)) + _GAP * len(grid.sides) <= _ROOM:
+        return _tabular(grid, wraps=False)
+
+    widths = [min(each, _WIDEST_TEXT) + _SMALLER_GAP for each in _widths(grid)]
+    fitting = (size for size, room in _SMALLER_ROOMS.items() if sum(widths) <= room + _SMALLER_GAP)
+    size = next(fitting, r"\footnotesize")
+    parts = [
+        _tabular(panel, wraps=True)
+        for panel in panels(grid, widths, _SMALLER_ROOMS[size] + _SMALLER_GAP)
+    ]
+    parts += [_escaped(f"[{k}] {harmless(note)}") for k, note in enumerate(notes, 1)]
+    opening = rf"\begingroup{size}\setlength{{\tabcolsep}}{{{_SMALLER_GAP / 2}em}}\noindent"
+    return "\n".join([opening, "\n\\par\\smallskip\\noindent\n".join(parts), r"\par\endgroup"])
+
+
+def _widths(grid: Grid) -> list[float]:
+    """About how wide each column is in Computer Modern. Other letters count as capitals."""
+
+    def width(cell: str) -> float:
+        letters = sum(_CHARACTER_WIDTHS.get(each, 0.8 * cell_len(each)) for each in cell)
+        return letters + 2 if _SCIENTIFIC.fullmatch(cell) else letters  # for "× 10"
+
+    return [max(map(width, column)) for column in zip(*grid.rows, strict=True)]
+
+
+def _tabular(grid: Grid, *, wraps: bool) -> str:
+    """If it `wraps`, a column of long texts becomes a paragraph of limited width."""
+    layout, cells = "", []
+    columns = zip(*grid.rows, strict=True)
+    for (name, *body), width, is_number in zip(columns, _widths(grid), grid.is_number, strict=True):
+        column = [_escaped(name), *map(_number if is_number else _escaped, body)]
+        if wraps and width > _WIDEST_TEXT:
+            layout += f"p{{{_WIDEST_TEXT:g}em}}"
+            column = [_as_paragraph(cell, is_number) for cell in column]
+        else:
+            layout += "r" if is_number else "l"
+        cells.append(column)
+
+    frame = pd.DataFrame([column[1:] for column in cells], dtype=object).T
+    styler = frame.style.hide().format(str).format_index(lambda k: cells[k][0], axis=1)
+    with pd.option_context("styler.render.max_elements", frame.size + 1):  # or it drops rows
+        text = styler.to_latex(
+            column_format=f"@{{}}{layout}@{{}}" if wraps else layout, hrules=True
+        )
+    return text.rstrip()
+
+
+def _as_paragraph(cell: str, is_number: bool) -> str:
+    """Ragged, and free to break a name such as "q1_how_often" at its underscores."""
+    side = r"\leftskip" if is_number else r"\rightskip"
+    return rf"{side}=0pt plus 1fill\hspace{{0pt}}" + cell.replace(r"\_", r"\_\allowbreak{}")
+
+
+def _escaped(text: str) -> str:
+    return unicodedata.normalize("NFC", text).translate(_ESCAPES)
+
+
+def _number(number: str) -> str:
+    if number == DASH:
+        return "--"
+    if match := _SCIENTIFIC.fullmatch(number):
+        return rf"${match[1]} \times 10^{{{int(match[2])}}}$"
+    return f"${number}$" if re.fullmatch(r"-[\d.]+", number) else _escaped(number)
