@@ -36,7 +36,7 @@ def methods_paragraph(fit: Fit, gaps: Patterns, sweeps: Sequence[Sensitivity]) -
         )
         varied = joined(dict.fromkeys(models))
         sentences.append(f"Sensitivity to departures from MAR was assessed by varying {varied}.")
-    return " ".join([*sentences, *(sens.conclusion for sens in sweeps)])
+    return " ".join(sentences)
 
 
 def describe_amounts(gaps: Patterns) -> str:

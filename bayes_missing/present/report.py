@@ -3,6 +3,7 @@
 import base64
 import io
 import platform
+import re
 from collections.abc import Sequence
 from importlib import metadata, resources
 from pathlib import Path
@@ -15,19 +16,22 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from bayes_missing import __version__
-from bayes_missing.assumptions import Selection
+from bayes_missing.assumptions import MAR, Selection
 from bayes_missing.checks.predictive import DRAWS
-from bayes_missing.errors import DataError
-from bayes_missing.present import methods_paragraph, sentences
+from bayes_missing.errors import DataError, DataWarning
+from bayes_missing.present import sentences
 from bayes_missing.present.grid import as_grid, footnoted
 from bayes_missing.present.html import html_table
+from bayes_missing.present.methods_paragraph import methods_paragraph
 from bayes_missing.present.numbers import DASH, format_percent
 from bayes_missing.present.plots.canvas import SETTINGS_LOCK
+from bayes_missing.present.redaction import without_cells
 from bayes_missing.present.results import Fit, Patterns, Sensitivity
 from bayes_missing.runtime.atomic_write import Destination, atomically, require_writable
 from bayes_missing.runtime.file_kinds import REPORT
 from bayes_missing.wording import joined
 
+_SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
 MOST_PATTERNS = 10
 LIBRARIES = ("numpy", "scipy", "pandas", "numba", "pymc", "pytensor", "nutpie", "matplotlib")
 HEADINGS = {
@@ -72,30 +76,65 @@ def _render(fit: Fit, sweeps: list[Sensitivity]) -> str:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters.update(image=_image, table=_table, percent=format_percent)
-    source = resources.files("bayes_missing.present").joinpath("report.html.jinja")
-    gaps, p = fit.patterns(), len(fit.columns)
-    notes = [*fit.warnings, *(note for sens in sweeps for note in sens.warnings)]
-    return environment.from_string(source.read_text(encoding="utf-8")).render(
+    gaps = fit.patterns()
+    methods = methods_paragraph(fit, gaps, sweeps)
+    warnings = _warnings(fit, sweeps)
+    environment.filters.update(
+        image=_image,
+        table=_table,
+        percent=format_percent,
+        unsaid=_Unsaid(methods, *warnings),
+    )
+    template = resources.files("bayes_missing.present").joinpath("report.html.jinja")
+    p = len(fit.columns)
+    notes: list[str] = []
+    sds = fit.estimates().rename(columns={"estimate": "median"}).iloc[p : 2 * p]
+    return environment.from_string(template.read_text(encoding="utf-8")).render(
         fit=fit,
         gaps=gaps,
-        check_draws=DRAWS,
         sweeps=sweeps,
         say=sentences,
-        account=methods_paragraph,
-        warnings=dict.fromkeys((type(note).__name__, str(note)) for note in notes),
+        joined=joined,
+        methods=methods,
+        warnings=warnings,
+        check=fit.check() if fit.has_rows else None,
+        check_draws=DRAWS,
         amounts=_amounts(gaps),
         patterns=_commonest(gaps),
         least_coverage=gaps.coverage.to_numpy().min(),
-        means=footnoted(fit.compare("mean")),
-        sds=fit.estimates()
-        .rename(columns={"estimate": "median"})[p : 2 * p]
-        .set_axis(gaps.columns.index),
-        pairs=footnoted(fit.compare()) if p > 1 else None,
+        means=footnoted(fit.compare("mean"), notes=notes)[0],
+        pairs=footnoted(fit.compare(), notes=notes)[0] if p > 1 else None,
+        notes=notes,
+        sds=sds.set_axis(gaps.columns.index),
+        is_mar=isinstance(fit.mechanism[0], MAR),
         has_selection=any(isinstance(each, Selection) for each in fit.mechanism),
         versions={"bayes-missing": __version__, "Python": platform.python_version()}
         | {name: metadata.version(name) for name in LIBRARIES},
     )
+
+
+def _warnings(fit: Fit, sweeps: list[Sensitivity]) -> list[str]:
+    """Each warning once. One about the data may quote cells, which stay out of the page."""
+    names = [*fit.columns, *fit.covariates, *(fit.data.columns if fit.has_rows else ())]
+    levels = [level for kind in fit.types.values() for level in getattr(kind, "levels", None) or ()]
+    texts = [
+        without_cells(str(note), [*names, *levels]) if isinstance(note, DataWarning) else str(note)
+        for result in (fit, *sweeps)
+        for note in result.warnings
+    ]
+    return list(dict.fromkeys(texts))
+
+
+class _Unsaid:
+    """A filter that drops the sentences which the page already has."""
+
+    def __init__(self, *texts: str) -> None:
+        self.said = {sentence for text in texts for sentence in _SENTENCE_END.split(text)}
+
+    def __call__(self, text: object) -> str:
+        new = [each for each in _SENTENCE_END.split(str(text)) if each not in self.said]
+        self.said.update(new)
+        return " ".join(new)
 
 
 def _image(figure: Figure) -> str:

@@ -58,5 +58,5 @@ FIGURES = {
 IMPUTATIONS = {
     ".csv": FileKind("a set of imputations", rb'\A"?\.imp"?,"?\.id"?,'),
     ".sav": FileKind("a set of imputations", rb"(?s)\A\$FL.*Imputation_"),
-    ".dta": FileKind("a set of imputations", rb"(?s)\A<stata_dta>.*(_mi_m|_mj|_imp)\x00"),
+    ".dta": FileKind("a set of imputations", rb"(?s)\A<stata_dta>.*mi_m\x00"),
 }

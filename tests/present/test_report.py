@@ -4,6 +4,7 @@ import base64
 import html
 import re
 import shutil
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,7 @@ import pandas as pd
 import pytest
 
 import bayes_missing as bm
+from bayes_missing.wording import cell
 
 HOSTILE = "<script>alert('$x$')</script>"
 QUICK = bm.Sampler(draws=100)
@@ -87,6 +89,37 @@ def test_it_holds_no_rows_no_paths_and_no_markup_of_the_user(data, fit, report):
     private = ["patient-", fit.source.parent.name, *(f"{x:.8f}"[:-1] for x in data.x)]
     assert [each for each in private if each in everything] == []
     assert "<script" not in page
+
+
+def test_warnings_bring_no_cell_of_an_unmodelled_column(data, tmp_path):
+    frame = data.assign(weight=["1,250"] + ["3"] * 199).set_index("person")
+    frame.to_csv(path := tmp_path / "scores.csv")
+    path.write_text("Ward of Dr O'Neil\n" + path.read_text("utf-8"), "utf-8")
+    fit = bm.fit(path, ["x", "得点"], sampler=QUICK, seed=1)
+    note = bm.DataWarning(f"{cell(frame['weight'], 0)}, unlike 'x'. Pass `decimal=\".\"`.")
+    fit = replace(fit, warnings=(*fit.warnings, note))
+    page = text(fit.report(tmp_path / "r.html").read_text("utf-8"))
+    for private in ("O'Neil", "1,250", "patient-0"):
+        assert any(private in str(each) for each in fit.warnings)
+        assert private not in page
+    assert "'weight' holds [withheld] in data row 1, unlike 'x'. Pass `decimal=\".\"`." in page
+
+
+def test_findings_come_first_and_nothing_is_said_twice(tmp_path):
+    frame = bm.example("airquality")
+    sweeps = [
+        bm.sensitivity(frame, bm.Shift(name, [-1, 1]), seed=1) for name in ("Ozone", "Solar.R")
+    ]
+    page = bm.fit(frame, seed=1).report(tmp_path / "r.html", sweeps).read_text("utf-8")
+    findings = text(page[page.index('id="findings"') : page.index("<table")])
+    for said in ("Far from normal: Ozone", *(sens.conclusion for sens in sweeps)):
+        assert said in findings
+    assert re.search("<caption>(.*?)<", page)[1] == "Means"
+    contents = re.search("(?s)<nav.*</nav>", page)[0]
+    assert re.findall('href="#(.*?)"', contents) == re.findall('<h2 id="(.*?)"', page)
+    prose = " ".join(map(text, re.findall(r"(?s)<(?:p|li)\b.*?</(?:p|li)>", page)))
+    said = Counter(re.split(r"(?<=\.)\s+", prose))
+    assert [sentence for sentence, times in said.items() if times > 1] == []
 
 
 def test_methods_paragraph_under_mar(report):

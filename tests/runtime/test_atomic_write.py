@@ -84,7 +84,10 @@ def test_a_command_replaces_its_own_output_but_not_a_users_file(command, name, c
 def test_any_table_replaces_any_other(suffix):
     for command, tables in (
         (["fiml"], ["summary", "corr"]),
-        (["fiml", "--selection", "test", "--slope", "1", "--predictors", "motivation"], ["selection", "selection_terms"]),
+        (
+            ["fiml", "--selection", "test", "--slope", "1", "--predictors", "motivation"],
+            ["selection", "selection_terms"],
+        ),
         (["patterns"], ["patterns", "counts", "coverage", "differences"]),
         (["fit", *SEED], ["check", "missing"]),
         (["sensitivity", "--shift", "test", "--delta", "0,1", *SEED], ["tipping_points", "table"]),

@@ -14,7 +14,8 @@ COLOURS = (canvas.BLUE, canvas.RED, canvas.GREEN, "black", canvas.PURPLE)
 @canvas.styled()
 def plot_fits(comparison: FitComparison) -> Figure:
     """A panel for each quantity, since each has its own units."""
-    table, notes = comparison.table, []
+    table = comparison.table
+    notes = []
     fits = [canvas.literal(name) for name in table.index.unique("fit")]
     groups = [table.iloc[k : k + len(fits)] for k in range(0, len(table), len(fits))]
     if len(groups) > MOST_QUANTITIES:
@@ -33,14 +34,15 @@ def plot_fits(comparison: FitComparison) -> Figure:
             colour = COLOURS[k % len(COLOURS)]
             ax.plot([row["lower"], row["upper"]], [k, k], color=colour, lw=2)
             ax.plot(row["median"], k, "oDs^v"[k % 5], color=colour)
-            remarks = ["not identified"] * bool(np.isnan(row["median"]))
+            remarks = ["not identified"] if np.isnan(row["median"]) else []
             # A latent correlation must not pass for a Pearson one beside it.
-            remarks += [row["type"]] * (group["type"].nunique() > 1 or row["type"] == "latent")
+            if group["type"].nunique() > 1 or row["type"] == "latent":
+                remarks.append(row["type"])
             if remarks:
                 place = ax.get_yaxis_transform()
                 ax.text(0.02, k - 0.12, ", ".join(remarks), transform=place, fontsize=7)
         first = ax.get_subplotspec().is_first_col()  # type: ignore[union-attr]
         ax.set_yticks(range(len(fits)), fits if first else [""] * len(fits))
         name = canvas.literal(group.index[0][0], 70 if len(axes) == 1 else 34)
-        ax.set(xlabel=name, ylabel="Fit" * first, ylim=(len(fits) - 0.4, -0.6))
+        ax.set(xlabel=name, ylabel="Fit" if first else "", ylim=(len(fits) - 0.4, -0.6))
     return canvas.finish(figure, f"Estimates with {interval_name(comparison.prob)}s", notes)

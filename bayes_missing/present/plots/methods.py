@@ -62,7 +62,8 @@ def _densities(fit: Fit, table: pd.DataFrame) -> Figure:
             if np.isfinite(at := row[name]):
                 ax.vlines(at, 0, height * y.max(), color=style["color"], lw=1)
                 ax.plot(at, height * y.max(), ls="", ms=7, mew=1.5, **style)
-        lead = ("Correlation of" + " \n"[len(axes) > 1]) * is_corr
+        space = "\n" if len(axes) > 1 else " "
+        lead = f"Correlation of{space}" if is_corr else ""
         ax.set(yticks=[], ylim=(0, 1.2 * y.max()))
         if ax.get_subplotspec().is_first_col():  # type: ignore[union-attr]
             ax.set_ylabel("Posterior density" if len(table) <= 12 else "Density")

@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 
 from bayes_missing.present.plots import canvas
 from bayes_missing.present.results import Patterns
+from bayes_missing.wording import counted
 
 MOST_PATTERNS, MOST_COLUMNS = 20, 50
 SEEN, GAP = "#DCEBF5", "#9C3D00"
@@ -38,7 +39,7 @@ def plot_patterns(patterns: Patterns) -> Figure:
     for label, colour in (("Observed", SEEN), ("Missing", GAP)):
         cells.plot([], [], "s", ms=9, color=colour, label=label)
     if rest:
-        more = f"{len(rest):,} more pattern{'s' * (len(rest) > 1)}"
+        more = counted(len(rest), "more pattern")
         cells.text((p - 1) / 2, rows, more, ha="center", va="center", fontsize=8)
     across, down = (-0.5, p - 0.5), (len(counts) - 0.5, -0.5)
     cells.set_xticks(range(p), names, rotation=90 * upright)

@@ -21,11 +21,13 @@ def plot_sensitivity(sens: Sensitivity) -> Figure:
     if len(failed := table[~table["ok"]]):
         height = failed["value_2"] if two_way else failed["median"].fillna(failed["lower"])
         ax.plot(failed["value"], height, "X", color=RED, mec="white", ms=9, label="Not converged")
-    notes = [
-        "No tipping point in this range." * (sens.threshold is not None and sens.nearest is None),
-        "Where no median is drawn, the data do not identify it." * (not table["identified"].all()),
-        "The fit's other mechanisms apply throughout, so 0 is not MAR." * bool(sens.fixed),
-    ]
+    notes = []
+    if sens.threshold is not None and sens.nearest is None:
+        notes.append("No tipping point in this range.")
+    if not table["identified"].all():
+        notes.append("Where no median is drawn, the data do not identify it.")
+    if sens.fixed:
+        notes.append("The fit's other mechanisms apply throughout, so 0 is not MAR.")
     return canvas.finish(figure, f"Sensitivity of the {_target(sens)}", notes)
 
 
@@ -109,7 +111,9 @@ def _axis_label(sens: Sensitivity, k: int) -> str:
     if isinstance(mechanism, Selection):
         unit = "latent" if latent[0] else "observed"
         return f"Selection slope of {name}, per {unit} SD\n(negative: high values go missing)"
-    unit = "latent SDs" if all(latent) else "the data's units" + " or latent SDs" * any(latent)
+    unit = "latent SDs" if all(latent) else "the data's units"
+    if any(latent) and not all(latent):
+        unit += " or latent SDs"
     group = ""
     if mechanism.group:
         group = f" where {literal(mechanism.group)}"

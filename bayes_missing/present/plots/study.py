@@ -33,7 +33,7 @@ def plot_study(study: Study) -> Figure:
         row[2].xaxis.set_major_formatter(canvas.percent)
         names = [
             method.replace("_", " ").capitalize().replace("Fiml", "FIML")
-            + f" ({failed} failed)" * bool(failed)
+            + (f" ({failed} failed)" if failed else "")
             for method, failed in zip(table.index, table["failed"], strict=True)
         ]
         row[0].set_yticks(places, names)
