@@ -127,19 +127,19 @@ def impute(
     m: options.Imputations = 20,
     out: options.LongFile = None,
 ) -> None:
-    """Multiple imputations in the long form of R's mice, from data or a saved fit (.nc)."""
-    from bayes_missing.cli import delivery, inputs, results
-    from bayes_missing.files.csv_writing import count_formulas
+    """Multiple imputations stacked for R's mice, SPSS or Stata, from data or a saved fit (.nc)."""
+    from bayes_missing.cli import delivery, imputations, inputs
 
     delivery.require_output(out, IMPUTATIONS, source.file)
+    origin = None
     if inputs.is_saved_fit(source):
         result = inputs.load_fit(source, model, sampling, allowed=["seed"])
     else:
-        result = inputs.from_table(source, model, sampling, wants_rows=True).estimate(bm.fit)
+        study = inputs.from_table(source, model, sampling, wants_rows=True)
+        result = study.estimate(bm.fit)
+        origin = study.origin
     original = result.data
-    if count := count_formulas(original):
-        tell("Warning", f"{count} texts that a spreadsheet would run are written with a leading '.")
-    delivery.write(results.long_form(original, result.impute(m, sampling.seed)), out, IMPUTATIONS)
+    imputations.write(original, result.impute(m, sampling.seed), result.columns, origin, out)
     seed = result.seed if sampling.seed is None else sampling.seed
     tell("Wrote", f"{m} imputations of {len(original):,} rows, with seed {seed}.")
     _require_convergence(result)

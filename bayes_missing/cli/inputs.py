@@ -12,11 +12,13 @@ from bayes_missing.assumptions import Selection, Shift
 from bayes_missing.cli import parsing
 from bayes_missing.cli.options import Model, Sampling, Source
 from bayes_missing.errors import DataError, announce
+from bayes_missing.files.body import require_settled_blanks
+from bayes_missing.files.options import Options
 from bayes_missing.files.reading import read_with_notes
 from bayes_missing.files.sources import Scan, is_large
 from bayes_missing.model.mechanisms import as_mechanisms, assumed_value, is_swept
 
-_READING = ("encoding", "sheet", "delimiter", "decimal", "thousands", "header_line")
+_READING = [each.name for each in fields(Options) if each.name != "na_values"]
 
 
 @dataclass(frozen=True)
@@ -27,11 +29,12 @@ class Study:
     notes: Sequence[Warning]
     mechanisms: list[Selection | Shift]
     settings: dict[str, Any]
-    scan: Scan | None = None  # a large file, of which `frame` is only the head
+    origin: Scan | None = None  # the file, with the options that it was read with
+    is_large: bool = False  # if so, `frame` is only its head
 
     def run(self, verb: Any, **arguments: Any) -> Any:
         """Call a verb, and put the warnings from reading the file on its result."""
-        result = verb(self.scan or self.frame, **self.settings | arguments)
+        result = verb(self.origin if self.is_large else self.frame, **self.settings | arguments)
         return replace(result, warnings=(*self.notes, *result.warnings))
 
     def estimate(self, verb: Any) -> Any:
@@ -78,7 +81,8 @@ def from_table(
 ) -> Study:
     if model and _given(model).keys() - {"shift", "delta", "where"}:
         wants_rows = True
-    frame, notes, scan = _read(source, wants_rows)
+    large = source.file is not None and is_large(source.file, wants_rows=wants_rows)
+    frame, notes, origin = _read(source, large)
     announce(notes)
     names = parsing.Names(frame)
     settings: dict[str, Any] = {"columns": names.many(source.columns) or None}
@@ -95,8 +99,10 @@ def from_table(
             "sampler": bm.Sampler(**_given(sampling, "draws", "chains", "method")),
             "seed": settle_seed(sampling.seed),
         }
-    mechanisms = parsing.mechanisms(frame, model, is_whole=scan is None) if model else []
-    return Study(frame, notes, mechanisms, settings, scan)
+    mechanisms = parsing.mechanisms(frame, model, is_whole=not large) if model else []
+    if mechanisms:
+        require_settled_blanks(notes)
+    return Study(frame, notes, mechanisms, settings, origin, large)
 
 
 def load_fit(source: Source, *groups: Model | Sampling, allowed: Sequence[str]) -> "bm.Fit":
@@ -130,7 +136,7 @@ def _given(group: Any, *names: str) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value not in (None, [])}
 
 
-def _read(source: Source, wants_rows: bool) -> tuple[pd.DataFrame, list[Warning], Scan | None]:
+def _read(source: Source, large: bool) -> tuple[pd.DataFrame, list[Warning], Scan | None]:
     if (source.file is None) == (source.example is None):
         raise DataError("Give either a data file or an example, such as --example aptitude.")
     if is_saved_fit(source):
@@ -139,22 +145,34 @@ def _read(source: Source, wants_rows: bool) -> tuple[pd.DataFrame, list[Warning]
         for name in _given(source, "na", *_READING):
             raise DataError(f"--{name.replace('_', '-')} applies to a file, not to --example.")
         return bm.example(source.example or ""), [], None
-    file, options, texts = source.file, _given(source, *_READING), source.na or []
+    file = source.file
+    texts = source.na or []
+    options = _given(source, *_READING)
+    if source.skip_lines is not None:
+        options["skip_lines"] = _lines(source.skip_lines)
 
-    def read(na_values: Any) -> tuple[pd.DataFrame, list[Warning], Scan | None]:
-        if is_large(file, wants_rows=wants_rows):
-            scan = bm.scan(file, na_values=na_values, **options)
-            return scan.head(), [], scan
-        return *read_with_notes(file, na_values=na_values, **options), None
+    def read(na_values: Any) -> tuple[pd.DataFrame, list[Warning], Scan]:
+        origin = bm.scan(file, na_values=na_values, **options)
+        if large:
+            return origin.head(), [], origin
+        return *read_with_notes(file, na_values=na_values, **options), origin
 
     shared = [code for text in texts if "=" not in text for code in _codes(text, source)]
     found = read(shared or None)
     if own := [text for text in texts if "=" in text]:  # these need the names, so read again
-        names, codes = parsing.Names(found[0]), {name: shared.copy() for name in found[0]}
+        names = parsing.Names(found[0])
+        codes = {name: shared for name in found[0] if shared}
         for column, _, text in filter(None, map(names.assignment, own)):
-            codes[column] += _codes(text, source)
+            codes[column] = [*codes.get(column, []), *(_codes(text, source) if text else [])]
         return read(codes)
     return found
+
+
+def _lines(text: str) -> list[int]:
+    numbers = [each.strip() for each in text.split(",")]
+    if not all(map(str.isdecimal, numbers)):
+        raise DataError(f"--skip-lines takes line numbers, such as 2,3, not {text!r}.")
+    return list(map(int, numbers))
 
 
 def _codes(text: str, source: Source) -> list[str]:

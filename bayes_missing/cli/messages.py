@@ -9,11 +9,15 @@ from contextlib import contextmanager
 # The library's messages name its arguments. Here they are options.
 _OPTIONS = (
     "columns covariates encoding sheet delimiter decimal thousands header_line seed draws chains "
-    "method eta mean_scale sd_scale prob threshold delta slope where predictors instruments also"
+    "method eta mean_scale sd_scale prob threshold skip_lines blank_lines "
+    "delta slope where predictors instruments also"
 )
 _WORDING = {f"`{name}`": f"--{name.replace('_', '-')}" for name in _OPTIONS.split()} | {
     "`na_values`": "--na",
     "`m`": "-m",
+    "give it an empty list in `na_values`": "pass --na COLUMN= with no code",
+    "bm.Binary(levels=[...])": "--binary COLUMN=no,yes",
+    "bm.Ordinal(levels=[...])": "--ordinal COLUMN=low,mid,high",
     "bm.Sampler(draws=4000)": "--draws 4000",
     "bm.sensitivity": "`bayes-missing sensitivity`",
     "bm.Shift": "--shift",

@@ -51,7 +51,7 @@ _data, _types, _why, _target, _bayes, _out = map(
 class Source:
     file: Annotated[
         Path | None,
-        typer.Argument(metavar="FILE", help="A CSV, TSV, Excel, SPSS, Stata or Parquet file."),
+        typer.Argument(metavar="FILE", help="A CSV, TSV, Excel, SPSS, Stata, SAS or Parquet file."),
     ] = None
     example: Annotated[str | None, _data("NAME", "aptitude, airquality or nhanes.")] = None
     columns: Annotated[Repeated, _data("A,B", "The columns to use. Default: the numeric ones.")] = (
@@ -64,6 +64,10 @@ class Source:
     decimal: Annotated[str | None, _data("CHAR", "The decimal mark.")] = None
     thousands: Annotated[str | None, _data("CHAR", "The thousands separator.")] = None
     header_line: Annotated[int | None, _data("N", "The line of names, from 1; 0 for none.")] = None
+    skip_lines: Annotated[str | None, _data("2,3", "Lines that are not data, from 1.")] = None
+    blank_lines: Annotated[
+        str | None, _data("keep|skip", "Whether lines such as ,,, are people or nobody.")
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -157,5 +161,7 @@ Threshold = Annotated[
     float | None, _target("X", "What the conclusion is about. Default: 0; a mean needs one.")
 ]
 Imputations = Annotated[int, _out("N", "How many. Default: 20.", "-m", "--imputations", min=1)]
-LongFile = Annotated[Path | None, _out("FILE", "The .csv to write. Default: standard output.")]
+LongFile = Annotated[
+    Path | None, _out("FILE", "The .csv, .sav or .dta to write. Default: CSV on standard output.")
+]
 Page = Annotated[Path, _out("FILE", "The .html to write. Default: report.html.")]

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 import bayes_missing as bm
-from bayes_missing.files.csv_writing import to_csv
 from bayes_missing.model.moments import headline_labels
 from bayes_missing.present import sentences
 from bayes_missing.present.blocks import Block
@@ -150,16 +149,3 @@ def _plain(value: Any) -> Any:
         case float():
             return value if math.isfinite(value) else None
     return value if isinstance(value, str | int | None) else str(value)
-
-
-def long_form(original: pd.DataFrame, completed: list[pd.DataFrame]) -> Iterator[str]:
-    """What R's `mice::as.mids` reads, a copy at a time: the original is `.imp` 0."""
-    if {".imp", ".id"} & set(original.columns):
-        raise bm.DataError(
-            "The data have a column .imp or .id, which the long form needs. Rename it."
-        )
-    for k, copy in enumerate([original, *completed]):
-        table = copy.reset_index(drop=not has_labels(copy))  # Parquet can hold data in its index
-        table.insert(0, ".id", table.index + 1)
-        table.insert(0, ".imp", k)
-        yield to_csv(table, missing="NA", header=k == 0)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pandas.api.types import infer_dtype
 from pyarrow.csv import WriteOptions, write_csv
 
 from bayes_missing.wording import has_labels
@@ -33,6 +34,12 @@ def _writable(column: pd.Series) -> pa.Array:
         return pa.array(column)
     if column.dtype.kind in "Mm":
         return pa.array(column.astype("str"))
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.dtype == bool:
+        column = column.astype("boolean")
+    if infer_dtype(column) == "boolean":  # R reads no other spelling as logical
+        return pa.array(
+            column.astype(object).map({True: "TRUE", False: "FALSE"}), pa.string(), from_pandas=True
+        )
     texts = [str(_as_text(cell)) for cell in column]
     return pa.array(texts, pa.large_string(), mask=np.asarray(column.isna()))
 

@@ -14,8 +14,10 @@ import pyarrow as pa
 import pyarrow.csv
 
 from bayes_missing.errors import DataError, DataWarning
-from bayes_missing.files import headers, limits, numerals
-from bayes_missing.files.numerals import GAPS, Text, as_text, is_numeral
+from bayes_missing.files import footers, headers, limits, numerals
+from bayes_missing.files.body import Body
+from bayes_missing.files.contents import Contents
+from bayes_missing.files.numerals import Text, as_text, is_numeral
 from bayes_missing.files.options import Options
 from bayes_missing.wording import listed
 
@@ -25,50 +27,73 @@ _DELIMITERS = "\t;|,"  # on a tie the comma loses, for it may be a decimal mark
 type Record = tuple[int, list[str]]  # the line it starts on, and its cells
 
 
-def read_delimited(path: Path, options: Options) -> tuple[pd.DataFrame, list[Warning]]:
+def read_delimited(path: Path, options: Options) -> Contents:
     """The table in a CSV, TSV or space-separated file."""
     notes: list[Warning] = []
-    [(frame, _)] = _parse(iter([_as_utf8(path, options.encoding or _UTF8)]), options, notes)
-    return frame, notes
+    [(contents, _)] = _parse(iter([_as_utf8(path, options.encoding or _UTF8)]), options, notes)
+    return contents
 
 
 def delimited_pieces(
     path: Path, options: Options, notes: list[Warning]
 ) -> Iterator[tuple[pd.DataFrame, float]]:
     """The same table in pieces, each with its share of the file. Warnings go to `notes`."""
-    for frame, size in _parse(_blocks(path, options.encoding or _UTF8), options, notes):
-        yield frame, size / path.stat().st_size
+    for piece, size in _parse(_blocks(path, options.encoding or _UTF8), options, notes):
+        yield piece.frame, size / path.stat().st_size
 
 
 def _parse(
     blocks: Iterator[bytes], options: Options, notes: list[Warning]
-) -> Iterator[tuple[pd.DataFrame, int]]:
+) -> Iterator[tuple[Contents, int]]:
     """The rows and the size of each block. The first block decides the layout."""
+    blocks = _emptied(blocks, options)
     data = next(blocks, b"")
     delimiter, header, width, start = _find_layout(data, options, notes)
-    mark, before, worded = options.mark, 0, set[str]()
+    body = Body(header, options, notes)
+    mark = options.mark
+    before = 0  # the lines of the earlier blocks
+    worded: set[str] = set()
     guessed: dict[str, list[str]] = {}
     for following in chain(blocks, [b""]):
-        columns, remarks = _split_quickly(data, delimiter, start, width), list[Warning]()
+        columns = _split_quickly(data, delimiter, start, width)
         if columns is None:
-            columns, remarks = _split_carefully(
-                data, delimiter, start, width, before, not following
-            )
-        named, more = headers.name_columns(header, columns, options, is_last=not following)
+            records = _records(data, delimiter, start, before=before)
+            wanted = [record for record in records if record[0] not in options.skipped]
+            columns, remarks = _split_carefully(wanted, width, is_last=not following)
+            notes += remarks
+        named, spelt = body.columns(columns, is_last=not following)
         if mark is None and (before or following):
             mark = numerals.proven_mark(named, delimiter)
             if mark == "," and before:
                 raise DataError('A decimal comma shows only late in it. Pass `decimal=","`.')
         frame, doubts = numerals.parse_piece(named, mark, delimiter, guessed)
-        notes += [note for note in remarks + more + doubts if str(note) not in map(str, notes)]
+        notes += [note for note in doubts if str(note) not in map(str, notes)]
         # Labels such as 1, 2 and 2b must not turn into numbers in a piece that has no 2b.
         for name in worded & named.keys():
             frame[name] = named[name].to_pandas()
         worded |= {name for name in named if _has_words(frame[name])} - guessed.keys()
-        yield frame, len(data)
+        yield Contents(frame, notes, spelt), len(data)
         if following:
-            data, start, before = following, 1, before + (data.count(b"\n") or data.count(b"\r"))
+            before += data.count(b"\n") or data.count(b"\r")
+            data = following
+            start = 1
     notes += numerals.guess_notes(guessed)
+
+
+def _emptied(blocks: Iterator[bytes], options: Options) -> Iterator[bytes]:
+    """The blocks with nothing on the `skip_lines`, so that the other lines keep their numbers."""
+    before = 0
+    for data in blocks:
+        if before < max(options.skipped, default=0):
+            lines = data.splitlines(keepends=True)
+            for number in options.skipped:
+                if before < number <= before + len(lines):
+                    line = lines[number - before - 1]
+                    lines[number - before - 1] = line[len(line.rstrip(b"\r\n")) :]
+            before += len(lines)
+            data = b"".join(lines)
+        yield data
+    options.require_lines(before)
 
 
 def _has_words(column: pd.Series) -> bool:
@@ -226,7 +251,7 @@ def _split_quickly(data: bytes, delimiter: str, start: int, width: int) -> list[
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()),
                 check_utf8=False,
-                null_values=GAPS,
+                null_values=[""],
                 strings_can_be_null=True,
             ),
         )
@@ -237,10 +262,9 @@ def _split_quickly(data: bytes, delimiter: str, start: int, width: int) -> list[
 
 
 def _split_carefully(
-    data: bytes, delimiter: str, start: int, width: int, before: int, is_last: bool
+    records: list[Record], width: int, *, is_last: bool
 ) -> tuple[list[Text], list[Warning]]:
     """The columns. A row of the wrong length is an error: its gap could be anywhere."""
-    records = list(_records(data, delimiter, start, before=before))
     if width > 1:  # in a file of one column, a blank line is a missing value
         records = [(line, row) for line, row in records if len(row) > 1 or "".join(row).strip()]
     footer: list[list[str]] = []
@@ -257,7 +281,8 @@ def _split_carefully(
             )
             raise DataError(
                 f"Line {line} has {len(row)} cell(s) ({listed(row, 5)}) where the header has "
-                f"{width}. {cause}. Correct the line, or pass `delimiter` or `header_line`."
+                f"{width}. {cause}. Correct the line, or pass `delimiter`, `header_line` or "
+                "`skip_lines`."
             )
     columns = [as_text([row[j] for _, row in records]) for j in range(width)]
-    return columns, headers.skipped(footer, "of notes at the end")
+    return columns, footers.footer_notes(footer, footers.holds_numbers(columns[0]))

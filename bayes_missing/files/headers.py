@@ -1,23 +1,15 @@
-"""Find the table in a grid of text: its header, its names, and the notes above and below it."""
+"""Find the table in a grid of text: its header, and the titles above it."""
 
 import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-import pyarrow.compute as pc
-
 from bayes_missing.errors import DataError, DataWarning
-from bayes_missing.files.numerals import GAPS, Text, blanked, is_numeral
-from bayes_missing.files.options import Options
-from bayes_missing.wording import listed, require_distinct
+from bayes_missing.files.numerals import GAPS, is_numeral
+from bayes_missing.wording import listed
 
 HEAD_ROWS = 100  # the header is looked for among these
-_FOOT_ROWS = 20
 _PROSE = re.compile(r"```|#\s|.*[^\W\d]{2}|[Nn] ?=")
-_SUMMARY = re.compile(
-    r"(?i)((grand |sub)?totals?|sum|summe|gesamt|means?|average|median|std\.? ?dev|合計|平均)[:.]?"
-)
-_STATISTICS = ("n", "count", "sd", "std", "se", "min", "max")
 
 type Row = Sequence[str]
 
@@ -33,11 +25,12 @@ def is_remark(row: Row) -> bool:
     return bool(cells) and not any(map(is_numeral, cells)) and bool(_PROSE.match(cells[0]))
 
 
-def skipped(rows: Sequence[Row], where: str) -> list[Warning]:
-    """The warning that `rows` were not read as data, if they hold anything."""
+def _title_notes(rows: Sequence[Row]) -> list[Warning]:
+    """The warning that the `rows` above the header were not read, if they hold anything."""
     lines = [" ".join(cells) for cells in map(filled, rows) if cells]
     if not lines:
         return []
+    where = f"above the header on line {len(rows) + 1}"
     return [DataWarning(f"Skipped {len(lines)} line(s) {where}: {listed(lines, 5)}.")]
 
 
@@ -58,7 +51,8 @@ def find_header(rows: Sequence[Row], header_line: int | None) -> tuple[int, list
     header = max(range(data), key=reach.__getitem__, default=0)
     notes: list[Warning] = []
     if data < len(rows) and (data == 0 or 2 * reach[header] < max(reach)):
-        header, cells = data, listed(filled(rows[data]), 5)
+        header = data
+        cells = listed(filled(rows[data]), 5)
         if not _names_with_numbers(rows[header], rows[header + 1 :]):
             raise DataError(
                 f"No header was found: line {header + 1} ({cells}) looks like data. Pass "
@@ -67,11 +61,11 @@ def find_header(rows: Sequence[Row], header_line: int | None) -> tuple[int, list
             )
         notes.append(
             DataWarning(
-                f"Line {header + 1} ({cells}) was taken as the header, though it holds numbers. "
+                f"Line {header + 1} was taken as the header, though it holds numbers. "
                 "Pass `header_line=0` if it is data."
             )
         )
-    return header, skipped(rows[:header], f"above the header on line {header + 1}") + notes
+    return header, _title_notes(rows[:header]) + notes
 
 
 def _is_data(row: Row, width: int) -> bool:
@@ -89,51 +83,11 @@ def _names_with_numbers(row: Row, below: Sequence[Row]) -> bool:
     if len(numerals) > 1 and (counting or (years and all(a < b for a, b in pairwise(numerals)))):
         return True
     return any(
-        is_remark([cell]) and _mostly_numbers([each[j] for each in below if j < len(each)])
+        is_remark([cell]) and mostly_numbers([each[j] for each in below if j < len(each)])
         for j, cell in enumerate(row)
     )
 
 
-def _mostly_numbers(cells: Row) -> bool:
+def mostly_numbers(cells: Row) -> bool:
     cells = filled(cells)
     return 2 * sum(map(is_numeral, cells)) > len(cells)
-
-
-def name_columns(
-    header: Row | None, columns: Sequence[Text], options: Options, *, is_last: bool = True
-) -> tuple[dict[str, Text], list[Warning]]:
-    """The columns by name, with gaps as nulls and without a footer."""
-    if header is None:
-        header = [f"V{j + 1}" for j in range(len(columns))]
-    names = [name.strip() for name in header]
-    require_distinct(filter(None, names), "Give each its own name in the file's header.")
-    table = {}
-    for j, (name, text) in enumerate(zip(names, columns, strict=True)):
-        text = blanked(text, GAPS + options.codes(name))
-        if name or text.null_count < len(text):  # a trailing delimiter is not a column
-            table[name or f"Unnamed: {j}"] = text
-    end, notes = _find_footer(list(table.values())) if is_last else (None, [])
-    if unnamed := [name for name in list(table)[1:] if name not in names]:
-        notes.append(DataWarning(f"Columns with no name in the header became {listed(unnamed)}."))
-    return {name: text[:end] for name, text in table.items()}, notes
-
-
-def _find_footer(columns: Sequence[Text]) -> tuple[int, list[Warning]]:
-    """Where the data end: before any totals and remarks at the bottom."""
-    first, size = columns[0], len(columns[0])
-    start = max(size - _FOOT_ROWS, 1)
-    rows = list(zip(*(text[start:].fill_null("").to_pylist() for text in columns), strict=True))
-    numeric = _mostly_numbers(first[:HEAD_ROWS].drop_null().to_pylist())
-    end = size
-    for i, row in reversed(list(enumerate(rows, start))):
-        if not filled(row):
-            continue
-        # "SD" or "N" is a summary only beside another one; alone it may be a state or a code.
-        beside = any(_SUMMARY.fullmatch(each[0]) for each in rows[max(i - start - 3, 0) :])
-        total = _SUMMARY.fullmatch(row[0]) or (beside and row[0].lower() in _STATISTICS)
-        remark = numeric and len(columns) > 1 and is_remark(row[:1]) and is_remark(row)
-        # A label that recurs is a category, or stray text for the checks to name.
-        if not (total or remark) or pc.sum(pc.equal(first, row[0])).as_py() > 1:
-            break
-        end = i
-    return end, skipped(rows[end - start :] if end < size else [], "of totals or notes at the end")

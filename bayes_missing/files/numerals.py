@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayes_missing.errors import DataError, DataWarning
+from bayes_missing.files.tick_lists import are_likely_ticks, are_surely_ticks, are_ticks, tick_lists
 from bayes_missing.wording import listed, quoted
 
 GAPS = ("", ".", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null")
@@ -28,6 +29,8 @@ _EITHER_WAY = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 _TYPOGRAPHY = {"[−–]": "-", "[\u00a0\u2009\u202f]": " ", "’": "'"}
 _FULL_WIDTH = "[０-９]"  # as a Japanese keyboard types them
 _ANY_NUMBER = re.compile("|".join(_NUMBER.values()))
+_UNITS = "%$€£¥"  # as a spreadsheet shows them: 34%, -$5, 5 €
+_DIGITS = r"^[0-9]+(?:E[0-9]+)?$"
 
 type Text = pa.ChunkedArray
 
@@ -57,6 +60,19 @@ def to_floats(text: Text, mark: str = ".") -> np.ndarray:
     return pc.replace_substring(text, ",", ".").cast(pa.float64()).to_numpy()
 
 
+def without_unit(text: Text) -> Text:
+    """The bare numbers of a column in which every number but 0 has the same unit."""
+    first = "".join(text.drop_null()[:100].to_pylist())
+    for unit in (each for each in _UNITS if each in first):
+        bare = pc.replace_substring_regex(_plain(text), f" ?[{unit}] ?", "", max_replacements=1)
+        is_number = _matches(bare, _ANY_NUMBER.pattern)
+        has_unit = _matches(text, f"^[-+−]?[{unit}]|[{unit}]$") | _matches(text, "^0$")
+        words = len(text) - text.null_count - is_number.sum() - _matches(bare, _LIKELY_GAP).sum()
+        if has_unit[is_number].all() and is_number.sum() > words:
+            return bare
+    return text
+
+
 def parse(
     columns: Mapping[str, Text], mark: str | None, delimiter: str | None
 ) -> tuple[pd.DataFrame, list[Warning]]:
@@ -78,6 +94,10 @@ def parse_piece(
     """
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         plain = dict(zip(columns, pool.map(_cast, columns.values()), strict=True))
+    columns = {
+        name: text if plain[name] is not None else without_unit(text)
+        for name, text in columns.items()
+    }
     whole = {
         name for name, text in columns.items() if plain[name] is not None and not _has_point(text)
     }
@@ -87,9 +107,15 @@ def parse_piece(
         mark, notes = decimal_mark(rest, delimiter)
     typed = {}
     for name, text in columns.items():
+        words: list[str] = []
         if name in whole or (plain[name] is not None and mark == "."):
-            column, words = plain[name], list[str]()
+            column = plain[name]
+        elif are_surely_ticks(tick_lists(text)) or (mark == "." and are_ticks(text)):
+            column = text.to_pandas()
         else:
+            if are_likely_ticks(tick_lists(text)):
+                told = f"Column {quoted(name)} was read as decimals, but may list ticked answers."
+                notes.append(DataWarning(f"{told} If so, leave it out of `columns`."))
             column, words = _convert(text, mark, name in guessed)
         assert column is not None
         typed[name] = column
@@ -109,16 +135,18 @@ def guess_notes(guessed: Mapping[str, list[str]]) -> list[Warning]:
 
 def proven_mark(columns: Mapping[str, Text], delimiter: str) -> str | None:
     """The decimal mark, if the first values leave no doubt about it."""
-    votes, _ = _poll({name: text[:1000] for name, text in columns.items()})
+    votes, _ = _poll({name: text[:1000] for name, text in columns.items()}, delimiter)
     return next(iter(votes)) if len(votes) == 1 and delimiter not in votes else None
 
 
 def decimal_mark(columns: Mapping[str, Text], delimiter: str | None) -> tuple[str, list[Warning]]:
     """The table's decimal mark. 12,5 or 0.125 proves it; 1,234 or 1.234 proves nothing."""
     for size in (1000, None):  # the first values nearly always settle it
-        votes, unsure = _poll({name: text[:size] for name, text in columns.items()})
+        votes, unsure = _poll({name: text[:size] for name, text in columns.items()}, delimiter)
         if votes:
             break
+    if not votes:
+        _refuse_ticks(columns, delimiter)
     mark = "," if votes[","] > votes["."] else "."
     if not unsure or (len(votes) == 1 and mark != delimiter):
         return mark, []
@@ -128,7 +156,8 @@ def decimal_mark(columns: Mapping[str, Text], delimiter: str | None) -> tuple[st
         if "." in example and mark == "." and delimiter == ",":
             continue
         if "." in example and not votes and delimiter != ";" and fixed_width:
-            notes = [DataWarning(f'{doubt}, read as decimals. Pass `decimal="."` to confirm.')]
+            told = f"Column {quoted(name)} has three digits after each point, read as decimals."
+            notes = [DataWarning(f'{told} Pass `decimal="."` to confirm.')]
             continue
         raise DataError(
             f"{doubt}, where the mark could be a decimal mark or a thousands separator. "
@@ -137,15 +166,36 @@ def decimal_mark(columns: Mapping[str, Text], delimiter: str | None) -> tuple[st
     return mark, notes
 
 
-def _poll(columns: Mapping[str, Text]) -> tuple[Counter[str], dict[str, tuple[str, bool]]]:
+def _may_be_ticks(text: Text, delimiter: str | None) -> bool:
+    """A decimal comma is rare where commas also separate the cells, so there any doubt counts."""
+    lists = tick_lists(text)
+    return bool(lists) and (delimiter == "," or are_likely_ticks(lists) or are_surely_ticks(lists))
+
+
+def _refuse_ticks(columns: Mapping[str, Text], delimiter: str | None) -> None:
+    doubtful = [
+        name
+        for name, text in columns.items()
+        if _may_be_ticks(text, delimiter) and not are_surely_ticks(tick_lists(text))
+    ]
+    if doubtful:
+        raise DataError(
+            f"Cells such as 1,3 in {listed(doubtful)} could be decimals or lists of ticked "
+            'answers. Set `decimal` to "," for decimals, or to "." for lists, which are text.'
+        )
+
+
+def _poll(
+    columns: Mapping[str, Text], delimiter: str | None
+) -> tuple[Counter[str], dict[str, tuple[str, bool]]]:
     """How many columns prove each mark, and an example from each that could go either way."""
     votes: Counter[str] = Counter()
     unsure = {}
     for name, text in columns.items():
-        text = _plain(text.drop_null())
+        text = _plain(without_unit(text.drop_null()))
         text = text.filter(~_matches(text, _LIKELY_GAP))
         point, comma = _matches(text, _NUMBER["."]), _matches(text, _NUMBER[","])
-        if 2 * (point | comma).sum() < len(text):
+        if 2 * (point | comma).sum() < len(text) or _may_be_ticks(text, delimiter):
             continue
         if (point != comma).any():
             votes["." if point.sum() >= comma.sum() else ","] += 1
@@ -190,8 +240,18 @@ def _cast(text: Text) -> pd.Series | None:
         with suppress(pa.ArrowInvalid):
             text[:20].cast(kind)  # a failing cast is slow, so fail on a few values if possible
             column = text.cast(kind).to_pandas()
-            rounded = column.dtype == float and column.max() > 2**53
-            if rounded and pc.all(pc.ascii_is_decimal(text)).as_py():
-                return text.to_pandas()  # long identifiers would lose digits as floats
-            return column
+            return text.to_pandas() if _are_codes(text, column) else column
     return None
+
+
+def _are_codes(text: Text, numbers: pd.Series) -> bool:
+    """Whether the cells would not come back from `numbers`: 0095, 1E5, or very many digits."""
+    if not _matches(text.drop_null()[:20], _DIGITS).all():  # spares most columns the full search
+        return False
+    is_padded = pc.and_(pc.starts_with(text, "0"), pc.greater(pc.binary_length(text), 2))
+    is_rewritten = numbers.dtype == float and (
+        numbers.max() >= 2**53 or pc.any(pc.match_substring(text, "E")).as_py()
+    )
+    if not (is_rewritten or pc.any(is_padded).as_py()):
+        return False
+    return bool(_matches(text.drop_null(), _DIGITS).all())

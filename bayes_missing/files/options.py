@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 from bayes_missing.arguments import as_names
@@ -19,6 +20,8 @@ class Options:
     decimal: str | None = None
     thousands: str | None = None
     header_line: int | None = None
+    skip_lines: Any = None
+    blank_lines: str | None = None
 
     def __post_init__(self) -> None:
         if self.delimiter in (r"\t", "tab"):  # as typed in a shell
@@ -37,6 +40,24 @@ class Options:
             raise DataError(
                 f"`header_line` counts lines from 1, with 0 for no header; got {line!r}."
             )
+        if not all(isinstance(each, Integral) and int(each) > 0 for each in self.skipped):
+            raise DataError(
+                f"`skip_lines` lists lines counted from 1, such as [2, 3]; got {self.skip_lines!r}."
+            )
+        if line in self.skipped:
+            raise DataError(f"Line {line} is the `header_line`, so it cannot be in `skip_lines`.")
+        if self.blank_lines not in (None, "keep", "skip"):
+            raise DataError(f'`blank_lines` must be "keep" or "skip", not {self.blank_lines!r}.')
+
+    @property
+    def skipped(self) -> tuple[Any, ...]:
+        """The numbers of the lines that are not data."""
+        return () if self.skip_lines is None else as_names(self.skip_lines)
+
+    def require_lines(self, count: int) -> None:
+        """Refuse `skip_lines` beyond the `count` lines that there are."""
+        if (last := max(self.skipped, default=0)) > count:
+            raise DataError(f"`skip_lines` has {last}, but there are only {count} lines.")
 
     @property
     def mark(self) -> str | None:

@@ -4,25 +4,23 @@ import os
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype
 
 from bayes_missing.errors import DataError, announce
 from bayes_missing.files import limits
-from bayes_missing.files.numerals import as_text, to_floats
+from bayes_missing.files.contents import Contents
+from bayes_missing.files.gaps import without_declared, without_evident
 from bayes_missing.files.options import Options
-from bayes_missing.wording import require_columns
 
-_GRID = ("decimal", "thousands", "header_line")
+_GRID = ("decimal", "thousands", "header_line", "skip_lines", "blank_lines")
 # Each extension, with the options that apply to it beside `na_values`.
 _FORMATS = {
     **dict.fromkeys((".csv", ".tsv", ".txt", ".dat"), ("encoding", "delimiter", *_GRID)),
-    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), ("sheet", *_GRID)),
-    **dict.fromkeys((".sav", ".zsav"), ("encoding",)),
-    **dict.fromkeys((".dta", ".parquet"), ()),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xls"), ("sheet", *_GRID)),
+    **dict.fromkeys((".sav", ".zsav", ".dta", ".sas7bdat", ".xpt"), ("encoding",)),
+    **dict.fromkeys((".por", ".parquet"), ()),
 }
 
 
@@ -36,24 +34,30 @@ def read(
     decimal: str | None = None,
     thousands: str | None = None,
     header_line: int | None = None,
+    skip_lines: int | Sequence[int] | None = None,
+    blank_lines: Literal["keep", "skip"] | None = None,
 ) -> pd.DataFrame:
-    """Read a text, Excel, SPSS, Stata or Parquet file.
+    """Read a text, Excel, SPSS, Stata, SAS or Parquet file.
 
     Parameters
     ----------
     path : str or path
-        A .csv, .tsv, .txt, .xlsx, .sav, .dta or .parquet file.
+        A .csv, .tsv, .txt, .xlsx, .sav, .por, .dta, .sas7bdat, .xpt or .parquet file.
     na_values : value, list, or dict by column, optional
-        Codes that mean "missing", beside the usual spellings and those that an SPSS or Stata
-        file declares. Numbers match by value: -99 matches ``-99.00``.
+        Codes that mean "missing", beside the usual spellings and those that the file declares
+        or labels. Numbers match by value: -99 matches ``-99.00``.
     encoding : str, optional
-        Of a text file (by default UTF-8) or an SPSS file.
+        Of a text file (by default UTF-8) or an SPSS, Stata or SAS file.
     sheet : str or int, optional
         The sheet's name, or its position from 0. Needed if several sheets hold data.
     delimiter, decimal, thousands : str, optional
         Found from the file, where it leaves no doubt.
     header_line : int, optional
         The line with the column names, counting from 1, or 0 if there is none.
+    skip_lines : list of int, optional
+        Lines of the file that are not data, counting from 1, such as labels under the header.
+    blank_lines : {"keep", "skip"}, optional
+        Whether lines such as ``,,,`` are people who gave no answer, or nobody.
 
     Returns
     -------
@@ -74,6 +78,8 @@ def read(
         decimal=decimal,
         thousands=thousands,
         header_line=header_line,
+        skip_lines=skip_lines,
+        blank_lines=blank_lines,
     )
     announce(notes)
     return frame
@@ -86,11 +92,18 @@ def read_with_notes(
     if not isinstance(path, str | os.PathLike):
         raise DataError(f"Expected the path of a file, not a {type(path).__name__}.")
     file, options = Path(path).expanduser(), Options(**declared)
+    contents = read_contents(file, options)
+    frame = without_declared(contents.frame, options)
+    frame, more = without_evident(frame, options, contents.value_labels)
+    return frame, contents.notes + more
+
+
+def read_contents(file: Path, options: Options) -> Contents:
+    """What the file holds, before any number is taken for a missing code."""
     with _reading(file):
         _require_readable(file, options)
         _require_small(file)
-        frame, notes = _load(file, options)
-    return _without_codes(frame, options), notes
+        return _load(file, options)
 
 
 def read_pieces(
@@ -116,7 +129,9 @@ def read_pieces(
             if isinstance(frame.index, pd.RangeIndex):
                 frame.index = pd.RangeIndex(rows, rows + len(frame))
             rows += len(frame)
-            yield _without_codes(frame, options), share
+            frame, more = without_evident(without_declared(frame, options), options)
+            notes += [note for note in more if str(note) not in map(str, notes)]
+            yield frame, share
 
 
 def streamable_bytes(file: Path) -> int:
@@ -154,15 +169,6 @@ def _parsing(suffix: str) -> Iterator[None]:
         ) from error
 
 
-def _without_codes(frame: pd.DataFrame, options: Options) -> pd.DataFrame:
-    if isinstance(options.na_values, Mapping):
-        require_columns(frame, options.na_values, "The `na_values` column")
-    for position, name in enumerate(frame.columns):
-        if codes := options.codes(name):
-            frame.isetitem(position, _without(frame.iloc[:, position], codes).array)
-    return frame
-
-
 def _parts(folder: Path) -> list[Path]:
     """The files of a Parquet table that was written as a folder."""
     return [*folder.glob("*.parquet"), *folder.glob("*=*/**/*.parquet")]
@@ -180,6 +186,11 @@ def _require_readable(file: Path, options: Options) -> None:
     if not (file.is_file() or _parts(file)):
         raise DataError("It is a folder." if file.is_dir() else "There is no such file.")
     applicable = _FORMATS.get(_suffix(file))
+    if _suffix(file) == ".ods":
+        raise DataError(
+            "In an .ods file, an error cell such as #N/A cannot always be told from a 0. Save it "
+            "as .xlsx or .csv."
+        )
     if applicable is None:
         raise DataError(
             f"Its extension must be one of {' '.join(_FORMATS)}. Rename or convert it, or load "
@@ -203,7 +214,7 @@ def _require_small(file: Path) -> None:
         )
 
 
-def _load(file: Path, options: Options) -> tuple[pd.DataFrame, list[Warning]]:
+def _load(file: Path, options: Options) -> Contents:
     suffix = _suffix(file)
     if "delimiter" in _FORMATS[suffix]:
         from bayes_missing.files.delimited import read_delimited
@@ -215,28 +226,9 @@ def _load(file: Path, options: Options) -> tuple[pd.DataFrame, list[Warning]]:
 
             return read_workbook(file, options)
         if suffix == ".parquet":
-            return pd.read_parquet(file), []
-        if suffix == ".dta":
-            frame = pd.read_stata(file, convert_categoricals=False)
-        else:
-            import pyreadstat
+            from bayes_missing.files.parquet import read_parquet
 
-            frame, _ = pyreadstat.read_sav(file, encoding=options.encoding)
-    return frame.replace("", np.nan), []  # SPSS and Stata have no other gap for text
+            return Contents(read_parquet(file))
+        from bayes_missing.files.statistical import read_statistical
 
-
-def _without(column: pd.Series, codes: tuple[str, ...]) -> pd.Series:
-    """`column` with a gap wherever it equals one of `codes`, as text or as a number."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        categories = column.cat.categories.to_series()
-        return column.cat.remove_categories(categories.index[_without(categories, codes).isna()])
-    wanted = to_floats(as_text(codes))
-    wanted = wanted[~np.isnan(wanted)]
-    if column.dtype.kind in "iuf":
-        # -99.9 stored in single precision is not the double -99.9.
-        kind = np.float32 if column.dtype in ("float32", "Float32", "float[pyarrow]") else float
-        return column.mask(np.isin(column.to_numpy(kind, na_value=np.nan), wanted.astype(kind)))
-    if infer_dtype(column) == "bytes":
-        return column
-    text = column.astype("str").str.strip()
-    return column.mask(text.isin(codes) | np.isin(to_floats(as_text(text)), wanted))
+        return read_statistical(file, options.encoding)

@@ -22,6 +22,10 @@ from bayes_missing.runtime.threads import cores, one_blas_thread
 
 HEAD_ROWS = 100_000
 _MOST_THREADS = 4  # each holds several copies of a piece
+_OTHER_ROWS = (
+    "`where` is a Dask Series whose rows do not line up with those of the data. Build it from the "
+    'same DataFrame, such as ddf["arm"] == 1, or pass a function of a partition.'
+)
 
 type Rule = Callable[[pd.DataFrame], Any] | None  # a shift's `where`, for any piece
 
@@ -122,11 +126,13 @@ class Partitions:
         return pd.concat(frames).head(HEAD_ROWS)
 
     def with_rules(self, wheres: Sequence[Any]) -> tuple[Source, list[Rule]]:
-        frame, rules = self.frame, []
+        frame = self.frame
+        rules = []
         for s, where in enumerate(wheres):
             if _is_dask(where, "Series"):
                 name = f"bayes-missing where {s}"
-                frame, where = frame.assign(**{name: where}), itemgetter(name)
+                frame = _with_mask(frame, name, where)
+                where = itemgetter(name)
             elif not is_rule(where):
                 raise DataError(
                     "For a Dask DataFrame, `where` must be a Dask Series built from it, such as "
@@ -151,6 +157,24 @@ class Partitions:
             tasks = [delayed(partial(reduce, merge))(list(few)) for few in batched(tasks, 8)]
         with progress("Reading the partitions"), one_blas_thread:
             return tasks[0].compute(), []
+
+
+def _with_mask(frame: Any, name: str, mask: Any) -> Any:
+    """A Dask `frame` with `mask` as a column. Dask aligns them only by known divisions."""
+    if frame.known_divisions and mask.known_divisions:
+        return frame.assign(**{name: mask})
+    if frame.npartitions != mask.npartitions:
+        raise DataError(_OTHER_ROWS)
+    meta = frame.assign(**{name: True})
+    return frame.map_partitions(_attached, mask, name, meta=meta, enforce_metadata=False)
+
+
+def _attached(rows: pd.DataFrame, mask: pd.Series, name: str) -> pd.DataFrame:
+    if not mask.index.equals(rows.index) and not (
+        mask.index.is_unique and rows.index.isin(mask.index).all()
+    ):
+        raise DataError(_OTHER_ROWS)
+    return rows.assign(**{name: mask})
 
 
 def scan(path: str | os.PathLike[str], **options: Any) -> Scan:

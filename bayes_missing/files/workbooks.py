@@ -1,43 +1,72 @@
 """Read one sheet of an Excel workbook."""
 
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum
+from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum
 
 from bayes_missing.errors import DataError, DataWarning
 from bayes_missing.files import headers
+from bayes_missing.files.body import Body
+from bayes_missing.files.contents import Contents
 from bayes_missing.files.numerals import as_text, blanked, decimal_mark, is_numeral, parse
 from bayes_missing.files.options import Options
 from bayes_missing.wording import listed
 
 type Grid = list[list[Any]]
+type Range = tuple[tuple[int, int], tuple[int, int]]  # its first and last (row, column)
 
 
-def read_workbook(path: Path, options: Options) -> tuple[pd.DataFrame, list[Warning]]:
+def read_workbook(path: Path, options: Options) -> Contents:
     """The table on the chosen sheet, or on the only sheet that has one."""
     with CalamineWorkbook.from_path(path) as book:
-        sheet, notes = _choose_sheet(book, options.sheet)
-        grid = _cells(book, sheet)
+        name, notes = _choose_sheet(book, options.sheet)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+    grid = _cells(sheet)
+    options.require_lines(len(grid))
+    for line in options.skipped:
+        grid[line - 1] = [""] * len(grid[0])
     size = headers.HEAD_ROWS + (options.header_line or 0)
     head = [[_text(cell) for cell in row] for row in grid[:size]]
     at, above = headers.find_header(head, options.header_line)
-    header, body = (head[at] if at >= 0 else None), list(zip(*grid[at + 1 :], strict=True))
-    if not body:
-        raise DataError(f"Sheet {sheet!r} has a header but no rows of data.")
+    _fill_merged(grid, [each for each in sheet.merged_cell_ranges or () if each[0][0] > at])
+    rows = [
+        row for line, row in enumerate(grid, 1) if line > at + 1 and line not in options.skipped
+    ]
+    if not rows:
+        raise DataError(f"Sheet {name!r} has a header but no rows of data.")
+    columns = list(zip(*rows, strict=True))
+    notes += above
     mark = options.mark
     if mark is None:  # only numbers stored as text can say which mark they use
         typed = {
-            name: blanked(as_text([cell for cell in cells if isinstance(cell, str)]))
-            for name, cells in zip(head[max(at, 0)], body, strict=True)
+            label: blanked(as_text([cell for cell in cells if isinstance(cell, str)]))
+            for label, cells in zip(head[max(at, 0)], columns, strict=True)
         }
         mark, doubts = decimal_mark(typed, None)
         notes += doubts
-    columns = [as_text([_text(cell, mark) for cell in cells]) for cells in body]
-    named, below = headers.name_columns(header, columns, options)
+    body = Body(head[at] if at >= 0 else None, options, notes)
+    named, spelt = body.columns([as_text([_text(c, mark) for c in cells]) for cells in columns])
     frame, guesses = parse(named, mark, None)
-    return frame, notes + above + below + guesses
+    return Contents(frame, notes + guesses, spelt)
+
+
+def _fill_merged(grid: Grid, ranges: list[Range]) -> None:
+    """Repeat a value that is merged over rows in each of them. Only its first cell stores it."""
+    for (top, left), (bottom, right) in ranges:
+        if top >= len(grid) or left >= len(grid[top]):
+            continue
+        value = grid[top][left]
+        if left == right:
+            for row in grid[top : bottom + 1]:
+                row[left] = value
+        elif is_numeral(_text(value)):
+            raise DataError(
+                f"On line {top + 1}, a number is merged over columns {left + 1} to {right + 1}, "
+                "so it could belong to any of them. Unmerge the cells, or name the line in "
+                "`skip_lines`."
+            )
 
 
 def _choose_sheet(book: CalamineWorkbook, sheet: str | int | None) -> tuple[str, list[Warning]]:
@@ -51,7 +80,8 @@ def _choose_sheet(book: CalamineWorkbook, sheet: str | int | None) -> tuple[str,
         raise DataError(f"There is no `sheet` {sheet!r}. The sheets are {listed(names)}.")
     if len(names) == 1:
         return names[0], []
-    heads = {name: head for name in names if (head := _cells(book, name, headers.HEAD_ROWS))}
+    sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+    heads = {each.name: head for each in sheets if (head := _cells(each, headers.HEAD_ROWS))}
     tables = (
         [name for name, head in heads.items() if _has_numbers(head)] or list(heads) or names[:1]
     )
@@ -66,13 +96,14 @@ def _has_numbers(grid: Grid) -> bool:
     return sum(any(is_numeral(_text(cell)) for cell in row) for row in grid) > 2
 
 
-def _cells(book: CalamineWorkbook, sheet: str, rows: int | None = None) -> Grid:
-    cells = book.get_sheet_by_name(sheet, load_merged_cells=False)
-    return cells.to_python(skip_empty_area=False, nrows=rows, preserve_errors=True)
+def _cells(sheet: CalamineSheet, rows: int | None = None) -> Grid:
+    return sheet.to_python(skip_empty_area=False, nrows=rows, preserve_errors=True)
 
 
 def _text(cell: object, mark: str = ".") -> str:
     """A cell as a CSV file would hold it, with every digit."""
+    if isinstance(cell, timedelta):
+        cell = cell.total_seconds()
     if isinstance(cell, float):
         return repr(cell).removesuffix(".0").replace(".", mark)
     return cell.value if isinstance(cell, CellError) else str(cell)

@@ -10,8 +10,8 @@ import pandas as pd
 
 from bayes_missing.assumptions import MAR, ColumnType, Mechanism, Selection, Shift, Truncated
 from bayes_missing.errors import DataError
-from bayes_missing.table.checks import Table, require_columns
-from bayes_missing.wording import listed
+from bayes_missing.table.table import Table
+from bayes_missing.wording import listed, require_columns
 
 
 def as_mechanisms(mechanism: Mechanism | Sequence[Mechanism] | None) -> list[Selection | Shift]:

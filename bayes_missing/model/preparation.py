@@ -7,6 +7,7 @@ import numpy as np
 from bayes_missing.arguments import as_names
 from bayes_missing.assumptions import ColumnType, Mechanism, Ordinal, Selection, Shift
 from bayes_missing.errors import DataError
+from bayes_missing.files.body import require_settled_blanks
 from bayes_missing.files.sources import is_rule, source_of
 from bayes_missing.model import column_types, mechanisms
 from bayes_missing.model.problem import Problem, recorded_blocks
@@ -35,7 +36,11 @@ def prepare(
         name for each in given if isinstance(each, Selection) for name in each.instruments
     ]
     discrete = {name: kind for name, kind in declared.items() if isinstance(kind, Ordinal)}
-    table = check(data, columns, discrete=discrete, set_aside=(*conditioned, *instruments))
+    bounds = {name: kind.bounds for name, kind in declared.items() if not isinstance(kind, Ordinal)}
+    set_aside = (*conditioned, *instruments)
+    table = check(data, columns, discrete=discrete, bounds=bounds, set_aside=set_aside)
+    if given:
+        require_settled_blanks(table.notes)
     return assemble(table, given, declared, conditioned)
 
 

@@ -12,14 +12,16 @@ import pandas as pd
 
 from bayes_missing.assumptions import Selection, Shift
 from bayes_missing.errors import DataError
+from bayes_missing.files.body import require_settled_blanks
 from bayes_missing.files.sources import Rule, Source
 from bayes_missing.likelihood.blocks import MISSING, Blocks, group
 from bayes_missing.model import mechanisms
 from bayes_missing.model.problem import Problem
-from bayes_missing.table import checks, suspects
+from bayes_missing.table import checks, choice, missing_codes, outliers
 from bayes_missing.table.checks import Table
 from bayes_missing.table.conversion import as_numbers, is_discrete
 from bayes_missing.table.covariates import no_design
+from bayes_missing.table.stacks import require_one_copy
 from bayes_missing.table.tally import Tally, merge, tally
 from bayes_missing.wording import quoted, require_columns
 
@@ -127,7 +129,7 @@ class Streamed(Problem):
         """The result for one piece, if it has rows, and sums that show them to be the same rows."""
         if not len(frame):
             return []
-        values = np.column_stack([*map(as_numbers, checks.select(frame, self.columns).values())])
+        values = np.column_stack([*map(as_numbers, choice.select(frame, self.columns).values())])
         masks = [mechanisms.row_mask(rule, frame) for rule in rules]
         shifts = tuple(replace(s, where=mask) for s, mask in zip(self.shifts, masks, strict=True))
         table, nothing = Table(frame, self.columns, values, {}, ()), no_design(len(frame))
@@ -156,7 +158,7 @@ def stream(
     """As `check` and `assemble`, in one pass over the pieces."""
     shifts = [each if isinstance(each, Shift) else needs_rows("A Selection") for each in given]
     head = source.head()
-    chosen, left_out = checks.choose(head, columns)
+    chosen, left_out = choice.choose(head, columns)
     for name in (name for name, column in chosen.items() if is_discrete(column)):
         needs_rows(f"The categorical column {quoted(name)}")
     require_columns(head, [name for shift in shifts for name in shift.columns])
@@ -170,6 +172,11 @@ def stream(
     for fault, column in zip(total.faults, chosen.values(), strict=True):
         if fault:
             raise DataError(fault.message(column))
+    if shifts:
+        require_settled_blanks(notes)
+    notes += require_one_copy(head, is_whole=total.rows == len(head))
+    if columns is None and total.rows > len(head):
+        left_out += choice.doubts_of_head(head, names)
     notes += left_out + _check_columns(names, total, estimable)
     missing = dict(zip(names, total.rows - total.counts, strict=True))
     mechanisms.require_shifts(shifts, head, missing, total.overlaps)
@@ -199,9 +206,10 @@ def _check_columns(names: Sequence[Hashable], total: Tally, estimable: bool) -> 
         if estimable and (count < 2 or checks.is_constant(low, high)):
             faults.append(checks.lacks_variation(name, int(count), low, ()))
         else:
-            codes[name] = suspects.codes_among(seen)
+            codes[name] = missing_codes.codes_among(seen)
     empty = round(total.cells.weights[(total.cells.status == MISSING).all(axis=1)].sum())
-    return checks.verdict(faults, codes, empty, total.first_empty, total.rows)
+    notes = checks.verdict(faults, codes, empty, total.first_empty, total.rows)
+    return notes + outliers.outlier_notes(dict(zip(names, total.extremes, strict=True)), codes)
 
 
 def _standardised(total: Tally) -> tuple[np.ndarray, Blocks]:

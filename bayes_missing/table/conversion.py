@@ -1,6 +1,7 @@
 """One DataFrame column as numbers, or as the codes of its categories."""
 
-from collections.abc import Hashable
+import re
+from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,13 +9,15 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from bayes_missing.assumptions import Binary, Ordinal
-from bayes_missing.errors import DataError
+from bayes_missing.errors import DataError, DataWarning
 from bayes_missing.files.limits import MAX_CATEGORIES, MAX_MAGNITUDE
 from bayes_missing.wording import cell, listed, quoted
 
 type Levels = tuple[Hashable, ...]
 
 _MOST_WORDS = 100_000
+_MOST_LABEL_ROWS = 4
+_SHORT_PRECISION = 2.0**-20  # of SAS's four-byte numbers; single precision is a little finer
 _DATES = ("date", "datetime", "datetime64", "time", "timedelta", "timedelta64", "period")
 
 
@@ -28,8 +31,11 @@ def kind_of(column: pd.Series) -> str:
         return "dates"
     if infer_dtype(column) == "bytes":
         return "text"
-    from bayes_missing.files.numerals import is_numeral
+    from bayes_missing.files.numerals import as_text, blanked, is_numeral
+    from bayes_missing.files.tick_lists import are_ticks
 
+    if are_ticks(blanked(as_text(column.dropna().iloc[:1000].astype(object).astype("str")))):
+        return "text"
     values, stray = _parse(column)
     # "12,5" and "<5" do not parse, but they show that the column is meant to be numbers.
     words = column[stray].iloc[:1000].astype("str").str.lstrip("<>≤≥= ")
@@ -70,12 +76,24 @@ class Fault(NamedTuple):
         )
 
 
-def as_numbers(column: pd.Series) -> np.ndarray:
-    """`column` as float64 with NaN for gaps. It may share memory with `column`."""
+def as_numbers(column: pd.Series, bounds: Iterable[float] = ()) -> np.ndarray:
+    """`column` as float64 with NaN for gaps. It may share memory with `column`.
+
+    A value that is one of `bounds` but for the precision of its storage becomes that bound.
+    """
     values, fault = examine(column)
     if fault:
         raise DataError(fault.message(column))
+    for bound in filter(np.isfinite, bounds):
+        values = np.where(_is_at(values, bound), bound, values)
     return values
+
+
+def _is_at(values: np.ndarray, bound: float) -> np.ndarray:
+    """0.2 is 0.20000000298 in single precision, and stays so when the file is converted."""
+    spread = np.fmax.reduce(values) - np.fmin.reduce(values)
+    # Under a large offset, distinct measurements also agree in their first six digits.
+    return np.abs(values - bound) <= min(_SHORT_PRECISION * abs(bound), 1e-3 * spread)
 
 
 def examine(column: pd.Series) -> tuple[np.ndarray, Fault | None]:
@@ -106,17 +124,24 @@ def _parse(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _way_out(column: pd.Series, stray: Fault) -> str:
+    if stray.last_row < _MOST_LABEL_ROWS < len(column):
+        below = ",".join(str(row + 2) for row in range(stray.last_row + 1))
+        return (
+            "If the rows under the header hold labels or units, name their lines in `skip_lines` "
+            f"({below} if the header is line 1). Otherwise correct the value, or declare it in "
+            "`na_values` if it means missing."
+        )
     if kind_of(column) != "numbers":
         return (
             "Convert the column to numbers, give ordered categories as "
             "`types={name: bm.Ordinal(levels=[...])}`, or leave it out of `columns`."
         )
-    if "," in stray.words[0]:
+    if "," in stray.words[0] and not re.search(r"[^\W\d]", stray.words[0]):
         return "Read the file with `bm.read` and its `decimal`, or correct the value."
     return (
         "If it means missing, declare it in `na_values` when reading the file; otherwise "
         "correct it, or leave the column out of `columns`."
-    ) + " If the row is a second header or gives units, remove it." * (stray.last_row < 2)
+    )
 
 
 def is_discrete(column: pd.Series) -> bool:
@@ -127,11 +152,13 @@ def is_discrete(column: pd.Series) -> bool:
     return kind in ("categories", "text") and len(_factorize(column)[1]) <= 2
 
 
-def as_codes(column: pd.Series, declared: Ordinal) -> tuple[np.ndarray, Levels]:
+def as_codes(column: pd.Series, declared: Ordinal | None) -> tuple[np.ndarray, Levels]:
     """The codes 0 to K - 1 of a discrete column, NaN for gaps, and its K categories."""
     positions, seen = _factorize(column)
     name = quoted(column.name)
-    levels = _find_levels(column, seen, declared) if declared.levels is None else declared.levels
+    levels = declared.levels if declared else None
+    if levels is None:
+        levels = _find_levels(column, seen, declared)
     code = {level: float(k) for k, level in enumerate(levels)}
     if len(code) < len(levels):
         raise DataError(f"The `levels` of {name} repeat a category: {listed(levels)}.")
@@ -154,6 +181,25 @@ def as_codes(column: pd.Series, declared: Ordinal) -> tuple[np.ndarray, Levels]:
     return np.array([*(code[value] for value in seen), np.nan])[positions], tuple(levels)
 
 
+def order_notes(column: pd.Series, declared: Ordinal | None, levels: Levels) -> list[Warning]:
+    """The warning that says which of two categories is 1, if nothing but a guess put it there."""
+    if (declared and declared.levels is not None) or _has_order(column) or len(levels) != 2:
+        return []
+    low, high = map(quoted, levels)
+    text = (
+        f"In column {quoted(column.name)}, {high} counts as 1 and {low} as 0, which sets the sign "
+        f"of its correlations. To confirm or reverse that, give the two in order, 0 first, as "
+        "bm.Binary(levels=[...])."
+    )
+    return [DataWarning(text)]
+
+
+def _has_order(column: pd.Series) -> bool:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return bool(column.cat.ordered) or column.cat.categories.dtype.kind in "biuf"
+    return kind_of(column) == "numbers"
+
+
 def _factorize(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
     """Each cell's position among the distinct values, -1 for a gap, and those values."""
     if column.dtype.kind == "f":  # an Arrow column can hold NaN beside null
@@ -169,8 +215,14 @@ def _factorize(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
     return positions, [int(v) if isinstance(v, float) and v.is_integer() else v for v in seen]
 
 
-def _find_levels(column: pd.Series, seen: list[Any], declared: Ordinal) -> list[Any]:
-    kind, binary = kind_of(column), isinstance(declared, Binary)
+def _find_levels(column: pd.Series, seen: list[Any], declared: Ordinal | None) -> list[Any]:
+    kind = kind_of(column)
+    binary = isinstance(declared, Binary)
+    if declared and not binary and not _has_order(column):
+        raise DataError(
+            f"Column {quoted(column.name)} has categories with no known order: {listed(seen, 8)}. "
+            "Give it, lowest first, as bm.Ordinal(levels=[...]), or pass it in `covariates`."
+        )
     if kind == "categories":
         categories = column.cat.categories.tolist()
         if len(categories) == 2 or (column.cat.ordered and not binary):
@@ -182,9 +234,4 @@ def _find_levels(column: pd.Series, seen: list[Any], declared: Ordinal) -> list[
         if binary and set(seen) <= {0, 1}:
             return [False, True] if infer_dtype(column) == "boolean" else [0, 1]
         return [seen[k] for k in as_numbers(pd.Series(seen, dtype=object)).argsort()]
-    if len(seen) > 2 and not binary:
-        raise DataError(
-            f"Column {quoted(column.name)} has categories with no known order: {listed(seen, 8)}. "
-            "Give it, lowest first, as bm.Ordinal(levels=[...]), or pass it in `covariates`."
-        )
     return sorted(seen, key=lambda value: str(value).casefold())

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from bayes_missing.errors import DataError
-from bayes_missing.table.checks import numbers, require_columns
+from bayes_missing.table.choice import numbers
+from bayes_missing.wording import require_columns
 
 MAX_LEVELS = 100
 

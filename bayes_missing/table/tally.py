@@ -11,8 +11,8 @@ from bayes_missing.files import limits
 from bayes_missing.files.sources import Rule
 from bayes_missing.likelihood.blocks import EXACT, Cells, as_cells, group, plain_cells, stack
 from bayes_missing.model import mechanisms
-from bayes_missing.table import suspects
-from bayes_missing.table.checks import select
+from bayes_missing.table import missing_codes, outliers
+from bayes_missing.table.choice import select
 from bayes_missing.table.conversion import Fault, examine
 
 
@@ -22,7 +22,8 @@ class Tally:
     counts: np.ndarray  # of each column's observed values
     centre: np.ndarray  # their mean
     cells: Cells  # collapsed rows less `centre`, the empty ones included
-    frequencies: list[suspects.Frequencies]
+    frequencies: list[missing_codes.Frequencies]
+    extremes: list[outliers.Extremes]
     first_empty: np.ndarray  # the positions of the first few rows with no value
     faults: list[Fault | None]
     overlaps: np.ndarray  # as in `mechanisms.overlaps`
@@ -44,13 +45,15 @@ def tally(columns: Sequence[Hashable], rules: Sequence[Rule], frame: pd.DataFram
     gaps = np.isnan(values)
     seen = [column[~missing] for column, missing in zip(values, gaps, strict=True)]
     centre = np.array([column.mean() if len(column) else 0.0 for column in seen])
+    extremes = list(map(outliers.extremes, values))
     values -= centre[:, None]
     return Tally(
         len(frame),
         np.array(list(map(len, seen))),
         centre,
         as_cells(group(plain_cells(values.T))),
-        list(map(suspects.frequencies, seen)),
+        list(map(missing_codes.frequencies, seen)),
+        extremes,
         np.flatnonzero(gaps.all(axis=0))[:5],
         list(faults),
         mechanisms.overlaps([mechanisms.row_mask(rule, frame) for rule in rules], gaps.T),
@@ -75,7 +78,8 @@ def merge(a: Tally | None, b: Tally | None) -> Tally | None:
         counts,
         centre,
         as_cells(blocks),
-        list(map(suspects.combined, a.frequencies, b.frequencies)),
+        list(map(missing_codes.combined, a.frequencies, b.frequencies)),
+        [outliers.combined(x, y, a.rows) for x, y in zip(a.extremes, b.extremes, strict=True)],
         np.r_[a.first_empty, a.rows + b.first_empty][:5],
         [y.after(x, a.rows) if y else x for x, y in zip(a.faults, b.faults, strict=True)],
         a.overlaps + b.overlaps,

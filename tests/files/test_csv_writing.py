@@ -32,6 +32,6 @@ def test_csv_keeps_every_kind_of_column():
         }
     )
     assert list(csv.reader(io.StringIO(to_csv(table, "NA"))))[1:] == [
-        ["1e-300", str(2**62 + 1), "True", "2020-01-31", "'=a", "1", "NA", r"b'\xff'", "0.5"],
+        ["1e-300", str(2**62 + 1), "TRUE", "2020-01-31", "'=a", "1", "NA", r"b'\xff'", "0.5"],
         ["NA", "NA", "NA", "NA", "NA", 'say "b",\nthen c', "NA", "NA", "NA"],
     ]

@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import bayes_missing as bm
-from bayes_missing.table.checks import check, numbers
+from bayes_missing.table.checks import check
+from bayes_missing.table.choice import numbers
 
 CASES = Path(__file__).parents[1] / "cases"
 EXPECTED = json.loads((CASES / "expected.json").read_text(encoding="utf-8"))

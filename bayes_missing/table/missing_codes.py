@@ -1,58 +1,18 @@
-"""Numbers that are probably not measurements: row identifiers and undeclared missing codes."""
+"""Numbers that look like undeclared codes for a missing value."""
 
-import re
-from collections.abc import Hashable
 from typing import NamedTuple
 
 import numpy as np
 
-_ID = re.compile(r"(.* )?(id|uuid)( (no|nr|num|number|code))?|id .*|(sub|subj|case|user|pat)id")
-_PERSON = "subject|subj|participant|respondent|patient|person|student"
-_LABEL = re.compile(
-    rf"({_PERSON})( ?id)?|({_PERSON}|case|record|row|obs|serial) ?(no|nr|num|number|names?)"
-    r"|unnamed 0|level 0|[psu]id|seqn|番号|"
-)
-# These also name measurements, so they mark an identifier only if its values rise. X is R's.
-_COUNTER = re.compile(r"(?i:case|record|row|obs|serial|index|no\.?|nr\.?)|X|\.\.\.1")
-_QUANTITY = re.compile(
-    r"\b([txyz]\d*|(year|yr|time|age|day|week|month|period|trial|dose|score|rank|size)s?)\b"
-)
+from bayes_missing.files.gaps import R_INTEGER_NA
 
 _REPEATED = [digit * (10**size - 1) // 9 for digit in (6, 7, 8, 9) for size in range(2, 10)]
 _LARGE = {*_REPEATED, *(10**size - k for size in range(2, 10) for k in (2, 3))}
 _LARGE_CODES = {*_LARGE, 99.9, 99.99, 999.9, 999.99, 9999.9, 9999.99}
 _CODES = {*_LARGE_CODES, *(-code for code in _LARGE_CODES), 8, 9, -1, -2, -3, -7, -8, -9, -9.99}
+_CODES |= {R_INTEGER_NA}
 _COMMONEST = (-9999, -999, -99, 999, 9999, 99999)
 _KEPT = 5000
-
-
-def _words(name: Hashable) -> str:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name))
-    return " ".join(re.findall(r"[^\W_]+", spaced.lower()))
-
-
-def is_named_as_identifier(name: Hashable) -> bool:
-    """Whether the name is like `id`, `subjectID` or `case_no`."""
-    return bool(_ID.fullmatch(_words(name)) or _LABEL.fullmatch(_words(name)))
-
-
-def is_identifier(name: Hashable, values: np.ndarray) -> bool:
-    """Whether a column numbers the rows. A name is not enough: `party_id` is a variable."""
-    named = is_named_as_identifier(name)
-    counter = _COUNTER.fullmatch(str(name))
-    if not (named or counter) and (np.abs(np.diff(values[:8]) - 1) > 0).any():
-        return False
-    values = values[~np.isnan(values)]
-    if len(values) < 3 or (values % 1).any():
-        return False
-    steps = np.diff(values)
-    if counter:
-        return bool((steps > 0).all())
-    if not named:
-        return len(values) >= 20 and bool((steps == 1).all()) and not _QUANTITY.search(_words(name))
-    distinct = len(np.unique(values))
-    in_blocks = distinct > 10 and bool((steps >= 0).all())  # several rows for each person
-    return _words(name) == "id" or distinct > 0.95 * len(values) or in_blocks
 
 
 class Frequencies(NamedTuple):
@@ -81,7 +41,7 @@ def _thinned(distinct: np.ndarray, counts: np.ndarray) -> Frequencies:
     return Frequencies(distinct[keep], counts[keep])
 
 
-def missing_codes(values: np.ndarray, low: float, high: float) -> list[float]:
+def codes_in(values: np.ndarray, low: float, high: float) -> list[float]:
     """The customary missing codes that stand out in a column running from `low` to `high`."""
     heaps = [c for c in _COMMONEST if low <= c <= high and np.count_nonzero(values == c) >= 5]
     if low not in _CODES and high not in _CODES and not heaps:

@@ -1,0 +1,36 @@
+"""Answers to "tick all that apply", such as 1,3, which look like numbers with a decimal comma."""
+
+import re
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_LIST = re.compile(r"0|(1\d|[1-9])(, ?(1\d|[1-9]))*")  # of the options 1 to 19, or none
+_SAMPLE = 5000
+
+
+def tick_lists(text: pa.ChunkedArray) -> list[list[int]]:
+    """The distinct answers with several ticks, if the column could be nothing but ticks."""
+    cells = pc.unique(text.drop_null()[:_SAMPLE]).to_pylist()
+    if not all(map(_LIST.fullmatch, cells)):
+        return []
+    lists = [[int(tick) for tick in cell.split(",")] for cell in cells if "," in cell]
+    # Decimals give themselves away by the likes of 2,2.
+    is_possible = all(len(set(each)) == len(each) for each in lists)
+    return lists if is_possible else []
+
+
+def are_likely_ticks(lists: list[list[int]]) -> bool:
+    """Forms list the ticks in rising order, which few decimals keep up. Halves do not count."""
+    rising = all(each == sorted(each) for each in lists)
+    return rising and len(lists) > 2 and any(each[-1] != 5 for each in lists)
+
+
+def are_surely_ticks(lists: list[list[int]]) -> bool:
+    return any(len(each) > 2 for each in lists)
+
+
+def are_ticks(text: pa.ChunkedArray) -> bool:
+    """For a column in which a comma is not known to be a decimal mark."""
+    lists = tick_lists(text)
+    return are_surely_ticks(lists) or are_likely_ticks(lists) or len(lists) > 7

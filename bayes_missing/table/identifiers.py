@@ -1,0 +1,60 @@
+"""Columns that number the rows, and are no measurements."""
+
+import re
+from collections.abc import Hashable
+
+import numpy as np
+
+_ID = re.compile(r"(.* )?(id|uuid)( (no|nr|num|number|code))?|id .*|(sub|subj|case|user|pat)id")
+_PERSON = "subject|subj|participant|respondent|patient|person|student"
+_LABEL = re.compile(
+    rf"({_PERSON})( ?id)?|({_PERSON}|case|record|row|obs|serial) ?(no|nr|num|number|names?)"
+    r"|unnamed 0|level 0|[psu]id|seqn|番号|"
+)
+# These also name measurements, so they mark an identifier only if its values rise. X is R's.
+_COUNTER = re.compile(r"(?i:case|record|row|obs|serial|index|no\.?|nr\.?)|X|\.\.\.1")
+_QUANTITY = re.compile(
+    r"\b([txyz]\d*|(year|yr|time|age|day|week|month|period|trial|dose|score|rank|size)s?)\b"
+)
+
+
+def _words(name: Hashable) -> str:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name))
+    return " ".join(re.findall(r"[^\W_]+", spaced.lower()))
+
+
+def is_named_as_identifier(name: Hashable) -> bool:
+    """Whether the name is like `id`, `subjectID` or `case_no`."""
+    return bool(_ID.fullmatch(_words(name)) or _LABEL.fullmatch(_words(name)))
+
+
+def is_identifier(name: Hashable, values: np.ndarray) -> bool:
+    """Whether a column numbers the rows. A name is not enough: `party_id` is a variable."""
+    named = is_named_as_identifier(name)
+    counter = _COUNTER.fullmatch(str(name))
+    if not (named or counter) and (np.abs(np.diff(values[:8]) - 1) > 0).any():
+        return False
+    values = values[~np.isnan(values)]
+    if len(values) < 3 or (values % 1).any():
+        return False
+    steps = np.diff(values)
+    if counter:
+        return bool((steps > 0).all())
+    if not named:
+        return len(values) >= 20 and bool((steps == 1).all()) and not _QUANTITY.search(_words(name))
+    distinct = len(np.unique(values))
+    in_blocks = distinct > 10 and bool((steps >= 0).all())  # several rows for each person
+    return _words(name) == "id" or distinct > 0.95 * len(values) or in_blocks
+
+
+def is_undecided(name: Hashable, values: np.ndarray) -> bool:
+    """Whether further rows could show a column that has these first values to be an identifier."""
+    values = values[~np.isnan(values)]
+    if (values % 1).any():
+        return False
+    if is_named_as_identifier(name):
+        return True
+    steps = np.diff(values)
+    if _COUNTER.fullmatch(str(name)):
+        return bool((steps > 0).all())
+    return bool((steps == 1).all()) and not _QUANTITY.search(_words(name))
