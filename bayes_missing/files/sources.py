@@ -161,11 +161,13 @@ class Partitions:
 
 def _with_mask(frame: Any, name: str, mask: Any) -> Any:
     """A Dask `frame` with `mask` as a column. Dask aligns them only by known divisions."""
+    from dask.dataframe.dispatch import make_meta
+
     if frame.known_divisions and mask.known_divisions:
         return frame.assign(**{name: mask})
     if frame.npartitions != mask.npartitions:
         raise DataError(_OTHER_ROWS)
-    meta = frame.assign(**{name: True})
+    meta = make_meta(frame).assign(**{name: True})
     return frame.map_partitions(_attached, mask, name, meta=meta, enforce_metadata=False)
 
 
