@@ -109,6 +109,9 @@ class Fit(Result[Posterior]):
         with progress("Checking the model"):
             return predictive.check_model(self._core)
 
+    def _finish_reading(self) -> None:
+        self.compare("mean")  # FIML's shift too
+
     def summary(self, prob: float = 0.95) -> pd.DataFrame:
         """A row per mean, SD and correlation.
 

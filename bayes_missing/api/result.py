@@ -127,6 +127,15 @@ class Result[Core: (MaximumLikelihood, Posterior)](Printable):
         discrete = self._core.problem.table.levels
         return any(moments.names[k] in discrete for k in target.positions(moments))
 
+    def __getstate__(self) -> object:
+        # A shift reads scanned data again on first use, and a copy has no access to them.
+        if self._core.problem.shifts and not self.has_rows:
+            self._finish_reading()
+        return super().__getstate__()
+
+    def _finish_reading(self) -> None:
+        self.estimates()
+
     def _by_column(self, statistic: str, block: int, name: str) -> pd.Series:
         p, values = len(self.columns), self._core.statistic(statistic)
         return pd.Series(values[block * p :][:p], column_index(self.columns), name=name)

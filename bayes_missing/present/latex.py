@@ -98,7 +98,9 @@ def _tabular(grid: Grid, *, wraps: bool) -> str:
         cells.append(column)
 
     frame = pd.DataFrame([column[1:] for column in cells], dtype=object).T
-    styler = frame.style.hide().format(str).format_index(lambda k: cells[k][0], axis=1)
+    # The columns stay numbered, since two may share a name.
+    header: dict[object, str] = {k: column[0] for k, column in enumerate(cells)}
+    styler = frame.style.hide().format(str).format_index(lambda k: header[k], axis=1)
     with pd.option_context("styler.render.max_elements", frame.size + 1):  # or it drops rows
         text = styler.to_latex(
             column_format=f"@{{}}{layout}@{{}}" if wraps else layout, hrules=True

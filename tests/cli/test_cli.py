@@ -179,6 +179,16 @@ def test_bad_input_is_status_2(run, arguments, words):
     assert words in err
 
 
+def test_prob_reaches_the_selection_tables(run, run_json):
+    model = ("fiml", *AIR, "--selection", "Ozone", "--slope", -0.5, "--predictors", "Wind")
+    found = run_json(*model, "--prob", 0.5)
+    for row in found["selection_terms"]:
+        assert row["upper"] - row["estimate"] == pytest.approx(0.6745 * row["se"], rel=1e-3)
+    (narrow,), (wide,) = found["selection"], run_json(*model)["selection"]
+    assert wide["rho_lower"] < narrow["rho_lower"] < narrow["rho_upper"] < wide["rho_upper"]
+    assert "Selection, with 50% intervals" in run(*model, "--prob", 0.5).out
+
+
 def test_the_input_is_never_overwritten(run):
     Path("a.csv").write_text("x\n1\n2\n")
     assert "is the input file" in run("impute", "a.csv", "--out", "./a.csv", status=2).err
