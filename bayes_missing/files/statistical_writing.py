@@ -113,7 +113,8 @@ def write_stack(
         write(pd.DataFrame(columns), path, variable_value_labels=renamed(value_labels), **about)
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
         raise DataError(
-            f"The imputations cannot be written as {path.suffix} ({error}). Write a .csv instead."
+            f"The imputations cannot be written as {path.suffix} ({error}). Free some space if "
+            "the disk is full, or else write a .csv."
         ) from error
     return names
 

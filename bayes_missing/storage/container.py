@@ -32,7 +32,7 @@ def write(path: Path, idata: xr.DataTree, metadata: str, heap: bytes | bytearray
         content = tree.to_netcdf(engine="h5netcdf")
     except (TypeError, ValueError) as error:
         raise DataError(f"`idata` holds something that netCDF cannot store: {error}") from error
-    with path.open("w+b") as file:
+    with content, path.open("w+b") as file:
         file.write(content)
         file.write(_seal(file, len(content)))
 

@@ -64,6 +64,8 @@ def test_save_and_report_replace_only_their_own_kind(fit):
     [
         (["impute", *SEED, "--out"], "a.csv", '"x","y"\n1,2\n'),
         (["fiml", "--out"], "a.csv", '"","x","lower","upper"\n"1",1,2,3\n'),
+        (["impute", *SEED, "--out"], "a.sav", "$FL2 a survey"),
+        (["impute", *SEED, "--out"], "a.dta", "<stata_dta> a survey"),
         (["fiml", "--out"], "a.txt", "x\ty\n1\t2\n"),
         (["fiml", "--out"], "a.json", '[\n  {\n    "x": 1\n  }\n]\n'),
         (["fiml", "--out"], "a.md", "# Notes\n\n| a |\n|---|\n"),
