@@ -39,8 +39,8 @@ def little(blocks: Blocks, estimate: Parameters) -> Little:
     cells = as_cells(blocks).take(blocks.starts[:-1])
     sums = np.add.reduceat(blocks.values * blocks.values[:, p:], blocks.starts[:-1])
     means = group(cells._replace(values=sums / blocks.counts[:, None]), collapse=False)
-    model = estimate.precision()
+    precision, log_root_det, edges = estimate.precision()
     # With the gaps at their expectation, z'Λz is the distance in the observed columns alone.
-    rows = e_step_rows(*model, means)[0]
-    statistic = float(means.counts @ np.einsum("ij,ij->i", rows @ model[0], rows))
+    rows = e_step_rows(precision, log_root_det, edges, means)[0]
+    statistic = float(means.counts @ np.vecdot(rows @ precision, rows))
     return Little(statistic, df, float(chdtrc(df, statistic)))

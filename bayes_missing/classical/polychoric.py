@@ -77,12 +77,15 @@ def _polyserial(scores: np.ndarray, codes: np.ndarray, cuts: np.ndarray) -> floa
 
 
 def _polychoric(x: np.ndarray, y: np.ndarray, x_cuts: np.ndarray, y_cuts: np.ndarray) -> float:
+    """Maximise Σ n log P(cell), with the bivariate normal CDF from Owen's (1956) T function."""
     table = np.bincount(x * len(y_cuts) + y)
     filled = table.nonzero()[0]
-    counts, (i, j) = table[filled], np.divmod(filled, len(y_cuts))
+    counts = table[filled]
+    i, j = np.divmod(filled, len(y_cuts))
     # Owen's formula divides by the cuts, so a cut at 0 moves aside.
     h, k = (np.where(cuts == 0, 1e-100, cuts) for cuts in (x_cuts[:, None], y_cuts))
-    k_by_h, h_by_k, fixed = k / h, h / k, (ndtr(h) + ndtr(k) - (h * k < 0)) / 2
+    k_by_h, h_by_k = k / h, h / k
+    fixed = (ndtr(h) + ndtr(k) - (h * k < 0)) / 2
 
     def loglik(r: float) -> float:
         spread = np.sqrt(1 - r**2)

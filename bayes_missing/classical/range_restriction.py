@@ -32,9 +32,8 @@ def thorndike(r: float, sd_selected: float, sd_pool: float) -> float:
     """
     if not (is_number(r) and -1 <= r <= 1):
         raise DataError(f"`r` must be a correlation, between -1 and 1; got {r!r}.")
-    for name, sd in (("sd_selected", sd_selected), ("sd_pool", sd_pool)):
-        if not (is_number(sd) and sd > 0):
-            raise DataError(f"`{name}` must be a positive number, not {sd!r}.")
+    _check_sd(sd_selected, "sd_selected")
+    _check_sd(sd_pool, "sd_pool")
     return float(corrected_correlation(np.asarray(r), np.asarray(sd_pool / sd_selected)))
 
 
@@ -88,6 +87,11 @@ def corrected_covariance(selected: np.ndarray, x: np.ndarray, pool: np.ndarray) 
     slopes = np.linalg.solve(before, selected[x])
     corrected = selected + slopes.T @ (pool - before) @ slopes
     return (corrected + corrected.T) / 2
+
+
+def _check_sd(sd: float, name: str) -> None:
+    if not (is_number(sd) and sd > 0):
+        raise DataError(f"`{name}` must be a positive number, not {sd!r}.")
 
 
 def _covariance(frame: pd.DataFrame, name: str) -> np.ndarray:

@@ -74,9 +74,8 @@ def _describe(
         return table.rename(columns={"median": "estimate", "sd": "se"})[COLUMNS]
     peak = result.maximum
     values = function(stacked([peak.parameters, *peak.ties]))
-    se = standard_errors(
-        values[0], peak.curvature and map(function, peak.curvature.perturbations())
-    )
+    nearby = map(function, peak.curvature.perturbations()) if peak.curvature else None
+    se = standard_errors(values[0], nearby)
     return describe_estimates(values[0], se, values if peak.ties else None, prob, scale)[COLUMNS]
 
 

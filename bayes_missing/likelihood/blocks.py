@@ -90,16 +90,17 @@ def group(cells: Cells, *, collapse: bool = True) -> Blocks:
     status = cells.status[order[starts[:-1]]]
     ends = np.stack([(status <= kind).sum(axis=1) for kind in (MISSING, COUPLED, ALONE)], axis=1)
     counts = np.add.reduceat(cells.weights[order], starts[:-1])
-    values, sizes = cells.values.take(order, axis=0), np.diff(starts)
+    values = cells.values.take(order, axis=0)
+    sizes = np.diff(starts)
     if collapse:
         width = values.shape[1]
         keep = np.ones(len(values), bool)
         for g in np.flatnonzero((counts > width - ends[:, 2]) & (ends[:, 0] == ends[:, 2])):
             known = np.r_[np.flatnonzero(status[g] == EXACT), status.shape[1] : width]
             rows = values[starts[g] : starts[g + 1]]
-            root = np.linalg.qr(rows[:, known], mode="r")
+            triangle = np.linalg.qr(rows[:, known], mode="r")
             # A positive diagonal makes R unique, so draws do not depend on how rows were merged.
-            rows[: len(known), known] = root * np.copysign(1.0, root.diagonal())[:, None]
+            rows[: len(known), known] = triangle * np.copysign(1.0, triangle.diagonal())[:, None]
             keep[starts[g] + len(known) : starts[g + 1]] = False
             sizes[g] = len(known)
         values, order = values[keep], order[keep]

@@ -4,7 +4,7 @@ The model is a precision matrix Λ on z, with density proportional to exp(−z'�
 hidden cells h of a pattern, let L L' = Λ[h, h] and t = −L⁻¹ Λ[h, :] z, with z zero in those cells.
 Then h = L⁻ᵀ (t + e) for standard normal e. A pattern with k gaps costs one k × k factorisation.
 
-These kernels write into work arrays of their caller, and read `root` with its diagonal inverted.
+These kernels write into work arrays of their caller. `block_chol` is L with its diagonal inverted.
 Unsigned indices spare numba its check for negative ones.
 """
 
@@ -16,14 +16,14 @@ from bayes_missing.runtime.jit import inlined, kernel
 
 
 @inlined
-def factor(precision: np.ndarray, cells: np.ndarray, k: int, root: np.ndarray) -> None:
-    """Fill `root` with L for the first k of `cells`."""
+def factor(precision: np.ndarray, cells: np.ndarray, k: int, block_chol: np.ndarray) -> None:
+    """Fill `block_chol` with the Cholesky factor L of Λ[h, h], for the first k of `cells`."""
     for a in range(k):
         for b in range(a + 1):
             rest = precision[np.uint64(cells[a]), np.uint64(cells[b])]
             for c in range(b):
-                rest -= root[a, c] * root[b, c]
-            root[a, b] = 1 / math.sqrt(rest) if a == b else rest * root[b, b]
+                rest -= block_chol[a, c] * block_chol[b, c]
+            block_chol[a, b] = 1 / math.sqrt(rest) if a == b else rest * block_chol[b, b]
 
 
 @inlined
@@ -31,46 +31,48 @@ def centre(
     precision: np.ndarray,
     cells: np.ndarray,
     k: int,
-    root: np.ndarray,
+    block_chol: np.ndarray,
     values: np.ndarray,
     row: int,
     t: np.ndarray,
 ) -> None:
-    """Fill `t` for one row."""
+    """Fill `t` with −L⁻¹ Λ[h, :] z for one row, by forward substitution."""
     for a in range(k):
-        rest, cell = 0.0, np.uint64(cells[a])
+        cell = np.uint64(cells[a])
+        rest = 0.0
         for j in range(values.shape[1]):
             rest -= precision[cell, j] * values[row, j]
         for b in range(a):
-            rest -= root[a, b] * t[b]
-        t[a] = rest * root[a, a]
+            rest -= block_chol[a, b] * t[b]
+        t[a] = rest * block_chol[a, a]
 
 
 @inlined
-def unwhiten(root: np.ndarray, first: int, k: int, vector: np.ndarray) -> None:
+def unwhiten(block_chol: np.ndarray, first: int, k: int, vector: np.ndarray) -> None:
     """Apply L⁻ᵀ in place to the entries before `first`; the later ones are solved already."""
     for a in range(first - 1, -1, -1):
         rest = vector[a]
         for b in range(a + 1, k):
-            rest -= root[b, a] * vector[b]
-        vector[a] = rest * root[a, a]
+            rest -= block_chol[b, a] * vector[b]
+        vector[a] = rest * block_chol[a, a]
 
 
 @inlined
 def add_hidden(
-    half: np.ndarray, cells: np.ndarray, k: int, hidden: np.ndarray, weight: float
+    half_scatter: np.ndarray, cells: np.ndarray, k: int, hidden: np.ndarray, weight: float
 ) -> None:
-    """Add the products among hidden cells to `half`, of which the scatter is half + half'."""
+    """Add the products among hidden cells. The scatter is `half_scatter` plus its transpose."""
     for a in range(k):
-        scaled, cell = weight * hidden[a], np.uint64(cells[a])
-        half[cell, cell] += 0.5 * scaled * hidden[a]
+        cell = np.uint64(cells[a])
+        scaled = weight * hidden[a]
+        half_scatter[cell, cell] += 0.5 * scaled * hidden[a]
         for b in range(a):
-            half[cell, np.uint64(cells[b])] += scaled * hidden[b]
+            half_scatter[cell, np.uint64(cells[b])] += scaled * hidden[b]
 
 
 @inlined
 def add_row(
-    half: np.ndarray,
+    half_scatter: np.ndarray,
     cells: np.ndarray,
     k: int,
     hidden: np.ndarray,
@@ -80,17 +82,45 @@ def add_row(
 ) -> None:
     """Add every product of a completed row that involves a hidden cell."""
     for a in range(k):
-        scaled, cell = weight * hidden[a], np.uint64(cells[a])
+        cell = np.uint64(cells[a])
+        scaled = weight * hidden[a]
         for j in range(values.shape[1]):
-            half[cell, j] += scaled * values[row, j]
-    add_hidden(half, cells, k, hidden, weight)
+            half_scatter[cell, j] += scaled * values[row, j]
+    add_hidden(half_scatter, cells, k, hidden, weight)
+
+
+@inlined
+def add_covariance(
+    half_scatter: np.ndarray,
+    cells: np.ndarray,
+    k: int,
+    block_chol: np.ndarray,
+    noise_cov: np.ndarray,
+    column: np.ndarray,
+) -> None:
+    """Add Cov(h) = L⁻ᵀ Cov(e) L⁻¹, from the upper triangle of Cov(e). Overwrites the last two."""
+    for a in range(k):
+        for b in range(a):
+            noise_cov[a, b] = noise_cov[b, a]
+    for a in range(k):
+        for b in range(k):
+            column[b] = noise_cov[a, b]
+        unwhiten(block_chol, k, k, column)
+        for b in range(k):
+            noise_cov[a, b] = column[b]
+    for a in range(k):
+        for b in range(k):
+            column[b] = noise_cov[b, a]
+        unwhiten(block_chol, k, k, column)
+        for b in range(k):
+            half_scatter[cells[a], cells[b]] += 0.5 * column[b]
 
 
 @kernel
-def assemble(known: np.ndarray, half: np.ndarray) -> np.ndarray:
-    """The scatter matrix of the completed rows."""
+def assemble(known: np.ndarray, half_scatter: np.ndarray) -> np.ndarray:
+    """The scatter of the completed rows: that of the known cells, plus the hidden cells' part."""
     scatter = np.empty_like(known)
     for a in range(len(known)):
         for b in range(len(known)):
-            scatter[a, b] = known[a, b] + half[a, b] + half[b, a]
+            scatter[a, b] = known[a, b] + half_scatter[a, b] + half_scatter[b, a]
     return scatter

@@ -10,6 +10,9 @@ discrete column's first threshold and log gaps, and last the latent numbers of `
 
 The latent variable of a discrete column has no mean or SD of its own. Both stay in θ under a
 tight penalty, and are divided out before the likelihood sees them.
+
+`constrain` is a chain of maps. Each is followed below by its adjoint, which carries a gradient in
+the map's results back to its arguments; `add_likelihood` runs those in the opposite order.
 """
 
 import math
@@ -21,9 +24,9 @@ from bayes_missing.likelihood.blocks import Blocks
 from bayes_missing.likelihood.e_step import e_step
 from bayes_missing.likelihood.ghk import Nodes
 from bayes_missing.likelihood.linalg import gram, invert_lower, product, transposed
-from bayes_missing.likelihood.parameters import regressions
+from bayes_missing.likelihood.parameters import regressions, regressions_adjoint
 from bayes_missing.likelihood.structure import Structure
-from bayes_missing.runtime.jit import kernel
+from bayes_missing.runtime.jit import inlined, kernel
 
 
 class Origin(NamedTuple):
@@ -69,50 +72,18 @@ class Gradient(NamedTuple):
 
 @kernel
 def constrain(theta: np.ndarray, origin: Origin, structure: Structure) -> Point:
-    (p, q), (equations, width) = origin.coef.shape, structure.free.shape
-    shift, lower = theta[: p * q].copy().reshape((p, q)), np.zeros((p, p))
-    at, log_root_det = p * q, origin.log_root_det
-    for a in range(p):
-        for b in range(a + 1):
-            lower[a, b] = math.exp(theta[at]) if a == b else theta[at]
-            at += 1
-        log_root_det += theta[at - 1]
-    raw_root = product(lower, origin.root)
-    raw_inverse = product(origin.inverse_root, invert_lower(lower))
-    raw_coef, raw_variance = product(raw_inverse, shift), np.zeros(p)
-    for j in range(p):
-        for c in range(q):
-            raw_coef[j, c] += origin.coef[j, c]
-        for b in range(p):
-            raw_variance[j] += raw_inverse[j, b] ** 2
+    """The parameters at θ."""
+    raw_coef, raw_root, raw_inverse, raw_variance, log_root_det = _regression(theta, origin)
 
-    coef, root, edges, at = raw_coef.copy(), raw_root.copy(), structure.edges.copy(), origin.cuts
-    for j in range(p):
-        if structure.cuts[j]:
-            coef[j, 0] = 0.0
-            log_root_det += 0.5 * math.log(raw_variance[j])
-            for a in range(p):
-                root[a, j] *= math.sqrt(raw_variance[j])
-            for c in range(structure.cuts[j]):
-                edge = structure.first_cut[j] + c
-                edges[edge] = edges[edge - 1] + math.exp(theta[at]) if c else theta[at]
-                at += 1
+    coef, root = raw_coef.copy(), raw_root.copy()
+    log_root_det += _standardise(structure.cuts, raw_variance, coef, root)
 
-    selection, stretch = np.zeros((equations, width)), np.ones(equations)
-    precision = gram(regressions(root, coef, selection)[:p])
-    at, slope_at = origin.gamma, origin.slopes
-    for k in range(equations):
-        y, slope = structure.selected[k], structure.slope[k]
-        if structure.slope_sd[k] > 0:
-            slope = theta[slope_at]
-            if math.isinf(structure.slope_sd[k]):  # θ is atanh(rho)
-                slope = math.sinh(slope) * math.sqrt(precision[y, y])
-            slope_at += 1
-        selection[k, y], stretch[k] = slope, math.sqrt(1 + slope**2 / precision[y, y])
-        for j in range(width):
-            if structure.free[k, j]:
-                selection[k, j] = stretch[k] * theta[at] + slope * precision[y, j] / precision[y, y]
-                at += 1
+    edges = structure.edges.copy()
+    _thresholds(theta, origin, structure, edges)
+
+    selection, stretch = np.zeros(structure.free.shape), np.ones(len(structure.free))
+    precision = gram(regressions(root, coef, selection)[: len(coef)])
+    _selection(theta, origin, structure, precision, selection, stretch)
     return Point(
         raw_coef, raw_root, raw_inverse, raw_variance,
         coef, root, log_root_det, selection, stretch, edges, precision,
@@ -141,93 +112,32 @@ def add_likelihood(
     blocks: Blocks,
     nodes: Nodes,
 ) -> float:
-    """Return the log-likelihood, and leave in pull.theta its gradient plus that of `grad`."""
-    (p, q), (equations, width) = origin.coef.shape, structure.free.shape
-    rows, gradient = regressions(point.root, point.coef, point.selection), grad.theta
+    """Return the log-likelihood, and leave in `grad.theta` its gradient plus that of `grad`.
+
+    By Fisher's identity the gradient is −A S in A, and the number of rows in log|T|.
+    """
+    rows = regressions(point.root, point.coef, point.selection)
     value, scatter, edge_grad, latent_grad = e_step(
         gram(rows), point.log_root_det, point.edges, blocks, nodes,
         theta[origin.latent :], np.empty((0, 0)),
     )  # fmt: skip
-    weight = 0.0
+    log_det_grad = 0.0
     for count in blocks.counts:
-        weight += count
+        log_det_grad += count
     for i in range(len(latent_grad)):
-        gradient[origin.latent + i] += latent_grad[i]
+        grad.theta[origin.latent + i] += latent_grad[i]
 
-    # The gradient in A is −A S. The selection equations also reach the columns' rows through Λ.
-    moments, precision = product(rows, scatter), point.column_precision
-    at, slope_at = origin.gamma, origin.slopes
-    for k in range(equations):
-        y, stretch = structure.selected[k], point.stretch[k]
-        slope, variance = point.selection[k, y], 1 / precision[y, y]
-        slope_grad, stretch_grad = moments[p + k, y] + grad.selection[k, y], grad.stretch[k]
-        variance_grad = 0.0
-        for j in range(width):
-            if structure.free[k, j]:
-                outer = moments[p + k, j] + grad.selection[k, j]
-                gradient[at] += stretch * outer
-                stretch_grad += theta[at] * outer
-                slope_grad += precision[y, j] * variance * outer
-                variance_grad += slope * precision[y, j] * outer
-                scatter[y, j] -= slope * variance * outer
-                scatter[j, y] -= slope * variance * outer
-                at += 1
-        slope_grad += stretch_grad * slope * variance / stretch
-        variance_grad += stretch_grad * slope**2 / (2 * stretch)
-        if structure.slope_sd[k] > 0:
-            if math.isinf(structure.slope_sd[k]):
-                variance_grad -= slope_grad * slope / (2 * variance)
-                slope_grad *= stretch / math.sqrt(variance)
-            gradient[slope_at] += slope_grad
-            slope_at += 1
-        scatter[y, y] += 2 * variance_grad * variance**2
-    if equations:
+    moments = product(rows, scatter)
+    if len(structure.selected):
+        _selection_adjoint(theta, origin, structure, point, moments, grad, scatter)
         moments = product(rows, scatter)
+    root_grad, coef_grad = np.zeros(point.root.shape), np.zeros(point.coef.shape)
+    regressions_adjoint(point.root, point.coef, moments, root_grad, coef_grad)
 
-    root_grad, coef_grad = np.zeros((p, p)), np.zeros((p, q))
-    for a in range(p):
-        for j in range(p):
-            root_grad[a, j] = -moments[a, j]
-            for c in range(q):
-                root_grad[a, j] += moments[a, p + equations + c] * point.coef[j, c]
-                coef_grad[j, c] += moments[a, p + equations + c] * point.root[a, j]
-
-    at = origin.cuts
-    for j in range(p):
-        if structure.cuts[j]:
-            variance, mean = point.raw_variance[j], point.raw_coef[j, 0]
-            value -= origin.rows * (0.25 * math.log(variance) ** 2 + 0.5 * mean**2)
-            coef_grad[j, 0] = -origin.rows * mean
-            log_sd_grad = weight - origin.rows * math.log(variance)
-            for a in range(p):
-                log_sd_grad += root_grad[a, j] * point.root[a, j]
-                root_grad[a, j] *= math.sqrt(variance)
-            grad.raw_variance[j] += log_sd_grad / (2 * variance)
-            above = 0.0
-            for c in range(structure.cuts[j] - 1, -1, -1):
-                edge = structure.first_cut[j] + c
-                above += edge_grad[edge] + grad.edges[edge]
-                gradient[at + c] += above * math.exp(theta[at + c]) if c else above
-            at += structure.cuts[j]
-
-    inverse, inverse_grad = transposed(point.raw_inverse), np.zeros((p, p))
-    for j in range(p):
-        for c in range(q):
-            coef_grad[j, c] += grad.raw_coef[j, c]
-        for b in range(p):
-            inverse_grad[j, b] = 2 * grad.raw_variance[j] * point.raw_inverse[j, b]
-            for c in range(q):
-                inverse_grad[j, b] += coef_grad[j, c] * theta[b * q + c]
-                gradient[b * q + c] += coef_grad[j, c] * point.raw_inverse[j, b]
-    through_inverse = product(product(inverse, inverse_grad), inverse)
-    at = p * q
-    for a in range(p):
-        for b in range(a + 1):
-            total = 0.0
-            for j in range(p):
-                total += (root_grad[a, j] - through_inverse[a, j]) * origin.root[b, j]
-            gradient[at] += total * math.exp(theta[at]) + weight if a == b else total
-            at += 1
+    _thresholds_adjoint(theta, origin, structure, edge_grad, grad)
+    _standardise_adjoint(structure.cuts, point, log_det_grad, root_grad, coef_grad, grad)
+    value += _add_latent_penalty(structure.cuts, origin.rows, point, grad)
+    _regression_adjoint(theta, origin, point, log_det_grad, root_grad, coef_grad, grad)
     return value
 
 
@@ -235,6 +145,223 @@ def add_likelihood(
 def log_likelihood(
     theta: np.ndarray, origin: Origin, structure: Structure, blocks: Blocks, nodes: Nodes
 ) -> tuple[float, np.ndarray]:
+    """The log-likelihood at θ, and its gradient."""
     point = constrain(theta, origin, structure)
     grad = zero_gradient(theta, point)
     return add_likelihood(theta, point, grad, origin, structure, blocks, nodes), grad.theta
+
+
+@kernel
+def _regression(
+    theta: np.ndarray, origin: Origin
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, float]:
+    """B = B₀ + T⁻¹N, T = U T₀, T⁻¹, the diagonal of Σ = T⁻¹T⁻ᵀ, and log|T|."""
+    p, q = origin.coef.shape
+    triangle = np.zeros((p, p))
+    log_root_det = origin.log_root_det
+    at = p * q
+    for a in range(p):
+        for b in range(a):
+            triangle[a, b] = theta[at + b]
+        triangle[a, a] = math.exp(theta[at + a])
+        log_root_det += theta[at + a]
+        at += a + 1
+    precision_root = product(triangle, origin.root)
+    cov_root = product(origin.inverse_root, invert_lower(triangle))
+
+    coef, variance = origin.coef.copy(), np.zeros(p)
+    for j in range(p):
+        for b in range(p):
+            variance[j] += cov_root[j, b] ** 2
+        for c in range(q):
+            for b in range(p):
+                coef[j, c] += cov_root[j, b] * theta[b * q + c]
+    return coef, precision_root, cov_root, variance, log_root_det
+
+
+@kernel
+def _regression_adjoint(
+    theta: np.ndarray,
+    origin: Origin,
+    point: Point,
+    log_det_grad: float,
+    root_grad: np.ndarray,
+    coef_grad: np.ndarray,
+    grad: Gradient,
+) -> None:
+    """Add the gradients in N and U. One in T⁻¹, call it G, is −T⁻ᵀ G T⁻ᵀ in T."""
+    p, q = origin.coef.shape
+    cov_root_grad = np.zeros((p, p))
+    for j in range(p):
+        for c in range(q):
+            coef_grad[j, c] += grad.raw_coef[j, c]
+        for b in range(p):
+            cov_root_grad[j, b] = 2 * grad.raw_variance[j] * point.raw_inverse[j, b]
+            for c in range(q):
+                cov_root_grad[j, b] += coef_grad[j, c] * theta[b * q + c]
+                grad.theta[b * q + c] += coef_grad[j, c] * point.raw_inverse[j, b]
+    transposed_inverse = transposed(point.raw_inverse)
+    through_inverse = product(product(transposed_inverse, cov_root_grad), transposed_inverse)
+
+    at = p * q
+    for a in range(p):
+        for b in range(a + 1):
+            triangle_grad = 0.0
+            for j in range(p):
+                triangle_grad += (root_grad[a, j] - through_inverse[a, j]) * origin.root[b, j]
+            if a == b:
+                triangle_grad = triangle_grad * math.exp(theta[at]) + log_det_grad
+            grad.theta[at] += triangle_grad
+            at += 1
+
+
+@inlined
+def _standardise(
+    cuts: np.ndarray, variance: np.ndarray, coef: np.ndarray, precision_root: np.ndarray
+) -> float:
+    """Give each discrete column the intercept 0 and the SD 1. Returns the change in log|T|."""
+    log_det_change = 0.0
+    for j in range(len(cuts)):
+        if cuts[j]:
+            coef[j, 0] = 0.0
+            log_det_change += 0.5 * math.log(variance[j])
+            for a in range(len(cuts)):
+                precision_root[a, j] *= math.sqrt(variance[j])
+    return log_det_change
+
+
+@inlined
+def _standardise_adjoint(
+    cuts: np.ndarray,
+    point: Point,
+    log_det_grad: float,
+    root_grad: np.ndarray,
+    coef_grad: np.ndarray,
+    grad: Gradient,
+) -> None:
+    """Turn the gradients in T and B into those in the raw ones, and add that in the variances."""
+    for j in range(len(cuts)):
+        if cuts[j]:
+            variance = point.raw_variance[j]
+            coef_grad[j, 0] = 0.0
+            log_sd_grad = log_det_grad
+            for a in range(len(cuts)):
+                log_sd_grad += root_grad[a, j] * point.root[a, j]
+                root_grad[a, j] *= math.sqrt(variance)
+            grad.raw_variance[j] += log_sd_grad / (2 * variance)
+
+
+@inlined
+def _add_latent_penalty(cuts: np.ndarray, rows: float, point: Point, grad: Gradient) -> float:
+    """−n (μ² / 2 + log² σ) for the raw mean and SD of each discrete column, with its gradient."""
+    value = 0.0
+    for j in range(len(cuts)):
+        if cuts[j]:
+            mean, variance = point.raw_coef[j, 0], point.raw_variance[j]
+            log_sd = 0.5 * math.log(variance)
+            value -= rows * (log_sd**2 + 0.5 * mean**2)
+            grad.raw_coef[j, 0] -= rows * mean
+            grad.raw_variance[j] -= rows * log_sd / variance
+    return value
+
+
+@inlined
+def _thresholds(theta: np.ndarray, origin: Origin, structure: Structure, edges: np.ndarray) -> None:
+    """Each column's first threshold is θ, and each later one is exp θ above the last."""
+    at = origin.cuts
+    for j in range(len(structure.cuts)):
+        for c in range(structure.cuts[j]):
+            edge = structure.first_cut[j] + c
+            edges[edge] = edges[edge - 1] + math.exp(theta[at]) if c else theta[at]
+            at += 1
+
+
+@inlined
+def _thresholds_adjoint(
+    theta: np.ndarray, origin: Origin, structure: Structure, edge_grad: np.ndarray, grad: Gradient
+) -> None:
+    """A gap moves every threshold above it."""
+    at = origin.cuts
+    for j in range(len(structure.cuts)):
+        above = 0.0
+        for c in range(structure.cuts[j] - 1, -1, -1):
+            edge = structure.first_cut[j] + c
+            above += edge_grad[edge] + grad.edges[edge]
+            grad.theta[at + c] += above * math.exp(theta[at + c]) if c else above
+        at += structure.cuts[j]
+
+
+@inlined
+def _selection(
+    theta: np.ndarray,
+    origin: Origin,
+    structure: Structure,
+    precision: np.ndarray,
+    selection: np.ndarray,
+    stretch: np.ndarray,
+) -> None:
+    """G from the slopes b and Heckman's (1979) coefficients: g = γ √(1 + b²σ²) − b β.
+
+    The selected column y has the residual variance σ² = 1 / Λ[y, y] and the coefficients
+    β = −σ² Λ[y, :] on the rest of z. A free slope is b = sinh(θ) / σ, so that rho = tanh θ.
+    """
+    at, slope_at = origin.gamma, origin.slopes
+    for k in range(len(selection)):
+        y = structure.selected[k]
+        slope = structure.slope[k]
+        if structure.slope_sd[k] > 0:
+            slope = theta[slope_at]
+            if math.isinf(structure.slope_sd[k]):
+                slope = math.sinh(slope) * math.sqrt(precision[y, y])
+            slope_at += 1
+        selection[k, y] = slope
+        stretch[k] = math.sqrt(1 + slope**2 / precision[y, y])
+        for j in range(selection.shape[1]):
+            if structure.free[k, j]:
+                selection[k, j] = stretch[k] * theta[at] + slope * precision[y, j] / precision[y, y]
+                at += 1
+
+
+@inlined
+def _selection_adjoint(
+    theta: np.ndarray,
+    origin: Origin,
+    structure: Structure,
+    point: Point,
+    moments: np.ndarray,
+    grad: Gradient,
+    scatter: np.ndarray,
+) -> None:
+    """Add the gradients in γ and the slopes, where the last rows of `moments` are that in G.
+
+    The gradient in the columns' Λ is −S / 2, so what reaches Λ from here is folded into `scatter`.
+    """
+    p, precision = len(point.coef), point.column_precision
+    at, slope_at = origin.gamma, origin.slopes
+    for k in range(len(structure.selected)):
+        y = structure.selected[k]
+        slope = point.selection[k, y]
+        stretch = point.stretch[k]
+        variance = 1 / precision[y, y]
+        slope_grad = moments[p + k, y] + grad.selection[k, y]
+        stretch_grad = grad.stretch[k]
+        variance_grad = 0.0
+        for j in range(structure.free.shape[1]):
+            if structure.free[k, j]:
+                term_grad = moments[p + k, j] + grad.selection[k, j]
+                grad.theta[at] += stretch * term_grad
+                stretch_grad += theta[at] * term_grad
+                slope_grad += precision[y, j] * variance * term_grad
+                variance_grad += slope * precision[y, j] * term_grad
+                scatter[y, j] -= slope * variance * term_grad
+                scatter[j, y] -= slope * variance * term_grad
+                at += 1
+        slope_grad += stretch_grad * slope * variance / stretch
+        variance_grad += stretch_grad * slope**2 / (2 * stretch)
+        if structure.slope_sd[k] > 0:
+            if math.isinf(structure.slope_sd[k]):
+                variance_grad -= slope_grad * slope / (2 * variance)
+                slope_grad *= stretch / math.sqrt(variance)
+            grad.theta[slope_at] += slope_grad
+            slope_at += 1
+        scatter[y, y] += 2 * variance_grad * variance**2

@@ -10,18 +10,19 @@ from bayes_missing.runtime.jit import kernel
 @kernel
 def cholesky(matrix: np.ndarray) -> np.ndarray:
     """The lower factor; its last entry is not positive if `matrix` is not positive definite."""
-    root = np.zeros_like(matrix)
+    lower = np.zeros_like(matrix)
     for a in range(len(matrix)):
         for b in range(a + 1):
             rest = matrix[a, b]
             for c in range(b):
-                rest -= root[a, c] * root[b, c]
-            root[a, b] = math.sqrt(rest) if a == b else rest / root[b, b]
-    return root
+                rest -= lower[a, c] * lower[b, c]
+            lower[a, b] = math.sqrt(rest) if a == b else rest / lower[b, b]
+    return lower
 
 
 @kernel
 def invert_lower(lower: np.ndarray) -> np.ndarray:
+    """The inverse of a lower triangular matrix, by forward substitution."""
     inverse = np.zeros_like(lower)
     for a in range(len(lower)):
         inverse[a, a] = 1 / lower[a, a]

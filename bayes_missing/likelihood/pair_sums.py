@@ -31,7 +31,8 @@ def pair_sums(blocks: Blocks, *, listwise: bool = False) -> PairSums:
     if listwise:
         observed = observed & observed.all(axis=1, keepdims=True)
     seen = observed[blocks.pattern_of_row].astype(float)
-    values, constant = blocks.values[:, :p] * seen, blocks.values[:, p, None]
+    values = blocks.values[:, :p] * seen
+    constant = blocks.values[:, p, None]
     count = (observed.T * blocks.counts) @ observed
     with np.errstate(invalid="ignore"):
         mean = (values * constant).T @ seen / count

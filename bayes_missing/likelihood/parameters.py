@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayes_missing.likelihood.linalg import cholesky, gram, invert_lower
-from bayes_missing.runtime.jit import kernel
+from bayes_missing.runtime.jit import inlined, kernel
 
 
 class Parameters(NamedTuple):
@@ -36,14 +36,14 @@ class Parameters(NamedTuple):
 
     def precision(self) -> tuple[np.ndarray, float, np.ndarray]:
         """For one set: the first three arguments of `e_step`."""
-        root = invert_lower(cholesky(self.cov))
-        rows = regressions(root, self.coef, self.selection)
-        return gram(rows), float(np.log(root.diagonal()).sum()), self.edges
+        precision_root = invert_lower(cholesky(self.cov))
+        rows = regressions(precision_root, self.coef, self.selection)
+        return gram(rows), float(np.log(precision_root.diagonal()).sum()), self.edges
 
 
 def normal_parameters(coef: np.ndarray, cov: np.ndarray) -> Parameters:
     """The parameters of a model with no selection equation and no intervals."""
-    batch, (p, q) = coef.shape[:-2], coef.shape[-2:]
+    *batch, p, q = coef.shape
     return Parameters(
         np.ascontiguousarray(coef),
         np.ascontiguousarray(cov),
@@ -57,16 +57,37 @@ def stacked(sets: Sequence[Parameters]) -> Parameters:
 
 
 @kernel
-def regressions(root: np.ndarray, coef: np.ndarray, selection: np.ndarray) -> np.ndarray:
-    """A, from T, B and G."""
-    (p, q), (equations, width) = coef.shape, selection.shape
+def regressions(precision_root: np.ndarray, coef: np.ndarray, selection: np.ndarray) -> np.ndarray:
+    """A: the rows T (y − B x), then the rows w − G z, as coefficients on z."""
+    p, q = coef.shape
+    equations, width = selection.shape
     rows = np.zeros((p + equations, width))
     for a in range(p):
         for b in range(p):
-            rows[a, b] = root[a, b]
+            rows[a, b] = precision_root[a, b]
             for c in range(q):
-                rows[a, p + equations + c] -= root[a, b] * coef[b, c]
+                rows[a, p + equations + c] -= precision_root[a, b] * coef[b, c]
     for k in range(equations):
         for j in range(width):
-            rows[p + k, j] = (j == p + k) - selection[k, j]
+            rows[p + k, j] -= selection[k, j]
+        rows[p + k, p + k] += 1.0
     return rows
+
+
+@inlined
+def regressions_adjoint(
+    precision_root: np.ndarray,
+    coef: np.ndarray,
+    moments: np.ndarray,
+    root_grad: np.ndarray,
+    coef_grad: np.ndarray,
+) -> None:
+    """Add the gradients in T and B, where `moments` is minus the gradient in A."""
+    p, q = coef.shape
+    design = len(moments)  # where x starts in z
+    for a in range(p):
+        for j in range(p):
+            root_grad[a, j] -= moments[a, j]
+            for c in range(q):
+                root_grad[a, j] += moments[a, design + c] * coef[j, c]
+                coef_grad[j, c] += moments[a, design + c] * precision_root[a, j]

@@ -29,6 +29,7 @@ def log_pdf(x: float) -> float:
 
 @kernel
 def log_cdf(x: float) -> float:
+    """log Φ(x): from erfc, or from its asymptotic series where that underflows."""
     if x > 5:
         return math.log1p(-0.5 * math.erfc(x * math.sqrt(0.5)))
     if x > -35:
@@ -53,7 +54,8 @@ def quantile(lower: float, upper: float, log_u: float, log_rest: float, mass: fl
     """The u-quantile within the interval, given log u, log(1 − u) and the interval's `log_mass`."""
     sign = 1.0
     if lower > -upper:
-        sign, lower, log_u = -1.0, -upper, log_rest
+        sign = -1.0
+        lower, log_u = -upper, log_rest
     below, inside = log_cdf(lower), log_u + mass
     log_p = max(below, inside) + math.log1p(math.exp(-abs(below - inside)))
     return sign * _ndtri_exp(min(log_p, -1e-300), 0)
@@ -64,21 +66,22 @@ def draw_between(lower: float, upper: float, rng: np.random.Generator) -> float:
     """One draw from the interval, by the rejection methods of Robert (1995)."""
     sign = 1.0
     if lower < -upper:
-        sign, lower, upper = -1.0, -upper, -lower
+        sign = -1.0
+        lower, upper = -upper, -lower
     if not lower < upper:
         return sign * lower
     peak = max(lower, 0.0)
-    if (upper - lower) * max(lower, 1.0) < 1.8:
+    if (upper - lower) * max(lower, 1.0) < 1.8:  # narrow: propose uniformly
         while True:
             x = lower + (upper - lower) * rng.random()
             if 2 * rng.standard_exponential() > (x - peak) * (x + peak):
                 return sign * x
-    if lower < -0.2:
+    if lower < -0.2:  # most of the mass: propose from the normal
         while True:
             x = rng.standard_normal()
             if lower < x < upper:
                 return sign * x
-    rate = 0.5 * (lower + math.hypot(lower, 2.0))
+    rate = 0.5 * (lower + math.hypot(lower, 2.0))  # a tail: propose from an exponential
     while True:
         x = lower + rng.standard_exponential() / rate
         if x <= upper and 2 * rng.standard_exponential() > (x - rate) ** 2:

@@ -21,7 +21,8 @@ class BlindSpot(NamedTuple):
 
 
 def blind_spots(blocks: Blocks, sums: PairSums) -> list[BlindSpot]:
-    found, p, width = [], len(sums.rows), blocks.values.shape[1]
+    p, width = len(sums.rows), blocks.values.shape[1]
+    found = []
     seen = blocks.observed[blocks.pattern_of_row]
     for b in np.flatnonzero(sums.rows.diagonal() < blocks.counts.sum()).tolist():
         rows = sums.rows[b, b]
@@ -47,7 +48,8 @@ def pair_bounds(corr: np.ndarray, together: np.ndarray, a: int, b: int) -> tuple
     """
     kept = [a, b]
     for j in np.argsort(-together[kept].sum(axis=0), kind="stable").tolist():
-        if j not in kept and (~together[np.ix_([*kept, j], [*kept, j])]).sum() <= 2 * MOST_UNKNOWN:
+        wider = [*kept, j]
+        if j not in kept and (~together[np.ix_(wider, wider)]).sum() <= 2 * MOST_UNKNOWN:
             kept.append(j)
     i, j = np.nonzero(np.triu(~together[np.ix_(kept, kept)]))  # the pair itself comes first
     ends = []
@@ -57,7 +59,8 @@ def pair_bounds(corr: np.ndarray, together: np.ndarray, a: int, b: int) -> tuple
         for weight in 10.0 ** np.arange(7):
             for _ in range(50):
                 inverse = np.linalg.inv(matrix)
-                gradient = 2 * inverse[i, j] + sign * weight * (np.arange(len(i)) == 0)
+                gradient = 2 * inverse[i, j]
+                gradient[0] += sign * weight
                 hessian = inverse[i][:, i] * inverse[j][:, j] + inverse[i][:, j] * inverse[j][:, i]
                 step = np.linalg.lstsq(2 * hessian, gradient)[0]
                 size = np.sqrt(max(step @ gradient, 0))

@@ -45,10 +45,10 @@ class State:
     @cached_property
     def whitener(self) -> np.ndarray:
         """The matrix that takes z to independent residuals and an orthonormal design."""
-        p, (coef, cov, _, _) = self.p, self.parameters
+        p, parameters = self.p, self.parameters
         whitener = np.zeros_like(self.scatter)
-        whitener[:p, :p] = invert_lower(cholesky(cov))
-        whitener[:p, p:] = -whitener[:p, :p] @ coef
+        whitener[:p, :p] = invert_lower(cholesky(parameters.cov))
+        whitener[:p, p:] = -whitener[:p, :p] @ parameters.coef
         whitener[p:, p:] = invert_lower(cholesky(self.scatter[p:, p:].copy()))
         return whitener
 
@@ -91,7 +91,8 @@ def evaluate(blocks: Blocks, point: np.ndarray) -> State | None:
 
 def climb(state: State, cycles: int) -> State:
     """Run until the gradient vanishes, Σ turns singular or `cycles` are spent."""
-    blocks, longest = state.blocks, 4.0
+    blocks = state.blocks
+    longest = 4.0
     for _ in range(cycles):
         if state.residual_share < SINGULAR or state.is_stationary:
             break
@@ -102,9 +103,12 @@ def climb(state: State, cycles: int) -> State:
         bend = once.updated() - once.point - step
         length = min(np.linalg.norm(step) / max(np.linalg.norm(bend), 1e-300), longest)
         leap = evaluate(blocks, state.point + 2 * length * step + length**2 * bend)
-        landed = leap and evaluate(blocks, leap.updated())
-        if landed and landed.loglik >= once.loglik - 1e-13 * abs(once.loglik):
-            state, longest = landed, longest * (4 if length == longest else 1)
+        landed = None if leap is None else evaluate(blocks, leap.updated())
+        if landed is not None and landed.loglik >= once.loglik - 1e-13 * abs(once.loglik):
+            state = landed
+            if length == longest:
+                longest *= 4
         else:
-            state, longest = once, max(longest / 4, 1.0)
+            state = once
+            longest = max(longest / 4, 1.0)
     return state

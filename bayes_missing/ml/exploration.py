@@ -42,8 +42,10 @@ class Exploration:
 
 def explore(problem: Problem) -> Exploration:
     """Raises DataError where a column is an exact function of others."""
-    blocks, p, q = problem.recorded, problem.p, problem.structure.q
-    sums, rows = pair_sums(blocks), round(blocks.counts.sum())
+    p, q = problem.p, problem.structure.q
+    blocks = problem.recorded
+    rows = round(blocks.counts.sum())
+    sums = pair_sums(blocks)
     spots = blind_spots(blocks, sums)
     if rows < p + q:
         failure = NoMaximumError(

@@ -79,6 +79,7 @@ def dimension(state: State) -> int:
 
 
 def gradient(state: State) -> np.ndarray:
+    """The mean score: I − E[ww'] for whitened rows w, by Fisher's identity."""
     a, b, weight = _layout(state.p, len(state.scatter))
     return -weight * state.discrepancy[a, b]
 
@@ -102,10 +103,11 @@ def moved(state: State, steps: np.ndarray, *, linear: bool = False) -> np.ndarra
 def least_information(state: State, steps: int = 16) -> float:
     """The smallest eigenvalue of the information, by Lanczos, without forming the matrix."""
     a, b, weight = _layout(state.p, len(state.scatter))
-    basis, images = np.empty((0, len(a))), []
+    basis = np.empty((0, len(a)))
+    images = []
     direction = np.random.default_rng(0).standard_normal(len(a))
     for _ in range(min(steps, len(a))):
-        for _ in range(2):
+        for _ in range(2):  # Gram-Schmidt needs a second pass to stay orthogonal
             direction = direction - (basis @ direction) @ basis
         if np.linalg.norm(direction) < 1e-7:
             break

@@ -3,8 +3,8 @@
 import numpy as np
 
 from bayes_missing.likelihood.blocks import MISSING, Blocks, group
-from bayes_missing.likelihood.e_step import NO_LATENT, e_step, e_step_rows
-from bayes_missing.likelihood.ghk import Nodes, integration_nodes
+from bayes_missing.likelihood.e_step import e_step_rows
+from bayes_missing.likelihood.ghk import Nodes
 from bayes_missing.likelihood.parameters import Parameters
 from bayes_missing.model.problem import Problem, recorded_cells
 
@@ -33,13 +33,8 @@ class RowLikelihood:
         return loglik
 
     def _in_table_order(self, parameters: Parameters, blocks: Blocks) -> np.ndarray:
-        precision, log_root_det, edges = parameters.precision()
-        known = blocks.values
-        by_row = np.zeros((len(known), known.shape[1] + 1))
-        nodes = self._nodes or integration_nodes(blocks.most_coupled)
-        e_step(precision, log_root_det, edges, blocks, nodes, NO_LATENT, by_row)
-        loglik = np.empty(len(known))
-        loglik[blocks.source] = by_row[:, -1] - 0.5 * np.vecdot(known @ precision, known)
+        loglik = np.empty(len(blocks.values))
+        loglik[blocks.source] = e_step_rows(*parameters.precision(), blocks, self._nodes)[1]
         return loglik
 
 

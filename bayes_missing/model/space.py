@@ -43,6 +43,7 @@ class Space:
         """The start, moved to the means and covariance of `parameters`."""
         inverse = self.origin.inverse_root
         precision = inverse.T @ np.linalg.solve(parameters.cov, inverse)
+        # U'U is that precision, with U lower triangular: a Cholesky factor in reverse order.
         lower = np.linalg.cholesky(precision[::-1, ::-1]).T[::-1, ::-1]
         shift = lower @ self.origin.root @ (parameters.coef - self.origin.coef)
         np.fill_diagonal(lower, np.log(lower.diagonal()))
@@ -63,12 +64,13 @@ def starting_point(problem: Problem, guess: Parameters) -> Parameters:
 
 def space_about(problem: Problem, guess: Parameters) -> Space:
     """Its rows are merged where they repeat, which suits quadrature but not latent numbers."""
-    structure, start = problem.structure, starting_point(problem, guess)
+    structure = problem.structure
+    start = starting_point(problem, guess)
     blocks = merged(problem.blocks) if problem.discrete.any() else problem.blocks
     # With the best observed columns first, monotone gaps leave the rows of U independent.
     order = np.argsort(-problem.observed_counts, kind="stable")
-    lower = np.linalg.cholesky(start.cov[np.ix_(order, order)])
-    inverse_root = np.ascontiguousarray(lower[np.argsort(order)])
+    cov_chol = np.linalg.cholesky(start.cov[np.ix_(order, order)])
+    inverse_root = np.ascontiguousarray(cov_chol[np.argsort(order)])
 
     p = problem.p
     gamma = p * structure.q + p * (p + 1) // 2
@@ -82,7 +84,7 @@ def space_about(problem: Problem, guess: Parameters) -> Space:
         start.coef,
         np.linalg.inv(inverse_root),
         inverse_root,
-        -float(np.log(lower.diagonal()).sum()),
+        -float(np.log(cov_chol.diagonal()).sum()),
         float(problem.n),
         gamma,
         slopes,

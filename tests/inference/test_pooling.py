@@ -70,7 +70,7 @@ MODELS = {
     "arrays": lambda d: sm.OLS(d.y.to_numpy(), sm.add_constant(d.x.to_numpy())).fit(),
     "glm": lambda d: smf.glm("time ~ x", d, family=sm.families.Poisson()).fit(),
     "gee": lambda d: smf.gee("y ~ x", "unit", d).fit(),
-    "quantile": lambda d: smf.quantreg("y ~ x", d).fit(max_iter=10_000),
+    "quantile": lambda d: smf.quantreg("y ~ x", d).fit(q=0.33),
     "cox": lambda d: smf.phreg("time ~ x", d).fit(),
 }
 
