@@ -4,7 +4,8 @@ Warnings reach reports and saved fits, so those here quote nothing that could be
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +19,8 @@ from bayes_missing.wording import listed
 _FOOT_ROWS = 20
 _TOTAL = r"(grand |sub)?totals?|gesamt|合計"
 _SUM = rf"{_TOTAL}|summe|sum"
-_LABELS = {
+_LABELS: dict[str, Callable[[np.ndarray], Any]] = {
+    _TOTAL: len,
     _SUM: np.sum,
     rf"{_TOTAL}|means?|average|平均": np.mean,
     "median": np.median,
@@ -68,10 +70,12 @@ def holds_numbers(column: Text) -> bool:
 
 
 def footer_notes(rows: Sequence[Row], below_numbers: bool) -> list[Warning]:
-    """The warning that `rows` were skipped. Words below numbers are no cells of that column."""
+    """The warning that `rows` were skipped. Lone words below numbers are nobody's cell."""
     if not rows:
         return []
-    labels = [row[0] for row in rows if below_numbers or _is_summary(row[0])]
+    labels = [
+        row[0] for row in rows if _is_summary(row[0]) or (below_numbers and len(filled(row)) == 1)
+    ]
     quotation = f": {listed(labels, 5)}" if labels else ""
     return [DataWarning(f"Skipped {len(rows)} line(s) of totals or notes at the end{quotation}.")]
 

@@ -34,8 +34,8 @@ def copies(
         table = table.copy(deep=False)
         for name in measured:  # the model may have rounded an observed value to a bound
             table[name] = table[name].mask(first[name].notna(), first[name])
-        for name, column in as_given.items():
-            table[name] = column.array
+        for label, column in as_given.items():
+            table[label] = column.array
         yield table.reset_index(drop=not has_labels(table))  # Parquet can hold data in its index
 
 

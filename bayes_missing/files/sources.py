@@ -197,7 +197,7 @@ def scan(path: str | os.PathLike[str], **options: Any) -> Scan:
     """
     if not isinstance(path, str | os.PathLike):
         raise DataError(f"Expected the path of a file, not a {type(path).__name__}.")
-    return Scan(Path(path).expanduser().resolve(), Options(**options))
+    return Scan(Path(path).expanduser().absolute(), Options(**options))
 
 
 def source_of(data: object, *, wants_rows: bool = False) -> Source | None:

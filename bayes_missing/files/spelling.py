@@ -18,7 +18,7 @@ def as_spelt(column: pd.Series, cells: Text, declared: tuple[str, ...]) -> pd.Se
         return words.rename(column.name)
     # Numbers with stray text among them.
     numerals = numerals_as_spelt(pd.to_numeric(column, errors="coerce"), cells)
-    return numerals.astype("str").mask([isinstance(cell, str) for cell in column], words)
+    return numerals.astype("str").mask(column.map(lambda cell: isinstance(cell, str)), words)
 
 
 def numerals_as_spelt(column: pd.Series, cells: Text) -> pd.Series:

@@ -5,7 +5,7 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
-_LIST = re.compile(r"0|(1\d|[1-9])(, ?(1\d|[1-9]))*")  # of the options 1 to 19, or none
+_LIST = re.compile(r"1?\d(, ?(1\d|[1-9]))*")  # of the options 0 to 19
 _SAMPLE = 5000
 
 
@@ -15,9 +15,11 @@ def tick_lists(text: pa.ChunkedArray) -> list[list[int]]:
     if not all(map(_LIST.fullmatch, cells)):
         return []
     lists = [[int(tick) for tick in cell.split(",")] for cell in cells if "," in cell]
-    # Decimals give themselves away by the likes of 2,2.
-    is_possible = all(len(set(each)) == len(each) for each in lists)
-    return lists if is_possible else []
+    if any(len(set(each)) < len(each) for each in lists):  # 2,2 gives decimals away
+        return []
+    # Far more decimals than lists start with a 0.
+    others = [each for each in lists if each[0] > 0]
+    return lists if others == lists or are_likely_ticks(others) or are_surely_ticks(lists) else []
 
 
 def are_likely_ticks(lists: list[list[int]]) -> bool:

@@ -124,6 +124,8 @@ def _parse(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _way_out(column: pd.Series, stray: Fault) -> str:
+    if re.fullmatch(r"\(\W?[\d.,]+\)|[\d.,]+-", stray.words[0]):
+        return "If it is a negative amount, export the file again with leading minus signs."
     if stray.last_row < _MOST_LABEL_ROWS < len(column):
         below = ",".join(str(row + 2) for row in range(stray.last_row + 1))
         return (

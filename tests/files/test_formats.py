@@ -1,6 +1,7 @@
 """Each format gives the table that its file describes, by its labels, formats and layout."""
 
 import datetime
+import re
 from pathlib import Path
 
 import numpy as np
@@ -46,6 +47,15 @@ def test_special_missing_values_and_dates_of_sas(suffix):
     assert_array_equal(frame[["x", "y"]], [[1.5, 2], [NAN, 3], [0, NAN], [4, NAN]])
     assert frame["day"].tolist() == list(pd.date_range("2020-01-31", periods=4))
     assert frame["site"].isna().tolist() == [False, True, False, False]
+
+
+def test_user_missing_codes_of_a_portable_file(tmp_path):
+    pyreadstat.write_por(pd.DataFrame({"A": [1.0, 99, 3]}), path := tmp_path / "data.por")
+    text = "".join(path.read_text().splitlines())
+    # After the name and its two formats, record 8 declares a missing value: 99 in base 30.
+    text = re.sub(r"(1/A(\w+/){6})", r"\g<1>839/", text)
+    path.write_text("".join(f"{text[k : k + 80]:Z<80}\n" for k in range(0, len(text), 80)))
+    assert_array_equal(bm.read(path)["A"], [1, NAN, 3])
 
 
 def test_ods_is_refused_with_the_way_out(tmp_path):

@@ -220,6 +220,7 @@ def test_discrete_columns(column, declared, levels, codes):
         (range(51), bm.Ordinal(), "limit of 50"),
         ([0.3, 0.1 + 0.2], None, "constant"),
         ([1, 2, 8.99e307], None, "too large"),
+        (["1.5", "(0.4)", "2"], None, "leading minus"),
         (["1", "inf"], None, "infinite"),
         ([1, 2j, 3j], None, "not a number"),
         (pd.date_range("2020", periods=3), None, "not a number"),
