@@ -128,11 +128,12 @@ def _portable(labels: dict[Any, str], program: Program) -> dict[Any, str]:
 
 
 def _storable(column: pd.Series) -> pd.Series:
-    """Both programs hold numbers as doubles, so a longer whole number must go as text."""
+    """Both programs have only doubles and no time zones, so what needs more must go as text."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = column.astype(object)
     kind = infer_dtype(column)
-    if kind == "integer" and not column.dropna().between(-(2**53), 2**53).all():
+    is_long = kind == "integer" and not column.dropna().between(-(2**53), 2**53).all()
+    if is_long or isinstance(column.dtype, pd.DatetimeTZDtype):
         return column.astype("str").fillna("")
     if kind in ("boolean", "integer", "floating", "mixed-integer-float", "decimal", "empty"):
         return pd.Series(column.to_numpy(float, na_value=float("nan")))
