@@ -21,7 +21,7 @@ from bayes_missing.ml.exploration import explore
 from bayes_missing.model.mechanisms import as_mechanisms, require_values
 from bayes_missing.model.preparation import prepare
 from bayes_missing.model.problem import Problem
-from bayes_missing.table.checks import Data
+from bayes_missing.table.table import Data
 
 
 def build_model(

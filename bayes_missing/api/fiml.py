@@ -19,7 +19,7 @@ from bayes_missing.model.moments import column_index
 from bayes_missing.model.preparation import prepare
 from bayes_missing.runtime.progress import progress
 from bayes_missing.runtime.threads import one_blas_thread
-from bayes_missing.table.checks import Data
+from bayes_missing.table.table import Data
 from bayes_missing.targets.target import Target, require_target
 
 if TYPE_CHECKING:

@@ -33,7 +33,7 @@ from bayes_missing.model.moments import headline
 from bayes_missing.model.preparation import prepare
 from bayes_missing.runtime.progress import progress
 from bayes_missing.runtime.threads import one_blas_thread
-from bayes_missing.table.checks import Data
+from bayes_missing.table.table import Data
 from bayes_missing.targets.target import Target, require_target
 from bayes_missing.wording import require_columns
 

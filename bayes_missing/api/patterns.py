@@ -18,7 +18,8 @@ from bayes_missing.model.preparation import assemble
 from bayes_missing.model.problem import Problem
 from bayes_missing.model.streaming import stream
 from bayes_missing.runtime.threads import one_blas_thread
-from bayes_missing.table.checks import Data, check
+from bayes_missing.table.checks import check
+from bayes_missing.table.table import Data
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

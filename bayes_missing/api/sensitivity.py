@@ -26,7 +26,7 @@ from bayes_missing.model.space import starting_point
 from bayes_missing.runtime.threads import one_blas_thread
 from bayes_missing.sweeps.crossings import crossings
 from bayes_missing.sweeps.sweep import Sweep, axes_of
-from bayes_missing.table.checks import Data
+from bayes_missing.table.table import Data
 from bayes_missing.targets.target import Mean, Target, require_target
 
 if TYPE_CHECKING:

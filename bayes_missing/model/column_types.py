@@ -7,7 +7,7 @@ import numpy as np
 
 from bayes_missing.assumptions import Binary, Censored, ColumnType, Ordinal, Truncated
 from bayes_missing.errors import DataError
-from bayes_missing.table.checks import Table
+from bayes_missing.table.table import Table
 from bayes_missing.wording import cell
 
 # The chance of passing all truncations is an integral that must be exact to many digits.

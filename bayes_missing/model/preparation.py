@@ -11,8 +11,9 @@ from bayes_missing.files.body import require_settled_blanks
 from bayes_missing.files.sources import is_rule, source_of
 from bayes_missing.model import column_types, mechanisms
 from bayes_missing.model.problem import Problem, recorded_blocks
-from bayes_missing.table.checks import Data, Table, check
+from bayes_missing.table.checks import check
 from bayes_missing.table.covariates import DesignMatrix, design
+from bayes_missing.table.table import Data, Table
 
 
 def prepare(

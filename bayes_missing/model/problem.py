@@ -27,8 +27,8 @@ from bayes_missing.likelihood.blocks import (
 )
 from bayes_missing.likelihood.structure import Structure
 from bayes_missing.model import column_types
-from bayes_missing.table.checks import Table
 from bayes_missing.table.covariates import DesignMatrix, no_design
+from bayes_missing.table.table import Table
 
 
 class Term(NamedTuple):

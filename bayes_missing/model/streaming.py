@@ -18,10 +18,10 @@ from bayes_missing.likelihood.blocks import MISSING, Blocks, group
 from bayes_missing.model import mechanisms
 from bayes_missing.model.problem import Problem
 from bayes_missing.table import checks, choice, missing_codes, outliers
-from bayes_missing.table.checks import Table
 from bayes_missing.table.conversion import as_numbers, is_discrete
 from bayes_missing.table.covariates import no_design
 from bayes_missing.table.stacks import require_one_copy
+from bayes_missing.table.table import Table
 from bayes_missing.table.tally import Tally, merge, tally
 from bayes_missing.wording import quoted, require_columns
 

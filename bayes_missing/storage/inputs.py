@@ -24,8 +24,8 @@ from bayes_missing.likelihood.blocks import as_cells, group, plain_cells
 from bayes_missing.model.column_types import type_name
 from bayes_missing.model.problem import Problem, recorded_blocks
 from bayes_missing.model.streaming import Counted, Outline, streamed_problem
-from bayes_missing.table.checks import Table
 from bayes_missing.table.covariates import DesignMatrix
+from bayes_missing.table.table import Table
 
 type Record = dict[str, Any]
 
