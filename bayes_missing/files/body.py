@@ -1,5 +1,6 @@
 """The rows under a header: their columns by name, without footers and padding."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -36,6 +37,8 @@ class Body:
         header = self.header or [f"V{j + 1}" for j in range(len(columns))]
         names = [name.strip() for name in header]
         require_distinct(filter(None, names), "Give each its own name in the file's header.")
+        if not self.known:
+            columns = self._without_rule(columns)
         table, spelt = {}, {}
         for j, (name, cells) in enumerate(zip(names, columns, strict=True)):
             text = blanked(cells, GAPS + self.options.codes(name))
@@ -51,6 +54,17 @@ class Body:
             self.notes += notes
         is_data = self._without_blanks(_is_blank([each[:end] for each in spelt.values()]), is_last)
         return _rows(table, is_data), _rows(spelt, is_data)
+
+    def _without_rule(self, columns: Sequence[Text]) -> Sequence[Text]:
+        """A line of dashes under the header rules it off, or says that there are no units."""
+        if len(columns) < 2 or len(columns[0]) < 2 or self.options.blank_lines == "keep":
+            return columns
+        first_row = "".join(each[0].as_py() or "" for each in columns)
+        if not re.fullmatch(r"[-–—\s]+", first_row.strip()):
+            return columns
+        if self.options.blank_lines is None:
+            self.notes.append(DataWarning(f"Skipped the dashes under the header. {_BOTH_WAYS}"))
+        return [each[1:] for each in columns]
 
     def _note_unnamed(self, unnamed: list[str], labels: list[str]) -> None:
         if self.known and (late := [label for label in unnamed if label not in self.known]):
@@ -90,8 +104,8 @@ def require_settled_blanks(notes: Iterable[Warning]) -> None:
 def _is_blank(columns: Sequence[Text]) -> np.ndarray:
     is_blank = np.ones(len(columns[0]), bool)
     for cells in columns:
-        if is_blank.any():
-            is_blank &= pc.is_null(blanked(cells, ("",))).to_numpy()
+        rest = cells.filter(is_blank)
+        is_blank[np.flatnonzero(is_blank)] = pc.is_null(blanked(rest, ("",))).to_numpy()
     return is_blank
 
 

@@ -54,6 +54,13 @@ def blanked(text: Text, gaps: tuple[str, ...] = GAPS) -> Text:
 
 def to_floats(text: Text, mark: str = ".") -> np.ndarray:
     """The correctly rounded value of each numeral in `text`, and NaN for anything else."""
+    if len(text) > 1000 and len(pc.unique(text[:1000])) < 100:  # labels repeat: read each once
+        distinct = pc.unique(text)
+        return _to_floats(pa.chunked_array([distinct]), mark)[pc.index_in(text, distinct)]
+    return _to_floats(text, mark)
+
+
+def _to_floats(text: Text, mark: str) -> np.ndarray:
     text = _plain(text)
     text = pc.if_else(pc.match_substring_regex(text, _NUMBER[mark]), text, None)
     text = pc.replace_substring_regex(text, f"[{_OTHER[mark]} ']", "")

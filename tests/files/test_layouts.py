@@ -64,6 +64,7 @@ def test_blank_lines_change_no_result_unasked(saved, given):
         mean(given(path))
     assert mean(bm.scan(path, blank_lines="skip")) == pytest.approx(mean(AIR))
     assert mean(bm.scan(path, blank_lines="keep")) < mean(AIR) - 0.1
+    assert len(bm.read(saved(text.replace("\n", "\n-,-,,-\n", 1)))) == 153
     assert len(bm.read(saved(text + "NA,NA,NA,NA\n"))) == 154
 
 

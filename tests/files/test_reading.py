@@ -97,6 +97,7 @@ def test_spellings_of_one_table(saved, text):
         ("a,b\n1.5,\n-2,3000\n,\nSource: us,\n", "Source: us"),
         ("a,b\n1.5,\n-2,3000\nTotal,3000\n", "Total"),
         ("a,b\n1.5,#DIV/0!\n-2,3000\n", "'#DIV/0!' in 'b'"),
+        ("a,b\n,-\n1.5,\n-2,3000\n", "dashes"),
         ("a,b\n1.5,-\n-2,3000\n", "'-' in 'b'"),
     ],
 )
