@@ -23,7 +23,8 @@ def to_csv(table: pd.DataFrame, missing: str = "", *, header: bool = True) -> st
         table = table.reset_index(names=names, allow_duplicates=True)
     # Arrow writes numbers several times faster than pandas.
     columns = [_writable(column) for _, column in table.items()]
-    names, sink = [_as_text(str(name)) for name in table.columns], io.BytesIO()
+    names = [_as_text(str(name)) for name in table.columns]
+    sink = io.BytesIO()
     options = WriteOptions(include_header=header, null_string=missing)
     write_csv(pa.table(columns, names), sink, options)
     return sink.getvalue().decode()

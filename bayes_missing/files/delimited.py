@@ -110,7 +110,8 @@ def _find_layout(
     rows = [[""]] * min(first - 1, len(data)) + [row for _, row in head]
     at, above = headers.find_header(rows, options.header_line)
     notes += above
-    header, body = (rows[at] if at >= 0 else None), head[at - first + 2 :]
+    header = rows[at] if at >= 0 else None
+    body = head[at - first + 2 :]
     sample = [row for _, row in body if headers.filled(row)]
     while header and not header[-1].strip() and 0 < max(map(len, sample), default=0) < len(header):
         header = header[:-1]  # a delimiter that trails the header alone

@@ -213,8 +213,10 @@ def _poll(
 
 def _convert(text: Text, mark: str, is_numeric: bool) -> tuple[pd.Series, list[str]]:
     """A column that is not plain numbers, and the words in it that were taken for gaps."""
-    values, words = to_floats(text, mark), text.to_pandas()
-    is_number, likely_gap = ~np.isnan(values), _matches(text, _LIKELY_GAP)
+    values = to_floats(text, mark)
+    words = text.to_pandas()
+    is_number = ~np.isnan(values)
+    likely_gap = _matches(text, _LIKELY_GAP)
     stray = words.notna().to_numpy() & ~is_number & ~likely_gap
     if not is_numeric and (is_number.sum() < stray.sum() or not is_number.any()):
         truth = words.str.lower().map({"true": True, "false": False})

@@ -91,7 +91,8 @@ def read_with_notes(
     """As `read`, but return the warnings instead of issuing them."""
     if not isinstance(path, str | os.PathLike):
         raise DataError(f"Expected the path of a file, not a {type(path).__name__}.")
-    file, options = Path(path).expanduser(), Options(**declared)
+    file = Path(path).expanduser()
+    options = Options(**declared)
     contents = read_contents(file, options)
     frame = without_declared(contents.frame, options)
     frame, more = without_evident(frame, options, contents.value_labels)
@@ -204,7 +205,8 @@ def _require_readable(file: Path, options: Options) -> None:
 
 
 def _require_small(file: Path) -> None:
-    size, is_workbook = _size(file), "sheet" in _FORMATS[_suffix(file)]
+    size = _size(file)
+    is_workbook = "sheet" in _FORMATS[_suffix(file)]
     limit = limits.MAX_WORKBOOK_BYTES if is_workbook else limits.MAX_FILE_BYTES
     if size > limit:
         raise DataError(

@@ -118,7 +118,8 @@ class Partitions:
     def head(self) -> pd.DataFrame:
         from dask.base import compute
 
-        parts, frames = self.frame.to_delayed(), list[pd.DataFrame]()
+        parts = self.frame.to_delayed()
+        frames = list[pd.DataFrame]()
         while len(frames) < len(parts) and sum(map(len, frames)) < HEAD_ROWS:
             frames += compute(
                 *(p.head(HEAD_ROWS) for p in parts[len(frames) : 8 * len(frames) + 1])

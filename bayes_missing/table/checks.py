@@ -59,7 +59,8 @@ def check(
     lows, highs = np.fmin.reduce(by_column, axis=1), np.fmax.reduce(by_column, axis=1)
     faults, codes, extremes = [], {}, {}
     for j, name in enumerate(chosen):
-        values, known = by_column[j], levels.get(name, ())
+        values = by_column[j]
+        known = levels.get(name, ())
         # A binary column that never varies still has a rate, if both its categories are known.
         exempt = isinstance(discrete.get(name), Binary) and len(known) == 2
         constant = not exempt and is_constant(lows[j], highs[j])

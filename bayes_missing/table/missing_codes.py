@@ -72,7 +72,8 @@ def _outermost(distinct: np.ndarray, counts: np.ndarray) -> int:
                 break
             # A code at the other end must not widen the range that this one is judged by.
             span = np.ptp(rest[:-1] if abs(rest[-1]) in _LARGE and len(rest) > 2 else rest)
-            gap, repeats = abs(code - rest[0]), times[:size].sum()
+            gap = abs(code - rest[0])
+            repeats = times[:size].sum()
             if code < 0 <= rest.min():  # the only negative values
                 apart = code <= -7 or (repeats > 2 and len(rest) > 3 and gap >= 2)
             elif abs(code) < 10:  # beyond a rating scale, not in the tail of a count

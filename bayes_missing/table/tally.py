@@ -30,7 +30,8 @@ class Tally:
 
     def about(self, centre: np.ndarray) -> Cells:
         """`cells` less another centre. Collapsing is linear, and carried a column of ones along."""
-        values, seen = self.cells.values.copy(), self.cells.status == EXACT
+        values = self.cells.values.copy()
+        seen = self.cells.status == EXACT
         values[:, :-1] += seen * values[:, -1:] * (self.centre - centre)
         return self.cells._replace(values=values)
 

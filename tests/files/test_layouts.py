@@ -17,15 +17,6 @@ AIR = bm.example("airquality")
 SURVEY = 'q1,q2\nHow calm?,"Rate it, 0 to 9"\n"{""Id"":1}","{""Id"":2}"\n1,2\n3,\n5,7\n2,4\n'
 
 
-@pytest.fixture
-def saved(tmp_path):
-    def save(text):
-        (tmp_path / "data.csv").write_bytes(text.encode())
-        return tmp_path / "data.csv"
-
-    return save
-
-
 @pytest.mark.parametrize("column", ["q1", "q2"])
 def test_label_rows_point_to_skip_lines(saved, column):
     with pytest.raises(bm.DataError, match=r"`skip_lines` \(2,3 "):

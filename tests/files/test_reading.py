@@ -23,15 +23,6 @@ NAN = np.nan
 
 
 @pytest.fixture
-def saved(tmp_path):
-    def save(text):
-        (tmp_path / "data.csv").write_bytes(text.encode())
-        return tmp_path / "data.csv"
-
-    return save
-
-
-@pytest.fixture
 def workbook(tmp_path):
     def save(**sheets):
         book = openpyxl.Workbook()
