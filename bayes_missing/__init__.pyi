@@ -16,7 +16,7 @@ from .api.study import study as study
 from .assumptions import MAR as MAR
 from .assumptions import Binary as Binary
 from .assumptions import Censored as Censored
-from .assumptions import Normal as Normal
+from .assumptions import MarginalLKJ as MarginalLKJ
 from .assumptions import Ordinal as Ordinal
 from .assumptions import Prior as Prior
 from .assumptions import Selection as Selection
@@ -35,14 +35,23 @@ from .files.examples import example as example
 from .files.reading import read as read
 from .files.sources import scan as scan
 from .inference.pooling import pool as pool
+from .model.column_type import ColumnType as ColumnType
+from .model.column_type import Intervals as Intervals
+from .model.mechanism import Equation as Equation
+from .model.mechanism import Mechanism as Mechanism
+from .model.mechanism import Offset as Offset
+from .model.normal import Normal as Normal
+from .model.prior import CovariancePrior as CovariancePrior
 from .present.export import to_latex as to_latex
 from .present.export import to_markdown as to_markdown
+from .registry import Flag as Flag
+from .registry import register as register
 from .simulation.amputation import Amputation as Amputation
 from .simulation.amputation import ampute as ampute
 from .simulation.tables import simulate as simulate
-from .targets.target import Coef as Coef
-from .targets.target import Corr as Corr
-from .targets.target import Mean as Mean
+from .targets import Coef as Coef
+from .targets import Corr as Corr
+from .targets import Mean as Mean
 from .targets.target import Target as Target
 
 __version__: str

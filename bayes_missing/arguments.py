@@ -29,3 +29,13 @@ def tails(prob: float) -> tuple[float, float]:
     if not is_number(prob) or not 0 < prob < 1:
         raise DataError(f"`prob` must lie between 0 and 1, such as 0.95; got {prob!r}.")
     return (1 - prob) / 2, (1 + prob) / 2
+
+
+def require_positive(owner: object, *names: str) -> None:
+    """Check some attributes of `owner`."""
+    for name in names:
+        value = getattr(owner, name)
+        if not is_number(value) or value <= 0:
+            raise DataError(
+                f"{type(owner).__name__}'s `{name}` must be a positive number, not {value!r}."
+            )

@@ -18,19 +18,27 @@ class StalledError(NoMaximumError):
     """The search for a maximum did not converge."""
 
 
-class DataWarning(UserWarning):
+class Caution(UserWarning):
+    """The base of our warnings. `code` names the cause, for programs that look for one."""
+
+    def __init__(self, message: str, *, code: str = "") -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class DataWarning(Caution):
     """Rows or columns were left out, or some values look like mistakes."""
 
 
-class IdentificationWarning(UserWarning):
+class IdentificationWarning(Caution):
     """The data do not determine some of the numbers asked for."""
 
 
-class ConvergenceWarning(UserWarning):
+class ConvergenceWarning(Caution):
     """A sampler or an optimiser did not reach an answer that can be trusted."""
 
 
-class AssumptionWarning(UserWarning):
+class AssumptionWarning(Caution):
     """The result rests on an assumption that the data cannot check, or that they contradict."""
 
 

@@ -72,3 +72,11 @@ def counted(count: int, noun: str) -> str:
 def format_given(value: float) -> str:
     """A number that the user chose, as they would have typed it."""
     return f"{value + 0.0:.15g}"
+
+
+def distance_from_mar(value: float, units: str = "") -> str:
+    """Where missing values lie, such as "about 2.8 units above their MAR prediction"."""
+    if value == 0:
+        return "at their MAR prediction"
+    size = f"{format_given(abs(value))} {units}".strip()
+    return f"about {size} {'above' if value > 0 else 'below'} their MAR prediction"

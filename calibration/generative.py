@@ -14,8 +14,8 @@ from scipy.special import ndtr, ndtri
 
 import bayes_missing as bm
 from bayes_missing.likelihood.parameters import Parameters
-from bayes_missing.model.preparation import prepare
 from bayes_missing.model.problem import Problem, recorded_blocks
+from bayes_missing.preparation.prepare import prepare
 
 # Tight, and with eta away from 1, so that a slip in any term of the prior moves the posterior.
 PRIOR = bm.Prior(eta=1.5, mean_scale=0.7, sd_scale=1)

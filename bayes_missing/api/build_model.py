@@ -1,26 +1,21 @@
 """`build_model`: the model as a PyMC object, for users to extend or sample themselves."""
 
-import warnings
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pytensor.graph import Apply, Op
-from pytensor.link.numba.dispatch.basic import generate_fallback_impl, numba_funcify
 
-from bayes_missing.assumptions import ColumnType, Mechanism, Normal, Prior
-from bayes_missing.bayes.pymc.declare import Symbolic, declare
+from bayes_missing.bayes.pymc.declare import Symbolic, declare, empty_model
 from bayes_missing.errors import announce
-from bayes_missing.inference.inference_data import coordinate
-from bayes_missing.inference.posterior import posterior, settle_prior
-from bayes_missing.inference.propagation import Propagator
-from bayes_missing.likelihood.parameters import Parameters
-from bayes_missing.ml.exploration import explore
-from bayes_missing.model.mechanisms import as_mechanisms, require_values
-from bayes_missing.model.preparation import prepare
+from bayes_missing.inference.moments_op import PopulationMoments
+from bayes_missing.model.column_type import Types
+from bayes_missing.model.normal import Normal
+from bayes_missing.model.prior import CovariancePrior
 from bayes_missing.model.problem import Problem
+from bayes_missing.preparation.prepare import prepare
+from bayes_missing.preparation.specify import Mechanisms, require_values, specify
 from bayes_missing.table.table import Data
 
 
@@ -28,9 +23,9 @@ def build_model(
     data: Data,
     columns: Sequence[Hashable] | None = None,
     *,
-    prior: Prior | None = None,
-    mechanism: Mechanism | Sequence[Mechanism] | None = None,
-    types: Mapping[Hashable, ColumnType] | None = None,
+    prior: CovariancePrior | None = None,
+    mechanism: Mechanisms = None,
+    types: Types | None = None,
     covariates: Sequence[Hashable] | None = None,
     latent: bool = False,
 ) -> pm.Model:
@@ -42,26 +37,26 @@ def build_model(
         As in `fit`.
     latent : bool
         Whether each missing entry is a variable of the model. By default they are integrated
-        out, which gives the same posterior and samples much faster.
+        out, which gives the same posterior and samples much faster. A mechanism that is declared
+        in PyMC always has them.
 
     Returns
     -------
     pymc.Model
-        With `mean`, `sd` and `corr` in the data's units, and the free variables `mu`, `sigma`
-        and `chol` for the standardised columns. The latent form has `missing`, standardised, and
+        With `mean`, `sd` and `corr` in the data's units, and `mu`, `sigma` and `chol`
+        for the standardised columns. The latent form has `missing`, standardised, and
         `imputed`, in the data's units, along the dimension `cell`: the gaps row by row.
         With a shift, covariates or categories, `mean`, `sd` and `corr` have no gradient.
+        They are the model's own, as under ``robust=False``.
     """
-    require_values(as_mechanisms(mechanism))
-    problem, prior = prepare(data, columns, mechanism, types, covariates), settle_prior(prior)
+    spec = specify(columns, mechanism=mechanism, types=types, covariates=covariates, prior=prior)
+    problem = prepare(data, require_values(spec))
     announce(problem.table.notes)
-    names = coordinate(problem.columns)
+    latent = latent or spec.needs_pymc
     rows, gaps = np.nonzero(np.isnan(problem.table.values) if latent else np.empty((0, 0)))
-    with pm.Model(coords={"feature": names, "other": names}) as model:
-        if latent and len(rows):
-            model.add_coord("cell", np.arange(len(rows)))
-        symbolic, deltas = declare(problem, prior, latent=latent), _deltas(problem)
-        mean, sd, corr = _population(problem, prior, symbolic, deltas)
+    with empty_model(problem) as model:
+        symbolic, deltas = declare(problem, latent=latent), _deltas(problem)
+        mean, sd, corr = _population(problem, symbolic, deltas)
         pm.Deterministic("mean", mean, dims="feature")
         pm.Deterministic("sd", sd, dims="feature")
         pm.Deterministic("corr", corr, dims=("feature", "other"))
@@ -82,41 +77,13 @@ def _deltas(problem: Problem) -> list[Any]:
     ]
 
 
-def _population(problem: Problem, prior: Prior, symbolic: Symbolic, deltas: list[Any]) -> Any:
-    cov = symbolic.lower @ symbolic.lower.T
+def _population(problem: Problem, symbolic: Symbolic, deltas: list[Any]) -> Any:
+    cov = symbolic.cov_chol @ symbolic.cov_chol.T
     if not (problem.shifts or problem.covariates.terms or problem.discrete.any()):
         sd = pt.sqrt(pt.diagonal(cov))
         mean = problem.centre + problem.scale * symbolic.coef[:, 0]
         return mean, problem.scale * sd, cov / sd[:, None] / sd
-    op = _Moments(problem, prior)
+    op = PopulationMoments(problem)
     count = len(op.propagator.noise_root)
     noise = pm.Normal("row_sampling", shape=count) if count else np.empty(0)
     return op(symbolic.coef, cov, symbolic.selection, symbolic.edges, noise, *deltas)
-
-
-class _Moments(Op):
-    """The population's means, SDs and correlations, by the code that `fit` uses."""
-
-    def __init__(self, problem: Problem, prior: Prior) -> None:
-        self.rng = np.random.default_rng(0)
-        # The part of the rows' sampling error that the parameters carry is read off a pilot fit.
-        pilot = posterior(problem, explore(problem), prior, None, 0)
-        self.propagator = Propagator(problem, pilot.typical)
-        self.propagator.of_draws(pilot.run.parameters.flat(), self.rng)
-
-    def make_node(self, *inputs: Any) -> Apply:
-        outputs = [pt.dvector(), pt.dvector(), pt.dmatrix()]
-        return Apply(self, [pt.as_tensor_variable(each) for each in inputs], outputs)
-
-    def perform(self, node: Apply, inputs: Any, outputs: Any) -> None:
-        sets = Parameters(*(np.array(part[None], order="C") for part in inputs[:4]))
-        row_error = inputs[4][None] @ self.propagator.noise_root
-        moments = self.propagator.of_row_errors(sets, row_error, self.rng).moments(inputs[5:])
-        outputs[0][0] = (moments.centre + moments.location[0])[: moments.p]
-        outputs[1][0], outputs[2][0] = moments.spread[0, : moments.p].copy(), moments.corr[0]
-
-
-@numba_funcify.register(_Moments)
-def _funcify(op: _Moments, node: Apply, **kwargs: Any) -> Any:
-    with warnings.catch_warnings(action="ignore"):  # it runs once a draw, so Python is fast enough
-        return generate_fallback_impl(op, node)

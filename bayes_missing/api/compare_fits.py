@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -10,8 +11,8 @@ from bayes_missing.api.fiml import FIML
 from bayes_missing.api.fit import Fit
 from bayes_missing.api.printable import Printable
 from bayes_missing.errors import DataError
-from bayes_missing.model.moments import headline_labels
-from bayes_missing.targets.target import Corr, Mean, Target, require_target
+from bayes_missing.targets.quantities import default_labels, sections
+from bayes_missing.targets.target import Target, require_target
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -80,8 +81,7 @@ def compare_fits(
     if not shared:
         raise DataError("These fits have no modelled column in common.")
     if target is None:
-        labels = [label for k, label in enumerate(headline_labels(shared)) if k // len(shared) != 1]
-        tables = [_headline(each, shared, prob).set_axis(labels) for _, each in named]
+        tables = [_means_and_correlations(each, shared, prob) for _, each in named]
     else:
         targets = list(map(require_target, target if isinstance(target, Sequence) else [target]))
         tables = [_targets(each, targets, prob) for _, each in named]
@@ -91,23 +91,22 @@ def compare_fits(
     return FitComparison(table, prob, tuple(notes))
 
 
-def _uniform(table: pd.DataFrame) -> pd.DataFrame:
-    return table.rename(columns={"estimate": "median", "se": "sd"})[[*COLUMNS, "type"]]
-
-
-def _headline(fit: Fit | FIML, shared: list[Hashable], prob: float) -> pd.DataFrame:
-    p, places = len(fit.columns), [fit.columns.index(name) for name in shared]
-    pairs = [sorted((a, b)) for k, a in enumerate(places) for b in places[k + 1 :]]
-    rows = places + [2 * p + a * p - a * (a + 1) // 2 + b - a - 1 for a, b in pairs]
-    return _uniform(fit.estimates(prob)).iloc[rows]
+def _means_and_correlations(fit: Fit | FIML, shared: list[Hashable], prob: float) -> pd.DataFrame:
+    """Those of the `shared` columns, in their order and under their labels."""
+    own, wanted = sections(len(fit.columns)), sections(len(shared))
+    table, labels = fit.estimates(prob), default_labels(shared)
+    pairs = {frozenset(pair): k for k, pair in enumerate(combinations(fit.columns, 2))}
+    parts = [
+        table[own.means].iloc[[fit.columns.index(name) for name in shared]],
+        table[own.pairs].iloc[[pairs[frozenset(pair)] for pair in combinations(shared, 2)]],
+    ]
+    return _renamed(pd.concat(parts).set_axis(labels[wanted.means] + labels[wanted.pairs]))
 
 
 def _targets(fit: Fit | FIML, targets: list[Target], prob: float) -> pd.DataFrame:
-    kinds = []
-    for target in targets:
-        latent = fit.is_latent(target)
-        plain = "pearson" if isinstance(target, Corr) else "continuous"
-        kinds.append(
-            ("rate or score" if isinstance(target, Mean) else "latent") if latent else plain
-        )
-    return _uniform(pd.DataFrame([fit.estimate(each, prob) for each in targets]).assign(type=kinds))
+    table = pd.DataFrame([fit.estimate(each, prob) for each in targets])
+    return _renamed(table.assign(type=[each.type_name(fit.is_latent(each)) for each in targets]))
+
+
+def _renamed(table: pd.DataFrame) -> pd.DataFrame:
+    return table.rename(columns={"estimate": "median", "se": "sd"})[[*COLUMNS, "type"]]

@@ -1,26 +1,27 @@
 """`fiml`: full-information maximum likelihood."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from bayes_missing.api.regression import Regression, regress
 from bayes_missing.api.result import Result
-from bayes_missing.assumptions import ColumnType, Mechanism
 from bayes_missing.checks import cautions
 from bayes_missing.errors import announce
 from bayes_missing.inference.maximum_likelihood import MaximumLikelihood, estimate
-from bayes_missing.inference.summaries import describe_estimates, is_determined
+from bayes_missing.inference.summaries import is_determined
 from bayes_missing.ml.exploration import explore
-from bayes_missing.model.mechanisms import as_mechanisms, require_values
-from bayes_missing.model.moments import column_index
-from bayes_missing.model.preparation import prepare
+from bayes_missing.model.column_type import Types
+from bayes_missing.model.labels import column_index
+from bayes_missing.model.spec import Robust
+from bayes_missing.preparation.prepare import prepare
+from bayes_missing.preparation.specify import Mechanisms, require_values, specify
 from bayes_missing.runtime.progress import progress
 from bayes_missing.runtime.threads import one_blas_thread
 from bayes_missing.table.table import Data
-from bayes_missing.targets.target import Target, require_target
+from bayes_missing.targets.quantities import covariances
+from bayes_missing.targets.target import Target
 
 if TYPE_CHECKING:
     from bayes_missing.present.blocks import Block
@@ -37,40 +38,44 @@ class FIML(Result[MaximumLikelihood]):
     """
 
     @property
+    def _errors(self) -> np.ndarray:
+        return self.estimates()["se"].to_numpy()
+
+    @property
     def mean(self) -> pd.Series:
         """The mean of each column."""
-        return self._by_column("estimate", 0, "mean")
+        return self._by_column(self._core.point_estimates(), "means", "mean")
 
     @property
     def mean_se(self) -> pd.Series:
-        """Standard errors of the means, from the observed information."""
-        return self._by_column("se", 0, "mean_se")
+        """Standard errors of the means."""
+        return self._by_column(self._errors, "means", "mean_se")
 
     @property
     def sd(self) -> pd.Series:
         """The SD of each column."""
-        return self._by_column("estimate", 1, "sd")
+        return self._by_column(self._core.point_estimates(), "sds", "sd")
 
     @property
     def sd_se(self) -> pd.Series:
         """Standard errors of the SDs."""
-        return self._by_column("se", 1, "sd_se")
+        return self._by_column(self._errors, "sds", "sd_se")
 
     @property
     def corr(self) -> pd.DataFrame:
         """The correlation matrix."""
-        return self._by_pair("estimate", 1.0)
+        return self._by_pair(self._core.point_estimates(), 1.0)
 
     @property
     def corr_se(self) -> pd.DataFrame:
         """Standard errors of the correlations, on their own scale."""
-        return self._by_pair("se", 0.0)
+        return self._by_pair(self._errors, 0.0)
 
     @property
     def cov(self) -> pd.DataFrame:
         """The covariance matrix; for a binary or ordinal column, that of its latent variable."""
         p, names = len(self.columns), column_index(self.columns)
-        ties = self._core.at_ties(lambda moments: moments.cov[:, :p, :p].reshape(-1, p * p))
+        ties = self._core.at_ties(covariances(p))
         variance = ties[0, :: p + 1]
         known = is_determined(ties, np.sqrt(np.outer(variance, variance).ravel() / self.n))
         return pd.DataFrame(np.where(known, ties[0], np.nan).reshape(p, p), names, names)
@@ -91,27 +96,16 @@ class FIML(Result[MaximumLikelihood]):
         Intervals are symmetric in Fisher's z for correlations and in the log for SDs. `fmi` is the
         fraction of missing information.
         """
-        return self._core.headline(prob).assign(type=self._type_labels())
+        return self._core.summary(prob).assign(type=self._type_labels())
 
     def estimate(self, target: Target, prob: float = 0.95) -> pd.Series:
         """The estimate of a target, with its delta-method standard error and interval."""
-        table = self._core.describe(require_target(target), prob).drop(columns="identified")
-        return table.iloc[0].rename(target.label)
+        return self._core.summarise(target, prob)
 
     def printout(self, prob: float = 0.95) -> "Iterable[Block]":
         from bayes_missing.present.printouts.estimates import fiml_printout
 
         return fiml_printout(self, prob)
-
-    def regress(self, formula: str, prob: float = 0.95) -> Regression:
-        """A linear regression such as ``"y ~ x + z"``, with the other columns as auxiliaries."""
-        return regress(
-            formula,
-            self._core.moments,
-            lambda function, offsets, scales: describe_estimates(
-                *self._core.measure(function), prob, scales, offsets
-            ),
-        )
 
 
 @one_blas_thread
@@ -119,9 +113,10 @@ def fiml(
     data: Data,
     columns: Sequence[Hashable] | None = None,
     *,
-    mechanism: Mechanism | Sequence[Mechanism] | None = None,
-    types: Mapping[Hashable, ColumnType] | None = None,
+    mechanism: Mechanisms = None,
+    types: Types | None = None,
     covariates: Sequence[Hashable] | None = None,
+    robust: Robust = "auto",
 ) -> FIML:
     """Estimate means, SDs and correlations by full-information maximum likelihood.
 
@@ -129,6 +124,9 @@ def fiml(
     ----------
     data, columns, mechanism, types, covariates
         As in `fit`, except that a slope or delta takes no prior.
+    robust : "auto", True or False
+        "auto" widens each standard error as far as the data's shape needs. True is the plain
+        sandwich, as in lavaan's and Mplus's MLR, and False the observed information.
 
     Returns
     -------
@@ -139,10 +137,12 @@ def fiml(
     DataError
         If the input cannot be analysed, or the likelihood has no maximum.
     """
-    require_values(as_mechanisms(mechanism))
-    problem = prepare(data, columns, mechanism, types, covariates)
+    spec = specify(columns, mechanism=mechanism, types=types, covariates=covariates, robust=robust)
+    problem = prepare(data, require_values(spec))
     with progress("Maximising the likelihood"):
         core = estimate(problem, explore(problem))
     result = FIML(core, tuple(cautions.for_estimate(core)))
+    if robust and not result.has_rows:  # read the scores while the source is at hand
+        result.estimates()
     announce(result.warnings)
     return result

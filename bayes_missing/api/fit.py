@@ -1,50 +1,55 @@
 """`fit`: the posterior of the means, SDs and correlations."""
 
 import os
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Hashable, Iterable, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from bayes_missing.api.patterns import Patterns, describe_gaps
-from bayes_missing.api.regression import Regression, regress
 from bayes_missing.api.result import Result
+from bayes_missing.api.sensitivity import Sensitivity, require_own_sweeps, sweep_problem
 from bayes_missing.arguments import as_names
-from bayes_missing.assumptions import ColumnType, Mechanism, Prior
 from bayes_missing.bayes.diagnostics import Diagnostics
 from bayes_missing.bayes.ess_and_rhat import ess_and_rhat
-from bayes_missing.bayes.settings import Sampler
+from bayes_missing.bayes.settings import Sampler, settle_sampler
 from bayes_missing.checks import cautions, predictive
 from bayes_missing.checks.cloud import cloud
+from bayes_missing.checks.prior_sensitivity import prior_table
 from bayes_missing.checks.replicates import predictive_groups
 from bayes_missing.classical import comparison
-from bayes_missing.errors import announce
-from bayes_missing.inference import imputation
+from bayes_missing.errors import DataError, DataWarning, announce
+from bayes_missing.inference import filling, missing_cells
 from bayes_missing.inference.inference_data import DRAWS, inference_data
-from bayes_missing.inference.maximum_likelihood import MaximumLikelihood, estimate_or_reason
-from bayes_missing.inference.posterior import Posterior, posterior, settle_sampler, settle_seed
+from bayes_missing.inference.posterior import Posterior, posterior
 from bayes_missing.ml.exploration import explore
-from bayes_missing.model.mechanisms import as_mechanisms, require_values
-from bayes_missing.model.moments import headline
-from bayes_missing.model.preparation import prepare
+from bayes_missing.model.column_type import Types
+from bayes_missing.model.prior import CovariancePrior
+from bayes_missing.model.spec import Robust
+from bayes_missing.preparation.prepare import prepare, prepare_again
+from bayes_missing.preparation.specify import Mechanisms, as_mechanisms, require_values, specify
+from bayes_missing.runtime.atomic_write import atomically
+from bayes_missing.runtime.file_kinds import SAVED_FIT
 from bayes_missing.runtime.progress import progress
+from bayes_missing.runtime.seeds import settle_seed
 from bayes_missing.runtime.threads import one_blas_thread
 from bayes_missing.table.table import Data
-from bayes_missing.targets.target import Target, require_target
-from bayes_missing.wording import require_columns
+from bayes_missing.targets.target import Target
+from bayes_missing.wording import listed, require_columns
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from xarray import DataTree
 
-    from bayes_missing.api.sensitivity import Sensitivity
     from bayes_missing.present.blocks import Block
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Fit(Result[Posterior]):
     """A posterior sample, as `fit` returns it.
 
@@ -56,10 +61,12 @@ class Fit(Result[Posterior]):
     warnings : tuple of Warning
     """
 
+    _saved_idata: "DataTree | None" = None
+
     @property
-    def prior(self) -> Prior:
+    def prior(self) -> CovariancePrior:
         """The prior."""
-        return self._core.prior
+        return self.spec.prior
 
     @property
     def sampler(self) -> Sampler:
@@ -78,31 +85,31 @@ class Fit(Result[Posterior]):
 
     @cached_property
     def idata(self) -> "DataTree":
-        """The draws for ArviZ: `mean`, `sd` (feature) and `corr` (feature, other)."""
-        return inference_data(self._core)
+        """The draws for ArviZ: `mean`, `sd` (feature) and `corr` (feature, other).
+
+        In the group `posterior` each quantity is widened on its own, as it is in every table. To
+        combine quantities, use the model's own draws in the group `joint`, or a `Target`.
+        """
+        return inference_data(self._core) if self._saved_idata is None else self._saved_idata
 
     @property
     def mean(self) -> pd.Series:
         """The posterior median of each column's mean."""
-        return self._by_column("median", 0, "mean")
+        return self._by_column(self._core.point_estimates(), "means", "mean")
 
     @property
     def sd(self) -> pd.Series:
         """The posterior median of each column's SD."""
-        return self._by_column("median", 1, "sd")
+        return self._by_column(self._core.point_estimates(), "sds", "sd")
 
     @property
     def corr(self) -> pd.DataFrame:
         """The posterior median of each correlation."""
-        return self._by_pair("median", 1.0)
+        return self._by_pair(self._core.point_estimates(), 1.0)
 
     @cached_property
     def _ess_and_rhat(self) -> np.ndarray:
-        return ess_and_rhat(headline(self._core.moments))
-
-    @cached_property
-    def _ml(self) -> MaximumLikelihood | str:
-        return estimate_or_reason(self._core.problem, self._core.exploration)
+        return ess_and_rhat(self._core.default_margins.draws)
 
     @cached_property
     def _check(self) -> predictive.ModelCheck:
@@ -118,7 +125,7 @@ class Fit(Result[Posterior]):
         The columns are mean, sd, median, lower, upper, ess_bulk, ess_tail, r_hat, identified
         and type.
         """
-        table = self._core.headline(prob)
+        table = self._core.summary(prob)
         identified = table.pop("identified")
         table[["ess_bulk", "ess_tail", "r_hat"]] = self._ess_and_rhat
         return table.assign(identified=identified, type=self._type_labels())
@@ -143,34 +150,20 @@ class Fit(Result[Posterior]):
             n_pairs, listwise, pairwise, fiml, fiml_se, median, lower, upper, fmi, and a `note`
             that says why a number is absent or why the methods differ.
         """
-        return comparison.compare(self._core, self._ml, kind, also, prob)
+        causes = {getattr(note, "code", "") for note in self.warnings}
+        return comparison.compare(self._core, kind, also, prob, causes)
 
     def draws(self, target: Target) -> np.ndarray:
         """The posterior draws of a target, as (chain, draw)."""
-        moments = self._core.moments
-        return require_target(target).evaluate(moments) + target.offset(moments)
+        return self._core.draws(target)
 
     def estimate(self, target: Target, prob: float = 0.95) -> pd.Series:
         """The posterior mean, sd, median and interval of a target."""
-        return self._core.describe_target(require_target(target), prob)
-
-    def regress(self, formula: str, prob: float = 0.95) -> Regression:
-        """A linear regression such as ``"y ~ x + z"``, with the other columns as auxiliaries.
-
-        `estimate` is the posterior median and `se` the posterior SD.
-        """
-        names = {"median": "estimate", "sd": "se"}
-        return regress(
-            formula,
-            self._core.moments,
-            lambda function, offsets, _: self._core.describe(function, prob, offsets).rename(
-                columns=names
-            ),
-        )
+        return self._core.describe(target, prob)
 
     def missing(self, prob: float = 0.95) -> pd.DataFrame:
         """A row per missing cell: row, column, mean, sd, lower and upper, under the mechanism."""
-        return imputation.describe_missing(self._core, prob)
+        return missing_cells.describe_missing(self._core, prob)
 
     def impute(self, m: int = 20, seed: int | None = None) -> list[pd.DataFrame]:
         """`m` copies of the input with the gaps of the modelled columns filled.
@@ -178,48 +171,46 @@ class Fit(Result[Posterior]):
         Every row, column, index label and observed value is unchanged. An integer column with
         gaps becomes a float one. By default the seed is the fit's.
         """
-        return imputation.impute(self._core, m, self.seed if seed is None else settle_seed(seed))
+        return filling.impute(self._core, m, self.seed if seed is None else settle_seed(seed))
 
     def check(self) -> pd.DataFrame:
         """A row per column: observed against imputed values, and whether it is far from normal.
 
         `skew` and `kurtosis` (excess) are those of the observed cells' residuals given the rest
-        of the row, each with a two-sided posterior predictive p-value.
+        of the row, each with a two-sided posterior predictive p-value. `curved` marks a column
+        whose residuals bend with the square of the one in `curved_in`.
         """
         return self._check.table.copy()
 
     def prior_sensitivity(
-        self, target: Target, priors: Sequence[Prior] | None = None, prob: float = 0.95
+        self, target: Target, priors: Sequence[CovariancePrior] | None = None, prob: float = 0.95
     ) -> pd.DataFrame:
         """Refit under other priors: a row per prior, this fit's first.
 
-        By default `eta`, `sd_scale` and `mean_scale` each go down and up. `change` is the move of
+        By default each number of the prior goes down and up. `change` is the move of
         the median in this fit's posterior SDs.
         """
-        core, own = self._core, self.prior
-        if priors is None:
-            factors = {"eta": (0.5, 4), "sd_scale": (0.4, 4), "mean_scale": (0.1, 10)}
-            priors = [
-                replace(own, **{name: getattr(own, name) * factor})
-                for name in factors
-                for factor in factors[name]
-            ]
-        rows: list[dict[Any, Any]] = []
-        with progress("Fitting under other priors", len(priors) + 1) as advance:
-            for prior in (own, *priors):
-                other = core
-                if rows:
-                    other = posterior(
-                        core.problem, core.exploration, prior, core.sampler, core.seed
-                    )
-                found = other.describe_target(require_target(target), prob)
-                rows.append(
-                    {**vars(other.prior), **found.to_dict(), "ok": other.run.diagnostics.ok}
-                )
-                advance()
-        table = pd.DataFrame(rows)
-        table.insert(8, "change", (table["median"] - table["median"][0]) / table["sd"][0])
-        return table
+        others = self.prior.alternatives() if priors is None else list(priors)
+        return prior_table(self._core, target, [specify(prior=each).prior for each in others], prob)
+
+    def sensitivity(
+        self,
+        mechanism: Mechanisms,
+        *,
+        target: Target | None = None,
+        threshold: float | None = None,
+        prob: float = 0.95,
+        executor: Executor | None = None,
+    ) -> Sensitivity:
+        """`sensitivity` with this fit's data, model, sampler and seed.
+
+        The mechanisms given take the place of the fit's own on their columns.
+        """
+        given = as_mechanisms(mechanism)
+        replaced = {name for each in given for name in each.columns}
+        kept = [each for each in self.spec.mechanisms if replaced.isdisjoint(each.columns)]
+        problem = prepare_again(self._core.problem, replace(self.spec, mechanisms=(*given, *kept)))
+        return sweep_problem(problem, self.sampler, self.seed, target, threshold, prob, executor)
 
     def log_likelihood(self) -> "DataTree":
         """Add each row's observed-data log-likelihood to `idata` and return it, for `az.loo`.
@@ -283,13 +274,29 @@ class Fit(Result[Posterior]):
         """Write one self-contained HTML page, with no rows of the data, and return its path."""
         from bayes_missing.present.report import write_report
 
+        require_own_sweeps(self._core.problem, sensitivity)
         return write_report(self, path, sensitivity, self.source)
 
-    def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write the fit, with its data, to one netCDF file that `load` and ArviZ both open."""
-        from bayes_missing.api.load import save
+    def save(self, path: str | os.PathLike[str], *, other_columns: bool = False) -> Path:
+        """Write the fit, with its data, to one netCDF file that `load` and ArviZ both open.
 
-        return save(self, path)
+        Columns that the model did not use are left out, with a warning, unless `other_columns`.
+        """
+        from bayes_missing.storage import saving
+
+        saved = saving.Saved(self._core, self.warnings, self.idata)
+        with atomically(path, SAVED_FIT, self.source) as scratch:
+            try:
+                saving.write(scratch, saved, other_columns=other_columns)
+            except DataError as error:
+                raise DataError(f"Cannot save the fit. {error}") from error.__cause__
+        if not other_columns and (unused := self._core.problem.unused_columns):
+            text = (
+                f"The saved fit leaves out {listed(unused)}, which the model did not use. To keep "
+                "them, as in its imputations, pass `other_columns=True`."
+            )
+            announce([DataWarning(text)])
+        return Path(path).expanduser()
 
 
 @one_blas_thread
@@ -297,10 +304,11 @@ def fit(
     data: Data,
     columns: Sequence[Hashable] | None = None,
     *,
-    prior: Prior | None = None,
-    mechanism: Mechanism | Sequence[Mechanism] | None = None,
-    types: Mapping[Hashable, ColumnType] | None = None,
+    prior: CovariancePrior | None = None,
+    mechanism: Mechanisms = None,
+    types: Types | None = None,
     covariates: Sequence[Hashable] | None = None,
+    robust: Robust = "auto",
     sampler: Sampler | None = None,
     seed: int | None = None,
     log_likelihood: bool = False,
@@ -312,13 +320,17 @@ def fit(
     data : DataFrame or path
     columns : list, optional
         The columns to model. By default the numeric ones.
-    prior : Prior, optional
+    prior : MarginalLKJ or Prior, optional
+        By default ``MarginalLKJ()``.
     mechanism : MAR, Selection, Shift or a list of them, optional
         Why values are missing. By default at random.
     types : dict, optional
         `Binary`, `Ordinal`, `Censored` or `Truncated`, for columns that are not plain continuous.
     covariates : list, optional
         Complete columns, numeric or categorical, to condition on without assuming them normal.
+    robust : "auto", True or False
+        "auto" widens each interval as far as the data's shape needs. True gives each the width of
+        the plain sandwich, and False leaves the model's own posterior.
     sampler : Sampler, optional
     seed : int, optional
         Fixes every random number.
@@ -334,14 +346,19 @@ def fit(
     DataError
         If the input cannot be analysed.
     """
-    require_values(as_mechanisms(mechanism))
-    problem = prepare(data, columns, mechanism, types, covariates)
+    spec = specify(
+        columns, mechanism=mechanism, types=types, covariates=covariates, prior=prior, robust=robust
+    )
+    sampler, seed = settle_sampler(sampler), settle_seed(seed)
+    problem = prepare(data, require_values(spec))
     if log_likelihood:
-        predictive.pointwise_rows(problem, settle_sampler(sampler))  # refuses before sampling
+        predictive.pointwise_rows(problem, sampler)  # refuses before sampling
     with progress("Exploring the likelihood"):
         explored = explore(problem)
-    core = posterior(problem, explored, prior, sampler, seed)
+    core = posterior(problem, explored, sampler, seed)
     result = Fit(core, tuple(cautions.for_posterior(core)))
+    if robust and not result.has_rows:  # read the scores while the source is at hand
+        result.estimates()
     announce(result.warnings)
     if log_likelihood:
         result.log_likelihood()

@@ -1,7 +1,7 @@
 """`patterns`: a description of the gaps."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -13,10 +13,11 @@ from bayes_missing.errors import announce
 from bayes_missing.files.sources import source_of
 from bayes_missing.likelihood.pair_sums import pair_sums
 from bayes_missing.ml.exploration import Exploration
-from bayes_missing.model.moments import column_index
-from bayes_missing.model.preparation import assemble
+from bayes_missing.model.labels import column_index
 from bayes_missing.model.problem import Problem
-from bayes_missing.model.streaming import stream
+from bayes_missing.preparation.assemble import as_recorded
+from bayes_missing.preparation.specify import specify
+from bayes_missing.preparation.stream import stream
 from bayes_missing.runtime.threads import one_blas_thread
 from bayes_missing.table.checks import check
 from bayes_missing.table.table import Data
@@ -88,10 +89,10 @@ def patterns(data: Data, columns: Sequence[Hashable] | None = None) -> Patterns:
     Patterns
     """
     if source := source_of(data):
-        result = describe_gaps(stream(source, columns, estimable=False))
+        result = describe_gaps(stream(source, specify(columns), estimable=False))
     else:
         table = check(data, columns, estimable=False)
-        result = describe_gaps(assemble(replace(table, levels={}), (), {}, ()))
+        result = describe_gaps(as_recorded(table, specify()))
     announce(result.warnings)
     return result
 
@@ -99,7 +100,7 @@ def patterns(data: Data, columns: Sequence[Hashable] | None = None) -> Patterns:
 def describe_gaps(problem: Problem, explored: Exploration | None = None) -> Patterns:
     """The gaps of any problem's modelled columns, with its exploration if there is one."""
     if problem.covariates.terms:
-        problem, explored = assemble(replace(problem.table, levels={}), (), {}, ()), None
+        problem, explored = as_recorded(problem.table, problem.spec), None
     problem, sums, names = (
         problem.under_mar(),
         pair_sums(problem.recorded),

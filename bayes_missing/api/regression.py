@@ -1,15 +1,20 @@
 """The table that `regress` returns."""
 
-from collections.abc import Callable
+from collections.abc import Hashable
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from bayes_missing.model.moments import Moments, column_index
-from bayes_missing.targets.target import regression, regression_positions
-
-type Describe = Callable[[Callable[[Moments], np.ndarray], np.ndarray, np.ndarray], pd.DataFrame]
+from bayes_missing.inference.maximum_likelihood import MaximumLikelihood
+from bayes_missing.inference.posterior import Posterior
+from bayes_missing.inference.protocol import COLUMNS
+from bayes_missing.inference.stretching import residual_inflation
+from bayes_missing.model.column_type import type_of
+from bayes_missing.model.population import blank_moments
+from bayes_missing.model.problem import Problem
+from bayes_missing.targets import Coef
+from bayes_missing.targets.coef import regression_positions
+from bayes_missing.targets.quantities import of_regression
 
 
 class Regression(pd.DataFrame):
@@ -20,11 +25,16 @@ class Regression(pd.DataFrame):
     formula : str
     overall : DataFrame
         The same columns for "sigma", the residual SD, and "r_squared".
+    link : {"identity", "probit"}
+    notes : tuple of str
+        How the terms of binary and ordinal columns are to be read.
     """
 
-    _metadata = ["formula", "overall"]  # noqa: RUF012
+    _metadata = ["formula", "overall", "link", "notes"]  # noqa: RUF012
     formula: str
     overall: pd.DataFrame
+    link: str
+    notes: tuple[str, ...]
 
     @property
     def sigma(self) -> float:
@@ -38,7 +48,10 @@ class Regression(pd.DataFrame):
 
     @property
     def _footer(self) -> str:
-        return f"Residual SD {self.sigma:.4g}, R² {self.r_squared:.3f}."
+        fit = f"Residual SD {self.sigma:.4g}, R² {self.r_squared:.3f}."
+        if self.link == "probit":
+            fit = f"Latent R² {self.r_squared:.3f}."
+        return " ".join([*self.notes, fit])
 
     def __repr__(self) -> str:
         return f"{super().__repr__()}\n{self._footer}"
@@ -50,14 +63,39 @@ class Regression(pd.DataFrame):
         return set_html([pd.DataFrame(self), Paragraph(self._footer)])
 
 
-def regress(formula: str, moments: Moments, describe: Describe) -> Regression:
-    """`describe` takes a function of the moments, its offsets and its interval scales."""
-    positions = regression_positions(formula, moments)
-    offsets = np.r_[moments.centre[positions[0]], np.zeros(len(positions) + 1)]
-    scales = np.array(["plain"] * len(positions) + ["log", "logit"])
-    table = describe(lambda each: regression(each, positions), offsets, scales)
-    table = table[["estimate", "se", "lower", "upper"]]
-    terms = column_index(["Intercept", *(moments.names[k] for k in positions[1:])], "term")
-    result = Regression(table.iloc[:-2].set_axis(terms))
-    result.formula, result.overall = formula, table.iloc[-2:].set_axis(["sigma", "r_squared"])
+def regress(core: MaximumLikelihood | Posterior, formula: str, prob: float) -> Regression:
+    given = core.problem
+    indicators = Coef(formula, "Intercept").indicators(blank_moments(given))
+    core = core.taking(indicators)
+    moments = blank_moments(core.problem)
+    quantities = of_regression(formula, moments)
+    if isinstance(core, Posterior):
+        inflation = residual_inflation(core.problem, quantities)[0]
+        quantities = of_regression(formula, moments, inflation)
+    table = core.table(quantities, prob)[COLUMNS]
+
+    outcome, *predictors = (moments.names[k] for k in regression_positions(formula, moments))
+    result = Regression(table.iloc[:-2].rename_axis("term"))
+    result.formula = formula
+    result.overall = table.iloc[-2:]
+    result.link = "probit" if outcome in given.table.levels else "identity"
+    notes = [_as_outcome(given, outcome), *(_as_predictor(given, name) for name in predictors)]
+    result.notes = tuple(filter(None, notes))
     return result
+
+
+def _as_outcome(problem: Problem, name: Hashable) -> str:
+    if not (levels := problem.table.levels.get(name)):
+        return ""
+    if len(levels) == 2:
+        return f"Probit regression for {name} = {levels[1]}."
+    return f"Ordered probit regression; the intercept is that of {name} above {levels[0]}."
+
+
+def _as_predictor(problem: Problem, name: Hashable) -> str:
+    if not (kind := type_of(problem.types, name)).categories:
+        return ""
+    levels = list(kind.categories.levels or ())
+    if len(levels) == 2:
+        return f"{name}: {levels[1]} against {levels[0]}."
+    return f"{name}: per SD of its latent variable."

@@ -9,13 +9,19 @@ import numpy as np
 import pandas as pd
 
 from bayes_missing.api.printable import Printable
-from bayes_missing.assumptions import MAR, ColumnType, Mechanism
+from bayes_missing.api.regression import Regression, regress
+from bayes_missing.assumptions import MAR
 from bayes_missing.checks import gaps
 from bayes_missing.inference import selection
 from bayes_missing.inference.maximum_likelihood import MaximumLikelihood
 from bayes_missing.inference.posterior import Posterior
-from bayes_missing.model.column_types import type_name
-from bayes_missing.model.moments import column_index, square
+from bayes_missing.inference.protocol import COLUMNS
+from bayes_missing.model.column_type import ColumnType
+from bayes_missing.model.labels import column_index, square
+from bayes_missing.model.mechanism import Mechanism
+from bayes_missing.model.population import blank_moments
+from bayes_missing.model.spec import Robust, Spec
+from bayes_missing.targets.quantities import sections
 from bayes_missing.targets.target import Target
 
 
@@ -76,6 +82,22 @@ class Result[Core: (MaximumLikelihood, Posterior)](Printable):
         return list(dict.fromkeys(self._core.problem.covariates.owners))
 
     @property
+    def robust(self) -> Robust:
+        """How the intervals allow for the data's shape: "auto", True or False."""
+        return self.spec.robust
+
+    @property
+    def spec(self) -> Spec:
+        """The whole model. ``bm.fit(other_data, **fit.spec.arguments())`` fits it again."""
+        return self._core.problem.spec
+
+    @property
+    def widening(self) -> pd.Series:
+        """For each mean, SD and correlation: its interval's width over the model's own."""
+        labels = column_index(self._core.defaults.labels)
+        return pd.Series(self._core.default_ratios, labels, copy=True, name="widening")
+
+    @property
     def bounds(self) -> pd.DataFrame:
         """The worst cases for the mean of each binary or ordinal column, whatever the mechanism."""
         return gaps.rate_bounds(self._core.problem)
@@ -117,15 +139,15 @@ class Result[Core: (MaximumLikelihood, Posterior)](Printable):
         The columns are estimate, se, lower, upper, identified and type. Of a posterior,
         `estimate` is the median and `se` the SD.
         """
-        table = self._core.headline(prob).rename(columns={"median": "estimate", "sd": "se"})
-        table = table[["estimate", "se", "lower", "upper", "identified"]]
+        table = self._core.table(self._core.defaults, prob)[[*COLUMNS, "identified"]]
         return table.assign(type=self._type_labels())
 
     def is_latent(self, target: Target) -> bool:
         """Whether a target involves a binary or ordinal column, and so its latent variable."""
-        moments = self._core.moments
-        discrete = self._core.problem.table.levels
-        return any(moments.names[k] in discrete for k in target.positions(moments))
+        problem = self._core.problem
+        moments = blank_moments(problem)
+        latent = problem.table.levels.keys() - set(target.indicators(moments))
+        return any(moments.names[k] in latent for k in target.positions(moments))
 
     def __getstate__(self) -> object:
         # A shift reads scanned data again on first use, and a copy has no access to them.
@@ -136,18 +158,26 @@ class Result[Core: (MaximumLikelihood, Posterior)](Printable):
     def _finish_reading(self) -> None:
         self.estimates()
 
-    def _by_column(self, statistic: str, block: int, name: str) -> pd.Series:
-        p, values = len(self.columns), self._core.statistic(statistic)
-        return pd.Series(values[block * p :][:p], column_index(self.columns), name=name)
+    def regress(self, formula: str, prob: float = 0.95) -> Regression:
+        """A regression such as ``"y ~ x + z"``, with the other columns as auxiliaries.
 
-    def _by_pair(self, statistic: str, diagonal: float) -> pd.DataFrame:
-        values = self._core.statistic(statistic)
-        return square(values[2 * len(self.columns) :], self.columns, diagonal)
+        It is linear, or a probit for a binary or ordinal outcome. A predictor with two categories
+        enters as 0 and 1. Of a posterior, `estimate` is the median and `se` the SD.
+        """
+        return regress(self._core, formula, prob)
+
+    def _by_column(self, values: np.ndarray, section: str, name: str) -> pd.Series:
+        """From `values` of the default quantities, those of the "means" or the "sds"."""
+        at = getattr(sections(len(self.columns)), section)
+        return pd.Series(values[at], column_index(self.columns), name=name, copy=True)
+
+    def _by_pair(self, values: np.ndarray, diagonal: float) -> pd.DataFrame:
+        return square(values[sections(len(self.columns)).pairs], self.columns, diagonal)
 
     def _type_labels(self) -> list[str]:
         """For the rows of a summary: each column's type, and each correlation's kind."""
         problem = self._core.problem
-        kinds = [type_name(problem.types.get(name)) for name in self.columns]
+        kinds = [kind.key for kind in problem.kinds]
         latent = problem.discrete.tolist()
         pairs = [
             "latent" if first or second else "pearson"

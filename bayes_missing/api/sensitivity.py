@@ -1,33 +1,40 @@
 """`sensitivity`: how wrong MAR has to be before the conclusion changes."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from bayes_missing.api.printable import Printable
 from bayes_missing.arguments import is_number, tails
-from bayes_missing.assumptions import ColumnType, Mechanism, Prior, Selection, Shift
-from bayes_missing.bayes.settings import Sampler
+from bayes_missing.bayes.settings import Sampler, settle_sampler
 from bayes_missing.checks import cautions
 from bayes_missing.checks.gaps import rate_bounds
 from bayes_missing.errors import ConvergenceWarning, DataError, announce
-from bayes_missing.inference.posterior import settle_seed
 from bayes_missing.inference.selection import implied_shifts
 from bayes_missing.ml.exploration import explore
-from bayes_missing.model.mechanisms import as_mechanisms
-from bayes_missing.model.population import Population
-from bayes_missing.model.preparation import prepare
-from bayes_missing.model.space import starting_point
+from bayes_missing.model.column_type import ColumnType, Types
+from bayes_missing.model.mechanism import Mechanism
+from bayes_missing.model.population import blank_moments
+from bayes_missing.model.prior import CovariancePrior
+from bayes_missing.model.problem import Problem
+from bayes_missing.model.spec import Robust
+from bayes_missing.preparation.assemble import with_indicators
+from bayes_missing.preparation.prepare import prepare
+from bayes_missing.preparation.specify import Mechanisms, specify
+from bayes_missing.runtime.seeds import settle_seed
 from bayes_missing.runtime.threads import one_blas_thread
+from bayes_missing.sweeps.basis import Basis, basis_of
 from bayes_missing.sweeps.crossings import crossings
-from bayes_missing.sweeps.sweep import Sweep, axes_of
+from bayes_missing.sweeps.grid import axes_of
+from bayes_missing.sweeps.sweep import Sweep
 from bayes_missing.table.table import Data
-from bayes_missing.targets.target import Mean, Target, require_target
+from bayes_missing.targets import Mean
+from bayes_missing.targets.target import Target, require_target
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -51,6 +58,7 @@ class Sensitivity(Printable):
         A row for each `value` at which an `end` of the interval crosses the threshold. `before`
         and `after` say where the interval lies ("above", "below" or "includes") on the side
         towards MAR and on the far side, and `mcse` is the value's Monte Carlo standard error.
+        Where that is over 2% of the column's SD, the value is found again from more draws.
         In a two-way grid they lie on the grid's lines, and `axis`
         says which value was moving.
     at_mar : Series
@@ -64,6 +72,8 @@ class Sensitivity(Printable):
         latent one.
     bounds : pair of float or None
         The worst cases, if the target is the mean of a binary or ordinal column.
+    widening : float
+        The width of the target's interval under MAR, over the model's own.
     types, target, threshold, prob, seed
     warnings : tuple of Warning
     """
@@ -71,8 +81,8 @@ class Sensitivity(Printable):
     table: pd.DataFrame
     tipping_points: pd.DataFrame
     at_mar: pd.Series
-    swept: tuple[Selection | Shift, ...]
-    fixed: tuple[Selection | Shift, ...]
+    swept: tuple[Mechanism, ...]
+    fixed: tuple[Mechanism, ...]
     units: tuple[float, ...]
     types: dict[Hashable, ColumnType]
     bounds: tuple[float, float] | None
@@ -80,6 +90,8 @@ class Sensitivity(Printable):
     threshold: float | None
     prob: float
     seed: int
+    widening: float
+    basis: Basis
     warnings: tuple[Warning, ...]
 
     @property
@@ -89,8 +101,7 @@ class Sensitivity(Printable):
             return None
         values = self.tipping_points.iloc[:, : len(self.swept)].to_numpy(float)
         scales = [
-            sd if isinstance(each, Shift) else 1
-            for each, sd in zip(self.swept, self.units, strict=True)
+            sd if each.offset() else 1 for each, sd in zip(self.swept, self.units, strict=True)
         ]
         return self.tipping_points.iloc[int(np.linalg.norm(values / scales, axis=1).argmin())]
 
@@ -127,14 +138,15 @@ class Sensitivity(Printable):
 @one_blas_thread
 def sensitivity(
     data: Data,
-    mechanism: Mechanism | Sequence[Mechanism],
+    mechanism: Mechanisms,
     *,
     target: Target | None = None,
     threshold: float | None = None,
     columns: Sequence[Hashable] | None = None,
-    prior: Prior | None = None,
-    types: Mapping[Hashable, ColumnType] | None = None,
+    prior: CovariancePrior | None = None,
+    types: Types | None = None,
     covariates: Sequence[Hashable] | None = None,
+    robust: Robust = "auto",
     sampler: Sampler | None = None,
     seed: int | None = None,
     prob: float = 0.95,
@@ -153,7 +165,7 @@ def sensitivity(
     threshold : float, optional
         The value that the conclusion is about. It is 0 by default, but a `Mean` has no tipping
         point unless one is given.
-    columns, prior, types, covariates, sampler, seed
+    columns, prior, types, covariates, robust, sampler, seed
         As in `fit`.
     prob : float
     executor : concurrent.futures.Executor, optional
@@ -164,35 +176,64 @@ def sensitivity(
     -------
     Sensitivity
     """
+    spec = specify(
+        columns, mechanism=mechanism, types=types, covariates=covariates, prior=prior, robust=robust
+    )
+    sampler, seed = settle_sampler(sampler), settle_seed(seed)
+    return sweep_problem(prepare(data, spec), sampler, seed, target, threshold, prob, executor)
+
+
+@one_blas_thread
+def sweep_problem(
+    given: Problem,
+    sampler: Sampler,
+    seed: int,
+    target: Target | None,
+    threshold: float | None,
+    prob: float,
+    executor: Executor | None,
+) -> Sensitivity:
     tails(prob)
     if threshold is not None and not is_number(threshold):
         raise DataError(f"`threshold` must be a number, not {threshold!r}.")
-    problem = prepare(data, columns, mechanism, types, covariates)
-    axes, explored = axes_of(problem, as_mechanisms(mechanism)), explore(problem)
+    axes = axes_of(given)
     target = require_target(Mean(axes[0].mechanism.columns[0]) if target is None else target)
-    if threshold is None and not isinstance(target, Mean):
-        threshold = 0.0
-    start = starting_point(problem, explored.guess)
-    target.positions(Population(problem, start).moments(start.flat())[0])  # fail before sampling
-
-    seed = settle_seed(seed)
-    sweep = Sweep(problem, explored, prior, sampler, seed, axes, target, threshold, prob)
-    result = _run(sweep, executor)
+    target.positions(blank_moments(given))  # fail before sampling
+    problem = given
+    if indicators := target.indicators(blank_moments(given)):
+        problem = replace(with_indicators(given, indicators), fingerprint=given.fingerprint)
+    threshold = target.default_threshold if threshold is None else threshold
+    sweep = Sweep(problem, explore(problem), sampler, seed, axes, target, threshold, prob)
+    result = _run(sweep, basis_of(given), executor)
     announce(result.warnings)
     return result
 
 
-def _run(sweep: Sweep, executor: Executor | None) -> Sensitivity:
+def require_own_sweeps(problem: Problem, sweeps: Any) -> None:
+    """Refuse to show a sweep beside a fit of another model, whose MAR answer is not the sweep's."""
+    for each in sweeps if isinstance(sweeps, Sequence) else [sweeps]:
+        if not isinstance(each, Sensitivity):
+            continue
+        if part := each.basis.difference(basis_of(problem), each.swept):
+            raise DataError(
+                f"The sensitivity analysis and this fit differ in their {part}, so they would give "
+                "two answers under MAR. Make it from the fit, with fit.sensitivity(...)."
+            )
+
+
+def _run(sweep: Sweep, basis: Basis, executor: Executor | None) -> Sensitivity:
     problem, axes, target = sweep.problem, sweep.axes, sweep.target
     grid = list(product(*(axis.values for axis in axes)))
     sweep.prefetch(grid, executor)
-    table, tipping = sweep.table([*grid, sweep.origin]), crossings(sweep)
+    table = sweep.table([*grid, sweep.origin])
     table, at_mar = table.iloc[:-1], table.iloc[-1][["mean", "sd", "median", "lower", "upper"]]
+    tipping = crossings(sweep, table)
     if np.isnan(at_mar["median"]):  # where the interval is the prior's, so is any crossing
         tipping = tipping.iloc[:0]
-    if len(axes) == 1 and isinstance(axes[0].mechanism, Selection):
+    if len(axes) == 1 and axes[0].needs_refit:
         changes = (sweep.fitted(at).means - sweep.fitted(sweep.origin).means for at in grid)
-        shifts = [implied_shifts(problem, change)[axes[0].position] for change in changes]
+        j = problem.columns.index(axes[0].mechanism.columns[0])
+        shifts = [implied_shifts(problem, change)[j] for change in changes]
         table = table.assign(shift=shifts)
         tipping["shift"] = np.interp(tipping["value"].to_numpy(float), table["value"], shifts)
 
@@ -202,19 +243,20 @@ def _run(sweep: Sweep, executor: Executor | None) -> Sensitivity:
         notes.append(ConvergenceWarning(text))
     bounds = {name: (row["lower"], row["upper"]) for name, row in rate_bounds(problem).iterrows()}
     swept = [axis.position for axis in axes]
-    columns = [problem.columns.index(axis.mechanism.columns[0]) for axis in axes]
     return Sensitivity(
         table=table,
         tipping_points=tipping,
         at_mar=at_mar.astype(float).rename(target.label),
         swept=tuple(axis.mechanism for axis in axes),
         fixed=tuple(each for k, each in enumerate(problem.mechanisms) if k not in swept),
-        units=tuple(problem.units[1][columns].tolist()),
-        types=dict(problem.types),
-        bounds=bounds.get(target.column) if isinstance(target, Mean) else None,
+        units=tuple(axis.sd for axis in axes),
+        types=dict(basis.spec.types),
+        bounds=bounds.get(target.mean_of),
         target=target,
         threshold=sweep.threshold,
         prob=sweep.prob,
         seed=sweep.seed,
+        widening=sweep.widening,
+        basis=basis,
         warnings=tuple(notes),
     )

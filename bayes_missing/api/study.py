@@ -1,5 +1,6 @@
 """`study`: how each method fares over many tables from one design."""
 
+import inspect
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -10,10 +11,12 @@ import pandas as pd
 
 from bayes_missing.api.printable import Printable
 from bayes_missing.arguments import as_names, is_number, require_count, tails
+from bayes_missing.bayes.settings import settle_sampler
 from bayes_missing.errors import DataError
-from bayes_missing.inference.posterior import settle_prior, settle_sampler, settle_seed
+from bayes_missing.preparation.specify import specify
 from bayes_missing.runtime.progress import progress
-from bayes_missing.simulation.replicate import ENDS, METHODS, OPTIONS, Design, Replicate
+from bayes_missing.runtime.seeds import settle_seed
+from bayes_missing.simulation.replicate import ENDS, METHODS, Design, Replicate
 from bayes_missing.targets.target import Target, require_target
 from bayes_missing.wording import listed
 
@@ -100,7 +103,7 @@ def study(
         Runs the repeats, such as ``client.get_executor()`` of Dask. The numbers are the same
         without it. A process pool needs a `design` that it can import.
     **fit_options
-        `columns`, `mechanism`, `types`, `covariates`, `prior` and `sampler`, as in `fit`.
+        `columns`, `mechanism`, `types`, `covariates`, `prior`, `robust` and `sampler`, as in `fit`.
 
     Returns
     -------
@@ -127,14 +130,23 @@ def study(
     truths, chosen = _truths(targets, truth), tuple(dict.fromkeys(map(str, as_names(methods))))
     if not chosen or set(chosen) - set(METHODS):
         raise DataError(f"`methods` takes any of {listed(METHODS)}; got {methods!r}.")
-    if unknown := [name for name in fit_options if name not in OPTIONS]:
-        raise DataError(f"The options of a fit are {listed(OPTIONS)}; got {listed(unknown)}.")
-    settle_prior(fit_options.get("prior"))
-    settle_sampler(fit_options.get("sampler"))
-
-    trial, rows = Replicate(design, tuple(truths), chosen, fit_options, settle_seed(seed), prob), []
+    known = [*inspect.signature(specify).parameters, "sampler"]
+    if unknown := [name for name in fit_options if name not in known]:
+        raise DataError(f"The options of a fit are {listed(known)}; got {listed(unknown)}.")
+    sampler = settle_sampler(fit_options.pop("sampler", None))
+    replicate = Replicate(
+        design=design,
+        targets=tuple(truths),
+        methods=chosen,
+        spec=specify(**fit_options),
+        knows_mechanism=not fit_options.get("mechanism"),
+        sampler=sampler,
+        seed=settle_seed(seed),
+        prob=prob,
+    )
+    rows = []
     with progress("Repeating the design", repeats) as advance:
-        for answers in (executor.map if executor else map)(trial, range(repeats)):
+        for answers in (executor.map if executor else map)(replicate, range(repeats)):
             rows += answers
             advance()
     labels = {target.label: value for target, value in truths.items()}
@@ -149,8 +161,8 @@ def study(
         _performance(estimates.iloc[k :: len(cells)], labels[label])
         for k, (label, _) in enumerate(cells)
     ]
-    types = dict(fit_options.get("types") or {})
-    return Study(pd.DataFrame(table, cells), estimates, repeats, trial.seed, prob, types)
+    types = dict(replicate.spec.types)
+    return Study(pd.DataFrame(table, cells), estimates, repeats, replicate.seed, prob, types)
 
 
 def _truths(targets: Any, truth: Any) -> dict[Target, float]:

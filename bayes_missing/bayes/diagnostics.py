@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayes_missing.likelihood.parameters import Parameters
+from bayes_missing.model.moments import pair_correlations
 from bayes_missing.model.problem import Problem
 from bayes_missing.wording import quoted
 
 MAX_R_HAT = 1.01
 MIN_ESS = 400
+METHOD_NAMES = {"augmentation": "data augmentation", "nuts": "NUTS", "pymc": "NUTS in PyMC"}
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class Diagnostics:
     Attributes
     ----------
     method : str
-        The sampler that gave the draws: "augmentation" or "nuts".
+        The sampler that gave the draws: "augmentation", "nuts" or "pymc".
     thin : int
         Steps taken for each draw kept.
     problems : tuple of str
@@ -48,10 +50,15 @@ class Diagnostics:
         """The lesser of the bulk and tail effective sample sizes."""
         return min(self.ess_bulk, self.ess_tail)
 
+    @property
+    def can_diverge(self) -> bool:
+        """Whether the sampler follows a gradient, and so has divergences and a tree depth."""
+        return self.method != "augmentation"
+
     def __repr__(self) -> str:
-        name = "NUTS" if self.method == "nuts" else "data augmentation"
+        name = METHOD_NAMES[self.method]
         thinned = f", thinned by {self.thin}" if self.thin > 1 else ""
-        divergences = f", {self.divergences} divergences" if self.method == "nuts" else ""
+        divergences = f", {self.divergences} divergences" if self.can_diverge else ""
         verdict = "Converged" if self.ok else f"NOT CONVERGED. {' '.join(self.problems)} Run"
         return (
             f"{verdict}: {self.chains} chains of {self.draws} draws by {name}{thinned}; R-hat at "
@@ -65,7 +72,7 @@ def monitored(problem: Problem, draws: Parameters) -> tuple[list[str], np.ndarra
     sd = np.sqrt(np.diagonal(draws.cov, axis1=-2, axis2=-1))
     a, b = np.triu_indices(problem.p, 1)
     labels = [f"the correlation of {names[i]} and {names[j]}" for i, j in zip(a, b, strict=True)]
-    parts = [draws.cov[..., a, b] / sd[..., a] / sd[..., b]]
+    parts = [pair_correlations(draws.cov)]
 
     def add(label: str, values: np.ndarray) -> None:
         labels.extend([label] * values.shape[-1])

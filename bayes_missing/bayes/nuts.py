@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from bayes_missing.assumptions import Prior
-from bayes_missing.bayes.density import Terms, log_posterior, terms_of
+from bayes_missing.bayes.density import log_posterior
+from bayes_missing.bayes.prior_terms import PriorTerms, prior_terms
+from bayes_missing.bayes.run import thinned
 from bayes_missing.likelihood.blocks import Blocks
 from bayes_missing.likelihood.coordinates import Origin
 from bayes_missing.likelihood.e_step import count_latent
@@ -18,7 +19,7 @@ from bayes_missing.likelihood.structure import Structure
 from bayes_missing.ml import quasi_newton
 from bayes_missing.ml.exploration import Exploration
 from bayes_missing.model.problem import Problem
-from bayes_missing.model.space import space_about
+from bayes_missing.model.space import Space, space_about
 from bayes_missing.runtime.jit import kernel
 from bayes_missing.runtime.progress import progress
 from bayes_missing.runtime.threads import checkpoint, cores
@@ -27,17 +28,23 @@ DENSE_LIMIT = 700  # past this many parameters, whitening costs more than it sav
 STATISTICS = ("diverging", "maxdepth_reached", "depth", "n_steps", "energy", "logp", "step_size")
 
 
+def obstacle(problem: Problem) -> str | None:
+    """Why the compiled density cannot stand for this problem, if it cannot."""
+    spec = problem.spec
+    declared = [each for each in spec.mechanisms if each.needs_pymc]
+    if spec.prior.terms(problem.prior_scales) is None:
+        declared.append(spec.prior)  # type: ignore[arg-type]
+    return f"{type(declared[0]).__name__}, which is declared only in PyMC" if declared else None
+
+
 class Nuts:
     """Samples x, where θ = mode + W x and W whitens the Hessian at the mode."""
 
-    def __init__(self, problem: Problem, exploration: Exploration, prior: Prior) -> None:
-        space, self.prior = space_about(problem, exploration.guess), terms_of(prior, problem.p)
+    def __init__(self, problem: Problem, exploration: Exploration) -> None:
+        space = space_about(problem, exploration.guess)
+        self.prior = prior_terms(problem)
         self.latent, size = 0, len(space.start)
-        # Latent numbers are exact, but cost more than a fine rule on a table of few distinct rows.
-        if (
-            space.blocks.most_coupled < 3
-            and count_nodes(space.blocks, space.refined().nodes) < 2000
-        ):
+        if _prefers_quadrature(space):
             space = space.refined()
         else:
             space, self.latent = replace(space, blocks=problem.blocks), count_latent(problem.blocks)
@@ -84,10 +91,9 @@ class Nuts:
         white = trace["posterior"]["x"].to_numpy()[:, thin - 1 :: thin]
         flat = white.reshape(chains * draws, -1)
         kept = stacked([self.space.parameters(self._theta(x)) for x in flat])
-        statistics = {}
-        for name in STATISTICS:
-            values = trace["sample_stats"][name].to_numpy().reshape(chains, draws, thin)
-            statistics[name] = values.any(axis=2) if values.dtype == bool else values[..., -1]
+        statistics = {
+            name: thinned(trace["sample_stats"][name].to_numpy(), thin) for name in STATISTICS
+        }
         return Parameters(*(x.reshape(chains, draws, *x.shape[1:]) for x in kept)), statistics
 
     def _theta(self, x: np.ndarray) -> np.ndarray:
@@ -121,6 +127,11 @@ class Nuts:
         )
 
 
+def _prefers_quadrature(space: Space) -> bool:
+    """Latent numbers are exact, but cost more than a fine rule on a table of few distinct rows."""
+    return space.blocks.most_coupled < 3 and count_nodes(space.blocks, space.refined().nodes) < 2000
+
+
 def _finish(running: Any) -> Any:
     """Wait for the whole trace. nutpie itself would answer Ctrl-C with a partial one."""
     try:
@@ -150,7 +161,7 @@ def _whitened(
     x: np.ndarray,
     mode: np.ndarray,
     whitener: np.ndarray,
-    prior: Terms,
+    prior: PriorTerms,
     origin: Origin,
     structure: Structure,
     blocks: Blocks,

@@ -4,93 +4,118 @@ Every choice depends on the draws alone, never on the clock, so one seed gives o
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
 
 import numpy as np
 
-from bayes_missing.assumptions import Prior
-from bayes_missing.bayes.augmentation.sampler import Augmentation, obstacle
-from bayes_missing.bayes.diagnostics import MIN_ESS, Diagnostics, diagnose, monitored
-from bayes_missing.bayes.ess_and_rhat import ess_and_rhat
-from bayes_missing.bayes.nuts import Nuts
+from bayes_missing.bayes import nuts
+from bayes_missing.bayes.augmentation import sampler as augmentation
+from bayes_missing.bayes.diagnostics import MIN_ESS
+from bayes_missing.bayes.run import Run, judged
 from bayes_missing.bayes.settings import Sampler
 from bayes_missing.errors import DataError
-from bayes_missing.likelihood.parameters import Parameters
 from bayes_missing.ml.exploration import Exploration
 from bayes_missing.model.problem import Problem
 from bayes_missing.runtime.threads import one_blas_thread
 
 MAX_DRAW_BYTES = 4 * 2**30
 MOST_STEPS = 250  # NUTS does not try again after a run with this many steps for each draw kept
+MOST_THINNING = 60
+NUTS_IS_CHEAPER = 20  # than augmentation thinned by more, unless it needs latent numbers
 
+# The compiled samplers, fastest first, each with what would stop it. PyMC samples any model.
+ACCELERATORS = {"augmentation": augmentation.obstacle, "nuts": nuts.obstacle}
 
-@dataclass(frozen=True)
-class Run:
-    parameters: Parameters  # (chain, draw, ...)
-    statistics: dict[str, np.ndarray]
-    diagnostics: Diagnostics
+type Attempt = Callable[[int, float], Run]  # from a thinning and a target acceptance rate
 
 
 @one_blas_thread
 def sample(
-    problem: Problem,
-    exploration: Exploration,
-    prior: Prior,
-    sampler: Sampler,
-    seed: np.random.SeedSequence,
+    problem: Problem, exploration: Exploration, sampler: Sampler, seed: np.random.SeedSequence
 ) -> Run:
     """Draw from the posterior."""
     chains, draws = sampler.chains, sampler.draws
-    if 8 * chains * draws * problem.p**2 > MAX_DRAW_BYTES:
-        raise DataError(
-            f"{chains} chains of {draws} draws of a {problem.p} × {problem.p} matrix are over the "
-            f"limit of {MAX_DRAW_BYTES >> 30} GB. Ask for fewer draws."
+    _require_within_limit(problem, sampler)
+    method, run = _first_method(problem, sampler), None
+    if method == "pymc":
+        from bayes_missing.bayes.pymc.engine import Engine
+
+        engine = Engine(problem)
+        return _by_gradient(
+            problem, lambda thin, accept: engine.sample(sampler, thin, accept, seed.spawn(1)[0])
         )
-    reason = obstacle(problem)
-    if reason and sampler.method == "augmentation":
-        raise DataError(f'Augmentation cannot sample a model with {reason}. Use method="auto".')
-
-    def judged(method: str, thin: int, kept: Parameters, stats: dict[str, np.ndarray]) -> Run:
-        labels, values = monitored(problem, kept)
-        report = diagnose(method, (chains, draws), thin, labels, ess_and_rhat(values), stats)
-        return Run(kept, stats, report)
-
-    def settled(run: Run) -> bool:
-        # With too few draws asked for, no amount of thinning would pass.
-        return run.diagnostics.ok or chains * draws < 1.2 * MIN_ESS
-
-    run = None
-    if not reason and sampler.method != "nuts":
-        augmentation = Augmentation(problem, exploration, prior, seed.spawn(chains))
-        # The thinning past which NUTS is cheaper. Latent numbers make it far dearer.
-        limit = 60 if sampler.method != "auto" or problem.blocks.most_coupled > 1 else 20
-        thin = 1
-        for _ in range(4):
-            run = judged("augmentation", thin, *augmentation.sample(draws, thin))
-            if settled(run) and not (thin == 1 and _is_worth_improving(problem, run)):
-                return run
-            if (thin := _thinning(run)) > limit:
-                if run.diagnostics.thin == limit or limit == 20:
-                    break
-                thin = limit
-        if run and sampler.method == "augmentation":
+    if method == "augmentation":
+        run = _by_augmentation(problem, exploration, sampler, seed)
+        if run.is_settled or sampler.method == "augmentation":
             return run
 
-    nuts, thin = Nuts(problem, exploration, prior), 1
+    compiled = nuts.Nuts(problem, exploration)
+
+    def attempt(thin: int, accept: float) -> Run:
+        found = compiled.sample(chains, draws, thin, accept, seed.spawn(1)[0])
+        return judged(problem, "nuts", thin, *found)
+
+    return _by_gradient(problem, attempt, run)
+
+
+def _require_within_limit(problem: Problem, sampler: Sampler) -> None:
+    count, limit = sampler.chains * sampler.draws, f"{MAX_DRAW_BYTES >> 30} GB"
+    asked = f"{sampler.chains} chains of {sampler.draws} draws"
+    if 8 * count * problem.p**2 > MAX_DRAW_BYTES:
+        raise DataError(
+            f"{asked} of a {problem.p} × {problem.p} matrix are over the limit of {limit}. Ask for "
+            "fewer draws."
+        )
+    gaps = problem.rows * problem.p - problem.observed_counts.sum()
+    if problem.spec.needs_pymc and 8 * count * gaps > MAX_DRAW_BYTES:
+        raise DataError(
+            f"{asked} of {gaps:,} missing cells are over the limit of {limit}. Ask for fewer draws."
+        )
+
+
+def _first_method(problem: Problem, sampler: Sampler) -> str:
+    if sampler.method == "auto":
+        able = (name for name, obstacle in ACCELERATORS.items() if not obstacle(problem))
+        return next(able, "pymc")
+    if sampler.method in ACCELERATORS and (reason := ACCELERATORS[sampler.method](problem)):
+        name = "NUTS" if sampler.method == "nuts" else "Augmentation"
+        raise DataError(f'{name} cannot sample a model with {reason}. Use method="auto".')
+    return sampler.method
+
+
+def _by_augmentation(
+    problem: Problem, exploration: Exploration, sampler: Sampler, seed: np.random.SeedSequence
+) -> Run:
+    chains = augmentation.Augmentation(problem, exploration, seed.spawn(sampler.chains))
+    hands_over = sampler.method == "auto" and problem.blocks.most_coupled < 2
+    thin = 1
+    for _ in range(4):
+        run = judged(problem, "augmentation", thin, *chains.sample(sampler.draws, thin))
+        if run.is_settled and not (thin == 1 and _is_worth_improving(problem, run)):
+            break
+        if thin == MOST_THINNING or (hands_over and _thinning(run) > NUTS_IS_CHEAPER):
+            break
+        thin = min(_thinning(run), MOST_THINNING)
+    return run
+
+
+def _by_gradient(problem: Problem, attempt: Attempt, best: Run | None = None) -> Run:
+    """Up to three runs of NUTS, with shorter steps or longer chains each time."""
     # Few rows for each column leave a posterior far from normal, which needs short steps. A
     # category tells far less than a number, so such columns need more rows.
     accept = 0.9 if problem.n < 10 * problem.p + 20 + 40 * problem.discrete.sum() else 0.8
+    thin = 1
     for harder in (0.95, 0.99, None):
-        attempt = judged("nuts", thin, *nuts.sample(chains, draws, thin, accept, seed.spawn(1)[0]))
-        if run is None or attempt.diagnostics.ok or attempt.diagnostics.ess > run.diagnostics.ess:
-            run = attempt
-        is_dear = attempt.statistics["n_steps"].mean() * thin > MOST_STEPS
-        if settled(attempt) or harder is None or is_dear:
+        run = attempt(thin, accept)
+        if best is None or run.diagnostics.ok or run.diagnostics.ess > best.diagnostics.ess:
+            best = run
+        is_dear = run.statistics["n_steps"].mean() * thin > MOST_STEPS
+        if run.is_settled or harder is None or is_dear:
             break
-        accept = harder if attempt.diagnostics.divergences else accept
-        thin = min(_thinning(attempt), 6) if attempt.diagnostics.ess < 3 * MIN_ESS else thin
-    assert run is not None
-    return run
+        accept = harder if run.diagnostics.divergences else accept
+        thin = min(_thinning(run), 6) if run.diagnostics.ess < 3 * MIN_ESS else thin
+    assert best is not None
+    return best
 
 
 def _is_worth_improving(problem: Problem, run: Run) -> bool:

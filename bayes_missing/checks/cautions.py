@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from bayes_missing.assumptions import Normal
-from bayes_missing.checks.prior_bias import inflation_warning, shrinkage_warning
+from bayes_missing.checks.curvature import curve_warnings
 from bayes_missing.errors import (
     AssumptionWarning,
     ConvergenceWarning,
@@ -14,11 +13,13 @@ from bayes_missing.inference.maximum_likelihood import MaximumLikelihood
 from bayes_missing.inference.posterior import Posterior
 from bayes_missing.inference.selection import rhos, slopes
 from bayes_missing.inference.separation import separations
-from bayes_missing.inference.ties import thin_pairs, unidentified
+from bayes_missing.inference.ties import thinly_observed, unidentified
 from bayes_missing.likelihood.parameters import Parameters
 from bayes_missing.ml.exploration import Exploration
 from bayes_missing.ml.maximum import Maximum
 from bayes_missing.model.moments import correlation
+from bayes_missing.model.normal import Normal
+from bayes_missing.model.prior import Evidence
 from bayes_missing.model.problem import Problem
 from bayes_missing.model.rows import expect_recorded
 from bayes_missing.wording import listed, quoted
@@ -28,8 +29,8 @@ def for_estimate(result: MaximumLikelihood) -> list[Warning]:
     problem, peak = result.problem, result.maximum
     notes = [*problem.table.notes, *_about_selection(problem, result.exploration)]
     if peak.ties or result.tied:
-        notes += unidentified(problem, result.exploration, result.headline(0.95))
-    notes += thin_pairs(problem, result.exploration)
+        notes += unidentified(problem, result.exploration, result.point_estimates())
+    notes += thinly_observed(problem, result.exploration)
     notes += _runner_up(problem, peak) + _near_collinear(problem, result.exploration)
     if peak.curvature is None:
         for selection, rho in zip(problem.selections, rhos(problem, peak.parameters), strict=True):
@@ -44,7 +45,7 @@ def for_estimate(result: MaximumLikelihood) -> list[Warning]:
                 )
     if problem.truncated.any():
         notes += _mostly_unseen(problem, peak.parameters)
-    return notes
+    return notes + curve_warnings(problem, peak.parameters)
 
 
 def for_posterior(result: Posterior) -> list[Warning]:
@@ -52,13 +53,14 @@ def for_posterior(result: Posterior) -> list[Warning]:
     notes = [*problem.table.notes, *_about_selection(problem, exploration, result.run.parameters)]
     if exploration.failure and not problem.discrete.any():
         notes.append(IdentificationWarning(str(exploration.failure)))
-    if result.tied:
-        notes += unidentified(problem, exploration, result.headline())
-    notes += thin_pairs(problem, exploration)
+    if result.population.tied:
+        notes += unidentified(problem, exploration, result.point_estimates())
+    notes += thinly_observed(problem, exploration)
     if exploration.maximum and problem.is_plain:
         notes += _runner_up(problem, exploration.maximum)
     notes += _near_collinear(problem, exploration)
-    notes += shrinkage_warning(result) + inflation_warning(result)
+    notes += problem.spec.prior.cautions(_evidence(result))
+    notes += curve_warnings(problem, result.typical)
     if problem.truncated.any():
         notes += _mostly_unseen(problem, result.run.parameters)
     if not report.ok:
@@ -70,6 +72,19 @@ def for_posterior(result: Posterior) -> list[Warning]:
             )
         )
     return notes
+
+
+def _evidence(result: Posterior) -> Evidence:
+    problem, sums, draws = result.problem, result.exploration.sums, result.run.parameters.flat()
+    return Evidence(
+        problem.columns,
+        problem.n,
+        problem.prior_scales,
+        draws.coef,
+        draws.cov,
+        sums.rows,
+        sums.corr,
+    )
 
 
 def _runner_up(problem: Problem, peak: Maximum) -> list[Warning]:

@@ -5,8 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_missing.inference.imputation import as_scores, completed_scores
-from bayes_missing.inference.posterior import Posterior, Stream, generator
-from bayes_missing.model.moments import correlation, square
+from bayes_missing.inference.posterior import Posterior
+from bayes_missing.model.labels import square
+from bayes_missing.model.moments import correlation
+from bayes_missing.runtime.seeds import Stream
+from bayes_missing.targets.quantities import sections
 
 MOST_POINTS = 2000
 IMPUTATIONS = 20
@@ -31,15 +34,15 @@ def cloud(result: Posterior, a: int, b: int) -> Cloud:
     problem, p, pair = result.problem, result.problem.p, [a, b]
     recorded, discrete = as_scores(problem, problem.table.values), problem.discrete[pair]
     filled = [values[:, pair] for values in completed_scores(result, IMPUTATIONS)]
-    medians = result.headline()["median"].to_numpy()
-    r = square(medians[2 * p :], problem.columns, 1.0).to_numpy()[a, b]
-    whole: Ellipse | None = Ellipse(medians[pair], medians[p:][pair], r)
-    if np.isnan([*medians[pair], *medians[p:][pair], r]).any():
+    medians = result.point_estimates()
+    r = square(medians[sections(p).pairs], problem.columns, 1.0).to_numpy()[a, b]
+    whole: Ellipse | None = Ellipse(medians[pair], medians[sections(p).sds][pair], r)
+    if np.isnan([*medians[pair], *medians[sections(p).sds][pair], r]).any():
         whole = None
     elif discrete.any():  # a latent ellipse has no place among category scores
         whole = _ellipse(np.concatenate(filled))
 
-    rng = generator(result.seed, Stream.CHECKS)
+    rng = result.generator(Stream.CHECKS)
     rows = np.sort(rng.permutation(problem.rows)[:MOST_POINTS])
     points = np.array(filled)[:, rows] + discrete * rng.uniform(
         -0.2, 0.2, (len(filled), len(rows), 2)

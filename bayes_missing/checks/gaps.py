@@ -3,13 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from bayes_missing.assumptions import Ordinal
 from bayes_missing.classical.little import Little, little
 from bayes_missing.errors import DataError
 from bayes_missing.likelihood.pair_sums import PairSums
 from bayes_missing.ml.exploration import Exploration, explore
-from bayes_missing.model.column_types import scores
-from bayes_missing.model.moments import column_index
+from bayes_missing.model.labels import column_index
 from bayes_missing.model.problem import Problem
 
 
@@ -83,12 +81,10 @@ def mcar_test(problem: Problem, sums: PairSums, found: Exploration | None = None
 def rate_bounds(problem: Problem) -> pd.DataFrame:
     """For each discrete column, its mean if every gap held the lowest category, or the highest."""
     rows = {}
-    for j, name in enumerate(problem.columns):
-        if isinstance(kind := problem.types.get(name), Ordinal):
-            codes, values = problem.table.values[:, j], scores(kind)
-            seen = values[codes[~np.isnan(codes)].astype(int)]
-            ends = np.array([values.min(), values.max()])
-            rows[name] = (seen.sum() + (len(codes) - len(seen)) * ends) / len(codes)
+    for j in np.flatnonzero(problem.discrete).tolist():
+        counts, declared = problem.category_counts(j), problem.kinds[j].scores()
+        ends = (problem.rows - counts.sum()) * np.array([declared.min(), declared.max()])
+        rows[problem.columns[j]] = (counts @ problem.scores(j) + ends) / problem.rows
     return pd.DataFrame(
         list(rows.values()), column_index(list(rows), "feature"), ["lower", "upper"], float
     )

@@ -11,20 +11,21 @@ import numpy as np
 import pandas as pd
 
 from bayes_missing.bayes.settings import Sampler
+from bayes_missing.checks.curvature import curves
 from bayes_missing.errors import DataError
 from bayes_missing.inference.imputation import (
     as_recorded,
     as_scores,
     completed_scores,
 )
-from bayes_missing.inference.posterior import Posterior, Stream, generator
+from bayes_missing.inference.posterior import Posterior
 from bayes_missing.likelihood.blocks import EXACT, MISSING
 from bayes_missing.likelihood.completion import Completer
-from bayes_missing.model.column_types import type_name
-from bayes_missing.model.moments import column_index
+from bayes_missing.model.labels import column_index
 from bayes_missing.model.problem import Problem
 from bayes_missing.model.rows import RowLikelihood
 from bayes_missing.runtime.progress import progress
+from bayes_missing.runtime.seeds import Stream
 from bayes_missing.runtime.threads import checkpoint
 
 DRAWS, KEPT_REPLICATES, MOST_ROWS = 100, 30, 5000
@@ -46,7 +47,7 @@ class ModelCheck:
 def check_model(result: Posterior) -> ModelCheck:
     from scipy.special import ndtr, ndtri
 
-    problem, rng, p = result.problem, generator(result.seed, Stream.CHECKS), result.problem.p
+    problem, rng, p = result.problem, result.generator(Stream.CHECKS), result.problem.p
     recorded = as_scores(problem, problem.table.values)
     rows = np.sort(rng.permutation(problem.rows)[:MOST_ROWS])
     seen, completer = ~np.isnan(recorded[rows]), Completer(problem.cells.take(rows), rng, sweeps=3)
@@ -84,9 +85,10 @@ def check_model(result: Posterior) -> ModelCheck:
     owner = np.nonzero(gaps)[1]
     imputed = {name: filled[:, owner == j] for j, name in enumerate(problem.columns)}
     pooled = [pd.Series(values.ravel()) for values in imputed.values()]
+    bends = curves(problem, result.typical)
     table = pd.DataFrame(
         {
-            "type": [type_name(problem.types.get(name)) for name in problem.columns],
+            "type": [kind.key for kind in problem.kinds],
             "observed_mean": np.nanmean(recorded, axis=0),
             "imputed_mean": [values.mean() for values in pooled],
             "observed_sd": np.nanstd(recorded, axis=0, ddof=1),
@@ -96,6 +98,11 @@ def check_model(result: Posterior) -> ModelCheck:
             "kurtosis": kurtosis,
             "kurtosis_p": chance[1],
             "far_from_normal": (far.any(axis=0) | two_valued) & ~problem.discrete,
+            "curved": [curve.is_found for curve in bends],
+            "curved_in": pd.array(
+                [curve.other if curve.is_found else "" for curve in bends], object
+            ),
+            "curve_p": [curve.p for curve in bends],
         },
         index=column_index(problem.columns, "feature"),
     )
@@ -121,6 +128,8 @@ def _shape(values: np.ndarray, seen: np.ndarray) -> np.ndarray:
 
 def pointwise_rows(problem: Problem, sampler: Sampler) -> np.ndarray:
     """The positions of the informative rows, unless their log-likelihoods would be too many."""
+    if problem.spec.needs_pymc:
+        raise DataError("A mechanism that is declared in PyMC has no log-likelihood row by row.")
     rows = np.flatnonzero((problem.cells.status != MISSING).any(axis=1))
     if 8 * len(rows) * (draws := sampler.chains * sampler.draws) > MAX_POINTWISE_BYTES:
         raise DataError(

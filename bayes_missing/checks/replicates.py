@@ -13,13 +13,14 @@ from bayes_missing.checks.predictive import MAX_POINTWISE_BYTES
 from bayes_missing.errors import DataError
 from bayes_missing.inference.imputation import as_recorded, as_scores
 from bayes_missing.inference.inference_data import DRAWS
-from bayes_missing.inference.posterior import Posterior, Stream, generator
+from bayes_missing.inference.posterior import Posterior
 from bayes_missing.likelihood.blocks import ALONE, COUPLED, EXACT, MISSING, Blocks, Cells, group
 from bayes_missing.likelihood.completion import Completer
 from bayes_missing.likelihood.e_step import e_step_rows
 from bayes_missing.likelihood.parameters import Parameters
 from bayes_missing.model.problem import Problem
 from bayes_missing.runtime.progress import progress
+from bayes_missing.runtime.seeds import Stream
 
 if TYPE_CHECKING:
     from xarray import Dataset
@@ -40,7 +41,7 @@ def predictive_groups(result: Posterior, columns: Sequence[Hashable]) -> "dict[s
         xr.Dataset(None, counters),
         xr.Dataset(None, counters),
     )
-    rng = generator(result.seed, Stream.CHECKS)
+    rng = result.generator(Stream.CHECKS)
     with progress("Replicating the observed cells", len(positions)) as advance:
         for j, name in zip(positions, _variable_names(columns), strict=True):
             rows = np.flatnonzero(~np.isnan(recorded[:, j]))

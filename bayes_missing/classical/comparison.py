@@ -1,20 +1,19 @@
 """The posterior beside FIML and the deletion methods, with the reasons where they part."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
 
 from bayes_missing.arguments import as_names
-from bayes_missing.assumptions import Ordinal
-from bayes_missing.checks.prior_bias import is_shrunk, shrinkage
 from bayes_missing.classical import methods
 from bayes_missing.errors import DataError
 from bayes_missing.inference.maximum_likelihood import MaximumLikelihood
 from bayes_missing.inference.posterior import Posterior
-from bayes_missing.model.column_types import type_name
-from bayes_missing.model.moments import column_index, pair_index
+from bayes_missing.inference.protocol import Unavailable
+from bayes_missing.model.labels import column_index, pair_index
 from bayes_missing.model.problem import Problem
+from bayes_missing.targets.quantities import sections
 from bayes_missing.wording import listed
 
 # The posterior and FIML "differ by much" when they are this many posterior SDs apart.
@@ -22,12 +21,10 @@ APART = 0.6
 
 
 def compare(
-    result: Posterior,
-    ml: MaximumLikelihood | str,
-    kind: str,
-    also: Sequence[str] | str,
-    prob: float,
+    result: Posterior, kind: str, also: Sequence[str] | str, prob: float, causes: Collection[str]
 ) -> pd.DataFrame:
+    """`causes` are the codes of the fit's warnings."""
+    ml = result.companion.ml
     problem, p = result.problem, result.problem.p
     if kind not in ("corr", "mean"):
         raise DataError(f'compare takes "corr" or "mean", not {kind!r}.')
@@ -36,23 +33,23 @@ def compare(
         raise DataError(
             f'`also` takes "all" or any of {listed(methods.ON_REQUEST)}; got {listed(unknown)}.'
         )
-    rows, cells = slice(2 * p, None), np.triu_indices(p, 1)
+    rows, cells = sections(p).pairs, np.triu_indices(p, 1)
     if kind == "mean":
-        rows, cells = slice(p), np.diag_indices(p)
+        rows, cells = sections(p).means, np.diag_indices(p)
 
     chosen = {
         "listwise": methods.deletion(result, listwise=True),
         "pairwise": methods.deletion(result, listwise=False),
     } | {str(name): methods.ON_REQUEST[str(name)](result) for name in extra}
     table = pd.DataFrame({"n_pairs": result.exploration.sums.rows[cells]})
-    bayes = result.headline(prob).iloc[rows].reset_index(drop=True)
+    bayes = result.summary(prob).iloc[rows].reset_index(drop=True)
     for name, method in chosen.items():
         table[name] = method.mean() if kind == "mean" else method.corr()[cells]
     if "multiple_imputation" in table:  # where the data are silent, imputations echo the prior
         table["multiple_imputation"] = table["multiple_imputation"].where(bayes["identified"])
     fiml = pd.DataFrame(np.nan, bayes.index, ["estimate", "se", "fmi"])
     if isinstance(ml, MaximumLikelihood):
-        fiml = ml.headline(prob).iloc[rows].reset_index(drop=True).where(bayes["identified"])
+        fiml = ml.summary(prob).iloc[rows].reset_index(drop=True).where(bayes["identified"])
     table = table.assign(fiml=fiml["estimate"], fiml_se=fiml["se"])
     table = table.join(bayes[["median", "lower", "upper"]]).assign(fmi=fiml["fmi"])
 
@@ -62,8 +59,8 @@ def compare(
         for sentences in zip(
             _scale_notes(problem, kind, *cells),
             np.where(bayes["identified"], "", "Not identified: the data do not determine this."),
-            np.where(apart, _why_apart(result, kind) if apart.any() else "", ""),
-            [ml if isinstance(ml, str) else ""] * len(table),
+            np.where(apart, _why_apart(result.problem, kind, causes) if apart.any() else "", ""),
+            [ml.reason if isinstance(ml, Unavailable) else ""] * len(table),
             strict=True,
         )
     ]
@@ -73,12 +70,11 @@ def compare(
     return table.set_axis(index)
 
 
-def _why_apart(result: Posterior, kind: str) -> str:
-    problem, eta = result.problem, result.prior.eta
-    if is_shrunk(shrinkage(result)):
-        through = ", and with them the prediction of the missing values" * (kind == "mean")
+def _why_apart(problem: Problem, kind: str, causes: Collection[str]) -> str:
+    if "lkj-shrinkage" in causes:
+        through = ", and with them the prediction of the missing values" if kind == "mean" else ""
         return (
-            f"The posterior and FIML differ because the LKJ({eta:g}) prior expects {problem.p} "
+            f"The posterior and FIML differ because the LKJ prior expects {problem.p} "
             f"columns to be weakly correlated, and pulls these strong correlations towards 0"
             f"{through}. FIML has no such pull."
         )
@@ -91,17 +87,16 @@ def _why_apart(result: Posterior, kind: str) -> str:
     return (
         "The posterior and FIML differ because few rows inform this pair for the number of "
         "columns: FIML is the likelihood's peak alone, while the posterior averages over all of "
-        f"it under an LKJ({eta:g}) prior, which centres each correlation on 0 with SD "
-        f"{(2 * eta + problem.p - 1) ** -0.5:.2f}."
+        f"it under {problem.spec.prior.describe_correlation(problem.p)}."
     )
 
 
 def _scale_notes(problem: Problem, kind: str, first: np.ndarray, second: np.ndarray) -> list[str]:
-    types, notes = [problem.types.get(name) for name in problem.columns], []
+    types, notes = problem.kinds, []
     for pair in zip(first, second, strict=True):
         kinds = [types[j] for j in pair]
-        discrete = [type_name(each) for each in kinds if isinstance(each, Ordinal)]
-        bounded = sorted({type_name(each) for each in kinds if each} - set(discrete))
+        discrete = [each.key for each in kinds if each.is_discrete]
+        bounded = sorted({each.key for each in kinds} - {"continuous", *discrete})
         sentences = []
         if discrete and kind == "corr":
             name = "tetrachoric" if discrete == ["binary"] * 2 else "polychoric"

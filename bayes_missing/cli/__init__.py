@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from bayes_missing.cli.commands import NOT_CONVERGED, app
+from bayes_missing.cli.commands import NOT_CONVERGED, build_app
 from bayes_missing.cli.messages import plain_warnings, tell
 from bayes_missing.errors import DataError, StalledError
 
@@ -21,7 +21,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with plain_warnings(), _orderly_termination():
-            app(arguments, prog_name="bayes-missing")
+            build_app(sys.argv[1:] if arguments is None else arguments)(
+                arguments, prog_name="bayes-missing"
+            )
     except SystemExit as stop:
         return int(stop.code or 0)
     except KeyboardInterrupt:

@@ -1,5 +1,6 @@
 """The commands. Each checks where it will write, does the work, and only then prints."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -13,15 +14,6 @@ from bayes_missing.runtime.file_kinds import IMPUTATIONS, REPORTS
 
 NOT_CONVERGED = 3
 
-app = typer.Typer(
-    help="Estimate what a table with gaps would have shown had it been complete.",
-    epilog="Try: bayes-missing fit --example aptitude",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-
 
 def _show_version(asked: bool) -> None:
     if asked:
@@ -29,7 +21,6 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _shared(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
@@ -38,8 +29,6 @@ def _shared(
     pass
 
 
-@app.command()
-@with_groups
 def fit(
     source: Source,
     model: Model,
@@ -48,22 +37,23 @@ def fit(
     output: Output,
     plot: options.Plot = None,
     plot_kind: options.PlotKind = "compare",
+    other_columns: options.OtherColumns = False,
     prob: options.Prob = 0.95,
 ) -> None:
     """Posterior means and correlations, beside FIML and deletion."""
-    from bayes_missing.cli import delivery, inputs, parsing, results
+    from bayes_missing.cli import delivery, inputs, results
 
     delivery.require_outputs(source, output, plot, ".nc")
-    study = inputs.from_table(source, model, sampling)
-    target = parsing.target(study.frame, question)
-    result = study.estimate(bm.fit)
+    analysis = inputs.from_table(source, model, sampling)
+    target = analysis.target(question)
+    result = analysis.estimate(bm.fit)
     view = results.of_fit(result, prob, target)
-    delivery.deliver(view, output, plot, lambda: result.plot(plot_kind))
+    delivery.deliver(
+        view, output, plot, lambda: result.plot(plot_kind), other_columns=other_columns
+    )
     _require_convergence(result)
 
 
-@app.command()
-@with_groups
 def fiml(
     source: Source,
     model: Model,
@@ -73,20 +63,18 @@ def fiml(
     prob: options.Prob = 0.95,
 ) -> None:
     """Full-information maximum likelihood, with standard errors."""
-    from bayes_missing.cli import delivery, inputs, parsing, results
+    from bayes_missing.cli import delivery, inputs, results
 
     delivery.require_outputs(source, output, plot)
-    study = inputs.from_table(source, model)
-    target = parsing.target(study.frame, question)
-    result = study.estimate(bm.fiml)
+    analysis = inputs.from_table(source, model)
+    target = analysis.target(question)
+    result = analysis.estimate(bm.fiml)
     view = results.of_fiml(result, prob, target)
     delivery.deliver(
         view, output, plot, lambda: bm.compare_fits({"FIML": result}, target, prob=prob).plot()
     )
 
 
-@app.command()
-@with_groups
 def patterns(source: Source, output: Output, plot: options.Plot = None) -> None:
     """Where the gaps are, and Little's MCAR test."""
     from bayes_missing.cli import delivery, inputs, results
@@ -96,8 +84,6 @@ def patterns(source: Source, output: Output, plot: options.Plot = None) -> None:
     delivery.deliver(results.of_patterns(result), output, plot)
 
 
-@app.command()
-@with_groups
 def sensitivity(
     source: Source,
     model: Model,
@@ -109,17 +95,15 @@ def sensitivity(
     prob: options.Prob = 0.95,
 ) -> None:
     """How wrong MAR must be before the conclusion changes."""
-    from bayes_missing.cli import delivery, inputs, parsing, results
+    from bayes_missing.cli import delivery, inputs, results
 
     delivery.require_outputs(source, output, plot)
-    study = inputs.from_table(source, model, sampling)
-    result = study.sweep(parsing.target(study.frame, question), threshold, prob)
+    analysis = inputs.from_table(source, model, sampling)
+    result = analysis.sweep(analysis.target(question), threshold, prob)
     delivery.deliver(results.of_sensitivity(result), output, plot)
     _require_convergence(result)
 
 
-@app.command()
-@with_groups
 def impute(
     source: Source,
     model: Model,
@@ -145,8 +129,6 @@ def impute(
     _require_convergence(result)
 
 
-@app.command()
-@with_groups
 def report(
     source: Source,
     model: Model,
@@ -160,20 +142,18 @@ def report(
 
     A --shift or --selection with a grid, or with no value, adds a sensitivity curve.
     """
-    from bayes_missing.cli import delivery, inputs, parsing
-    from bayes_missing.model.mechanisms import is_swept
+    from bayes_missing.cli import delivery, inputs
 
     delivery.require_output(out, REPORTS, source.file)
-    result = None
     if inputs.is_saved_fit(source):
-        result = inputs.load_fit(source, model, sampling, allowed=options.MECHANISM)
-        study = inputs.from_fit(result, model)
+        result = inputs.load_fit(source, model, sampling, allowed=inputs.mechanism_flags())
+        curves = inputs.sweeps_of_fit(result, model, question, threshold, prob)
     else:
-        study = inputs.from_table(source, model, sampling)
-    target, curves = parsing.target(study.frame, question), []
-    if target or threshold is not None or any(map(is_swept, study.mechanisms)):
-        curves.append(study.sweep(target, threshold, prob))
-    result = result or study.without_sweeps().estimate(bm.fit)
+        analysis = inputs.from_table(source, model, sampling)
+        target, curves = analysis.target(question), []
+        if target or threshold is not None or analysis.swept:
+            curves.append(analysis.sweep(target, threshold, prob))
+        result = analysis.without_sweeps().estimate(bm.fit)
     tell("Wrote", str(result.report(out, curves)))
     _require_convergence(result, *curves)
 
@@ -182,3 +162,21 @@ def _require_convergence(*results: "bm.Fit | bm.Sensitivity") -> None:
     for each in results:
         if not (each.diagnostics.ok if isinstance(each, bm.Fit) else each.table["ok"].all()):
             raise typer.Exit(NOT_CONVERGED)
+
+
+COMMANDS = (fit, fiml, patterns, sensitivity, impute, report)
+
+
+def build_app(arguments: Sequence[str]) -> typer.Typer:
+    app = typer.Typer(
+        help="Estimate what a table with gaps would have shown had it been complete.",
+        epilog="Try: bayes-missing fit --example aptitude",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_shared)
+    for command in COMMANDS:
+        app.command()(with_groups(command, with_kinds=command.__name__ in arguments))
+    return app

@@ -41,7 +41,12 @@ def require_output(path: Path | None, kinds: Mapping[str, FileKind], source: Pat
 
 
 def deliver(
-    view: View, output: Output, plot: Path | None = None, draw: Callable[[], Any] | None = None
+    view: View,
+    output: Output,
+    plot: Path | None = None,
+    draw: Callable[[], Any] | None = None,
+    *,
+    other_columns: bool = False,
 ) -> None:
     """Print last, so that an error or Ctrl-C on the way leaves nothing on standard output."""
     text = render(view, output, warn=not _share_a_screen())  # where they have just been shown
@@ -50,7 +55,7 @@ def deliver(
         form: Any = FORMATS[output.out.suffix.lower()]
         write([render(view, replace(output, format=form, whole=True))], output.out)
     elif output.out:
-        view.result.save(output.out)
+        view.result.save(output.out, other_columns=other_columns)
     if plot and figure:
         from bayes_missing.present.plots import save_figure
 

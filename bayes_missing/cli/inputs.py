@@ -1,71 +1,88 @@
 """The table or the saved fit that a command starts from, and the library's verbs on it."""
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from inspect import signature
 from typing import Any
 
 import pandas as pd
 
 import bayes_missing as bm
-from bayes_missing.assumptions import Selection, Shift
-from bayes_missing.cli import parsing
-from bayes_missing.cli.options import Model, Sampling, Source
+from bayes_missing.cli import kinds
+from bayes_missing.cli.options import Model, Question, Sampling, Source
 from bayes_missing.errors import DataError, announce
 from bayes_missing.files.body import require_settled_blanks
 from bayes_missing.files.options import Options
 from bayes_missing.files.reading import read_with_notes
 from bayes_missing.files.sources import Scan, is_large
-from bayes_missing.model.mechanisms import as_mechanisms, assumed_value, is_swept
+from bayes_missing.model.mechanism import Mechanism
+from bayes_missing.model.spec import Spec
+from bayes_missing.preparation.specify import specify
+from bayes_missing.registry import flags_of
+from bayes_missing.runtime.seeds import settle_seed
+from bayes_missing.table.typed import Names, split
 
 _READING = [each.name for each in fields(Options) if each.name != "na_values"]
 
 
+_ROBUST: dict[str | None, Any] = {None: "auto", "auto": "auto", "yes": True, "no": False}
+
+
 @dataclass(frozen=True)
-class Study:
-    """A table with the user's assumptions. `settings` are the arguments that the verbs share."""
+class Analysis:
+    """A table with the user's assumptions."""
 
     frame: pd.DataFrame
     notes: Sequence[Warning]
-    mechanisms: list[Selection | Shift]
-    settings: dict[str, Any]
+    spec: Spec
+    sampling: dict[str, Any]  # the sampler and the seed
     origin: Scan | None = None  # the file, with the options that it was read with
     is_large: bool = False  # if so, `frame` is only its head
 
+    @property
+    def swept(self) -> list[Mechanism]:
+        return [each for each in self.spec.mechanisms if each.is_swept]
+
+    def target(self, question: Question) -> "bm.Target | None":
+        return kinds.target(Names(self.frame), question.kinds)
+
     def run(self, verb: Any, **arguments: Any) -> Any:
-        """Call a verb, and put the warnings from reading the file on its result."""
-        result = verb(self.origin if self.is_large else self.frame, **self.settings | arguments)
+        """Call a verb with what it takes of the model, and add the warnings from reading."""
+        shared = self.spec.arguments() | self.sampling
+        taken = {name: shared[name] for name in shared.keys() & signature(verb).parameters}
+        result = verb(self.origin if self.is_large else self.frame, **taken, **arguments)
         return replace(result, warnings=(*self.notes, *result.warnings))
 
     def estimate(self, verb: Any) -> Any:
         """Call `fit` or `fiml`, for which every slope and delta must be stated."""
-        for each in filter(is_swept, self.mechanisms):
+        if self.swept:
+            first = self.swept[0]
             raise DataError(
-                f"--{type(each).__name__.lower()} {each.columns[0]} needs one "
-                f"--{assumed_value(each)[0]}. It is your assumption: the data cannot supply it. "
-                "To try several, use `bayes-missing sensitivity`."
+                f"{kinds.option(first.flags[0].name)} {first.columns[0]} needs one "
+                f"{kinds.option(first.parameter)}. It is your assumption: the data cannot supply "
+                "it. To try several, use `bayes-missing sensitivity`."
             )
-        return self.run(verb, mechanism=self.mechanisms)
+        return self.run(verb)
 
     def sweep(self, target: "bm.Target | None", threshold: float | None, prob: float) -> Any:
-        if not any(map(is_swept, self.mechanisms)):
-            raise DataError(
-                "There is nothing to sweep. Give --shift COLUMN or --selection COLUMN, alone or "
-                "with a grid such as --delta -10:10:2."
-            )
-        return self.run(
-            bm.sensitivity, mechanism=self.mechanisms, target=target, threshold=threshold, prob=prob
+        _require_sweep(self.swept)
+        return self.run(bm.sensitivity, target=target, threshold=threshold, prob=prob)
+
+    def without_sweeps(self) -> "Analysis":
+        """The analysis at the origin of its sweeps, whose instruments stay out of the model."""
+        fixed = tuple(each for each in self.spec.mechanisms if not each.is_swept)
+        spec = replace(self.spec, mechanisms=fixed)
+        unused = set(self.spec.unmodelled) - set(spec.unmodelled)
+        return replace(self, frame=self.frame.drop(columns=list(unused)), spec=spec)
+
+
+def _require_sweep(swept: Sequence[Mechanism]) -> None:
+    if not swept:
+        raise DataError(
+            "There is nothing to sweep. Give --shift COLUMN or --selection COLUMN, alone or "
+            "with a grid such as --delta -10:10:2."
         )
-
-    def without_sweeps(self) -> "Study":
-        """The study at the origin of its sweeps, whose instruments still stay out of the model."""
-        fixed = [each for each in self.mechanisms if not is_swept(each)]
-        unused = _instruments(self.mechanisms) - _instruments(fixed)
-        return replace(self, frame=self.frame.drop(columns=list(unused)), mechanisms=fixed)
-
-
-def _instruments(mechanisms: list[Selection | Shift]) -> set[Hashable]:
-    return {name for each in mechanisms for name in getattr(each, "instruments", ())}
 
 
 def is_saved_fit(source: Source) -> bool:
@@ -78,31 +95,27 @@ def from_table(
     sampling: Sampling | None = None,
     *,
     wants_rows: bool = False,
-) -> Study:
-    if model and _given(model).keys() - {"shift", "delta", "where"}:
+) -> Analysis:
+    model, sampling = model or Model(), sampling or Sampling()
+    if _given(model).keys() - {"shift", "delta", "where", "robust"}:
         wants_rows = True
     large = source.file is not None and is_large(source.file, wants_rows=wants_rows)
     frame, notes, origin = _read(source, large)
     announce(notes)
-    names = parsing.Names(frame)
-    settings: dict[str, Any] = {"columns": names.many(source.columns) or None}
-    if model:
-        settings |= {
-            "types": parsing.types(frame, model),
-            "covariates": names.many(model.covariates),
-        }
-    if sampling:
-        from bayes_missing.inference.posterior import settle_seed
-
-        settings |= {
-            "prior": bm.Prior(**_given(sampling, "eta", "mean_scale", "sd_scale")),
-            "sampler": bm.Sampler(**_given(sampling, "draws", "chains", "method")),
-            "seed": settle_seed(sampling.seed),
-        }
-    mechanisms = parsing.mechanisms(frame, model, is_whole=not large) if model else []
-    if mechanisms:
+    names = Names(frame, is_whole=not large)
+    spec = specify(
+        names.many(source.columns) or None,
+        mechanism=kinds.mechanisms(names, model.kinds),
+        types=kinds.types(names, model.kinds),
+        covariates=names.many(model.covariates),
+        prior=kinds.prior(sampling.prior, sampling.kinds),
+        robust=_ROBUST[model.robust],
+    )
+    if spec.mechanisms:
         require_settled_blanks(notes)
-    return Study(frame, notes, mechanisms, settings, origin, large)
+    sampler = bm.Sampler(**_given(sampling, "draws", "chains", "method"))
+    settings = {"sampler": sampler, "seed": settle_seed(sampling.seed)}
+    return Analysis(frame, notes, spec, settings, origin, large)
 
 
 def load_fit(source: Source, *groups: Model | Sampling, allowed: Sequence[str]) -> "bm.Fit":
@@ -119,20 +132,28 @@ def load_fit(source: Source, *groups: Model | Sampling, allowed: Sequence[str]) 
     return fit
 
 
-def from_fit(fit: "bm.Fit", model: Model) -> Study:
-    """Sweeps on a saved fit's data. One takes the place of the fit's mechanism on its column."""
-    frame = fit.data
-    swept = parsing.mechanisms(frame, model)
-    if not all(map(is_swept, swept)):
+def mechanism_flags() -> list[str]:
+    return [flag.name for flag, _ in flags_of(Mechanism.family)]
+
+
+def sweeps_of_fit(
+    fit: "bm.Fit", model: Model, question: Question, threshold: float | None, prob: float
+) -> list["bm.Sensitivity"]:
+    """The sweep of a saved fit's data that the options ask for, if they ask for one."""
+    if not (model.kinds or question.kinds) and threshold is None:
+        return []
+    names = Names(fit.data)
+    swept = kinds.mechanisms(names, model.kinds)
+    if not all(each.is_swept for each in swept):
         raise DataError("A saved fit has its mechanism. Only a sweep can be added to its report.")
-    columns = {name for each in swept for name in each.columns}
-    kept = [each for each in as_mechanisms(fit.mechanism) if columns.isdisjoint(each.columns)]
-    names = ("columns", "types", "covariates", "prior", "sampler", "seed")
-    return Study(frame, (), swept + kept, {name: getattr(fit, name) for name in names})
+    _require_sweep(swept)
+    target = kinds.target(names, question.kinds)
+    return [fit.sensitivity(swept, target=target, threshold=threshold, prob=prob)]
 
 
 def _given(group: Any, *names: str) -> dict[str, Any]:
     values = {name: getattr(group, name) for name in names or [f.name for f in fields(group)]}
+    values |= values.pop("kinds", {})
     return {name: value for name, value in values.items() if value not in (None, [])}
 
 
@@ -160,7 +181,7 @@ def _read(source: Source, large: bool) -> tuple[pd.DataFrame, list[Warning], Sca
     shared = [code for text in texts if "=" not in text for code in _codes(text, source)]
     found = read(shared or None)
     if own := [text for text in texts if "=" in text]:  # these need the names, so read again
-        names = parsing.Names(found[0])
+        names = Names(found[0])
         codes = {name: shared for name in found[0] if shared}
         for column, _, text in filter(None, map(names.assignment, own)):
             codes[column] = [*codes.get(column, []), *(_codes(text, source) if text else [])]
@@ -184,4 +205,4 @@ def _codes(text: str, source: Source) -> list[str]:
             )
         if source.decimal == ",":
             return [text, text.replace(",", ".")]
-    return parsing.split(text)
+    return split(text)

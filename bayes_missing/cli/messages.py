@@ -14,6 +14,10 @@ _OPTIONS = (
 )
 _WORDING = {f"`{name}`": f"--{name.replace('_', '-')}" for name in _OPTIONS.split()} | {
     "`na_values`": "--na",
+    "`other_columns=True`": "--other-columns",
+    "`robust`": "--robust",
+    "bm.MarginalLKJ()": "--prior marginal",
+    "bm.Prior()": "--prior lkj",
     "`m`": "-m",
     "give it an empty list in `na_values`": "pass --na COLUMN= with no code",
     "bm.Binary(levels=[...])": "--binary COLUMN=no,yes",

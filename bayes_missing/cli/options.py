@@ -2,35 +2,76 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass, field, is_dataclass
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from types import GenericAlias
+from typing import Annotated, Any, ClassVar, Literal
 
 import typer
 
+from bayes_missing.registry import flags_of
+
 Repeated = list[str] | None
-MECHANISM = ("shift", "delta", "where", "selection", "slope", "predictors", "instruments")
 
 
-def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Show typer each field of a dataclass parameter as an option, and the command the group."""
-    own, flat = inspect.signature(command).parameters, list[inspect.Parameter]()
-    groups = {name: each.annotation for name, each in own.items() if is_dataclass(each.annotation)}
-    fields = {name: inspect.signature(group).parameters for name, group in groups.items()}  # type: ignore[arg-type]
+def with_groups(command: Callable[..., None], *, with_kinds: bool) -> Callable[..., None]:
+    """Show typer each field of a dataclass parameter as an option, and the command the group.
+
+    A group's field `kinds` stands for the flags of every registered kind in its `families`.
+    """
+    own = inspect.signature(command).parameters
+    groups: dict[str, Any] = {
+        name: each.annotation for name, each in own.items() if is_dataclass(each.annotation)
+    }
+    fields = {name: dict(inspect.signature(group).parameters) for name, group in groups.items()}
+    flags = {
+        name: _flags(groups[name].families) if with_kinds else {}
+        for name in groups
+        if fields[name].pop("kinds", None)
+    }
+    flat: list[inspect.Parameter] = []
     for name, each in own.items():
-        flat += fields[name].values() if name in fields else [each]
+        flat += (
+            [*flags.get(name, {}).values(), *fields[name].values()] if name in groups else [each]
+        )
 
     @wraps(command)
     def run(**values: Any) -> None:
         for name, group in groups.items():
-            values[name] = group(**{field: values.pop(field) for field in fields[name]})  # type: ignore[operator]
+            arguments = {key: values.pop(key) for key in fields[name]}
+            if name in flags:
+                typed = {key: values.pop(key) for key in flags[name]}
+                arguments["kinds"] = {key: v for key, v in typed.items() if v not in (None, [])}
+            values[name] = group(**arguments)
         command(**values)
 
     flat = [each.replace(kind=each.KEYWORD_ONLY) for each in flat]
-    vars(run).update(__signature__=inspect.Signature(flat))
+    run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in flat}
     return run
+
+
+def _flags(families: tuple[str, ...]) -> dict[str, inspect.Parameter]:
+    # Importing these registers the package's own kinds. It takes pandas, so `--help` skips it.
+    import bayes_missing.assumptions
+    import bayes_missing.targets  # noqa: F401
+
+    found = {}
+    for family in families:
+        for flag, is_first in flags_of(family):
+            value: Any = float | None if family == "prior" else Repeated
+            if family == "target" and is_first:
+                words = len(flag.metavar.split())
+                value = (str if words == 1 else GenericAlias(tuple, (str,) * words)) | None
+            option = _FAMILY_PANELS[family](flag.metavar, flag.help)
+            found[flag.name] = inspect.Parameter(
+                flag.name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=None,
+                annotation=Annotated[value, option],
+            )
+    return found
 
 
 def _panel(title: str) -> Callable[..., Any]:
@@ -45,6 +86,7 @@ def _panel(title: str) -> Callable[..., Any]:
 _data, _types, _why, _target, _bayes, _out = map(
     _panel, ("Data", "Column types", "Mechanism (default: MAR)", "Target", "Sampling", "Output")
 )
+_FAMILY_PANELS = {"column type": _types, "mechanism": _why, "target": _target, "prior": _bayes}
 
 
 @dataclass(frozen=True)
@@ -72,58 +114,32 @@ class Source:
 
 @dataclass(frozen=True)
 class Model:
-    binary: Annotated[Repeated, _types("A,B", "Binary columns, or A=no,yes with levels.")] = None
-    ordinal: Annotated[Repeated, _types("A,B", "Ordinal columns, or A=low,mid,high.")] = None
-    censored: Annotated[Repeated, _types("A=LO:HI", "Censored at bounds, as in pay=0:")] = None
-    truncated: Annotated[Repeated, _types("A=LO:HI", "Rows beyond the bounds are absent.")] = None
+    families: ClassVar = ("column type", "mechanism")
+    kinds: dict[str, Any] = field(default_factory=dict)
     covariates: Annotated[Repeated, _types("A,B", "Complete columns to condition on.")] = None
-    shift: Annotated[Repeated, _why("A", "Move this column's missing values.")] = None
-    delta: Annotated[
-        Repeated,
-        _why(
-            "X",
-            "One per --shift: the distance from the MAR prediction, not from the observed mean. "
-            "-5 or 'normal(-5,2)'; to sweep, -10,-5,0 or FROM:TO:STEP or auto.",
-        ),
-    ] = None
-    where: Annotated[Repeated, _why("A=X", "One per --shift: its rows, as in arm=1, or all.")] = (
-        None
-    )
-    selection: Annotated[Repeated, _why("A", "This column's gaps depend on its value.")] = None
-    slope: Annotated[
-        Repeated, _why("X", "One per --selection, per observed SD: as for --delta, or free.")
-    ] = None
-    predictors: Annotated[
-        Repeated, _why("A,B", "One per --selection: other columns in its equation, all or none.")
-    ] = None
-    instruments: Annotated[
-        Repeated, _why("A,B", "One per --selection: columns that affect selection only, or none.")
+    robust: Annotated[
+        Literal["auto", "yes", "no"] | None,
+        _out("NAME", "auto (default) widens intervals as the data's shape needs; yes is MLR; no."),
     ] = None
 
 
 @dataclass(frozen=True)
 class Question:
-    mean: Annotated[str | None, _target("A", "The mean of a column.")] = None
-    corr: Annotated[tuple[str, str] | None, _target("A B", "A correlation.")] = None
-    given: Annotated[Repeated, _target("C,D", "Make --corr partial, given these columns.")] = None
-    coef: Annotated[
-        tuple[str, str] | None, _target("FORMULA TERM", "A coefficient, as in 'y ~ x + z' x.")
-    ] = None
+    families: ClassVar = ("target",)
+    kinds: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Sampling:
+    families: ClassVar = ("prior",)
+    kinds: dict[str, Any] = field(default_factory=dict)
+    prior: Annotated[str | None, _bayes("NAME", "marginal (default) or lkj.")] = None
     seed: Annotated[int | None, _bayes("N", "Fixes every random number.")] = None
     draws: Annotated[int | None, _bayes("N", "Draws kept per chain. Default: 1000.")] = None
     chains: Annotated[int | None, _bayes("N", "Default: 4.")] = None
-    method: Annotated[str | None, _bayes("NAME", "auto (default), augmentation or nuts.")] = None
-    eta: Annotated[float | None, _bayes("X", "LKJ prior on correlations. Default: 1.")] = None
-    mean_scale: Annotated[
-        float | None, _bayes("X", "Prior SD of standardised means. Default: 10.")
-    ] = None
-    sd_scale: Annotated[
-        float | None, _bayes("X", "Prior scale of standardised SDs. Default: 2.5.")
-    ] = None
+    method: Annotated[str | None, _bayes("NAME", "auto (default), augmentation, nuts or pymc.")] = (
+        None
+    )
 
 
 @dataclass(frozen=True)
@@ -146,6 +162,10 @@ def _probability(value: float) -> float:
     return value
 
 
+OtherColumns = Annotated[
+    bool,
+    _out(None, "In a saved fit, keep the columns that the model did not use.", "--other-columns"),
+]
 Plot = Annotated[Path | None, _out("FILE", "Draw the result, as .png, .svg or .pdf.")]
 PlotKind = Annotated[
     Literal["compare", "mean", "matrix", "forest", "trace", "ppc", "imputed", "scatter"],

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 import bayes_missing as bm
-from bayes_missing.model.moments import headline_labels
 from bayes_missing.present import sentences
 from bayes_missing.present.blocks import Block
+from bayes_missing.targets.quantities import default_labels, sections
 from bayes_missing.wording import has_labels
 
 type Tables = dict[str, Callable[[], pd.DataFrame]]
@@ -37,13 +37,15 @@ class View:
 
 def of_fit(fit: "bm.Fit", prob: float, target: "bm.Target | None") -> View:
     def compare() -> pd.DataFrame:
-        labels, p = headline_labels(fit.columns), len(fit.columns)
+        labels, p = default_labels(fit.columns), len(fit.columns)
         table = pd.concat([fit.compare("mean", prob=prob), fit.compare(prob=prob)][:p])
-        return table.set_axis(pd.Index(labels[:p] + labels[2 * p :], name="quantity"))
+        return table.set_axis(
+            pd.Index(labels[sections(p).means] + labels[sections(p).pairs], name="quantity")
+        )
 
     facts, tables = _estimates(fit, prob, target)
     facts |= {
-        "prior": asdict(fit.prior),
+        "prior": {"kind": fit.prior.key, **fit.prior.to_record()},
         "seed": fit.seed,
         "diagnostics": {"ok": fit.diagnostics.ok, **asdict(fit.diagnostics)},
     }
@@ -86,16 +88,18 @@ def _estimates(
         "n": result.n,
         **{name: getattr(result, name).to_numpy() for name in ("mean", "sd", "corr")},
         "prob": prob,
+        "robust": result.robust,
         "mechanism": sentences.describe_mechanism(result.mechanism, result.types),
         "types": sentences.describe_types(result),
     }
     tables: Tables = {}
     if target:
-        label = pd.Index([sentences.describe_target(target, result.types)], name="quantity")
+        label = pd.Index([target.describe(result.types)], name="quantity")
         answer = pd.DataFrame([result.estimate(target, prob)]).set_axis(label)
         tables["target"] = lambda: answer
     tables["summary"] = lambda: result.summary(prob).rename_axis("quantity")
-    if any(isinstance(each, bm.Selection) for each in result.mechanism):
+    tables["widening"] = lambda: result.widening.rename_axis("quantity").to_frame()
+    if any(each.equation() for each in result.mechanism):
         tables["selection"] = lambda: result.selection_summary(prob)
         tables["selection_terms"] = lambda: result.selection_terms_summary(prob)
     if len(result.bounds):
@@ -118,7 +122,7 @@ def of_patterns(found: "bm.Patterns") -> View:
 
 def of_sensitivity(sens: "bm.Sensitivity") -> View:
     facts = {
-        "target": sentences.describe_target(sens.target, sens.types),
+        "target": sens.target.describe(sens.types),
         "swept": [sentences.describe_mechanism(each, sens.types) for each in sens.swept],
         "fixed": [sentences.describe_mechanism(each, sens.types) for each in sens.fixed],
         "at_mar": sens.at_mar.to_dict(),

@@ -1,15 +1,16 @@
 """The posterior as ArviZ reads it."""
 
-from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bayes_missing import __version__
-from bayes_missing.assumptions import Normal
 from bayes_missing.inference import selection
 from bayes_missing.inference.posterior import Posterior
+from bayes_missing.model.labels import coordinate
+from bayes_missing.model.normal import Normal
 from bayes_missing.model.population import thresholds
+from bayes_missing.targets.quantities import sections
 
 if TYPE_CHECKING:
     from xarray import DataTree
@@ -17,29 +18,22 @@ if TYPE_CHECKING:
 DRAWS = ("chain", "draw")
 
 
-def coordinate(names: Sequence[Hashable]) -> list[Any]:
-    """Names as one coordinate can hold them: all integers, or else all text."""
-    return list(names) if all(type(name) is int for name in names) else list(map(str, names))
-
-
 def inference_data(result: Posterior) -> "DataTree":
-    """Users' names go in coordinates, never in the names of variables."""
+    """The group `posterior` has each margin as it is reported, and `joint` the model's own draws.
+
+    Users' names go in coordinates, never in the names of variables.
+    """
     import xarray as xr
 
-    problem, moments, sets, p = (
-        result.problem,
-        result.moments,
-        result.run.parameters,
-        result.problem.p,
-    )
+    problem, moments, sets = result.problem, result.moments, result.run.parameters
+    p = problem.p
     counters: dict[str, Any] = dict(zip(DRAWS, map(np.arange, result.shape), strict=True))
     names = coordinate(problem.columns)
     coords = counters | {"feature": names, "other": names}
-    variables: dict[str, Any] = {
-        "mean": ((*DRAWS, "feature"), (moments.centre + moments.location)[..., :p]),
-        "sd": ((*DRAWS, "feature"), moments.spread[..., :p].copy()),
-        "corr": ((*DRAWS, "feature", "other"), moments.corr),
-    }
+    joint = _margins(
+        (moments.centre + moments.location)[..., :p], moments.spread[..., :p].copy(), moments.corr
+    )
+    variables: dict[str, Any] = {}
 
     def add(name: str, dimension: str, labels: list[Any], values: np.ndarray) -> None:
         if labels:
@@ -68,9 +62,28 @@ def inference_data(result: Posterior) -> "DataTree":
     statistics = {name: (DRAWS, values) for name, values in result.run.statistics.items()}
     if "maxdepth_reached" in statistics:  # the name that ArviZ's own checks look for
         statistics["reached_max_treedepth"] = statistics["maxdepth_reached"]
-    return xr.DataTree.from_dict(
-        {
-            "posterior": xr.Dataset(variables, coords, attrs),
-            "sample_stats": xr.Dataset(statistics, counters),
-        }
-    )
+    groups = {
+        "posterior": xr.Dataset((_stretched(result) or joint) | variables, coords, attrs),
+        "sample_stats": xr.Dataset(statistics, counters),
+    }
+    if problem.spec.robust:
+        groups["joint"] = xr.Dataset(joint | variables, coords, attrs)
+    return xr.DataTree.from_dict(groups)
+
+
+def _margins(mean: np.ndarray, sd: np.ndarray, corr: np.ndarray) -> dict[str, Any]:
+    return {
+        "mean": ((*DRAWS, "feature"), mean),
+        "sd": ((*DRAWS, "feature"), sd),
+        "corr": ((*DRAWS, "feature", "other"), corr),
+    }
+
+
+def _stretched(result: Posterior) -> dict[str, Any] | None:
+    if not result.problem.spec.robust:
+        return None
+    p, values = result.problem.p, result.default_margins.draws + result.defaults.offsets
+    at, (a, b) = sections(p), np.triu_indices(p, 1)
+    corr = np.ones((*result.shape, p, p))
+    corr[..., a, b] = corr[..., b, a] = values[..., at.pairs]
+    return _margins(values[..., at.means].copy(), values[..., at.sds].copy(), corr)

@@ -1,30 +1,59 @@
 """The maximum-likelihood estimate of a problem, and of any function of its moments."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from bayes_missing.assumptions import Binary, Normal
 from bayes_missing.errors import NoMaximumError
+from bayes_missing.inference.influence import Scores, chunks, gather_scores
+from bayes_missing.inference.own_columns import own_variances
 from bayes_missing.inference.propagation import Propagator
+from bayes_missing.inference.protocol import Unavailable
 from bayes_missing.inference.separation import separations
 from bayes_missing.inference.shift import ShiftableMoments
-from bayes_missing.inference.summaries import describe_estimates, standard_errors
+from bayes_missing.inference.summaries import describe_estimates
 from bayes_missing.inference.ties import tied_points
+from bayes_missing.inference.widening import (
+    Variances,
+    is_categorical,
+    rests_on_thin_pair,
+    widening,
+)
 from bayes_missing.likelihood.parameters import stacked
 from bayes_missing.ml import quasi_newton
-from bayes_missing.ml.exploration import Exploration
-from bayes_missing.ml.maximum import Maximum
-from bayes_missing.model.mechanisms import assumed_value
-from bayes_missing.model.moments import Moments, headline, headline_labels, headline_offsets
+from bayes_missing.ml.exploration import Exploration, explore
+from bayes_missing.ml.maximum import STEP, Curvature, Maximum
+from bayes_missing.model.labels import column_index
+from bayes_missing.model.moments import Moments
+from bayes_missing.model.normal import Normal
+from bayes_missing.model.population import blank_moments
 from bayes_missing.model.problem import Problem
+from bayes_missing.preparation.assemble import with_indicators
 from bayes_missing.runtime.progress import progress
-from bayes_missing.targets.target import Corr, Mean, Target
+from bayes_missing.runtime.threads import one_blas_thread
+from bayes_missing.targets.quantities import Quantities, default_quantities, of_target, sections
+from bayes_missing.targets.target import Target, require_target
 
-type Deltas = Sequence[float | np.ndarray]
+MOST_COLUMNS = 50  # past this, "auto" takes its ratios from each quantity's own columns
+
+
+class Linearisation(NamedTuple):
+    """All that FIML's tables need of the rows, for a fit that is saved without them."""
+
+    points: ShiftableMoments
+    by_model: Sequence[ShiftableMoments]
+    by_source: Sequence[ShiftableMoments]
+    scores: Scores | None  # along the directions of `by_source`
+
+
+class Errors(NamedTuple):
+    at_ties: np.ndarray  # (point, quantity): the estimate first
+    model_se: np.ndarray
+    ratio: np.ndarray  # by which the data's shape changes it
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +61,155 @@ class MaximumLikelihood:
     problem: Problem
     exploration: Exploration
     maximum: Maximum
+    stored: Linearisation | None = None
+    _refits: dict[tuple[Hashable, ...], "MaximumLikelihood"] = field(default_factory=dict)
+
+    @property
+    def deltas(self) -> list[float]:
+        return [float(each.delta) for each in self.problem.shifts]
+
+    @property
+    def moments(self) -> Moments:
+        """A batch: the estimate, then its ties."""
+        return self._points.moments(self.deltas)
+
+    @cached_property
+    def tied(self) -> ShiftableMoments | None:
+        """The ties of the recorded values, where those are not the estimate's own."""
+        return None if self.problem.is_plain else tied_points(self.problem, self.exploration)
+
+    def at_ties(self, quantities: Quantities) -> np.ndarray:
+        """The quantities at the estimate, then at each point that ties with it."""
+        values = self._points.evaluate(quantities, self.deltas)
+        if self.tied is None:
+            return values
+        others = self.tied.evaluate(quantities, self.deltas)
+        return np.vstack([values, values[0] + others - others[0]])
+
+    def taking(self, indicators: tuple[Hashable, ...]) -> "MaximumLikelihood":
+        """The fit in which those columns of two categories are zeros and ones."""
+        if indicators and indicators not in self._refits:
+            problem = with_indicators(self.problem, indicators)
+            self._refits[indicators] = estimate(problem, explore(problem))
+        return self._refits.get(indicators, self)
+
+    def summarise(self, target: Target, prob: float) -> pd.Series:
+        fit = self.taking(require_target(target).indicators(self.moments))
+        table = fit.table(of_target(target, blank_moments(fit.problem)), prob)
+        return table.drop(columns="identified").iloc[0]
+
+    def table(self, quantities: Quantities, prob: float) -> pd.DataFrame:
+        """estimate, se, lower, upper and identified."""
+        errors = self._default_errors if quantities.is_default else self._errors(quantities)
+        ties = errors.at_ties if len(errors.at_ties) > 1 else None
+        table = describe_estimates(
+            errors.at_ties[0],
+            errors.model_se * errors.ratio,
+            ties,
+            prob,
+            quantities.scales,
+            quantities.offsets,
+        )
+        # A handful of rows can lie near a line by chance, and the curvature then misleads.
+        table.loc[rests_on_thin_pair(self.problem, quantities), ["se", "lower", "upper"]] = np.nan
+        return table.set_axis(column_index(quantities.labels))
+
+    @cached_property
+    def defaults(self) -> Quantities:
+        return default_quantities(blank_moments(self.problem))
+
+    @property
+    def default_ratios(self) -> np.ndarray:
+        return self._default_errors.ratio
+
+    def point_estimates(self) -> np.ndarray:
+        """Of the default quantities. They do not wait for the standard errors, unless some tie."""
+        if self.maximum.ties or self.tied:
+            return self.table(self.defaults, 0.95)["estimate"].to_numpy()
+        return self.at_ties(self.defaults)[0] + self.defaults.offsets
+
+    def summary(self, prob: float) -> pd.DataFrame:
+        """A row per mean, SD and correlation, with its fraction of missing information."""
+        problem, table, errors = self.problem, self.table(self.defaults, prob), self._default_errors
+        at = sections(problem.p)
+        sd, r = errors.at_ties[0, at.sds], errors.at_ties[0, at.pairs]
+        if_complete = np.r_[sd**2, sd**2 / 2, (1 - r**2) ** 2] / problem.n
+        # That variance is the one of a normal column, so it says nothing of the other types.
+        is_normal = np.array([name not in problem.types for name in problem.columns])
+        applies = is_normal[self.defaults.columns].all(axis=1) & table["se"].notna()
+        with np.errstate(divide="ignore", invalid="ignore"):
+            fmi = (1 - if_complete / errors.model_se**2).clip(0).round(6)
+        table.insert(4, "fmi", np.where(applies, fmi, np.nan))
+        return table
+
+    @property
+    def has_sandwich(self) -> bool:
+        """Whether the rows' scores are used, not the stand-in of `own_variances`."""
+        is_wanted = self.problem.spec.robust is True or self.problem.p <= MOST_COLUMNS
+        return self.maximum.curvature is not None and is_wanted
+
+    def variances(self, quantities: Quantities) -> Variances:
+        """From the full information. It needs `has_sandwich`."""
+        return self._default_variances if quantities.is_default else self._variances(quantities)
+
+    def linearisation(self) -> Linearisation:
+        by_model, by_source, scores = [], [], None
+        if self.maximum.curvature:
+            by_model = list(self._by_model())
+        if self.has_sandwich and self.problem.spec.robust:
+            by_source = list(self._by_source)
+            directions = np.eye(sum(len(each.base.mean) for each in by_source))
+            scores = self._scores._replace(matrix=self._scores.matrix @ self._loadings(directions))
+        return Linearisation(self._points, by_model, by_source, scores)
+
+    @cached_property
+    def _default_errors(self) -> Errors:
+        with progress("Computing standard errors"):
+            return self._errors(self.defaults)
+
+    @cached_property
+    def _default_variances(self) -> Variances:
+        return self._variances(self.defaults)
+
+    @one_blas_thread
+    def _errors(self, quantities: Quantities) -> Errors:
+        problem, at_ties = self.problem, self.at_ties(quantities)
+        unchanged = np.ones(at_ties.shape[1])
+        if self.maximum.curvature is None:
+            return Errors(at_ties, np.nan * unchanged, unchanged)
+        if problem.spec.robust and self.has_sandwich:
+            variances = self.variances(quantities)
+            model_se, ratio = np.sqrt(variances.model), widening(problem, quantities, variances)
+        else:
+            model_se, ratio = np.sqrt(self._model_variance(quantities)), unchanged
+            if problem.spec.robust:
+                ratio = widening(problem, quantities, own_variances(problem, quantities))
+        if problem.spec.robust == "auto":
+            ratio = np.where(is_categorical(problem, quantities), 1.0, ratio.clip(1))
+        return Errors(at_ties, model_se, ratio)
+
+    def _model_variance(self, quantities: Quantities) -> np.ndarray:
+        rows = self._jacobian(quantities, self._by_model())
+        return np.asarray(sum((each**2).sum(axis=0) for each in rows))
+
+    @one_blas_thread
+    def _variances(self, quantities: Quantities) -> Variances:
+        jacobian = np.vstack(list(self._jacobian(quantities, self._by_source)))
+        # Only under a shift do the model's directions differ from the sources of error.
+        model = self._model_variance(quantities) if self.problem.shifts else (jacobian**2).sum(0)
+        return Variances(model, *self._scores.variance(self._loadings(jacobian)))
+
+    def _jacobian(
+        self, quantities: Quantities, batches: Iterable[ShiftableMoments]
+    ) -> Iterator[np.ndarray]:
+        """The change of each quantity per standard error, a batch of directions at a time."""
+        estimate = self._points.evaluate(quantities, self.deltas)[0]
+        return ((each.evaluate(quantities, self.deltas) - estimate) / STEP for each in batches)
+
+    @property
+    def _curvature(self) -> Curvature:
+        assert self.maximum.curvature
+        return self.maximum.curvature
 
     @cached_property
     def _propagator(self) -> Propagator:
@@ -40,128 +218,63 @@ class MaximumLikelihood:
     @cached_property
     def _points(self) -> ShiftableMoments:
         """The estimate, then the points that tie with it."""
+        if self.stored:
+            return self.stored.points
         return self._propagator.exact(stacked([self.maximum.parameters, *self.maximum.ties]))
 
-    @cached_property
-    def tied(self) -> ShiftableMoments | None:
-        """The ties of the recorded values, where those are not the estimate's own."""
-        return None if self.problem.is_plain else tied_points(self.problem, self.exploration)
-
-    def at_ties(
-        self, function: Callable[[Moments], np.ndarray], deltas: Deltas | None = None
-    ) -> np.ndarray:
-        """A vector function at the estimate, then at each point that ties with it."""
-        values = function(self._points.moments(self.deltas if deltas is None else deltas))
-        if self.tied is None:
-            return values
-        others = function(self.tied.base)
-        return np.vstack([values, values[0] + others - others[0]])
+    def _by_model(self) -> Iterable[ShiftableMoments]:
+        """Moments along directions that are independent if the model holds."""
+        if self.stored:
+            return self.stored.by_model
+        if self.problem.shifts:
+            return self._by_model_under_shifts
+        if self.problem.p > MOST_COLUMNS:  # too large to keep
+            return self._propagator.by_source(self._curvature)
+        return self._by_source
 
     @cached_property
-    def _kept(self) -> list[ShiftableMoments]:
-        assert self.maximum.curvature
-        return list(self._propagator.of_perturbations(self.maximum.curvature.perturbations))
-
-    def _perturbations(self) -> Iterator[ShiftableMoments]:
-        assert self.maximum.curvature
-        if self.problem.p > 60 and not self.problem.shifts:  # too large to keep
-            return self._propagator.of_perturbations(self.maximum.curvature.perturbations)
-        return iter(self._kept)
-
-    @property
-    def deltas(self) -> list[float]:
-        return [
-            each.delta if isinstance(each.delta, float) else 0.0 for each in self.problem.shifts
-        ]
-
-    @property
-    def moments(self) -> Moments:
-        """A batch: the estimate, then its ties."""
-        return self._points.moments(self.deltas)
-
-    def measure(
-        self, function: Callable[[Moments], np.ndarray]
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-        """The estimate, the standard error and the values at the ties, of a vector function."""
-        values, perturbations = self.at_ties(function), None
-        if self.maximum.curvature:
-            perturbations = (function(each.moments(self.deltas)) for each in self._perturbations())
-        return (
-            values[0],
-            standard_errors(values[0], perturbations),
-            values if len(values) > 1 else None,
-        )
-
-    def describe(self, target: Target, prob: float, grid: Sequence[Deltas] = ()) -> pd.DataFrame:
-        """estimate, se, lower, upper and identified: one row, or one for each set of deltas."""
-        base, grid, perturbations = self._points.base, grid or [self.deltas], None
-        positions = target.positions(base)
-        values = np.hstack([self.at_ties(lambda m: target.evaluate(m)[:, None], at) for at in grid])
-        if self.maximum.curvature:
-            perturbations = (
-                np.column_stack([target.evaluate(few.moments(at)) for at in grid])
-                for few in (each.only(positions) for each in self._perturbations())
-            )
-        se, ties = standard_errors(values[0], perturbations), values if len(values) > 1 else None
-        return describe_estimates(
-            values[0], se, ties, prob, self.scale_of(target), target.offset(base)
-        )
-
-    def scale_of(self, target: Target) -> str:
-        if isinstance(target, Mean) and isinstance(self.problem.types.get(target.column), Binary):
-            return "logit"
-        return "fisher" if isinstance(target, Corr) else "plain"
+    def _by_model_under_shifts(self) -> list[ShiftableMoments]:
+        return list(self._propagator.by_model(self._curvature))
 
     @cached_property
-    def _headline(self) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-        with progress("Computing standard errors"):
-            return self.measure(headline)
+    def _by_source(self) -> Sequence[ShiftableMoments]:
+        """Moments along each of the parameters' directions, then each of the rows' own."""
+        if self.stored:
+            return self.stored.by_source
+        return list(self._propagator.by_source(self._curvature))
 
-    def statistic(self, name: str) -> np.ndarray:
-        """A column of `headline`. Estimates alone do not wait for the standard errors."""
-        if name == "estimate" and not (self.maximum.ties or self.tied):
-            return headline(self.moments)[0] + headline_offsets(self.moments)
-        return self.headline(0.95)[name].to_numpy()
+    @cached_property
+    def _scores(self) -> Scores:
+        if self.stored and self.stored.scores:
+            return self.stored.scores
+        return gather_scores(self.problem, _RowScores(self._curvature, self._propagator))
 
-    def headline(self, prob: float) -> pd.DataFrame:
-        """A row per mean, SD and correlation, with its fraction of missing information."""
-        problem, p = self.problem, self.problem.p
-        estimate, se, _ = self._headline
-        scales = [self.scale_of(Mean(name)) for name in problem.columns] + ["log"] * p
-        scales += ["fisher"] * (len(estimate) - 2 * p)
-        table = describe_estimates(
-            *self._headline, prob, np.array(scales), headline_offsets(self.moments)
-        )
+    def _loadings(self, jacobian: np.ndarray) -> np.ndarray:
+        if self.stored:
+            return jacobian
+        parameters = len(jacobian) - len(self._propagator.noise_root)
+        return np.vstack([self._curvature.loadings(jacobian[:parameters]), jacobian[parameters:]])
 
-        sd, r, (a, b) = estimate[p : 2 * p], estimate[2 * p :], np.triu_indices(p, 1)
-        if_complete = np.r_[sd**2, sd**2 / 2, (1 - r**2) ** 2] / problem.n
-        # That variance is the one of a normal column, so it says nothing of the other types.
-        normal = np.array([name not in problem.types for name in problem.columns])
-        normal = np.r_[normal, normal, normal[a] & normal[b]] & table["identified"]
-        with np.errstate(divide="ignore", invalid="ignore"):
-            table.insert(
-                4, "fmi", np.where(normal, (1 - if_complete / se**2).clip(0).round(6), np.nan)
-            )
-        return table.set_axis(headline_labels(problem.columns))
+
+@dataclass(frozen=True)
+class _RowScores:
+    """Each row's score in the parameters, then its part in the means over rows."""
+
+    curvature: Curvature
+    propagator: Propagator
+
+    def __call__(self, piece: Problem) -> Iterator[np.ndarray]:
+        own = self.propagator.row_loadings(piece)
+        for rows in chunks(piece.rows, piece.layout.width**2 // 2):
+            scores = self.curvature.row_scores(piece, rows)
+            yield np.hstack([scores, own[rows]]) if own.size else scores
 
 
 def estimate(
     problem: Problem, exploration: Exploration, *, asked: bool = True
 ) -> MaximumLikelihood:
     """Raises NoMaximumError, with the reason, where FIML has no answer."""
-    for mechanism in problem.mechanisms:
-        name, value = assumed_value(mechanism)
-        if isinstance(value, Normal):
-            raise NoMaximumError(
-                f"FIML takes no prior, and the {name} of {mechanism.column!r} has one. "
-                "Give it a number, or use the posterior."
-            )
-    for _, j in problem.shift_cells:
-        if problem.discrete[j]:
-            raise NoMaximumError(
-                f"FIML is not available for a Shift of the categorical column "
-                f"{problem.columns[j]!r}. Use the posterior."
-            )
+    _require_supported(problem)
     if exploration.failure and not problem.discrete.any():
         raise type(exploration.failure)(*exploration.failure.args)
     if problem.is_plain:
@@ -172,17 +285,36 @@ def estimate(
         raise NoMaximumError(f"FIML does not exist. {' '.join(each.message for each in separated)}")
     try:
         with progress("Maximising the likelihood"):
-            return MaximumLikelihood(
-                problem, exploration, quasi_newton.maximise(problem, exploration, asked=asked)
-            )
+            maximum = quasi_newton.maximise(problem, exploration, asked=asked)
     except NoMaximumError as error:
         raise type(error)(" ".join([str(error), *(each.message for each in separated)])) from None
+    return MaximumLikelihood(problem, exploration, maximum)
 
 
-def estimate_or_reason(
+def _require_supported(problem: Problem) -> None:
+    for mechanism in problem.mechanisms:
+        if mechanism.needs_pymc:
+            raise NoMaximumError(
+                f"FIML is not available for {type(mechanism).__name__}, which is declared only in "
+                "PyMC. Use the posterior."
+            )
+        if isinstance(mechanism.value, Normal):
+            raise NoMaximumError(
+                f"FIML takes no prior, and the {mechanism.parameter} of {mechanism.columns[0]!r} "
+                "has one. Give it a number, or use the posterior."
+            )
+    if latent := [problem.columns[j] for _, j in problem.shift_cells if problem.discrete[j]]:
+        raise NoMaximumError(
+            f"FIML is not available for a Shift of the categorical column {latent[0]!r}. Use the "
+            "posterior."
+        )
+
+
+@one_blas_thread
+def estimate_if_possible(
     problem: Problem, exploration: Exploration, *, asked: bool = False
-) -> MaximumLikelihood | str:
+) -> MaximumLikelihood | Unavailable:
     try:
         return estimate(problem, exploration, asked=asked)
     except NoMaximumError as error:
-        return str(error)
+        return Unavailable(str(error))

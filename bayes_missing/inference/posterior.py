@@ -1,71 +1,50 @@
 """The posterior of a problem, and of any function of its moments."""
 
-import secrets
-from collections.abc import Callable
-from dataclasses import dataclass
-from enum import IntEnum
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from bayes_missing.arguments import require_count
-from bayes_missing.assumptions import Normal, Prior
-from bayes_missing.bayes.sampling import Run, sample
+from bayes_missing.bayes.run import Run
+from bayes_missing.bayes.sampling import sample
 from bayes_missing.bayes.settings import Sampler
-from bayes_missing.errors import DataError
+from bayes_missing.errors import ConvergenceWarning, announce
+from bayes_missing.inference.companion import Companion
+from bayes_missing.inference.moment_draws import Margins, MomentDraws, describe_margins
 from bayes_missing.inference.propagation import Propagator
-from bayes_missing.inference.shift import ShiftableMoments
-from bayes_missing.inference.summaries import describe_draws, withheld
+from bayes_missing.inference.summaries import as_estimates
 from bayes_missing.inference.ties import tied_points
 from bayes_missing.likelihood.parameters import Parameters
-from bayes_missing.ml.exploration import Exploration
-from bayes_missing.model.moments import Moments, headline, headline_labels, headline_offsets
+from bayes_missing.ml.exploration import Exploration, explore
+from bayes_missing.model.moments import Moments
+from bayes_missing.model.normal import Normal
+from bayes_missing.model.population import blank_moments
 from bayes_missing.model.problem import Problem
-from bayes_missing.targets.target import Target
-
-
-class Stream(IntEnum):
-    """Independent uses of the one seed, so that no result depends on what was asked before."""
-
-    SAMPLER, ROWS, DELTA, CELLS, IMPUTATION, CHECKS = range(6)
-
-
-def settle_seed(seed: int | None) -> int:
-    """The user's seed, or a fresh one that the result records."""
-    if seed is None:
-        return secrets.randbits(31)
-    require_count("seed", seed, 0)
-    return int(seed)
-
-
-def settle_prior(prior: Prior | None) -> Prior:
-    return _settle(prior, Prior)
-
-
-def settle_sampler(sampler: Sampler | None) -> Sampler:
-    return _settle(sampler, Sampler)
-
-
-def _settle[T](value: T | None, kind: type[T]) -> T:
-    if not isinstance(value, kind | None):
-        name = kind.__name__
-        raise DataError(f"`{name.lower()}` must be a bm.{name}(...), not {value!r}.")
-    return kind() if value is None else value
-
-
-def generator(seed: int, stream: Stream) -> np.random.Generator:
-    return np.random.default_rng([stream.value, seed])
+from bayes_missing.preparation.assemble import with_indicators
+from bayes_missing.runtime.seeds import Seed, Stream
+from bayes_missing.targets.quantities import Quantities, default_quantities, of_target
+from bayes_missing.targets.target import Target, require_target
+from bayes_missing.wording import listed
 
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
-    problem: Problem
-    exploration: Exploration
-    prior: Prior
+    companion: Companion
     sampler: Sampler
     seed: int
     run: Run
+    stored: MomentDraws | None = None  # of a saved fit, which must not be drawn again
+    _refits: dict[tuple[Hashable, ...], "Posterior"] = field(default_factory=dict)
+
+    @property
+    def problem(self) -> Problem:
+        return self.companion.problem
+
+    @property
+    def exploration(self) -> Exploration:
+        return self.companion.exploration
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -82,77 +61,110 @@ class Posterior:
         """The mean of the parameters."""
         return Parameters(*(part.mean(axis=(0, 1)) for part in self.run.parameters))
 
+    def generator(self, stream: Stream, seed: int | None = None) -> np.random.Generator:
+        """From the fit's own seed, unless another is given."""
+        return Seed(self.seed if seed is None else seed, self.problem.fingerprint).generator(stream)
+
+    def spaced(self, count: int, rng: np.random.Generator | None = None) -> np.ndarray:
+        """At most `count` positions in the flattened chains, as far apart as they can be."""
+        count = min(count, self.size)
+        start = rng.random() if rng else 0.0
+        return ((np.arange(count) + start) * self.size / count).astype(int)
+
     @cached_property
-    def mixture(self) -> ShiftableMoments:
+    def population(self) -> MomentDraws:
+        if self.stored:
+            return self.stored
         propagator = Propagator(self.problem, self.typical)
-        return propagator.of_draws(self.run.parameters.flat(), generator(self.seed, Stream.ROWS))
+        source = propagator.of_draws(self.run.parameters.flat(), self.generator(Stream.ROWS))
+        tied = tied_points(self.problem, self.exploration)
+        return MomentDraws(self.companion, source, self.deltas, self.shape, tied)
 
     @cached_property
     def deltas(self) -> np.ndarray:
         """(shift, draw of the flattened chains). The data say nothing of a delta."""
-        shape = (len(self.problem.shifts), self.size)
-        deltas = generator(self.seed, Stream.DELTA).standard_normal(shape)
-        for row, shift in zip(deltas, self.problem.shifts, strict=True):
-            if isinstance(shift.delta, Normal):
-                row[:] = shift.delta.mean + shift.delta.sd * row
-            else:
-                row[:] = shift.delta if isinstance(shift.delta, float) else 0.0
+        if self.stored:
+            return self.stored.deltas
+        deltas = self.generator(Stream.DELTA).standard_normal((len(self.problem.shifts), self.size))
+        for row, (_, delta, _) in zip(deltas, self.problem.shifts, strict=True):
+            row[:] = delta.mean + delta.sd * row if isinstance(delta, Normal) else delta
         return deltas
 
     @cached_property
     def moments(self) -> Moments:
-        """With leading axes (chain, draw)."""
-        return self.mixture.moments(list(self.deltas)).reshaped(*self.shape)
+        """The model's own joint draws, with leading axes (chain, draw)."""
+        return self.population.source.moments(list(self.deltas)).reshaped(*self.shape)
+
+    def refitted(self, problem: Problem) -> "Posterior":
+        """The same table under another prior, or other values of its mechanisms."""
+        return posterior(problem, self.exploration, self.sampler, self.seed)
+
+    def taking(self, indicators: tuple[Hashable, ...]) -> "Posterior":
+        """The fit in which those columns of two categories are zeros and ones."""
+        if indicators and indicators not in self._refits:
+            problem = replace(
+                with_indicators(self.problem, indicators), fingerprint=self.problem.fingerprint
+            )
+            refit = posterior(problem, explore(problem), self.sampler, self.seed)
+            self._refits[indicators] = refit
+            if not refit.run.diagnostics.ok:
+                text = f"With {listed(indicators)} as 0 and 1: {refit.run.diagnostics!r}"
+                announce([ConvergenceWarning(text)])
+        return self._refits.get(indicators, self)
+
+    def table(self, quantities: Quantities, prob: float) -> pd.DataFrame:
+        """estimate, se, lower, upper and identified."""
+        return as_estimates(describe_margins(self._margins(quantities), quantities, prob))
+
+    def summarise(self, target: Target, prob: float) -> pd.Series:
+        return as_estimates(self.describe(target, prob))
+
+    def describe(self, target: Target, prob: float) -> pd.Series:
+        """mean, sd, median, lower and upper."""
+        return describe_margins(*self._of_target(target), prob).drop(columns="identified").iloc[0]
+
+    def draws(self, target: Target) -> np.ndarray:
+        """As (chain, draw)."""
+        margins, quantities = self._of_target(target)
+        return margins.draws[..., 0] + quantities.offsets[0]
+
+    def _of_target(self, target: Target) -> tuple[Margins, Quantities]:
+        fit = self.taking(require_target(target).indicators(blank_moments(self.problem)))
+        quantities = of_target(target, blank_moments(fit.problem))
+        return fit.population.margins(quantities), quantities
+
+    def _margins(self, quantities: Quantities) -> Margins:
+        return (
+            self.default_margins if quantities.is_default else self.population.margins(quantities)
+        )
 
     @cached_property
-    def tied(self) -> ShiftableMoments | None:
-        """Points that the recorded values cannot tell apart, if there are any."""
-        return tied_points(self.problem, self.exploration)
-
-    def at_ties(self, function: Callable[[Moments], np.ndarray]) -> np.ndarray | None:
-        return function(self.tied.moments(list(self.deltas.mean(axis=1)))) if self.tied else None
-
-    def describe(
-        self, function: Callable[[Moments], np.ndarray], prob: float, offset: np.ndarray | float
-    ) -> pd.DataFrame:
-        """mean, sd, median, lower, upper and identified, for each entry of a vector function."""
-        table = describe_draws(function(self.moments), prob, offset)
-        return withheld(table, self.at_ties(function))
-
-    def describe_target(self, target: Target, prob: float) -> pd.Series:
-        offset = target.offset(self.moments)
-        table = self.describe(lambda moments: target.evaluate(moments)[..., None], prob, offset)
-        return table.drop(columns="identified").iloc[0].rename(target.label)
+    def defaults(self) -> Quantities:
+        return default_quantities(blank_moments(self.problem))
 
     @cached_property
-    def _headlines(self) -> dict[float, pd.DataFrame]:
-        return {}
+    def default_margins(self) -> Margins:
+        return self.population.margins(self.defaults)
 
-    def statistic(self, name: str) -> np.ndarray:
-        """A column of `headline`."""
-        return self.headline()[name].to_numpy()
+    @property
+    def default_ratios(self) -> np.ndarray:
+        return self.default_margins.ratios
 
-    def headline(self, prob: float = 0.95) -> pd.DataFrame:
+    def point_estimates(self) -> np.ndarray:
+        """The medians of the default quantities, which do not wait for the widening."""
+        return self._medians
+
+    @cached_property
+    def _medians(self) -> np.ndarray:
+        margins = self.population.margins(self.defaults, widen=False)
+        return np.where(margins.identified, margins.medians + self.defaults.offsets, np.nan)
+
+    def summary(self, prob: float) -> pd.DataFrame:
         """A row per mean, SD and correlation."""
-        if prob not in self._headlines:
-            table = self.describe(headline, prob, headline_offsets(self.moments))
-            self._headlines[prob] = table.set_axis(headline_labels(self.problem.columns))
-        return self._headlines[prob].copy()
-
-    def spaced(self, count: int, rng: np.random.Generator | None = None) -> np.ndarray:
-        """At most `count` positions in the flattened chains, as far apart as they can be."""
-        count, start = min(count, self.size), rng.random() if rng else 0.0
-        return ((np.arange(count) + start) * self.size / count).astype(int)
+        return describe_margins(self.default_margins, self.defaults, prob)
 
 
-def posterior(
-    problem: Problem,
-    exploration: Exploration,
-    prior: Prior | None,
-    sampler: Sampler | None,
-    seed: int | None,
-) -> Posterior:
-    prior, sampler, seed = settle_prior(prior), settle_sampler(sampler), settle_seed(seed)
-    stream = np.random.SeedSequence([Stream.SAMPLER.value, seed])
-    run = sample(problem, exploration, prior, sampler, stream)
-    return Posterior(problem, exploration, prior, sampler, seed, run)
+def posterior(problem: Problem, exploration: Exploration, sampler: Sampler, seed: int) -> Posterior:
+    stream = Seed(seed, problem.fingerprint).sequence(Stream.SAMPLER)
+    run = sample(problem, exploration, sampler, stream)
+    return Posterior(Companion(problem, exploration), sampler, seed, run)

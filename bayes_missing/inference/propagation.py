@@ -1,14 +1,15 @@
 """Carry the uncertainty of the parameters, and of the rows, to the population's moments."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from bayes_missing.inference.shift import ShiftableMoments, Shifter, latent_cells
+from bayes_missing.inference.shift import ErrorParts, ShiftableMoments, Shifter, latent_cells
 from bayes_missing.likelihood.parameters import Parameters
-from bayes_missing.ml.maximum import STEP
+from bayes_missing.ml.maximum import STEP, Curvature
 from bayes_missing.model.population import Population
 from bayes_missing.model.problem import Problem
 
@@ -17,67 +18,106 @@ from bayes_missing.model.problem import Problem
 BOOTSTRAP_ROWS = 500
 
 
+class Reference(NamedTuple):
+    """What a posterior sample says of the score's part in a shift's error."""
+
+    centre: np.ndarray
+    parts: ErrorParts
+
+
+def _reference(shifter: Shifter, scored: np.ndarray) -> Reference:
+    centre = scored.mean(axis=0)
+    return Reference(centre, shifter.split_error([(scored - centre) / np.sqrt(len(scored))]))
+
+
 class Propagator:
-    """Maps flat batches of parameters near `typical` to mixtures."""
+    """Maps flat batches of parameters near `typical` to the population's moments."""
 
     def __init__(self, problem: Problem, typical: Parameters) -> None:
         self.problem, self.typical = problem, typical
         self.population = Population(problem, typical)
         self.shifter = None
-        self._blend: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
         if problem.shifts:
             self.shifter = Shifter(problem, typical, self.population.moments(typical.flat())[0])
 
     def exact(self, sets: Parameters) -> ShiftableMoments:
         """With the rows taken as the population: for point estimates."""
-        mixture = ShiftableMoments(self.problem, *self.population.moments(sets))
+        unshifted = self._unshifted(sets)
         if self.shifter is None:
-            return mixture
+            return unshifted
         sums, scored = self.shifter.responses(sets)
-        return self.shifter.mixture(mixture, sums, np.zeros_like(scored))
+        return self.shifter.shiftable(unshifted, sums, np.zeros_like(scored))
 
-    def of_draws(self, sets: Parameters, rng: np.random.Generator) -> ShiftableMoments:
-        """For posterior draws. The rows vary by the Bayesian bootstrap (Rubin 1981)."""
-        return self.of_row_errors(sets, self._bootstrap(len(sets.cov), rng), rng)
-
-    def of_row_errors(
-        self, sets: Parameters, row_errors: np.ndarray, rng: np.random.Generator
+    def of_draws(
+        self,
+        sets: Parameters,
+        rng: np.random.Generator,
+        row_errors: np.ndarray | None = None,
+        reference: Reference | None = None,
     ) -> ShiftableMoments:
-        """The first call must have a whole posterior sample, which sets the scale of later ones."""
-        on_covariates, on_shifts = self._split(row_errors)
-        mixture = ShiftableMoments(self.problem, *self.population.moments(sets, on_covariates))
-        if self.shifter is None:
-            return mixture
-        sums, scored = self.shifter.responses(sets)
-        if self._blend is None:
-            centre = scored.mean(axis=0)
-            self._blend = centre, *self.shifter.blend([(scored - centre) / np.sqrt(len(scored))])
-        centre, follow, add = self._blend
-        mixture = self.shifter.mixture(mixture, sums, (scored - centre) @ follow + on_shifts @ add)
-        return replace(mixture, latent=latent_cells(self.problem, sets, rng))
+        """For posterior draws. The rows vary by the Bayesian bootstrap (Rubin 1981).
 
-    def of_perturbations(
-        self, perturbations: Callable[[], Iterator[Parameters]]
-    ) -> Iterator[ShiftableMoments]:
-        """For FIML: mixtures `STEP` standard errors away, along each source of error in turn."""
-        row_errors = STEP * self.noise_root
+        A few draws on their own need their `row_errors`, and the `reference` of a whole sample.
+        """
+        if row_errors is None:
+            row_errors = self._bootstrap(len(sets.cov), rng)
         on_covariates, on_shifts = self._split(row_errors)
-        unmoved = self.typical.flat().at(np.zeros(len(row_errors), int))
+        unshifted = self._unshifted(sets, on_covariates)
         if self.shifter is None:
-            yield from map(self.exact, perturbations())
-            if len(row_errors):
-                yield ShiftableMoments(
-                    self.problem, *self.population.moments(unmoved, on_covariates)
-                )
-            return
-        sums, scored = self.shifter.responses(self.typical.flat())
-        responses = [self.shifter.responses(sets) for sets in perturbations()]
-        follow, add = self.shifter.blend((moved - scored) / STEP for _, moved in responses)
-        for sets, (moved_sums, moved) in zip(perturbations(), responses, strict=True):
-            mixture = ShiftableMoments(self.problem, *self.population.moments(sets))
-            yield self.shifter.mixture(mixture, moved_sums, (moved - scored) @ follow)
-        mixture = ShiftableMoments(self.problem, *self.population.moments(unmoved, on_covariates))
-        yield self.shifter.mixture(mixture, sums.repeat(len(row_errors), axis=0), on_shifts @ add)
+            return unshifted
+        sums, scored = self.shifter.responses(sets)
+        centre, parts = reference or _reference(self.shifter, scored)
+        error = (scored - centre) @ parts.from_score + on_shifts @ parts.from_noise
+        shiftable = self.shifter.shiftable(unshifted, sums, error)
+        return replace(shiftable, latent=latent_cells(self.problem, sets, rng))
+
+    def reference(self, sets: Parameters) -> Reference | None:
+        """Of a whole posterior sample; None without a shift, where none is needed."""
+        if self.shifter is None:
+            return None
+        return _reference(self.shifter, self.shifter.responses(sets)[1])
+
+    def by_source(self, curvature: Curvature) -> Iterator[ShiftableMoments]:
+        """For FIML: moments `STEP` standard errors away, in the parameters and then in the rows."""
+        yield from map(self.exact, curvature.perturbations())
+        if len(self.noise_root):
+            yield self._by_rows(None)
+
+    def by_model(self, curvature: Curvature) -> Iterator[ShiftableMoments]:
+        """The same under a shift, with the rows' error split so that the two are independent."""
+        assert self.shifter
+        scored = self.shifter.responses(self.typical.flat())[1]
+        responses = [self.shifter.responses(sets) for sets in curvature.perturbations()]
+        parts = self.shifter.split_error((moved - scored) / STEP for _, moved in responses)
+        for sets, (sums, moved) in zip(curvature.perturbations(), responses, strict=True):
+            error = (moved - scored) @ parts.from_score
+            yield self.shifter.shiftable(self._unshifted(sets), sums, error)
+        yield self._by_rows(parts.from_noise)
+
+    def row_loadings(self, piece: Problem) -> np.ndarray:
+        """How far each row of a piece moves the means over rows, along each row of `noise_root`."""
+        if self.population.q > 1:  # such a table is one piece
+            contributions = self._contributions
+        elif self.shifter:
+            contributions = self.shifter.contributions(piece) - self.shifter.mean
+        else:
+            return np.empty((piece.rows, 0))
+        return contributions @ np.linalg.pinv(self.noise_root, rtol=1e-7) / self.problem.rows
+
+    def _unshifted(
+        self, sets: Parameters, row_errors: np.ndarray | None = None
+    ) -> ShiftableMoments:
+        return ShiftableMoments(self.problem, *self.population.moments(sets, row_errors))
+
+    def _by_rows(self, from_noise: np.ndarray | None) -> ShiftableMoments:
+        on_covariates, on_shifts = self._split(STEP * self.noise_root)
+        typical, count = self.typical.flat(), len(on_shifts)
+        unshifted = self._unshifted(typical.at(np.zeros(count, int)), on_covariates)
+        if self.shifter is None:
+            return unshifted
+        sums = self.shifter.responses(typical)[0].repeat(count, axis=0)
+        error = on_shifts if from_noise is None else on_shifts @ from_noise
+        return self.shifter.shiftable(unshifted, sums, error)
 
     def _split(self, row_errors: np.ndarray) -> list[np.ndarray]:
         return np.hsplit(

@@ -5,15 +5,19 @@ from collections.abc import Callable, Hashable
 import numpy as np
 import pandas as pd
 
-from bayes_missing.inference.maximum_likelihood import MaximumLikelihood, estimate_or_reason
-from bayes_missing.inference.posterior import Posterior, posterior
+from bayes_missing.inference.maximum_likelihood import MaximumLikelihood, estimate_if_possible
+from bayes_missing.inference.posterior import Posterior
+from bayes_missing.inference.protocol import COLUMNS, Unavailable
 from bayes_missing.inference.separation import separations
-from bayes_missing.inference.summaries import describe_draws, describe_estimates, standard_errors
+from bayes_missing.inference.summaries import (
+    as_estimates,
+    describe_draws,
+    describe_estimates,
+)
 from bayes_missing.likelihood.parameters import Parameters, stacked
-from bayes_missing.model.moments import column_index
+from bayes_missing.ml.maximum import STEP
+from bayes_missing.model.labels import column_index
 from bayes_missing.model.problem import Problem
-
-COLUMNS = ["estimate", "se", "lower", "upper"]
 
 
 def slopes(problem: Problem, sets: Parameters) -> np.ndarray:
@@ -44,19 +48,19 @@ def term_names(problem: Problem) -> list[tuple[Hashable, Hashable]]:
 
 def coefficients(problem: Problem, sets: Parameters, *, heckman: bool = False) -> np.ndarray:
     """Each equation's intercept and terms in the data's units: a and g, or Heckman's γ."""
-    size, q = problem.p + len(problem.selections), problem.structure.q
+    layout = problem.layout
     parts = []
     for k, (y, terms) in enumerate(zip(problem.structure.selected, problem.terms, strict=True)):
         row = sets.selection[..., k, :].copy()
         if heckman:  # put the regression of y on the rest in the place of y
             slope, precision = row[..., y, None].copy(), np.linalg.inv(sets.cov)[..., y, :]
             contrast = precision / precision[..., y, None]
-            row[..., : problem.p] -= slope * contrast
-            row[..., size : size + q] += slope * (contrast[..., None, :] @ sets.coef)[..., 0, :]
+            row[..., layout.columns] -= slope * contrast
+            row[..., layout.design] += slope * (contrast[..., None, :] @ sets.coef)[..., 0, :]
             row /= np.sqrt(1 + slope**2 / precision[..., y, None])
         per_unit = row[..., [term.position for term in terms]] / [term.scale for term in terms]
         parts += [
-            (row[..., size] - per_unit @ [term.centre for term in terms])[..., None],
+            (row[..., layout.constant] - per_unit @ [term.centre for term in terms])[..., None],
             per_unit,
         ]
     return np.concatenate(parts, axis=-1)
@@ -68,26 +72,28 @@ def _describe(
     prob: float,
     scale: str = "plain",
 ) -> pd.DataFrame:
+    """These are parameters of the model itself, and their intervals are the model's own."""
     if isinstance(result, Posterior):
         draws = function(result.run.parameters)
         table = describe_draws(draws - draws[0, 0], prob, draws[0, 0])  # a fixed slope stays exact
-        return table.rename(columns={"median": "estimate", "sd": "se"})[COLUMNS]
+        return as_estimates(table)[COLUMNS]
     peak = result.maximum
     values = function(stacked([peak.parameters, *peak.ties]))
-    nearby = map(function, peak.curvature.perturbations()) if peak.curvature else None
-    se = standard_errors(values[0], nearby)
+    se = np.full(values.shape[1], np.nan)
+    if peak.curvature:
+        changes = np.vstack([function(each) - values[0] for each in peak.curvature.perturbations()])
+        se = np.linalg.norm(changes, axis=0) / STEP
     return describe_estimates(values[0], se, values if peak.ties else None, prob, scale)[COLUMNS]
 
 
 def implied_shifts(problem: Problem, change: np.ndarray) -> np.ndarray:
-    """How far each selected column's missing values lie, on average, from their MAR prediction.
+    """How far each column's missing values lie, on average, from their MAR prediction.
 
     Only those values differ between the two fits, so it is the `change` in the column's mean
     divided by their share. Under truncation that share is not the population's.
     """
-    selected = problem.structure.selected
-    share = 1 - problem.observed_counts[selected] / problem.rows
-    return change[selected] / (np.nan if problem.truncated.any() else share)
+    share = 1 - problem.observed_counts / problem.rows
+    return change / np.where((share > 0) & (not problem.truncated.any()), share, np.nan)
 
 
 def _change_from_mar(result: MaximumLikelihood | Posterior) -> np.ndarray:
@@ -95,16 +101,20 @@ def _change_from_mar(result: MaximumLikelihood | Posterior) -> np.ndarray:
     if not (problem.structure.slope.any() or problem.structure.slope_sd.any()):
         return np.zeros(problem.p)
     if isinstance(result, Posterior):
-        mar = posterior(problem.under_mar(), exploration, result.prior, result.sampler, result.seed)
+        mar = result.refitted(problem.under_mar())
         return (result.moments.location - mar.moments.location).mean(axis=(0, 1))
-    if isinstance(ml := estimate_or_reason(problem.under_mar(), exploration, asked=True), str):
+    if isinstance(
+        ml := estimate_if_possible(problem.under_mar(), exploration, asked=True), Unavailable
+    ):
         return np.full(problem.p, np.nan)
     return result.moments.location[0] - ml.moments.location[0]
 
 
 def shifts_from_mar(result: MaximumLikelihood | Posterior) -> np.ndarray:
     """The `implied_shifts` of a fit, which take a second fit under MAR."""
-    return implied_shifts(result.problem, _change_from_mar(result))
+    return implied_shifts(result.problem, _change_from_mar(result))[
+        result.problem.structure.selected
+    ]
 
 
 def selection_table(result: MaximumLikelihood | Posterior, prob: float) -> pd.DataFrame:

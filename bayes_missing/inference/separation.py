@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_missing.assumptions import Censored, Ordinal
-from bayes_missing.likelihood.blocks import EXACT
+from bayes_missing.likelihood.blocks import COUPLED, EXACT
 from bayes_missing.model.problem import Problem
 from bayes_missing.wording import listed, quoted
 
@@ -68,17 +67,28 @@ def pinned_columns(problem: Problem) -> dict[int, np.ndarray]:
     """Typed columns that covariates push to an end, each with the direction of its free effects."""
     found = {}
     for j, name in enumerate(problem.columns if problem.covariates.terms else ()):
-        kind, values = problem.types.get(name), problem.table.values[:, j]
-        if isinstance(kind, Ordinal | Censored):
-            low, high = (
-                kind.bounds if isinstance(kind, Censored) else (0, problem.structure.cuts[j])
-            )
+        if name in problem.types:
             x = np.column_stack([np.ones(problem.rows), problem.covariates.values])
-            signed = np.unique(np.vstack([x[values > low], -x[values < high]]), axis=0)
+            bounded_below, bounded_above = _bounded_sides(problem, j)
+            signed = np.unique(np.vstack([x[bounded_below], -x[bounded_above]]), axis=0)
             if (direction := _separating_direction(signed)) is not None:
                 margins = signed @ direction
                 found[j] = direction / margins[margins > 1e-6].min()
     return found
+
+
+def _bounded_sides(problem: Problem, j: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows in which column j is known to lie above something, and below something."""
+    status, bins, edges = (
+        problem.cells.status[:, j],
+        problem.cells.bins[:, j],
+        problem.structure.edges,
+    )
+    exact, is_interval = status == EXACT, status == COUPLED
+    if not is_interval.any():
+        return exact, exact
+    below, above = (exact | is_interval & np.isfinite(edges[bins + side]) for side in (0, 1))
+    return below, above
 
 
 def _separating_direction(signed: np.ndarray) -> np.ndarray | None:

@@ -13,6 +13,7 @@ uncertain, and their errors go with those of the parameters:
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,7 +25,9 @@ from bayes_missing.likelihood.parameters import Parameters
 from bayes_missing.model.moments import Moments
 from bayes_missing.model.population import described, thresholds
 from bayes_missing.model.problem import Problem
+from bayes_missing.model.rows import given_the_rest
 from bayes_missing.runtime.threads import checkpoint, cores, in_parallel
+from bayes_missing.targets.quantities import Quantities
 
 
 @dataclass(frozen=True)
@@ -41,9 +44,22 @@ class ShiftableMoments:
     latent: dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]] | None = None
 
     def only(self, positions: Sequence[int]) -> "ShiftableMoments":
-        """For some of the columns, which makes each shift cheaper."""
-        cross = None if self.cross is None else self.cross[..., sorted(set(positions))]
-        return replace(self, base=self.base.only(positions), cross=cross)
+        """For some of the problem's columns, which makes each shift cheaper."""
+        names = self.problem.columns + self.problem.covariates.terms
+        if len(positions) == len(self.base.names):
+            return self
+        kept = sorted({self.base.names.index(names[k]) for k in positions})
+        cross = None if self.cross is None else self.cross[..., kept]
+        return replace(self, base=self.base.only(kept), cross=cross)
+
+    def evaluate(self, quantities: Quantities, deltas: Sequence[float | np.ndarray]) -> np.ndarray:
+        """As (member of the batch, quantity). `deltas` hold wherever the quantities set none."""
+        few = self.only(quantities.positions)
+        parts = [
+            quantities.function(few.moments([own.get(s, delta) for s, delta in enumerate(deltas)]))
+            for own in quantities.deltas
+        ]
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
 
     def moments(self, deltas: Sequence[float | np.ndarray] = ()) -> Moments:
         """`deltas` has a number, or one for each member of the batch, for each shift."""
@@ -82,13 +98,20 @@ class ShiftableMoments:
         return self.share[:, k, None] * change
 
 
+class ErrorParts(NamedTuple):
+    """The matrices that take t and ν of `Shifter.split_error` to their parts of the error."""
+
+    from_score: np.ndarray
+    from_noise: np.ndarray
+
+
 class Shifter:
     """Estimates the moments of S. Positions refer to v = (columns, covariates, 1), standardised."""
 
     def __init__(self, problem: Problem, typical: Parameters, moments: Moments) -> None:
         self.problem, self.typical = problem, typical
-        p, size, q = problem.p, problem.p + len(problem.selections), problem.structure.q
-        self.in_z = np.r_[:p, size + 1 : size + q, size]
+        layout, q = problem.layout, problem.structure.q
+        self.in_z = np.r_[layout.columns, layout.covariates, layout.constant]
         self.scale = np.r_[problem.units[1], problem.covariates.scale]
         exact = [name not in problem.types for name in problem.columns]
         complete = np.r_[(problem.observed_counts == problem.rows) & exact, np.ones(q, bool)]
@@ -170,24 +193,27 @@ class Shifter:
         scored = cuts @ self.edges.T - np.concatenate(traces) / 2
         return np.concatenate(sums)[..., self.in_z] / self.problem.rows, scored
 
-    def blend(self, scored: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        """The matrices that take the score's part and pure noise to an error of the right size.
+    def split_error(self, scored: Iterable[np.ndarray]) -> ErrorParts:
+        """How to make up the sampling error e of the means over rows.
 
-        `scored` has batches of rows whose cross-products add up to the covariance of that part.
+        Let V be its covariance, and t its regression on the model's score, which the parameters
+        carry. `scored` has batches of rows whose cross-products add up to the covariance of t.
+        Choose axes in which V is I and that covariance is diagonal, with entries λ. For independent
+        noise ν of covariance V, e = t + √(1 − λ) ν then has variance 1 along each axis and the
+        right covariance with the parameters. In a small sample λ can pass 1; then e = t / √λ.
         """
         values, vectors = np.linalg.eigh(self.covariance)
         keep = values > 1e-12 / self.problem.rows
-        white, colour = (
-            vectors[:, keep] / np.sqrt(values[keep]),
-            (vectors[:, keep] * np.sqrt(values[keep])).T,
+        whiten = vectors[:, keep] / np.sqrt(values[keep])
+        unwhiten = (vectors[:, keep] * np.sqrt(values[keep])).T
+        explained, axes = np.linalg.eigh(sum((t @ whiten).T @ (t @ whiten) for t in scored))
+        whiten, unwhiten = whiten @ axes, axes.T @ unwhiten
+        return ErrorParts(
+            from_score=(whiten / np.sqrt(explained.clip(1))) @ unwhiten,
+            from_noise=(whiten * np.sqrt(1 - explained.clip(0, 1))) @ unwhiten,
         )
-        shares, turn = np.linalg.eigh(sum((rows @ white).T @ (rows @ white) for rows in scored))
-        white, colour = white @ turn, turn.T @ colour
-        return (white / np.sqrt(shares.clip(1))) @ colour, (
-            white * np.sqrt(1 - shares.clip(0, 1))
-        ) @ colour
 
-    def mixture(
+    def shiftable(
         self, unshifted: ShiftableMoments, sums: np.ndarray, error: np.ndarray
     ) -> ShiftableMoments:
         products, (count, groups, _) = self._products(unshifted.base), sums.shape
@@ -225,7 +251,6 @@ def latent_cells(
             completer = Completer(problem.cells.take(rows), rng, sweeps=5)
             means, sd = np.empty((len(sets.cov), len(rows))), np.empty(len(sets.cov))
             for i, each in enumerate(sets.each()):
-                row, z = each.precision()[0][j], completer(each)
-                means[i], sd[i] = z[:, j] - z @ row / row[j], row[j] ** -0.5
+                means[i], sd[i] = given_the_rest(each, completer(each), j)
             found[k] = means, sd, thresholds(problem, sets, j)
     return found

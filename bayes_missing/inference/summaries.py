@@ -1,13 +1,12 @@
 """Tables of estimates with their uncertainty, from draws or from the delta method."""
 
-from collections.abc import Iterable
 from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
 
 from bayes_missing.arguments import tails
-from bayes_missing.ml.maximum import STEP
+from bayes_missing.targets.scales import on_scales
 
 
 def is_determined(at_ties: np.ndarray | None, uncertainty: np.ndarray) -> np.ndarray:
@@ -17,36 +16,48 @@ def is_determined(at_ties: np.ndarray | None, uncertainty: np.ndarray) -> np.nda
     return np.ptp(at_ties, axis=0) <= 1e-3 * np.nan_to_num(uncertainty) + 1e-12 * np.abs(at_ties[0])
 
 
+def by_quantity(draws: np.ndarray) -> np.ndarray:
+    """Draws of shape (..., quantity) as a new array with a row for each quantity."""
+    return np.array(draws.reshape(int(np.prod(draws.shape[:-1])), -1).T, order="C")
+
+
+def quantile(ordered: np.ndarray, share: float) -> np.ndarray:
+    """Of each row of sorted draws."""
+    below, part = divmod(share * (ordered.shape[1] - 1), 1)
+    left, right = ordered[:, int(below)], ordered[:, min(int(below) + 1, ordered.shape[1] - 1)]
+    return left + part * (right - left)
+
+
 def describe_draws(
     draws: np.ndarray, prob: float, offset: np.ndarray | float = 0.0
 ) -> pd.DataFrame:
     """For draws of shape (..., quantity): mean, sd, median, lower and upper of each."""
+    return describe_ordered(np.sort(by_quantity(draws), axis=1), prob, offset)
+
+
+def describe_ordered(ordered: np.ndarray, prob: float, offset: np.ndarray | float) -> pd.DataFrame:
     lower, upper = tails(prob)
-    # A full sort is vectorised, and faster than the selection that np.quantile does.
-    ordered = np.array(draws.reshape(int(np.prod(draws.shape[:-1])), -1).T, order="C")
-    ordered.sort(axis=1)
     table = {"mean": ordered.mean(axis=1) + offset, "sd": ordered.std(axis=1, ddof=1)}
     for name, share in (("median", 0.5), ("lower", lower), ("upper", upper)):
-        below, part = divmod(share * (ordered.shape[1] - 1), 1)
-        left, right = ordered[:, int(below)], ordered[:, min(int(below) + 1, ordered.shape[1] - 1)]
-        table[name] = left + part * (right - left) + offset
+        table[name] = quantile(ordered, share) + offset
     return pd.DataFrame(table)
 
 
-def withheld(table: pd.DataFrame, at_ties: np.ndarray | None) -> pd.DataFrame:
+def as_estimates[T: (pd.DataFrame, pd.Series)](described: T) -> T:
+    """A posterior's summary under the names that FIML's has."""
+    names = {"median": "estimate", "sd": "se"}
+    if isinstance(described, pd.Series):
+        return described.rename(names)
+    return described.rename(columns=names)
+
+
+def withheld(table: pd.DataFrame, identified: np.ndarray) -> pd.DataFrame:
     """A posterior table without the point estimates that the data do not determine."""
-    identified = is_determined(at_ties, table["sd"].to_numpy())
     return table.assign(
         mean=table["mean"].where(identified),
         median=table["median"].where(identified),
         identified=identified,
     )
-
-
-def standard_errors(estimate: np.ndarray, perturbations: Iterable[np.ndarray] | None) -> np.ndarray:
-    if perturbations is None:
-        return np.full(len(estimate), np.nan)
-    return np.sqrt(sum((((values - estimate) / STEP) ** 2).sum(axis=0) for values in perturbations))
 
 
 def describe_estimates(
@@ -65,15 +76,9 @@ def describe_estimates(
     identified = is_determined(at_ties, se)
     value, se = np.where(identified, estimate, np.nan), np.where(identified, se, np.nan)
     table = {"estimate": value + offset, "se": se}
+    centre, slope = on_scales("forward", scales, value), on_scales("slope", scales, value)
     for name, share in zip(("lower", "upper"), tails(prob), strict=True):
-        step = NormalDist().inv_cdf(share) * se
-        with np.errstate(all="ignore"):
-            ends = {
-                "plain": value + step + offset,
-                "log": value * np.exp(step / value),
-                "fisher": np.tanh(np.arctanh(value) + step / (1 - value**2)),
-                "logit": 1 / (1 + (1 / value - 1) * np.exp(-step / (value * (1 - value)))),
-            }
-        chosen = [np.broadcast_to(np.asarray(scales) == kind, value.shape) for kind in ends]
-        table[name] = np.select(chosen, list(ends.values()))
+        with np.errstate(invalid="ignore"):
+            end = centre + NormalDist().inv_cdf(share) * se * slope
+        table[name] = on_scales("inverse", scales, end) + offset
     return pd.DataFrame(table | {"identified": identified})

@@ -7,22 +7,22 @@ ones, so they withhold the same numbers.
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 
 from bayes_missing.errors import IdentificationWarning
 from bayes_missing.inference.propagation import Propagator
 from bayes_missing.inference.separation import pinned_columns
 from bayes_missing.inference.shift import ShiftableMoments
+from bayes_missing.inference.widening import thin_pairs
 from bayes_missing.likelihood.parameters import stacked
 from bayes_missing.ml.blind_spots import pair_bounds
 from bayes_missing.ml.exploration import Exploration
 from bayes_missing.model.moments import correlation
 from bayes_missing.model.problem import Problem
 from bayes_missing.model.space import starting_point
+from bayes_missing.targets.quantities import default_labels
 from bayes_missing.wording import listed, quoted
 
 MOST_NAMED = 10
-FEW_SHARED_ROWS = 10
 FAR = 12.0  # latent SDs; as good as infinite
 
 
@@ -32,7 +32,9 @@ def tied_points(problem: Problem, exploration: Exploration) -> ShiftableMoments 
     if not (exploration.ties or pinned):
         return None
     problem = problem if problem.is_plain else problem.under_mar()
-    ties = (exploration.guess, *exploration.ties, *[exploration.guess] * bool(pinned))
+    ties = [exploration.guess, *exploration.ties]
+    if pinned:
+        ties.append(exploration.guess)
     points = stacked([starting_point(problem, each) for each in ties])
     points.coef[:, problem.discrete, 0] = [each.coef[problem.discrete, 0] for each in ties]
     for j, direction in pinned.items():
@@ -41,10 +43,13 @@ def tied_points(problem: Problem, exploration: Exploration) -> ShiftableMoments 
     return Propagator(problem, points.at(0)).exact(points)
 
 
-def unidentified(problem: Problem, exploration: Exploration, table: pd.DataFrame) -> list[Warning]:
-    """The warning for a summary `table` with numbers withheld."""
-    lost = table.index[~table["identified"]]
-    if lost.empty:
+def unidentified(
+    problem: Problem, exploration: Exploration, estimates: np.ndarray
+) -> list[Warning]:
+    """The warning for the default quantities whose `estimates` are withheld."""
+    labels = default_labels(problem.columns)
+    lost = [labels[k] for k in np.flatnonzero(np.isnan(estimates))]
+    if not lost:
         return []
     cause = " ".join(_causes(problem, exploration)) or "More than one answer fits equally well."
     shown = ", ".join(lost[:20]) + (f" and {len(lost) - 20} more" if len(lost) > 20 else "")
@@ -97,19 +102,17 @@ def _blind_spot(problem: Problem, exploration: Exploration, b: int, weights: np.
     return f"{quoted(names[0])} is {quoted(levels[round(value)]) if levels else f'{value:.6g}'}"
 
 
-def thin_pairs(problem: Problem, exploration: Exploration) -> list[Warning]:
+def thinly_observed(problem: Problem, exploration: Exploration) -> list[Warning]:
     """Warn of pairs that share only a handful of rows, though each column has many more."""
-    rows = exploration.sums.rows
-    each = np.minimum.outer(rows.diagonal(), rows.diagonal())
-    pairs = np.argwhere(np.triu((rows > 0) & (rows < FEW_SHARED_ROWS) & (2 * rows < each)))
+    rows, pairs = exploration.sums.rows, np.argwhere(np.triu(thin_pairs(problem)))
     named = "; ".join(
         f"{quoted(problem.columns[a])} and {quoted(problem.columns[b])} in {rows[a, b]}"
         for a, b in pairs[:MOST_NAMED]
     )
-    more = f"; and {len(pairs) - MOST_NAMED} more pairs" * (len(pairs) > MOST_NAMED)
+    more = f"; and {len(pairs) - MOST_NAMED} more pairs" if len(pairs) > MOST_NAMED else ""
     text = (
         f"Some pairs are observed together in very few rows: {named}{more}. Their correlations "
-        "rest on those rows and on normality, and FIML's standard errors for them are far too "
-        "small. Use the posterior's interval."
+        "rest on those rows and on normality, and FIML can give them no standard error or "
+        "interval. Use the posterior's interval."
     )
     return [IdentificationWarning(text)] if len(pairs) else []

@@ -2,12 +2,12 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
 
 import numpy as np
-import pandas as pd
 
-from bayes_missing.wording import require_columns
+from bayes_missing.errors import DataError
+from bayes_missing.model.column_type import Types
+from bayes_missing.wording import listed, require_columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +28,8 @@ class Moments:
     cov: np.ndarray
     location: np.ndarray
     spread: np.ndarray
+    threshold: np.ndarray  # the lowest of a discrete column, on its latent scale; else 0
+    types: Types
 
     def positions(self, name: Hashable) -> list[int]:
         """Where a column or term is; a categorical covariate has several terms."""
@@ -35,6 +37,14 @@ class Moments:
         return [
             k for k, both in enumerate(zip(self.names, self.owners, strict=True)) if name in both
         ]
+
+    def position(self, name: Hashable) -> int:
+        """Where a column is, or a covariate of a single term."""
+        first, *more = self.positions(name)
+        if more:
+            terms = listed(self.names[k] for k in (first, *more))
+            raise DataError(f"{name!r} has several categories. Name one of {terms}.")
+        return first
 
     def only(self, positions: Sequence[int]) -> "Moments":
         keep = sorted(set(positions))
@@ -47,6 +57,8 @@ class Moments:
             self.cov[..., keep, :][..., keep],
             self.location[..., keep],
             self.spread[..., keep],
+            self.threshold[..., keep],
+            self.types,
         )
 
     def reshaped(self, *batch: int) -> "Moments":
@@ -57,11 +69,19 @@ class Moments:
             cov=self.cov.reshape(*batch, size, size),
             location=self.location.reshape(*batch, size),
             spread=self.spread.reshape(*batch, size),
+            threshold=self.threshold.reshape(*batch, size),
         )
 
     @property
     def corr(self) -> np.ndarray:
         return correlation(self.cov[..., : self.p, : self.p])
+
+
+def normal_moments(like: Moments, mean: np.ndarray, cov: np.ndarray) -> Moments:
+    """Those of plain numbers, with the names and centres of `like`."""
+    sd = np.sqrt(np.diagonal(cov, axis1=-2, axis2=-1))
+    nothing = np.zeros_like(mean)
+    return replace(like, mean=mean, cov=cov, location=mean, spread=sd, threshold=nothing, types={})
 
 
 def correlation(cov: np.ndarray) -> np.ndarray:
@@ -72,43 +92,13 @@ def correlation(cov: np.ndarray) -> np.ndarray:
     return corr
 
 
+def pair_correlations(cov: np.ndarray) -> np.ndarray:
+    """The upper triangle of `correlation`, row by row."""
+    sd = np.sqrt(np.diagonal(cov, axis1=-2, axis2=-1))
+    a, b = np.triu_indices(cov.shape[-1], 1)
+    return cov[..., a, b] / sd[..., a] / sd[..., b]
+
+
 def fisher_z(r: np.ndarray) -> np.ndarray:
     """Finite even at ±1."""
     return np.arctanh(r.clip(-1 + 1e-15, 1 - 1e-15))
-
-
-def headline(moments: Moments) -> np.ndarray:
-    """Each column's mean less its centre, then each SD, then the correlation of each pair."""
-    p, (a, b) = moments.p, np.triu_indices(moments.p, 1)
-    sd = np.sqrt(np.diagonal(moments.cov, axis1=-2, axis2=-1))
-    corr = moments.cov[..., a, b] / sd[..., a] / sd[..., b]
-    return np.concatenate([moments.location[..., :p], moments.spread[..., :p], corr], axis=-1)
-
-
-def headline_offsets(moments: Moments) -> np.ndarray:
-    p = moments.p
-    return np.r_[moments.centre[:p], np.zeros(p * (p + 1) // 2)]
-
-
-def headline_labels(columns: Sequence[Hashable]) -> list[str]:
-    return [f"{kind}[{name}]" for kind in ("mean", "sd") for name in columns] + [
-        f"corr[{a}, {b}]" for a, b in combinations(columns, 2)
-    ]
-
-
-def column_index(columns: Sequence[Hashable], name: str | None = None) -> pd.Index:
-    return pd.Index(list(columns), name=name, tupleize_cols=False)
-
-
-def pair_index(columns: Sequence[Hashable]) -> pd.MultiIndex:
-    index = column_index(columns)
-    a, b = np.triu_indices(len(columns), 1)
-    return pd.MultiIndex.from_arrays([index[a], index[b]], names=["feature", "other"])
-
-
-def square(pairs: np.ndarray, columns: Sequence[Hashable], diagonal: float) -> pd.DataFrame:
-    """A symmetric table from one value per pair."""
-    matrix = np.full((len(columns),) * 2, diagonal)
-    a, b = np.triu_indices(len(columns), 1)
-    matrix[a, b] = matrix[b, a] = pairs
-    return pd.DataFrame(matrix, column_index(columns), column_index(columns))

@@ -11,11 +11,9 @@ from functools import cached_property
 
 import numpy as np
 
-from bayes_missing.assumptions import Ordinal
 from bayes_missing.likelihood.blocks import group
 from bayes_missing.likelihood.e_step import e_step_rows
 from bayes_missing.likelihood.parameters import Parameters
-from bayes_missing.model.column_types import scores
 from bayes_missing.model.moments import Moments
 from bayes_missing.model.problem import Problem
 
@@ -101,19 +99,31 @@ class Population:
             for j in np.flatnonzero(problem.discrete)
         }
         mean, cov = mean * self.scale, cov * np.outer(self.scale, self.scale)
-        plain = Moments(
-            problem.columns + problem.covariates.terms,
-            problem.columns + problem.covariates.owners,
-            problem.p,
-            np.r_[problem.units[0], problem.covariates.centre],
-            mean,
-            cov,
-            mean,
-            mean,
-        )
+        threshold = np.zeros_like(mean)
+        for j in cumulative:
+            threshold[:, j] = thresholds(problem, sets, j)[:, 0]
+        plain = replace(blank_moments(problem), mean=mean, cov=cov, threshold=threshold)
         return described(
             problem, plain, lambda name: cumulative[problem.columns.index(name)]
         ), cumulative
+
+
+def blank_moments(problem: Problem) -> Moments:
+    """The names, centres and types, with no numbers yet: enough to look a target up."""
+    covariates = problem.covariates
+    zeros = np.zeros(problem.p + len(covariates.terms))
+    return Moments(
+        names=problem.columns + covariates.terms,
+        owners=problem.columns + covariates.owners,
+        p=problem.p,
+        centre=np.r_[problem.units[0], covariates.centre],
+        mean=zeros,
+        cov=np.diag(zeros),
+        location=zeros,
+        spread=zeros,
+        threshold=zeros,
+        types=problem.types,
+    )
 
 
 def thresholds(problem: Problem, sets: Parameters, j: int) -> np.ndarray:
@@ -128,9 +138,10 @@ def described(
     location = moments.mean.copy()
     spread = np.sqrt(np.diagonal(moments.cov, axis1=-2, axis2=-1))
     for k, name in enumerate(moments.names[: moments.p]):
-        if isinstance(kind := problem.types.get(name), Ordinal):
+        if name in problem.table.levels:
             below = np.maximum.accumulate(cumulative(name).clip(0, 1), axis=-1)
-            shares, values = np.diff(below, prepend=0.0, append=1.0), scores(kind)
+            shares = np.diff(below, prepend=0.0, append=1.0)
+            values = problem.scores(problem.columns.index(name))
             location[..., k] = shares @ values
             spread[..., k] = np.sqrt((shares * (values - location[..., k, None]) ** 2).sum(-1))
     return replace(moments, location=location, spread=spread)

@@ -2,18 +2,12 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from operator import add
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from bayes_missing.assumptions import (
-    ColumnType,
-    Normal,
-    Selection,
-    Shift,
-    Truncated,
-)
 from bayes_missing.likelihood.blocks import (
     ALONE,
     COUPLED,
@@ -25,9 +19,18 @@ from bayes_missing.likelihood.blocks import (
     plain_cells,
     stack,
 )
+from bayes_missing.likelihood.pair_sums import pair_sums
 from bayes_missing.likelihood.structure import Structure
-from bayes_missing.model import column_types
+from bayes_missing.model.column_type import ColumnType, Intervals, Types, type_of
+from bayes_missing.model.layout import Layout
+from bayes_missing.model.mechanism import Equation, Mechanism, Offset, equations_of, offsets_of
+from bayes_missing.model.normal import Normal
+from bayes_missing.model.prior import Scales
+from bayes_missing.model.spec import Spec
+from bayes_missing.runtime.seeds import digest
 from bayes_missing.table.covariates import DesignMatrix, no_design
+from bayes_missing.table.row_masks import row_mask
+from bayes_missing.table.shape import Shape
 from bayes_missing.table.table import Table
 
 
@@ -45,14 +48,39 @@ class Problem:
     """Everything that FIML and the posterior both start from."""
 
     table: Table
-    types: dict[Hashable, ColumnType]
+    spec: Spec  # resolved against the table
     covariates: DesignMatrix
     selectors: DesignMatrix  # complete columns that enter selection equations as recorded
-    selections: tuple[Selection, ...]
-    shifts: tuple[Shift, ...]
     centre: np.ndarray  # the observed mean and SD of each column
     scale: np.ndarray
     recorded: Blocks  # the values as recorded, standardised, under MAR
+    fingerprint: int
+
+    @property
+    def types(self) -> Types:
+        return self.spec.types
+
+    @property
+    def kinds(self) -> list[ColumnType]:
+        """The type of every column."""
+        return [type_of(self.types, name) for name in self.columns]
+
+    @property
+    def mechanisms(self) -> tuple[Mechanism, ...]:
+        return self.spec.mechanisms
+
+    @cached_property
+    def selections(self) -> list[Equation]:
+        return equations_of(self.mechanisms)
+
+    @cached_property
+    def shifts(self) -> list[Offset]:
+        return offsets_of(self.mechanisms)
+
+    @property
+    def layout(self) -> Layout:
+        terms = len(self.covariates.terms), len(self.selectors.terms)
+        return Layout(self.p, len(self.selections), *terms)
 
     @property
     def columns(self) -> tuple[Hashable, ...]:
@@ -78,7 +106,7 @@ class Problem:
 
     @property
     def truncated(self) -> np.ndarray:
-        return np.array([isinstance(self.types.get(name), Truncated) for name in self.columns])
+        return np.array([kind.admitted is not None for kind in self.kinds])
 
     @property
     def units(self) -> tuple[np.ndarray, np.ndarray]:
@@ -92,13 +120,17 @@ class Problem:
         return -float(exact @ np.log(self.units[1]))
 
     @property
-    def mechanisms(self) -> tuple[Selection | Shift, ...]:
-        return (*self.selections, *self.shifts)
-
-    @property
     def rows(self) -> int:
         """All rows of the table, the empty ones too."""
         return self.table.rows
+
+    @property
+    def unused_columns(self) -> list[Hashable]:
+        """Those of the input that have no part in the model."""
+        used = (*self.columns, *self.spec.unmodelled)
+        return (
+            [name for name in self.table.frame if name not in used] if self.table.has_rows else []
+        )
 
     @property
     def observed_counts(self) -> np.ndarray:
@@ -117,29 +149,65 @@ class Problem:
     def shifted(self) -> np.ndarray:
         """For each row and each of `shift_cells`, whether that cell is missing and moves."""
         gaps = np.isnan(self.table.values)
-        return np.column_stack([gaps[:, j] & self.shifts[s].where for s, j in self.shift_cells])
+        masks = [row_mask(shift.where, self.table.frame) for shift in self.shifts]
+        return np.column_stack([gaps[:, j] & masks[s] for s, j in self.shift_cells])
+
+    def scores(self, j: int) -> np.ndarray:
+        """What each of discrete column j's categories in the model counts as in a mean."""
+        kind, levels = self.kinds[j], self.table.levels[self.columns[j]]
+        declared = list(kind.categories and kind.categories.levels or levels)
+        return kind.scores()[[declared.index(level) for level in levels]]
+
+    def category_counts(self, j: int) -> np.ndarray:
+        """The rows in each category of column j; none if it is not discrete."""
+        if not (levels := self.table.levels.get(self.columns[j])):
+            return np.empty(0, int)
+        codes = self.table.values[:, j]
+        return np.bincount(codes[~np.isnan(codes)].astype(int), minlength=len(levels))
+
+    @cached_property
+    def prior_scales(self) -> Scales:
+        centre, scale = np.zeros(self.p), np.ones(self.p)
+        for name, kind in self.types.items():
+            j = self.columns.index(name)
+            if typical := kind.typical(self.table.values[:, j]):
+                centre[j] = (typical[0] - self.centre[j]) / self.scale[j]
+                scale[j] = typical[1] / self.scale[j]
+        design_corr = np.eye(self.layout.width - self.layout.constant)
+        if len(design_corr) > 1:
+            terms = np.hstack([self.covariates.values, self.selectors.values])
+            design_corr[1:, 1:] = terms.T @ terms / (self.rows - 1)
+        counts = [self.category_counts(j) for j in range(self.p)]
+        return Scales(self.discrete, centre, scale, design_corr, counts)
+
+    def reduce[T](self, function: Callable[["Problem"], T], join: Callable[[T, T], T]) -> T:
+        """Apply `function` to each piece of the rows, and `join` the results in order.
+
+        A table in memory is one piece.
+        """
+        return function(self)
 
     def gather[T](self, function: Callable[["Problem"], T]) -> list[T]:
-        """Apply `function` to each piece of the rows. A table in memory is one piece."""
-        return [function(self)]
+        """The result for each piece."""
+        return self.reduce(partial(_in_list, function), add)
 
-    def under(self, *mechanism: Selection | Shift) -> Self:
-        """The same problem with other slopes or deltas for its own, resolved, mechanisms."""
-        other = replace(
-            self,
-            selections=tuple(each for each in mechanism if isinstance(each, Selection)),
-            shifts=tuple(each for each in mechanism if isinstance(each, Shift)),
-        )
-        vars(other).update(blocks=self.blocks)
-        return other
+    @cached_property
+    def row_sample(self) -> np.ndarray:
+        """The recorded values and covariates of some rows, less their centres. In memory, all."""
+        covariates = self.covariates.values * self.covariates.scale
+        return np.hstack([self.table.values - self.units[0], covariates])
+
+    def under(self, **changes: Any) -> Self:
+        """The same problem with another prior, or other values for its own mechanisms."""
+        return replace(self, spec=replace(self.spec, **changes))
 
     def under_mar(self) -> Self:
-        return replace(self, selectors=no_design(self.rows), selections=(), shifts=())
+        return replace(self.under(mechanisms=()), selectors=no_design(self.rows))
 
     @cached_property
     def terms(self) -> list[list[Term]]:
         """The predictors and instruments of each selection equation."""
-        start = self.p + len(self.selections) + 1
+        start = self.layout.covariates.start
         known: dict[Hashable, list[Term]] = {
             name: [Term(name, j, self.units[0][j], self.units[1][j])]
             for j, name in enumerate(self.columns)
@@ -152,45 +220,52 @@ class Problem:
                 ]
             start += len(part.terms)
         return [
-            [term for name in (*(each.predictors or ()), *each.instruments) for term in known[name]]
+            [term for name in (*each.predictors, *each.instruments) for term in known[name]]
             for each in self.selections
         ]
 
     @cached_property
-    def _intervals(self) -> dict[int, column_types.Intervals]:
-        """By position in z, with bins that count from the start of all edges."""
-        found = {
-            j: column_types.intervals(
-                self.types[name], self.table.values[:, j], self.centre[j], self.scale[j]
-            )
-            for j, name in enumerate(self.columns)
-            if name in self.types
-        }
+    def _intervals(self) -> dict[int, Intervals]:
+        """By position in z, on the standardised scale."""
+        found = {j: self._of_column(j) for j, name in enumerate(self.columns) if name in self.types}
         for k, selection in enumerate(self.selections):
             seen = ~np.isnan(self.table.values[:, self.columns.index(selection.column)])
             edges = np.array([-np.inf, 0.0, np.inf])
-            found[self.p + k] = column_types.Intervals(edges, np.ones_like(seen), seen.astype(int))
+            found[self.p + k] = Intervals(edges, np.ones_like(seen), seen.astype(int))
         return found
+
+    def _of_column(self, j: int) -> Intervals:
+        kind, values = self.kinds[j], self.table.values[:, j]
+        if kind.is_discrete:
+            from scipy.special import ndtri
+
+            seen, counts = ~np.isnan(values), self.category_counts(j) + 0.5
+            starts = ndtri(np.cumsum(counts)[:-1] / counts.sum())
+            return Intervals(np.r_[-np.inf, starts, np.inf], seen, values[seen].astype(np.int32))
+        edges, rows, bins = kind.intervals(values)
+        if kind.admitted:
+            edges = np.array([-np.inf, *kind.admitted, np.inf])
+        return Intervals((np.asarray(edges) - self.centre[j]) / self.scale[j], rows, bins)
 
     @cached_property
     def _first_edge(self) -> np.ndarray:
-        sizes = np.zeros(self.p + len(self.selections), np.int64)
+        sizes = np.zeros(self.layout.constant, np.int64)
         sizes[list(self._intervals)] = [len(each.edges) for each in self._intervals.values()]
         return np.cumsum(sizes) - sizes
 
     @cached_property
     def structure(self) -> Structure:
-        size, q = self.p + len(self.selections), 1 + len(self.covariates.terms)
-        free = np.zeros((len(self.selections), size + q + len(self.selectors.terms)), bool)
-        free[:, size] = True
+        layout = self.layout
+        free = np.zeros((layout.equations, layout.width), bool)
+        free[:, layout.constant] = True
         for k, terms in enumerate(self.terms):
             free[k, [term.position for term in terms]] = True
         priors = np.array([_slope_prior(each.slope) for each in self.selections]).reshape(-1, 2)
         return Structure(
-            q,
+            1 + layout.covariate_terms,
             np.concatenate([[], *(each.edges for each in self._intervals.values())]),
             self._first_edge[: self.p] + 1,
-            np.array([len(self.table.levels.get(name, "-")) - 1 for name in self.columns]),
+            np.array([max(len(self.table.levels.get(name, ())) - 1, 0) for name in self.columns]),
             np.array([self.columns.index(each.column) for each in self.selections], np.int64),
             free,
             priors[:, 0].copy(),
@@ -220,8 +295,7 @@ class Problem:
     def admission(self) -> Cells:
         """For each row, the event that a row with its covariates survives the truncation."""
         values, status, bins, weights = (np.zeros_like(part) for part in self.cells)
-        size, q = status.shape[1], self.structure.q
-        values[:, size : size + q] = self.cells.values[:, size : size + q]
+        values[:, self.layout.design] = self.cells.values[:, self.layout.design]
         where = np.flatnonzero(self.truncated)
         status[:, where], bins[:, where] = COUPLED, self._first_edge[where] + 1
         return Cells(values, status, bins, weights + 1)
@@ -238,6 +312,19 @@ class Problem:
             )
             cells = stack(cells, self.admission.take(first)._replace(weights=-1.0 * counts))
         return group(cells)
+
+
+def _in_list[T](function: Callable[[Problem], T], piece: Problem) -> list[T]:
+    return [function(piece)]
+
+
+def fingerprint(shape: Shape, recorded: Blocks) -> int:
+    """Tells tables apart, whatever the order of their rows, their pieces, units and rounding."""
+    sums = pair_sums(recorded)
+    standardised = np.r_[shape.skew_and_kurtosis.ravel(), np.nansum(sums.corr)]
+    # In steps of about a hundredth of their sampling error.
+    steps = standardised * 30 * np.sqrt(recorded.counts.sum())
+    return digest(np.r_[sums.rows.ravel(), steps])
 
 
 def recorded_blocks(

@@ -1,5 +1,7 @@
 """What a set of parameters says of each row of the table."""
 
+from typing import Any
+
 import numpy as np
 
 from bayes_missing.likelihood.blocks import MISSING, Blocks, group
@@ -43,3 +45,10 @@ def expect_recorded(problem: Problem, parameters: Parameters) -> np.ndarray:
     cells = recorded_cells(problem.table.values, problem.centre, problem.scale, problem.covariates)
     blocks = group(cells, collapse=False)
     return e_step_rows(*parameters.precision(), blocks)[0][np.argsort(blocks.source)]
+
+
+def given_the_rest(parameters: Parameters, z: np.ndarray, j: Any) -> tuple[np.ndarray, Any]:
+    """The mean and SD of cell j, or of each of several, given all the others of completed rows."""
+    precision = parameters.precision()[0]
+    own = precision.diagonal()[j]
+    return z[:, j] - z @ precision[:, j] / own, own**-0.5

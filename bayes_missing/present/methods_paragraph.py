@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from bayes_missing import __version__
-from bayes_missing.assumptions import MAR, Ordinal, Selection
-from bayes_missing.bayes.density import SELECTION_SCALE
+from bayes_missing.assumptions import MAR
+from bayes_missing.model.mechanism import equations_of
+from bayes_missing.model.prior import SELECTION_SCALE
 from bayes_missing.present.numbers import format_percent
 from bayes_missing.present.results import Fit, Patterns, Sensitivity
-from bayes_missing.present.sentences import describe_mechanism, describe_types
+from bayes_missing.present.sentences import describe_mechanism, describe_types, describe_widening
 from bayes_missing.wording import counted, joined
 
 
@@ -20,7 +21,7 @@ def methods_paragraph(fit: Fit, gaps: Patterns, sweeps: Sequence[Sensitivity]) -
         sentences.append(describe_mechanism(fit.mechanism, fit.types))
     elif gaps.columns["missing"].any():
         sentences.append("Values were assumed to be missing at random (MAR).")
-    sentences += [describe_priors(fit), _sampling(fit)]
+    sentences += [describe_priors(fit), _sampling(fit), _intervals(fit)]
     if lost := int((~fit.estimates()["identified"]).sum()):
         sentences.append(
             f"No point estimate is given for {counted(lost, 'parameter')} that the data do not "
@@ -28,11 +29,7 @@ def methods_paragraph(fit: Fit, gaps: Patterns, sweeps: Sequence[Sensitivity]) -
         )
     if sweeps:
         models = (
-            "the slope of a probit selection model"
-            if isinstance(each, Selection)
-            else "the delta of a pattern-mixture model"
-            for sens in sweeps
-            for each in sens.swept
+            f"the {each.parameter} of a {each.model_name}" for sens in sweeps for each in sens.swept
         )
         varied = joined(dict.fromkeys(models))
         sentences.append(f"Sensitivity to departures from MAR was assessed by varying {varied}.")
@@ -54,7 +51,9 @@ def describe_amounts(gaps: Patterns) -> str:
 
 
 def describe_model(fit: Fit) -> str:
-    family = "latent " * bool(fit.types) + "multivariate " * (len(fit.columns) > 1) + "normal"
+    family = "multivariate normal" if len(fit.columns) > 1 else "normal"
+    if fit.types:
+        family = f"latent {family}"
     return (
         f"A Bayesian {family} model was fitted to all observed values of the modelled columns, "
         "integrating over any missing ones."
@@ -63,30 +62,45 @@ def describe_model(fit: Fit) -> str:
 
 def describe_priors(fit: Fit) -> str:
     """Only the priors that this model has."""
-    prior, discrete = fit.prior, sum(isinstance(each, Ordinal) for each in fit.types.values())
-    selections = [each for each in fit.mechanism if isinstance(each, Selection)]
-    given = " given the covariates" * bool(fit.covariates)
-    normal, scaled = f"Normal(0, {prior.mean_scale:g})", discrete < len(fit.columns)
+    prior, equations = fit.prior, equations_of(fit.mechanism)
+    discrete = sum(each.is_discrete for each in fit.types.values())
+    has_continuous = discrete < len(fit.columns)
+    of_effects, of_categories = prior.describe_others()
+    given = " given the covariates" if fit.covariates else ""
+    centres = "intercepts" if given else "means"
     priors = {
-        f"LKJ({prior.eta:g}) for the correlation matrix{given}": len(fit.columns) > 1,
-        f"{normal} for the {'intercepts' if given else 'means'}": scaled,
-        f"HalfNormal({prior.sd_scale:g}) for the SDs{given}": scaled,
-        "uniform (Dirichlet) for the probabilities of categories": discrete,
-        f"{normal} for the covariates' coefficients": given,
+        f"{prior.describe_covariance(len(fit.columns))}{given}": len(fit.columns) > 1
+        or has_continuous,
+        f"Normal(0, {prior.mean_scale:g}) for the {centres}": has_continuous,
+        of_categories: discrete,
+        of_effects: given,
         f"Normal(0, {SELECTION_SCALE:g}) for the selection equation's intercept and other "
-        "coefficients": selections,
-        "uniform on Heckman's rho for a free slope": any(s.slope == "free" for s in selections),
+        "coefficients": equations,
+        "uniform on Heckman's rho for a free slope": any(
+            each.slope == "free" for each in equations
+        ),
     }
-    scale = ", on columns standardised by their observed mean and SD," * scaled
-    return f"The priors{scale} were {joined(text for text, used in priors.items() if used)}."
+    scale = ", on standardised columns," if has_continuous else ""
+    return f"The priors{scale} were {'; '.join(text for text, used in priors.items() if used)}."
+
+
+def _intervals(fit: Fit) -> str:
+    if not fit.robust:
+        return "They rest on the normal model alone."
+    rule = "rescaled to" if fit.robust is True else "widened, where needed, to"
+    return (
+        f"Each was {rule} a sandwich estimate of the sampling variance, which does not assume "
+        f"normality. {describe_widening(fit)}"
+    )
 
 
 def _sampling(fit: Fit) -> str:
     run = fit.diagnostics
-    is_nuts = run.method == "nuts"
-    method = "the No-U-Turn sampler" if is_nuts else "data augmentation"
-    thinned = f", thinned by {run.thin}" * (run.thin > 1)
-    divergences = f", with {counted(run.divergences, 'divergent transition')}" * is_nuts
+    method = "the No-U-Turn sampler" if run.can_diverge else "data augmentation"
+    thinned = f", thinned by {run.thin}" if run.thin > 1 else ""
+    divergences = (
+        f", with {counted(run.divergences, 'divergent transition')}" if run.can_diverge else ""
+    )
     verdict = (
         "Estimates are posterior medians with 95% equal-tailed intervals."
         if run.ok

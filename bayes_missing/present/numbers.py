@@ -22,6 +22,13 @@ def format_number(value: float, uncertainty: float = math.nan) -> str:
     return format_together([value], uncertainty)[0]
 
 
+def rounded_by_error(value: float, error: float) -> float:
+    """To the last digit that a Monte Carlo error leaves some meaning in, and never to 0."""
+    if not (value and 0 < error < math.inf):
+        return value
+    return round(value, -math.floor(math.log10(min(2 * error, abs(value)))))
+
+
 def format_percent(share: float) -> str:
     """A share, which is 0% or 100% only if it is exactly so."""
     if 0 < share < 0.001:

@@ -16,7 +16,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from bayes_missing import __version__
-from bayes_missing.assumptions import MAR, Selection
+from bayes_missing.assumptions import MAR
 from bayes_missing.checks.predictive import DRAWS
 from bayes_missing.errors import DataError, DataWarning
 from bayes_missing.present import sentences
@@ -107,7 +107,7 @@ def _render(fit: Fit, sweeps: list[Sensitivity]) -> str:
         notes=notes,
         sds=sds.set_axis(gaps.columns.index),
         is_mar=isinstance(fit.mechanism[0], MAR),
-        has_selection=any(isinstance(each, Selection) for each in fit.mechanism),
+        has_selection=any(each.equation() for each in fit.mechanism),
         versions={"bayes-missing": __version__, "Python": platform.python_version()}
         | {name: metadata.version(name) for name in LIBRARIES},
     )

@@ -10,8 +10,9 @@ from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
 
 from bayes_missing.arguments import as_names, is_number
-from bayes_missing.assumptions import MAR, Mechanism, Selection, Shift
+from bayes_missing.assumptions import MAR, Selection, Shift
 from bayes_missing.errors import DataError
+from bayes_missing.model.mechanism import Mechanism
 from bayes_missing.simulation.tables import Seed, generator
 
 type Kind = Literal["mcar", "mar", "cutoff", "selection", "shift"]

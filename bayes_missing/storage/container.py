@@ -9,7 +9,7 @@ import xarray as xr
 
 from bayes_missing.errors import DataError
 
-FORMAT = 1
+FORMAT = 2
 GROUP = "bayes_missing"
 VERSION = "bayes_missing_format"
 
@@ -37,15 +37,16 @@ def write(path: Path, idata: xr.DataTree, metadata: str, heap: bytes | bytearray
         file.write(_seal(file, len(content)))
 
 
-def read(path: Path) -> tuple[xr.DataTree, str, np.ndarray]:
-    """What `write` was given."""
+def read(path: Path) -> tuple[int, xr.DataTree, str, np.ndarray]:
+    """The file's format, and what `write` was given."""
     is_sealed = _verify(path)
     try:
         with xr.open_datatree(path, engine="h5netcdf", phony_dims="sort") as tree:
             version = tree.attrs.pop(VERSION, None)
-            if is_sealed and version == FORMAT:
+            if is_sealed and version in range(1, FORMAT + 1):
                 ours = tree.load()[GROUP]
-                return tree.drop_nodes(GROUP), ours.attrs["metadata"], ours["heap"].to_numpy()
+                metadata, heap = ours.attrs["metadata"], ours["heap"].to_numpy()
+                return int(version), tree.drop_nodes(GROUP), metadata, heap
     except MemoryError:
         raise
     except Exception as error:  # on a damaged file these libraries raise almost anything

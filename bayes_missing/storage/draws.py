@@ -1,113 +1,109 @@
 """The stored form of a posterior: its numbers by what they mean, not as the kernels hold them."""
 
-from dataclasses import replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import asdict, replace
 
 import numpy as np
 
-from bayes_missing.assumptions import Prior
 from bayes_missing.bayes.diagnostics import Diagnostics
-from bayes_missing.bayes.sampling import Run
+from bayes_missing.bayes.run import Run
 from bayes_missing.bayes.settings import Sampler
-from bayes_missing.inference.maximum_likelihood import MaximumLikelihood
+from bayes_missing.inference.companion import Companion
+from bayes_missing.inference.influence import Scores
+from bayes_missing.inference.maximum_likelihood import Linearisation, MaximumLikelihood
+from bayes_missing.inference.moment_draws import MomentDraws
 from bayes_missing.inference.posterior import Posterior
+from bayes_missing.inference.propagation import Propagator
 from bayes_missing.inference.shift import ShiftableMoments
 from bayes_missing.likelihood.parameters import Parameters
-from bayes_missing.ml.exploration import Exploration, explore
-from bayes_missing.ml.maximum import STEP, Maximum
+from bayes_missing.ml.maximum import STEP
 from bayes_missing.model.moments import Moments
-from bayes_missing.model.population import thresholds
+from bayes_missing.model.population import blank_moments, thresholds
 from bayes_missing.model.problem import Problem
-from bayes_missing.storage.inputs import Record
+from bayes_missing.storage.migrations import Record
 
-_MOMENTS = ("mean", "cov", "location", "spread")
+_MOMENTS = ("mean", "cov", "location", "spread", "threshold")
 
 
 def store_posterior(core: Posterior) -> Record:
-    problem = core.problem
+    problem, tied = core.problem, core.population.tied
     is_random = problem.shifts or problem.covariates.terms
     return {
-        "prior": dict(vars(core.prior)),
-        "sampler": dict(vars(core.sampler)),
+        "sampler": asdict(core.sampler),
         "seed": core.seed,
-        "diagnostics": dict(vars(core.run.diagnostics)),
+        "diagnostics": asdict(core.run.diagnostics),
         "statistics": dict(core.run.statistics),
         "parameters": _store_parameters(problem, core.run.parameters),
+        "gaps": core.run.gaps,
         "deltas": core.deltas,
         "moments": _store_moments(core.moments) if is_random else None,
-        "ties": core.tied and _store_moments(core.tied.moments(list(core.deltas.mean(axis=1)))),
+        "ties": tied and _store_moments(tied.moments(list(core.deltas.mean(axis=1)))),
     }
 
 
-def restore_posterior(problem: Problem, stored: Record) -> Posterior:
+def restore_posterior(problem: Problem, stored: Record, fiml: Record | None) -> Posterior:
     parameters = _restore_parameters(problem, stored["parameters"])
-    run = Run(parameters, stored["statistics"], Diagnostics(**stored["diagnostics"]))
-    prior, sampler = Prior(**stored["prior"]), Sampler(**stored["sampler"])
-    core = Posterior(problem, _Deferred(problem), prior, sampler, stored["seed"], run)
-    vars(core).update(
-        deltas=stored["deltas"], tied=stored["ties"] and _fixed(problem, stored["ties"])
-    )
+    companion = Companion(problem, stored=_restore_fiml(problem, fiml) if fiml else None)
     if stored["moments"]:
-        vars(core).update(moments=_restore_moments(problem, stored["moments"]))
-    return core
+        source = _fixed(problem, stored["moments"])
+    else:
+        source = Propagator(problem, parameters.flat().at(0)).exact(parameters.flat())
+    tied = _fixed(problem, stored["ties"]) if stored["ties"] else None
+    draws = MomentDraws(companion, source, stored["deltas"], parameters.cov.shape[:2], tied)
+    diagnostics = Diagnostics(**stored["diagnostics"])
+    run = Run(parameters, stored["statistics"], diagnostics, stored["gaps"])
+    return Posterior(companion, Sampler(**stored["sampler"]), stored["seed"], run, draws)
 
 
-def store_estimate(ml: MaximumLikelihood | str) -> Record | str:
-    """FIML's moments, for a fit that could not compute them again: a shift without the rows."""
-    if isinstance(ml, str):
-        return ml
-    points, errors = _store_moments(ml.moments), None
-    if ml.maximum.curvature:
-        perturbations = [_store_moments(each.moments(ml.deltas)) for each in ml._kept]
-        errors = {
-            key: (np.concatenate([each[key] for each in perturbations]) - points[key][0]) / STEP
+def store_fiml(core: Posterior) -> Record | None:
+    """FIML's moments and errors, for a fit that could not compute them again without its rows."""
+    problem = core.problem
+    if problem.table.has_rows or not (problem.shifts or problem.spec.robust):
+        return None
+    ml = core.companion.ml
+    if not (isinstance(ml, MaximumLikelihood) and (problem.shifts or ml.has_sandwich)):
+        return None
+    found = ml.linearisation()
+    points = _store_moments(found.points.moments(ml.deltas))
+
+    def changes(batches: Sequence[ShiftableMoments]) -> Record | None:
+        """Along each direction, per standard error."""
+        moved = [_store_moments(each.moments(ml.deltas)) for each in batches]
+        if not moved:
+            return None
+        return {
+            key: (np.concatenate([each[key] for each in moved]) - points[key][0]) / STEP
             for key in _MOMENTS
         }
-    return {"points": points, "errors": errors}
+
+    return {
+        "points": points,
+        "by_model": changes(found.by_model),
+        "by_source": changes(found.by_source),
+        "scores": found.scores and found.scores._asdict(),
+    }
 
 
-def restore_estimate(core: Posterior, stored: Record | str) -> MaximumLikelihood | str:
-    if isinstance(stored, str):
-        return stored
-    problem, points, errors = core.problem, stored["points"], stored["errors"]
-    maximum: Maximum | None = core.exploration.maximum
-    assert maximum
-    ml = MaximumLikelihood(
-        problem, core.exploration, maximum if errors else replace(maximum, curvature=None)
-    )
-    vars(ml).update(_points=_fixed(problem, points))
-    if errors:
-        perturbations = {key: points[key][0] + STEP * errors[key] for key in _MOMENTS}
-        vars(ml).update(_kept=[_fixed(problem, perturbations)])
-    return ml
+def _restore_fiml(problem: Problem, stored: Record) -> Linearisation:
+    points = stored["points"]
 
+    def moved(changes: Record | None) -> list[ShiftableMoments]:
+        if changes is None:
+            return []
+        return [_fixed(problem, {key: points[key][0] + STEP * changes[key] for key in _MOMENTS})]
 
-class _Deferred(Exploration):
-    """Explores the likelihood only when something needs it, which keeps loading quick."""
-
-    def __init__(self, problem: Problem) -> None:
-        vars(self).update(problem=problem)
-
-    def __getattr__(self, name: str) -> Any:
-        if name not in Exploration.__dataclass_fields__:
-            raise AttributeError(name)
-        vars(self).update(vars(explore(self.problem)))
-        return vars(self)[name]
+    scores = Scores(**stored["scores"]) if stored["scores"] else None
+    by_model, by_source = moved(stored["by_model"]), moved(stored["by_source"])
+    return Linearisation(_fixed(problem, points), by_model, by_source, scores)
 
 
 def _store_moments(moments: Moments) -> Record:
     return {key: getattr(moments, key) for key in _MOMENTS}
 
 
-def _restore_moments(problem: Problem, stored: Record) -> Moments:
-    extra = problem.covariates
-    names, owners = problem.columns + extra.terms, problem.columns + extra.owners
-    return Moments(names, owners, problem.p, np.r_[problem.units[0], extra.centre], **stored)
-
-
 def _fixed(problem: Problem, stored: Record) -> ShiftableMoments:
-    """Moments that already include any shift."""
-    return ShiftableMoments(problem, _restore_moments(problem, stored), {})
+    """A flat batch of moments that already include any shift."""
+    return ShiftableMoments(problem, replace(blank_moments(problem), **stored).reshaped(-1), {})
 
 
 def _store_parameters(problem: Problem, sets: Parameters) -> Record:
@@ -121,7 +117,7 @@ def _store_parameters(problem: Problem, sets: Parameters) -> Record:
         ],
         "selection": [
             {
-                "intercept": row[..., problem.p + len(equations)],
+                "intercept": row[..., problem.layout.constant],
                 "slope": row[..., j],
                 "terms": [[term.name, row[..., term.position]] for term in terms],
             }
@@ -146,7 +142,7 @@ def _restore_parameters(problem: Problem, stored: Record) -> Parameters:
         thresholds(problem, sets, problem.columns.index(name))[:] = values
     for k, equation in enumerate(stored["selection"]):
         row = sets.selection[..., k, :]
-        row[..., p + len(problem.selections)] = equation["intercept"]
+        row[..., problem.layout.constant] = equation["intercept"]
         row[..., structure.selected[k]] = equation["slope"]
         for term, (_, values) in zip(problem.terms[k], equation["terms"], strict=True):
             row[..., term.position] = values

@@ -4,33 +4,24 @@ Restoring makes no decision again, so a later change to the input rules cannot a
 """
 
 from collections.abc import Hashable, Iterable
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayes_missing import errors
-from bayes_missing.assumptions import (
-    Binary,
-    Censored,
-    ColumnType,
-    Normal,
-    Ordinal,
-    Selection,
-    Shift,
-    Truncated,
-)
+import bayes_missing.assumptions  # noqa: F401  # it registers the kinds that a file may name
+from bayes_missing import errors, registry
 from bayes_missing.likelihood.blocks import as_cells, group, plain_cells
-from bayes_missing.model.column_types import type_name
+from bayes_missing.model.column_type import ColumnType
+from bayes_missing.model.mechanism import Mechanism
+from bayes_missing.model.prior import CovariancePrior
 from bayes_missing.model.problem import Problem, recorded_blocks
-from bayes_missing.model.streaming import Counted, Outline, streamed_problem
-from bayes_missing.table.covariates import DesignMatrix
+from bayes_missing.model.spec import Spec
+from bayes_missing.model.streamed import Outline, Streamed
+from bayes_missing.storage.migrations import Record
+from bayes_missing.table.covariates import DesignMatrix, no_design
 from bayes_missing.table.table import Table
 
-type Record = dict[str, Any]
-
-_TYPES = {"binary": Binary, "ordinal": Ordinal, "censored": Censored, "truncated": Truncated}
-_WARNINGS: dict[str, type[Warning]] = {
+_WARNINGS: dict[str, type[errors.Caution]] = {
     "data": errors.DataWarning,
     "identification": errors.IdentificationWarning,
     "convergence": errors.ConvergenceWarning,
@@ -39,55 +30,67 @@ _WARNINGS: dict[str, type[Warning]] = {
 
 
 def store_warnings(notes: Iterable[Warning]) -> list[list[str]]:
-    names = {kind: name for name, kind in _WARNINGS.items()}
-    return [[names[type(note)], str(note)] for note in notes]
+    return [[_category(note), str(note), getattr(note, "code", "")] for note in notes]
+
+
+def _category(note: Warning) -> str:
+    return next((name for name, kind in _WARNINGS.items() if isinstance(note, kind)), "assumption")
 
 
 def restore_warnings(stored: list[list[str]]) -> tuple[Warning, ...]:
-    return tuple(_WARNINGS[name](text) for name, text in stored)
+    return tuple(_WARNINGS[name](text, code=code) for name, text, code in stored)
 
 
-def store_problem(problem: Problem) -> Record:
+def store_problem(problem: Problem, *, other_columns: bool, with_sample: bool) -> Record:
+    table = problem.table
     stored = {
         "columns": list(problem.columns),
+        "spec": _store_spec(problem.spec),
         "centre": problem.centre,
         "scale": problem.scale,
         "rows": problem.rows,
-        "notes": store_warnings(problem.table.notes),
-        "shifts": list(map(_store_shift, problem.shifts)),
+        "fingerprint": problem.fingerprint,
+        "notes": store_warnings(table.notes),
     }
-    if not problem.table.has_rows:
+    if not table.has_rows:
         cells, blocks = as_cells(problem.recorded), problem.recorded
         observed = blocks.observed[blocks.pattern_of_row]
-        roots = {"roots": cells.values, "observed": observed, "counts": cells.weights}
-        return stored | {"statistics": roots}
-    table = problem.table
+        return stored | {
+            "statistics": {"roots": cells.values, "observed": observed, "counts": cells.weights},
+            "sample": problem.row_sample if with_sample else None,
+        }
+    unused = [] if other_columns else problem.unused_columns
     return stored | {
-        "frame": table.frame,
+        "frame": table.frame.loc[:, [name not in unused for name in table.frame]],
         "converted": [
             None if np.array_equal(_as_it_is(table.frame, name), values, equal_nan=True) else values
             for name, values in zip(table.columns, table.values.T, strict=True)
         ],
-        "types": [
-            [name, type_name(kind), dict(vars(kind))] for name, kind in problem.types.items()
-        ],
+        "levels": [[name, levels] for name, levels in table.levels.items()],
         "covariates": _store_design(problem.covariates),
         "selectors": _store_design(problem.selectors),
-        "selections": [
-            dict(vars(each), slope=_store_assumed(each.slope)) for each in problem.selections
-        ],
     }
 
 
 def restore_problem(stored: Record) -> Problem:
-    columns, centre, scale = tuple(stored["columns"]), stored["centre"], stored["scale"]
-    notes, rows = restore_warnings(stored["notes"]), stored["rows"]
-    shifts = tuple(_restore_shift(each, rows) for each in stored["shifts"])
+    columns, notes, rows = (
+        tuple(stored["columns"]),
+        restore_warnings(stored["notes"]),
+        stored["rows"],
+    )
+    shared = {key: stored[key] for key in ("centre", "scale", "fingerprint")}
+    shared["spec"] = _restore_spec(stored["spec"], columns)
     if statistics := stored.get("statistics"):
         roots, constant = np.hsplit(statistics["roots"], [len(columns)])
         cells = plain_cells(np.where(statistics["observed"], roots, np.nan), constant)
-        recorded = group(cells._replace(weights=statistics["counts"]))
-        return streamed_problem(Outline(columns, rows, notes), shifts, centre, scale, recorded)
+        return Streamed(
+            table=Outline(columns, rows, notes),
+            covariates=no_design(rows),
+            selectors=no_design(rows),
+            recorded=group(cells._replace(weights=statistics["counts"])),
+            saved_sample=stored["sample"],
+            **shared,
+        )
 
     frame, covariates = stored["frame"], DesignMatrix(**stored["covariates"])
     values = np.column_stack(
@@ -96,23 +99,34 @@ def restore_problem(stored: Record) -> Problem:
             for name, converted in zip(columns, stored["converted"], strict=True)
         ]
     )
-    types: dict[Hashable, ColumnType] = {
-        name: _TYPES[kind](**settings) for name, kind, settings in stored["types"]
-    }
-    levels = {name: tuple(k.levels or ()) for name, k in types.items() if isinstance(k, Ordinal)}
+    levels = {name: tuple(each) for name, each in stored["levels"]}
     return Problem(
-        Table(frame, columns, values, levels, notes),
-        types,
-        covariates,
-        DesignMatrix(**stored["selectors"]),
-        tuple(
-            Selection(**each | {"slope": _restore_assumed(each["slope"])})
-            for each in stored["selections"]
-        ),
-        shifts,
-        centre,
-        scale,
-        recorded_blocks(values, centre, scale, covariates),
+        table=Table(frame, columns, values, levels, notes),
+        covariates=covariates,
+        selectors=DesignMatrix(**stored["selectors"]),
+        recorded=recorded_blocks(values, stored["centre"], stored["scale"], covariates),
+        **shared,
+    )
+
+
+def _store_spec(spec: Spec) -> Record:
+    return {
+        "types": [[name, registry.store(kind)] for name, kind in spec.types.items()],
+        "covariates": list(spec.covariates),
+        "mechanisms": list(map(registry.store, spec.mechanisms)),
+        "prior": registry.store(spec.prior),
+        "robust": spec.robust,
+    }
+
+
+def _restore_spec(stored: Record, columns: tuple[Hashable, ...]) -> Spec:
+    return Spec(
+        columns=columns,
+        types={name: registry.restore(ColumnType, kind) for name, kind in stored["types"]},
+        covariates=tuple(stored["covariates"]),
+        mechanisms=tuple(registry.restore(Mechanism, each) for each in stored["mechanisms"]),
+        prior=registry.restore(CovariancePrior, stored["prior"]),
+        robust=stored["robust"],
     )
 
 
@@ -124,22 +138,3 @@ def _as_it_is(frame: pd.DataFrame, name: Hashable) -> np.ndarray:
 
 def _store_design(design: DesignMatrix) -> Record:
     return {key: getattr(design, key) for key in ("terms", "owners", "values", "centre", "scale")}
-
-
-def _store_assumed(value: Any) -> Any:
-    return {"mean": value.mean, "sd": value.sd} if isinstance(value, Normal) else value
-
-
-def _restore_assumed(stored: Any) -> Any:
-    return Normal(**stored) if isinstance(stored, dict) else stored
-
-
-def _store_shift(shift: Shift) -> Record:
-    where = shift.where.chosen if isinstance(shift.where, Counted) else shift.where
-    delta = _store_assumed(shift.delta)
-    return {"column": shift.column, "delta": delta, "where": where, "group": shift.group}
-
-
-def _restore_shift(stored: Record, rows: int) -> Shift:
-    where = Counted(stored["where"], rows) if isinstance(stored["where"], int) else stored["where"]
-    return Shift(stored["column"], _restore_assumed(stored["delta"]), where, stored.get("group"))

@@ -1,66 +1,134 @@
 """Tipping points: where an end of a target's interval meets the threshold."""
 
+import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import pairwise, product
 from statistics import NormalDist
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bayes_missing.arguments import tails
-from bayes_missing.assumptions import Shift
-from bayes_missing.bayes.ess_and_rhat import ess_and_rhat
-from bayes_missing.sweeps.sweep import Point, Sweep
+from bayes_missing.sweeps.grid import Point
+from bayes_missing.sweeps.sweep import Sweep
 
 # Each end, the side of the threshold on which it decides, and where the interval then lies.
 ENDS = (("lower", 1, "above"), ("upper", -1, "below"))
 # A refit is dear, and within this step of the slope says no more than interpolation does.
 FINE_SLOPE_STEP = 0.26
+TOLERANCE = 0.02  # for a tipping point's Monte Carlo error, in SDs of its column
+MOST_TIMES_THE_DRAWS = 64
+MOST_REFINING_BYTES = 2**29
+MOST_REFINING_FITS = 2
 
 
-def crossings(sweep: Sweep) -> pd.DataFrame:
-    """A row for each crossing on a line of the grid."""
+class Crossing(NamedTuple):
+    point: Point
+    axis: int
+    end: int  # a position in ENDS
+    states: list[str]  # where the interval lies at lower values, and at higher ones
+    rate: float  # at which the end moves along the axis
+    mcse: float
+
+
+def crossings(sweep: Sweep, table: pd.DataFrame) -> pd.DataFrame:
+    """A row for each crossing on a line of the grid, whose points are the rows of `table`."""
     axes, names = sweep.axes, ["value", "value_2"][: len(sweep.axes)]
+    known = dict(
+        zip(map(tuple, table[names].to_numpy().tolist()), table.to_dict("records"), strict=True)
+    )
     found = [
-        row
+        crossing
         for k in range(len(axes) if sweep.threshold is not None else 0)
         for rest in product(*(each.values for each in axes[:k] + axes[k + 1 :]))
-        for row in _along(sweep, k, rest)
+        for crossing in _along(sweep, known, k, rest)
     ]
-    table = pd.DataFrame(found, columns=[*names, "axis", "end", "before", "after", "mcse"])
-    return table.drop(columns=["axis"] * (len(axes) == 1)).sort_values(names, ignore_index=True)
+    rows = [
+        (
+            *each.point,
+            each.axis + 1,
+            ENDS[each.end][0],
+            *(each.states if each.point[each.axis] >= 0 else each.states[::-1]),
+            each.mcse,
+        )
+        for each in _refined(sweep, found)
+    ]
+    points = pd.DataFrame(rows, columns=[*names, "axis", "end", "before", "after", "mcse"])
+    if len(axes) == 1:
+        points = points.drop(columns="axis")
+    return points.sort_values(names, ignore_index=True)
 
 
-def _along(sweep: Sweep, k: int, rest: Point) -> Iterator[tuple[Any, ...]]:
+def _along(sweep: Sweep, known: dict[Point, dict], k: int, rest: Point) -> Iterator[Crossing]:
     """The crossings as axis `k` moves and the other stays at `rest`."""
 
     def place(value: float) -> Point:
-        return (*rest[:k], value, *rest[k:])
+        return (*rest[:k], float(value), *rest[k:])
 
-    def margins(value: float) -> np.ndarray:
-        return np.quantile(sweep.draws(place(value)), tails(sweep.prob)) - (sweep.threshold or 0)
-
-    grid, is_cheap = np.array(sweep.axes[k].values), isinstance(sweep.axes[k].mechanism, Shift)
-    if is_cheap and not rest and len(grid) < 15:  # two crossings could share one step
+    axis, threshold = sweep.axes[k], sweep.threshold or 0
+    grid = np.array(axis.values)
+    if not (axis.needs_refit or rest) and len(grid) < 15:  # two crossings could share one step
         grid = np.union1d(grid, np.linspace(grid[0], grid[-1], 15))
-    at = {value: margins(value) for value in grid}
-    for (left, right), (side, (name, sign, state)) in product(pairwise(grid), enumerate(ENDS)):
-        states = [state if sign * at[value][side] > 0 else "includes" for value in (left, right)]
-        if states[0] != states[1]:
-            steps = (1 if rest else 8) if is_cheap else 3 * (right - left > FINE_SLOPE_STEP)
-            bracket = (left, at[left][side]), (right, at[right][side])
-            value = _root(lambda x: margins(x)[side], *bracket, steps)  # noqa: B023
-            rate = abs(at[right][side] - at[left][side]) / (right - left)
-            error = _error_of_end(sweep, place(left)) / rate
-            yield *place(value), k + 1, name, *(states if value >= 0 else states[::-1]), error
+        points = list(map(place, grid))
+        known = dict(zip(points, sweep.table(points, fiml=False).to_dict("records"), strict=True))
+    for (left, right), (end, (name, sign, state)) in product(pairwise(grid), enumerate(ENDS)):
+        margins = [known[place(value)][name] - threshold for value in (left, right)]
+        states = [state if sign * margin > 0 else "includes" for margin in margins]
+        if states[0] == states[1]:
+            continue
+        if axis.needs_refit:
+            steps = 3 if right - left > FINE_SLOPE_STEP else 0
+        else:
+            steps = 1 if rest else 8
+        value = _root(
+            lambda x, end=end: sweep.interval(place(x))[end] - threshold,  # type: ignore[misc]
+            (left, margins[0]),
+            (right, margins[1]),
+            steps,
+        )
+        rate = (margins[1] - margins[0]) / (right - left)
+        error = _error_of_end(known[place(left)], sweep.prob) / abs(rate)
+        yield Crossing(place(value), k, end, states, rate, error)
 
 
-def _error_of_end(sweep: Sweep, point: Point) -> float:
+def _error_of_end(row: dict, prob: float) -> float:
     """The Monte Carlo standard error of an end of the interval, if the posterior is near normal."""
-    draws, share, normal = sweep.draws(point), tails(sweep.prob)[0], NormalDist()
-    ess = ess_and_rhat(draws[..., None])[0, 1]
-    return draws.std() * np.sqrt(share * (1 - share) / ess) / normal.pdf(normal.inv_cdf(share))
+    share, normal = tails(prob)[0], NormalDist()
+    density = normal.pdf(normal.inv_cdf(share)) / row["sd"]
+    return math.sqrt(share * (1 - share) / row["ess_tail"]) / density
+
+
+def _refined(sweep: Sweep, found: list[Crossing]) -> list[Crossing]:
+    """Take one Newton step from each rough crossing, on a fit with enough draws to settle it."""
+    excess = {
+        k: each.mcse / (TOLERANCE * sweep.axes[each.axis].unit) for k, each in enumerate(found)
+    }
+    rough = [k for k in excess if excess[k] > 1]
+    if any(axis.needs_refit for axis in sweep.axes):  # each takes a fit of its own
+        units = np.array([axis.unit for axis in sweep.axes])
+        rough.sort(key=lambda k: float(np.linalg.norm(found[k].point / units)))
+        rough = rough[:MOST_REFINING_FITS]
+    if not rough:
+        return found
+    sampler = sweep.sampler
+    affordable = MOST_REFINING_BYTES // (8 * sampler.chains * sampler.draws * sweep.problem.p**2)
+    # Half as many again as the estimate asks for, since it has an error of its own.
+    times = min(
+        math.ceil(1.5 * max(excess[k] for k in rough) ** 2), MOST_TIMES_THE_DRAWS, affordable
+    )
+    if times < 2:
+        return found
+    finer = replace(sweep, sampler=replace(sampler, draws=times * sampler.draws))
+    table = finer.table([found[k].point for k in rough], fiml=False)
+    refined = list(found)
+    for k, row in zip(rough, table.to_dict("records"), strict=True):
+        each, point = found[k], list(found[k].point)
+        point[each.axis] -= (row[ENDS[each.end][0]] - (sweep.threshold or 0)) / each.rate
+        error = _error_of_end(row, sweep.prob) / abs(each.rate)
+        refined[k] = each._replace(point=tuple(point), mcse=error)
+    return refined
 
 
 def _root(

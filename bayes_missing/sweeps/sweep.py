@@ -1,186 +1,161 @@
-"""Follow a target over a grid of slopes or deltas, with FIML beside the posterior."""
+"""Follow a target over a grid of assumptions, with FIML beside the posterior."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
-from functools import partial
-from itertools import groupby
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from itertools import batched
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from bayes_missing.assumptions import Prior, Selection, Shift
+from bayes_missing.arguments import tails
 from bayes_missing.bayes.ess_and_rhat import ess_and_rhat
 from bayes_missing.bayes.settings import Sampler
-from bayes_missing.errors import DataError
-from bayes_missing.inference.maximum_likelihood import Deltas, MaximumLikelihood, estimate_or_reason
+from bayes_missing.inference.maximum_likelihood import MaximumLikelihood
+from bayes_missing.inference.moment_draws import MomentDraws, describe_margins
 from bayes_missing.inference.posterior import Posterior, posterior
-from bayes_missing.inference.shift import ShiftableMoments
-from bayes_missing.inference.summaries import describe_draws, withheld
+from bayes_missing.inference.protocol import COLUMNS
+from bayes_missing.inference.summaries import quantile
 from bayes_missing.ml.exploration import Exploration
-from bayes_missing.model.mechanisms import assumed_value, is_swept, with_value
+from bayes_missing.model.mechanism import offsets_of
+from bayes_missing.model.population import blank_moments
 from bayes_missing.model.problem import Problem
 from bayes_missing.runtime.progress import progress
+from bayes_missing.sweeps.grid import Axis, Point
+from bayes_missing.targets.quantities import Quantities, of_target
 from bayes_missing.targets.target import Target
 
-type Point = tuple[float, ...]
-
-
-class Axis(NamedTuple):
-    position: int  # among the problem's selections, then its shifts
-    mechanism: Selection | Shift
-    values: tuple[float, ...]
+DRAWS_AT_ONCE = 1_000_000
+FIML_COLUMNS = ["fiml", "fiml_se", "fiml_lower", "fiml_upper"]
 
 
 class Fitted(NamedTuple):
-    """What the sweep keeps of the fits at one set of slopes. Deltas need no refit."""
+    """What the sweep keeps of one fit. Deltas need no refit."""
 
-    mixture: ShiftableMoments  # of the target's columns alone
+    draws: MomentDraws  # of the target's columns alone
     means: np.ndarray
     ok: bool
-    ml: MaximumLikelihood | str
 
 
-def axes_of(problem: Problem, order: Sequence[Selection | Shift]) -> list[Axis]:
-    """The mechanisms to sweep, in the `order` that the user gave."""
-    resolved = problem.mechanisms
-    ranks = sorted(range(len(order)), key=lambda k: isinstance(order[k], Shift))
-    swept = [
-        (ranks.index(k), assumed_value(each)[1]) for k, each in enumerate(order) if is_swept(each)
-    ]
-    if not 1 <= len(swept) <= 2:
-        raise DataError(
-            "A sensitivity analysis sweeps one mechanism, or two for a two-way grid; got "
-            f"{len(swept)}. Sweep a bm.Shift or bm.Selection by giving its delta or slope as a "
-            "sequence, or by leaving it out."
-        )
-    axes = []
-    for position, values in swept:
-        grid = values or _default_grid(problem, resolved[position], len(swept))
-        axes.append(Axis(position, resolved[position], tuple(sorted(set(grid)))))
-    return axes
-
-
-def _default_grid(problem: Problem, mechanism: Selection | Shift, ways: int) -> tuple[float, ...]:
-    """Round values, to at least a slope of 1 or a delta of 2 SDs on each side of MAR."""
-    if isinstance(mechanism, Selection):
-        steps = 10 if ways == 1 else 4
-        reach = 2 if mechanism.column in problem.table.levels else 1
-        return tuple(reach * k / steps for k in range(-steps, steps + 1))
-    sd = max(problem.units[1][problem.columns.index(name)] for name in mechanism.columns)
-    power = 10 ** np.floor(np.log10(sd / 5))
-    step = next(power * size for size in (1, 2, 2.5, 5, 10) if power * size >= sd / 5)
-    return tuple(float(f"{k * step:.6g}") for k in range(-10, 11))
-
-
-@dataclass
+@dataclass(frozen=True, eq=False)
 class Sweep:
     """Every point has the same seed, so the curve is as smooth as Monte Carlo error allows."""
 
     problem: Problem
     exploration: Exploration
-    prior: Prior | None
-    sampler: Sampler | None
+    sampler: Sampler
     seed: int
     axes: list[Axis]
     target: Target
     threshold: float | None
     prob: float
+    _fits: dict[Point, Fitted] = field(default_factory=dict, init=False)
 
-    def __post_init__(self) -> None:
-        self.fits: dict[Point, Fitted] = {}
-        self._draws: dict[Point, np.ndarray] = {}
-        self.origin: Point = (0.0,) * len(self.axes)
-        # FIML's standard errors are a closure, which cannot be sent to another process.
-        peak = self.exploration.maximum and replace(self.exploration.maximum, curvature=None)
-        sent = replace(self.exploration, maximum=peak)
-        self._job = partial(
-            posterior, exploration=sent, prior=self.prior, sampler=self.sampler, seed=self.seed
-        )
-        self.at_mar = self._job(self._problem_at(self.origin))
-        self._keep(self.origin, self.at_mar)
+    @property
+    def origin(self) -> Point:
+        return (0.0,) * len(self.axes)
+
+    @cached_property
+    def at_mar(self) -> Posterior:
+        return posterior(self._problem_at(self.origin), self.exploration, self.sampler, self.seed)
+
+    @cached_property
+    def _quantities(self) -> Quantities:
+        return of_target(self.target, blank_moments(self.problem))
+
+    @property
+    def widening(self) -> float:
+        """The target's, under MAR."""
+        return float(self.fitted(self.origin).draws.margins(self._quantities).ratios[0])
 
     def _problem_at(self, point: Point) -> Problem:
         mechanisms = list(self.problem.mechanisms)
         for axis, value in zip(self.axes, point, strict=True):
-            mechanisms[axis.position] = with_value(axis.mechanism, float(value))
-        return self.problem.under(*mechanisms)
+            mechanisms[axis.position] = axis.mechanism.with_value(float(value))
+        return self.problem.under(mechanisms=tuple(mechanisms))
 
-    def _slopes(self, point: Point) -> Point:
+    def _refit_point(self, point: Point) -> Point:
         """The point with its deltas at 0."""
         pairs = zip(self.axes, point, strict=True)
-        return tuple(at if isinstance(axis.mechanism, Selection) else 0.0 for axis, at in pairs)
+        return tuple(value if axis.needs_refit else 0.0 for axis, value in pairs)
 
-    def _deltas(self, point: Point, others: Deltas) -> Deltas:
-        deltas = list(others)
-        for axis, value in zip(self.axes, point, strict=True):
-            if isinstance(axis.mechanism, Shift):
-                deltas[axis.position - len(self.problem.selections)] = value
-        return deltas
+    def _deltas(self, point: Point) -> dict[int, float]:
+        """By position among the problem's shifts."""
+        return {
+            len(offsets_of(self.problem.mechanisms[: axis.position])): offset.delta
+            for axis, value in zip(self.axes, point, strict=True)
+            if (offset := axis.mechanism.with_value(float(value)).offset())
+        }
 
-    def _keep(self, slopes: Point, bayes: Posterior) -> None:
-        mixture, ml = bayes.mixture, estimate_or_reason(bayes.problem, self.exploration)
-        few, means = (
-            mixture.only(self.target.positions(mixture.base)),
-            mixture.base.location.mean(0),
+    def _keep(self, point: Point, fit: Posterior) -> None:
+        draws, means = fit.population, fit.population.source.base.location.mean(axis=0)
+        self._fits[point] = Fitted(
+            draws.only(self._quantities.positions), means, fit.run.diagnostics.ok
         )
-        self.fits[slopes] = Fitted(few, means, bayes.run.diagnostics.ok, ml)
 
     def prefetch(self, points: Sequence[Point], executor: Executor | None = None) -> None:
-        """Fit at each distinct set of slopes."""
-        wanted = [key for key in dict.fromkeys(map(self._slopes, points)) if key not in self.fits]
-        problems = [self._problem_at(slopes) for slopes in wanted]
-        fits = (
-            executor.map(self._job, problems) if executor and wanted else map(self._job, problems)
-        )
+        """Make each fit that the points need."""
+        wanted = [
+            at for at in dict.fromkeys(map(self._refit_point, points)) if at not in self._fits
+        ]
+        if self.origin in wanted:
+            wanted.remove(self.origin)
+            self._keep(self.origin, self.at_mar)
+        if not wanted:
+            return
+        job = partial(posterior, exploration=self.exploration, sampler=self.sampler, seed=self.seed)
+        fits = (executor.map if executor else map)(job, map(self._problem_at, wanted))
         with progress("Fitting along the grid", len(wanted)) as advance:
-            for slopes, bayes in zip(wanted, fits, strict=True):
-                self._keep(slopes, bayes)
+            for point, fit in zip(wanted, fits, strict=True):
+                self._keep(point, fit)
                 advance()
 
     def fitted(self, point: Point) -> Fitted:
-        if self._slopes(point) not in self.fits:
-            self.prefetch([point])
-        return self.fits[self._slopes(point)]
+        self.prefetch([point])
+        return self._fits[self._refit_point(point)]
 
-    def draws(self, point: Point) -> np.ndarray:
-        """The target, as (chain, draw)."""
-        if point not in self._draws:
-            mixture = self.fitted(point).mixture
-            moments = mixture.moments(self._deltas(point, list(self.at_mar.deltas)))
-            values = self.target.evaluate(moments) + self.target.offset(moments)
-            self._draws[point] = values.reshape(self.at_mar.shape)
-        return self._draws[point]
-
-    def table(self, points: Sequence[Point]) -> pd.DataFrame:
-        draws = np.stack([self.draws(point) for point in points], axis=-1)
-        table = withheld(describe_draws(draws, self.prob), self._at_ties(points))
-        identified = table.pop("identified")
-        table["prob_above"] = (
-            np.nan if self.threshold is None else (draws > self.threshold).mean((0, 1))
-        )
-        table[["fiml", "fiml_se", "fiml_lower", "fiml_upper"]] = self._fiml(points).where(
-            identified
-        )
-        table[["ess_bulk", "ess_tail", "r_hat"]] = ess_and_rhat(draws)
+    def table(self, points: Sequence[Point], *, fiml: bool = True) -> pd.DataFrame:
+        """A row for each point, in order."""
+        parts = [
+            self._rows([points[k] for k in batch], fiml).set_axis(batch)
+            for batch in self._batches(points)
+        ]
         values = pd.DataFrame(points, columns=["value", "value_2"][: len(self.axes)])
-        ok = [self.fitted(point).ok for point in points]
-        return pd.concat([values, table], axis=1).assign(identified=identified, ok=ok)
+        return values.join(pd.concat(parts))
 
-    def _at_ties(self, points: Sequence[Point]) -> np.ndarray | None:
-        if (tied := self.at_mar.tied) is None:
-            return None
-        typical = list(self.at_mar.deltas.mean(axis=1))
-        grid = (tied.moments(self._deltas(point, typical)) for point in points)
-        return np.column_stack([self.target.evaluate(moments) for moments in grid])
+    def _batches(self, points: Sequence[Point]) -> Iterator[list[int]]:
+        """Positions of points that share a fit, few enough that their draws stay small."""
+        by_fit: dict[Point, list[int]] = {}
+        for k, point in enumerate(points):
+            by_fit.setdefault(self._refit_point(point), []).append(k)
+        size = max(DRAWS_AT_ONCE // (self.sampler.chains * self.sampler.draws), 1)
+        return (list(batch) for alike in by_fit.values() for batch in batched(alike, size))
 
-    def _fiml(self, points: Sequence[Point]) -> pd.DataFrame:
-        columns, parts = ["estimate", "se", "lower", "upper"], []
-        for slopes, alike in groupby(points, self._slopes):
-            if isinstance(ml := self.fits[slopes].ml, str):
-                parts.append(pd.DataFrame(np.nan, range(len(list(alike))), columns))
-            else:
-                grid = [self._deltas(point, ml.deltas) for point in alike]
-                parts.append(ml.describe(self.target, self.prob, grid)[columns])
-        return pd.concat(parts, ignore_index=True)
+    def _rows(self, points: list[Point], fiml: bool) -> pd.DataFrame:
+        fit = self.fitted(points[0])
+        quantities = self._quantities.under([self._deltas(point) for point in points])
+        margins = fit.draws.margins(quantities)
+        table = describe_margins(margins, quantities, self.prob).drop(columns="identified")
+        table["prob_above"] = np.nan
+        if self.threshold is not None:
+            table["prob_above"] = (margins.draws + quantities.offsets > self.threshold).mean((0, 1))
+        estimates = np.full((len(points), len(COLUMNS)), np.nan)
+        if fiml and isinstance(ml := fit.draws.companion.ml, MaximumLikelihood):
+            found = ml.table(quantities, self.prob)[COLUMNS].to_numpy()
+            estimates[margins.identified] = found[margins.identified]
+        numbers = np.hstack([table.to_numpy(), estimates, ess_and_rhat(margins.draws)])
+        table = pd.DataFrame(
+            numbers, columns=[*table, *FIML_COLUMNS, "ess_bulk", "ess_tail", "r_hat"]
+        )
+        return table.assign(identified=margins.identified, ok=fit.ok)
+
+    def interval(self, point: Point) -> np.ndarray:
+        """The two ends alone, which is all that a search for a tipping point needs."""
+        quantities = self._quantities.under([self._deltas(point)])
+        ordered = self.fitted(point).draws.margins(quantities).ordered
+        return (
+            np.concatenate([quantile(ordered, share) for share in tails(self.prob)])
+            + quantities.offsets
+        )

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from bayes_missing.arguments import is_number
-from bayes_missing.assumptions import Binary, Ordinal
 from bayes_missing.errors import DataError, DataWarning
 from bayes_missing.table import missing_codes, outliers
+from bayes_missing.table.categories import Categories
 from bayes_missing.table.choice import choose
 from bayes_missing.table.conversion import Levels, as_codes, as_numbers, is_discrete, order_notes
 from bayes_missing.table.stacks import require_one_copy
@@ -22,7 +22,7 @@ def check(
     data: Data,
     columns: Any = None,
     *,
-    discrete: Mapping[Hashable, Ordinal] = {},
+    discrete: Mapping[Hashable, Categories] = {},
     bounds: Mapping[Hashable, tuple[float, float]] = {},
     set_aside: Collection[Hashable] = (),
     estimable: bool = True,
@@ -62,7 +62,7 @@ def check(
         values = by_column[j]
         known = levels.get(name, ())
         # A binary column that never varies still has a rate, if both its categories are known.
-        exempt = isinstance(discrete.get(name), Binary) and len(known) == 2
+        exempt = discrete.get(name, Categories()).is_binary and len(known) == 2
         constant = not exempt and is_constant(lows[j], highs[j])
         count = len(frame) - np.count_nonzero(gaps[j])
         if estimable and (count < 2 or constant):
@@ -70,7 +70,9 @@ def check(
         elif not known:
             codes[name] = missing_codes.codes_in(values, lows[j], highs[j])
             extremes[name] = outliers.extremes(values)
-        elif count and all(map(is_number, known)) and discrete.get(name, Ordinal()).levels is None:
+        elif (
+            count and all(map(is_number, known)) and discrete.get(name, Categories()).levels is None
+        ):
             values = np.array(known, float)[values[~gaps[j]].astype(int)]
             codes[name] = missing_codes.codes_in(values, min(values), max(values))
     # A row with a covariate or an instrument is not empty: it still informs the fit.

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from bayes_missing.assumptions import Binary, Ordinal
 from bayes_missing.errors import DataError, DataWarning
 from bayes_missing.files.limits import MAX_CATEGORIES, MAX_MAGNITUDE
+from bayes_missing.table.categories import Categories
 from bayes_missing.wording import cell, listed, quoted
 
 type Levels = tuple[Hashable, ...]
@@ -154,7 +154,7 @@ def is_discrete(column: pd.Series) -> bool:
     return kind in ("categories", "text") and len(_factorize(column)[1]) <= 2
 
 
-def as_codes(column: pd.Series, declared: Ordinal | None) -> tuple[np.ndarray, Levels]:
+def as_codes(column: pd.Series, declared: Categories | None) -> tuple[np.ndarray, Levels]:
     """The codes 0 to K - 1 of a discrete column, NaN for gaps, and its K categories."""
     positions, seen = _factorize(column)
     name = quoted(column.name)
@@ -169,7 +169,7 @@ def as_codes(column: pd.Series, declared: Ordinal | None) -> tuple[np.ndarray, L
             f"Column {name} has {len(levels)} categories, over the limit of {MAX_CATEGORIES}. "
             "Merge some, or model it as a continuous number."
         )
-    if isinstance(declared, Binary) and len(levels) > 2:
+    if declared and declared.is_binary and len(levels) > 2:
         raise DataError(
             f"Column {name} is declared Binary but has {len(levels)} categories: {listed(levels)}. "
             "Use bm.Ordinal(), or declare any missing codes in `na_values`."
@@ -183,7 +183,7 @@ def as_codes(column: pd.Series, declared: Ordinal | None) -> tuple[np.ndarray, L
     return np.array([*(code[value] for value in seen), np.nan])[positions], tuple(levels)
 
 
-def order_notes(column: pd.Series, declared: Ordinal | None, levels: Levels) -> list[Warning]:
+def order_notes(column: pd.Series, declared: Categories | None, levels: Levels) -> list[Warning]:
     """The warning that says which of two categories is 1, if nothing but a guess put it there."""
     if (declared and declared.levels is not None) or _has_order(column) or len(levels) != 2:
         return []
@@ -217,9 +217,9 @@ def _factorize(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
     return positions, [int(v) if isinstance(v, float) and v.is_integer() else v for v in seen]
 
 
-def _find_levels(column: pd.Series, seen: list[Any], declared: Ordinal | None) -> list[Any]:
+def _find_levels(column: pd.Series, seen: list[Any], declared: Categories | None) -> list[Any]:
     kind = kind_of(column)
-    binary = isinstance(declared, Binary)
+    binary = declared is not None and declared.is_binary
     if declared and not binary and not _has_order(column):
         raise DataError(
             f"Column {quoted(column.name)} has categories with no known order: {listed(seen, 8)}. "

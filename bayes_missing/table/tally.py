@@ -10,23 +10,30 @@ from bayes_missing.errors import DataError
 from bayes_missing.files import limits
 from bayes_missing.files.sources import Rule
 from bayes_missing.likelihood.blocks import EXACT, Cells, as_cells, group, plain_cells, stack
-from bayes_missing.model import mechanisms
-from bayes_missing.table import missing_codes, outliers
+from bayes_missing.table import missing_codes, outliers, row_masks
 from bayes_missing.table.choice import select
 from bayes_missing.table.conversion import Fault, examine
+from bayes_missing.table.shape import Shape, merged_shape, shape_of
 
 
 @dataclass(frozen=True)
 class Tally:
     rows: int
-    counts: np.ndarray  # of each column's observed values
-    centre: np.ndarray  # their mean
+    shape: Shape  # of each column's observed values
     cells: Cells  # collapsed rows less `centre`, the empty ones included
     frequencies: list[missing_codes.Frequencies]
     extremes: list[outliers.Extremes]
     first_empty: np.ndarray  # the positions of the first few rows with no value
     faults: list[Fault | None]
-    overlaps: np.ndarray  # as in `mechanisms.overlaps`
+    overlaps: np.ndarray  # as in `row_masks.overlaps`
+
+    @property
+    def counts(self) -> np.ndarray:
+        return self.shape.sums[0].astype(int)
+
+    @property
+    def centre(self) -> np.ndarray:
+        return self.shape.centre
 
     def about(self, centre: np.ndarray) -> Cells:
         """`cells` less another centre. Collapsing is linear, and carried a column of ones along."""
@@ -45,19 +52,18 @@ def tally(columns: Sequence[Hashable], rules: Sequence[Rule], frame: pd.DataFram
     values[[fault is not None for fault in faults]] = np.nan  # the fault will be raised
     gaps = np.isnan(values)
     seen = [column[~missing] for column, missing in zip(values, gaps, strict=True)]
-    centre = np.array([column.mean() if len(column) else 0.0 for column in seen])
+    shape = shape_of(seen)
     extremes = list(map(outliers.extremes, values))
-    values -= centre[:, None]
+    values -= shape.centre[:, None]
     return Tally(
         len(frame),
-        np.array(list(map(len, seen))),
-        centre,
+        shape,
         as_cells(group(plain_cells(values.T))),
         list(map(missing_codes.frequencies, seen)),
         extremes,
         np.flatnonzero(gaps.all(axis=0))[:5],
         list(faults),
-        mechanisms.overlaps([mechanisms.row_mask(rule, frame) for rule in rules], gaps.T),
+        row_masks.overlaps([row_masks.row_mask(rule, frame) for rule in rules], gaps.T),
     )
 
 
@@ -65,9 +71,8 @@ def merge(a: Tally | None, b: Tally | None) -> Tally | None:
     """The tally of the rows of `a`, then those of `b`."""
     if a is None or b is None:
         return a or b
-    counts = a.counts + b.counts
-    centre = a.centre + (b.centre - a.centre) * (b.counts / counts.clip(1))
-    blocks = group(stack(a.about(centre), b.about(centre)))
+    shape = merged_shape(a.shape, b.shape)
+    blocks = group(stack(a.about(shape.centre), b.about(shape.centre)))
     if blocks.values.nbytes > (limit := limits.MAX_STATISTICS_BYTES):
         raise DataError(
             f"The gaps fall into too many patterns ({len(blocks.counts):,} in {a.rows + b.rows:,} "
@@ -76,8 +81,7 @@ def merge(a: Tally | None, b: Tally | None) -> Tally | None:
         )
     return Tally(
         a.rows + b.rows,
-        counts,
-        centre,
+        shape,
         as_cells(blocks),
         list(map(missing_codes.combined, a.frequencies, b.frequencies)),
         [outliers.combined(x, y, a.rows) for x, y in zip(a.extremes, b.extremes, strict=True)],

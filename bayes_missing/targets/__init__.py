@@ -1,1 +1,7 @@
-"""The quantities that a user asks about, one to a file."""
+"""The quantities that a user asks about, one to a file. Importing this registers them all."""
+
+from bayes_missing.targets.coef import Coef
+from bayes_missing.targets.corr import Corr
+from bayes_missing.targets.mean import Mean
+
+__all__ = ["Coef", "Corr", "Mean"]

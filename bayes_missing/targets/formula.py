@@ -1,7 +1,9 @@
-"""Read "y ~ x + z" against the known column names, which may hold any character."""
+"""Read "y ~ x + z" with formulaic, against column names that may hold any character."""
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
+from functools import lru_cache
+from typing import Any, NoReturn
 
 from bayes_missing.errors import DataError
 from bayes_missing.wording import require_columns
@@ -9,41 +11,56 @@ from bayes_missing.wording import require_columns
 _OPERATORS = re.compile(r"[:*^/|()\-]|^0$")
 
 
-def parse(formula: str, names: Sequence[Hashable]) -> tuple[Hashable, list[Hashable]]:
+def parse(formula: str, names: tuple[Hashable, ...]) -> tuple[Hashable, tuple[Hashable, ...]]:
     """The outcome and the predictors. "." stands for every other name, and "1" for none."""
     if not isinstance(formula, str) or "~" not in formula:
         raise DataError(f'A formula looks like "y ~ x + z"; got {formula!r}.')
-    known = {str(name).strip(): name for name in names}
-    # Longest first, so that a name with "+" or "~" in it wins over its parts.
-    spelled = "|".join(map(re.escape, sorted(known, key=len, reverse=True)))
-    token = re.compile(rf"\s*(?:`([^`]*)`|({spelled})|([^~+]*?))\s*([~+]|\Z)")
-    words, separators, position = [], "", 0
-    while match := token.match(formula, position):
-        words.append((match[1] or match[2] or match[3] or "").strip())
-        separators, position = separators + match[4], match.end()
-        if not match[4]:
-            break
-    if not re.fullmatch(r"~\+*", separators) or "" in words:
-        raise DataError(f'A formula has one outcome, as in "y ~ x + z"; got {formula!r}.')
+    return _parse(formula, names)
 
-    outcome, predictors = _name(words[0], known), []
-    for word in words[1:]:
-        if word == "." and word not in known:
-            predictors += [name for name in names if name != outcome]
-        elif word != "1" or word in known:
-            predictors.append(_name(word, known))
+
+@lru_cache(maxsize=256)
+def _parse(formula: str, names: tuple[Hashable, ...]) -> tuple[Hashable, tuple[Hashable, ...]]:
+    from formulaic import Formula
+    from formulaic.errors import FormulaicError
+
+    aliases = {f"_column{k}": name for k, name in enumerate(names)}
+    text = _with_aliases(formula, aliases)
+    try:
+        context = {"__formulaic_variables_available__": list(aliases)}
+        parsed: Any = Formula(text, _ordering="none", _context=context)
+        (outcome,), predictors = map(str, parsed.lhs), list(map(str, parsed.rhs))
+    except (FormulaicError, AttributeError, ValueError, SyntaxError):
+        _refuse(formula, text, aliases)
+    has_intercept = "1" in predictors
+    predictors = [term for term in predictors if term != "1"]
+    if not (has_intercept and {outcome, *predictors} <= aliases.keys()) or text.endswith("~"):
+        _refuse(formula, text, aliases)
     if outcome in predictors:
-        raise DataError(f"{outcome!r} is on both sides of {formula!r}.")
-    return outcome, list(dict.fromkeys(predictors))
+        raise DataError(f"{aliases[outcome]!r} is on both sides of {formula!r}.")
+    return aliases[outcome], tuple(aliases[term] for term in predictors)
 
 
-def _name(word: str, known: dict[str, Hashable]) -> Hashable:
-    if word not in known and _OPERATORS.search(word):
-        raise DataError(
-            f"The term {word!r} is not a column. A joint normal model gives only linear "
-            "regressions with an intercept: no interaction, transform or removed term. Add the "
-            "transformed column to the data, or analyse the data sets of fit.impute and bm.pool "
-            "the results."
-        )
-    require_columns(known, [word], "Modelled column")
-    return known[word]
+def _with_aliases(formula: str, aliases: dict[str, Hashable]) -> str:
+    """The formula with each column's name, in backticks or bare, replaced by a plain one."""
+    by_spelling = {str(name).strip(): alias for alias, name in aliases.items()}
+    # Longest first, so that a name with "+" or "~" in it wins over its parts.
+    spelled = "|".join(map(re.escape, sorted(by_spelling, key=len, reverse=True)))
+    pattern = rf"`\s*({spelled})\s*`|(?<![\w.])({spelled})(?![\w.])|`[^`]*`"
+    return re.sub(pattern, lambda m: by_spelling.get(m[1] or m[2], m[0]), formula).strip()
+
+
+def _refuse(formula: str, text: str, aliases: dict[str, Hashable]) -> NoReturn:
+    """Name the first part of the formula that is not a column."""
+    parts = [part.strip() for part in re.split(r"[~+]", text)]
+    if text.count("~") == 1 and "+" not in text.partition("~")[0] and "" not in parts:
+        for part in (part for part in parts if part not in (*aliases, "1", ".")):
+            word = re.sub(r"_column\d+", lambda m: str(aliases.get(m[0], m[0])), part).strip("`")
+            if _OPERATORS.search(word):
+                raise DataError(
+                    f"The term {word!r} is not a column. A joint normal model gives only linear "
+                    "regressions with an intercept: no interaction or transform. Add the "
+                    "transformed column to the data, or analyse the data sets of fit.impute and "
+                    "bm.pool the results."
+                )
+            require_columns(map(str, aliases.values()), [word], "Modelled column")
+    raise DataError(f'A formula has one outcome, as in "y ~ x + z"; got {formula!r}.')

@@ -3,11 +3,11 @@
 import numpy as np
 import pymc as pm
 import pytest
+from bayes_missing.model.preparation import prepare
 
 import bayes_missing as bm
 from bayes_missing.bayes.density import log_posterior, terms_of
 from bayes_missing.ml.exploration import explore
-from bayes_missing.model.preparation import prepare
 from bayes_missing.model.space import space_about
 from testing.montecarlo import assert_mean, assert_same_posterior, sample_model
 from testing.scenarios import scenario

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from bayes_missing.checks.prior_bias import inflation, shrinkage
 
 import bayes_missing as bm
-from bayes_missing.checks.prior_bias import inflation, shrinkage
 from calibration import coverage, designs, ranks
 from testing.montecarlo import MCSES
 

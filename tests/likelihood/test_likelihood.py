@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from bayes_missing.model.preparation import prepare
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import integrate, special, stats
@@ -21,7 +22,6 @@ from bayes_missing.likelihood.parameters import normal_parameters
 from bayes_missing.ml import information
 from bayes_missing.ml.em import evaluate
 from bayes_missing.ml.exploration import explore
-from bayes_missing.model.preparation import prepare
 from bayes_missing.model.space import space_about
 from testing.montecarlo import MCSES
 from testing.scenarios import ALL, scenario

@@ -12,8 +12,9 @@ import math
 
 import numpy as np
 
-from bayes_missing.bayes.augmentation.updates import Chain, set_covariance, variance_terms
-from bayes_missing.bayes.density import Terms
+from bayes_missing.bayes.augmentation.chain import Chain, set_covariance
+from bayes_missing.bayes.augmentation.covariance import variance_terms
+from bayes_missing.bayes.prior_terms import PriorTerms, category_log_prior
 from bayes_missing.likelihood.linalg import cholesky, gram, transposed
 from bayes_missing.likelihood.structure import Structure
 from bayes_missing.runtime.jit import kernel
@@ -28,7 +29,7 @@ def _integrated(
     cov: np.ndarray,
     residual: np.ndarray,
     coef: np.ndarray,
-    prior: Terms,
+    prior: PriorTerms,
 ) -> tuple[float, np.ndarray, np.ndarray]:
     """The log density of log τ, the root L of β's precision, and L' × β's mean.
 
@@ -39,15 +40,22 @@ def _integrated(
     for a in range(size):
         for b in range(a + 1):
             if a != j and b != j:
-                from_prior = 2 * rate * cov[a, b] if a < p else (a == b) * prior.coef_precision
+                from_prior = 0.0
+                if a < p:
+                    from_prior = 2 * rate * cov[a, b]
+                elif b >= p:
+                    from_prior = prior.weight[j] * prior.design_precision[a - p, b - p]
                 precision[a, b] = residual[a, b] / tau + from_prior
     precision[j, j] = 1.0
     lower = cholesky(precision)
-    value = (prior.eta - n / 2) * math.log(tau) - rate * tau - residual[j, j] / (2 * tau)
+    value = (prior.det_power + 1 - n / 2) * math.log(tau) - rate * tau - residual[j, j] / (2 * tau)
     for a in range(size):
         rest = 0.0 if a == j else residual[a, j] / tau
         if a >= p:
-            rest -= prior.coef_precision * coef[j, a - p]
+            distance = -prior.centre[j] if a == p else 0.0
+            for c in range(size - p):
+                distance += prior.design_precision[a - p, c] * coef[j, c]
+            rest -= prior.weight[j] * distance
         for b in range(a):
             rest -= lower[a, b] * whitened[b]
         whitened[a] = rest / lower[a, a]
@@ -62,7 +70,7 @@ def update_columns(
     stop: int,
     residual: np.ndarray,
     n: float,
-    prior: Terms,
+    prior: PriorTerms,
     structure: Structure,
     rng: np.random.Generator,
 ) -> None:
@@ -70,9 +78,14 @@ def update_columns(
 
     For a single continuous column that scatter may include the design; its means then move too.
     """
-    p, size, terms = len(chain.root), len(residual), variance_terms(chain, prior, structure)
-    cov, precision, coef = gram(transposed(chain.inverse)), gram(chain.root), chain.coef
-    step, column = 2.4 * math.sqrt(2 / max(n - size, 2.0)), np.zeros(p)
+    p, size, terms = (
+        len(chain.precision_root),
+        len(residual),
+        variance_terms(chain, prior, structure),
+    )
+    cov, precision, coef = gram(transposed(chain.cov_chol)), gram(chain.precision_root), chain.coef
+    step = 2.4 * math.sqrt(2 / max(n + prior.extra_df + 1 - size, 2.0))
+    column = np.zeros(p)
     for j in range(first, stop):
         rate = terms[j, 0] + rng.standard_gamma(terms[j, 1]) / cov[j, j]
         tau = 1 / precision[j, j]
@@ -95,8 +108,13 @@ def update_columns(
                 total += cov[a, b] * slopes[b]
             column[a] = total
             variance += total * slopes[a]
-        # Only a discrete column's prior has this last factor.
-        if not terms[j, 2] * (1 / cov[j, j] - 1 / variance) > -rng.standard_exponential():
+        log_odds = 0.0
+        if structure.cuts[j]:  # the terms of its prior that the proposal left out
+            mean, edges = coef[j, 0], chain.edges
+            log_odds = terms[j, 2] * (1 / cov[j, j] - 1 / variance)
+            log_odds += category_log_prior(j, mean, math.sqrt(variance), edges, prior, structure)
+            log_odds -= category_log_prior(j, mean, math.sqrt(cov[j, j]), edges, prior, structure)
+        if not log_odds > -rng.standard_exponential():
             continue
         for a in range(p, size):
             coef[j, a - p] += slopes[a]

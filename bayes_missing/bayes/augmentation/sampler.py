@@ -6,12 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_missing.assumptions import Prior
-from bayes_missing.bayes.augmentation import updates
+from bayes_missing.bayes import nuts
+from bayes_missing.bayes.augmentation.chain import Chain, residual_scatter, standardise_latent
+from bayes_missing.bayes.augmentation.coefficients import update_coef, update_selection
 from bayes_missing.bayes.augmentation.columnwise import update_columns
+from bayes_missing.bayes.augmentation.covariance import (
+    add_ridge,
+    draw_covariance,
+    update_covariance,
+    variance_terms,
+)
 from bayes_missing.bayes.augmentation.thresholds import update_thresholds
-from bayes_missing.bayes.augmentation.updates import Chain
-from bayes_missing.bayes.density import Terms, terms_of
+from bayes_missing.bayes.augmentation.unseen_pairs import update_unseen_pairs
+from bayes_missing.bayes.prior_terms import PriorTerms, prior_terms
 from bayes_missing.likelihood.blocks import Blocks
 from bayes_missing.likelihood.completion import complete
 from bayes_missing.likelihood.linalg import gram, transposed
@@ -40,13 +47,14 @@ class Sparse(NamedTuple):
 class Setup(NamedTuple):
     """What every step of every chain reads."""
 
-    prior: Terms
+    prior: PriorTerms
     structure: Structure
     blocks: Blocks
     n: float
     design_root: np.ndarray
     categories: np.ndarray  # (p, rows): each row's category in a discrete column, or −1
     unseen_pairs: np.ndarray
+    is_conjugate: bool
     by_column: bool  # whether Σ also moves one column at a time
     sparse: Sparse
 
@@ -54,6 +62,8 @@ class Setup(NamedTuple):
 def obstacle(problem: Problem) -> str | None:
     """Why augmentation cannot sample this problem, if it cannot."""
     structure = problem.structure
+    if reason := nuts.obstacle(problem):
+        return reason
     if problem.truncated.any():
         return "a truncated column"
     if structure.slope_sd.any():
@@ -77,10 +87,9 @@ class Augmentation:
         self,
         problem: Problem,
         exploration: Exploration,
-        prior: Prior,
         seeds: list[np.random.SeedSequence],
     ) -> None:
-        self.setup = _setup(problem, exploration, prior)
+        self.setup = _setup(problem, exploration)
         self.rngs = [np.random.default_rng(seed) for seed in seeds]
         starts = [starting_point(problem, start) for start in exploration.starts]
         self.chains = [
@@ -95,8 +104,10 @@ class Augmentation:
         steps = len(self.chains) * (draws * thin + sum(WARM_UP) * stretch)
 
         def job(c: int) -> None:
-            chain, rng, n = self.chains[c], self.rngs[c], self.setup.n
-            residual = n * chain.inverse @ chain.inverse.T
+            chain, rng = self.chains[c], self.rngs[c]
+            residual = (
+                (self.setup.n + self.setup.prior.extra_df + 1) * chain.cov_chol @ chain.cov_chol.T
+            )
             for stage in WARM_UP:
                 proposal_scale = _proposal_scale(residual, chain, self.setup)
                 scrap = _storage(chain, (stage,)), np.zeros(stage)
@@ -108,22 +119,27 @@ class Augmentation:
         return kept, {"acceptance_rate": accepted}
 
 
-def _setup(problem: Problem, exploration: Exploration, prior: Prior) -> Setup:
+def _setup(problem: Problem, exploration: Exploration) -> Setup:
     blocks, structure = problem.blocks, problem.structure
-    design = slice(blocks.hidden.shape[1], blocks.hidden.shape[1] + structure.q)
+    design = problem.layout.design
     categories = np.full((problem.p, len(blocks.values) * problem.discrete.any()), -1, np.int32)
     for j in np.flatnonzero(problem.discrete):
         seen = blocks.recorded[blocks.pattern_of_row, j]
         categories[j, seen] = blocks.bins[seen, j] - structure.first_cut[j] + 1
+    prior = prior_terms(problem)
+    # Every term that is not a function of Ω's diagonal is then the Wishart's own.
+    is_wishart = prior.det_power == -(prior.extra_df + problem.p + 1) / 2
+    is_wishart = is_wishart and not (prior.rate or prior.power)
     return Setup(
-        terms_of(prior, problem.p),
+        prior,
         structure,
         blocks,
         float(problem.n),
         np.tril(np.linalg.inv(np.linalg.cholesky(blocks.scatter[design, design]))),
         categories,
         np.ascontiguousarray(exploration.never_together[: 0 if problem.selections else None]),
-        problem.p > 1 and problem.n < 4 * problem.p,
+        bool(is_wishart and not problem.discrete.any()),
+        bool(not is_wishart and problem.p > 1 and problem.n < 4 * problem.p),
         _sparse(problem, exploration),
     )
 
@@ -160,18 +176,22 @@ def _dispersed(start: Parameters, setup: Setup, rng: np.random.Generator) -> Cha
     discrete = setup.structure.cuts > 0
     coef[discrete, 0] = 0.0
     sd = np.where(discrete, np.linalg.norm(inverse, axis=1), 1.0)
-    chain.root[:], inverse[:] = chain.root * sd, inverse / sd[:, None]
+    chain.precision_root[:], inverse[:] = chain.precision_root * sd, inverse / sd[:, None]
     return chain
 
 
 def _proposal_scale(residual: np.ndarray, chain: Chain, setup: Setup) -> np.ndarray:
     """The proposal's prior scale matrix: the one whose gradient matches the prior's at the mode.
 
-    Given a typical residual scatter S, the mode solves S = (n − 1 − 2 power) Σ + Σ W Σ, where the
-    diagonal matrix W is −2 × the slope of each variance's log prior.
+    Given a typical residual scatter S, the mode solves S = (n − 2 det_power − p − 1) Σ + Σ W Σ,
+    where the diagonal matrix W is −2 × the slope of each variance's log prior.
     """
-    a, k, b = updates.variance_terms(chain, setup.prior, setup.structure).T
-    linear, cov = setup.n - 1 - 2 * setup.prior.power, residual / setup.n
+    if setup.is_conjugate:
+        return np.zeros_like(residual)
+    a, k, b = variance_terms(chain, setup.prior, setup.structure).T
+    df = setup.n + setup.prior.extra_df
+    linear = df - 2 * (setup.prior.det_power + (setup.prior.extra_df + len(residual) + 1) / 2)
+    cov = residual / (df + 1)
     for _ in range(8):
         variance = cov.diagonal()
         root = np.sqrt(np.maximum(2 * (a + k / variance - b / variance**2), 1e-3))
@@ -179,11 +199,11 @@ def _proposal_scale(residual: np.ndarray, chain: Chain, setup: Setup) -> np.ndar
         total = np.sqrt(linear**2 + 4 * values.clip(0)) + abs(linear)
         values = 2 * values / total if linear > 0 else total / 2  # the root that keeps its digits
         cov = (vectors * values) @ vectors.T / np.outer(root, root)
-    return (setup.n - 1) * cov - residual
+    return df * cov - residual
 
 
 def _storage(chain: Chain, shape: tuple[int, ...]) -> Parameters:
-    parts = chain.coef, chain.root, chain.selection, chain.edges
+    parts = chain.coef, chain.precision_root, chain.selection, chain.edges
     return Parameters(*(np.empty(shape + part.shape) for part in parts))
 
 
@@ -220,38 +240,59 @@ def _steps(
     residual_sum: np.ndarray,
     rng: np.random.Generator,
 ) -> None:
-    prior, structure, p = setup.prior, setup.structure, len(proposal_scale)
     for draw in range(len(accepted)):
         for _ in range(thin):
-            _update_sparse(chain, setup, rng)
-            if len(setup.unseen_pairs):
-                updates.update_unseen_pairs(chain, setup.unseen_pairs, prior.eta, rng)
-            precision = gram(regressions(chain.root, chain.coef, chain.selection))
-            scatter = complete(precision, chain.edges, setup.blocks, chain.filled, 1, rng)
-            residual = updates.residual_scatter(scatter, chain, p)
-            share = updates.update_covariance(
-                chain, residual, setup.n, proposal_scale, prior, structure, rng
-            )
-            if setup.by_column:
-                update_columns(chain, 0, p, residual, setup.n, prior, structure, rng)
-            updates.update_coef(chain, scatter, setup.design_root, prior, structure, rng)
-            updates.update_selection(chain, scatter, structure, rng)
-            if setup.categories.size:
-                updates.standardise_latent(chain, structure)
-                precision = gram(regressions(chain.root, chain.coef, chain.selection))
-                for j in range(p):
-                    if structure.cuts[j]:
-                        update_thresholds(
-                            j, structure.first_cut[j], structure.cuts[j], chain.edges,
-                            chain.filled, setup.categories[j], precision, rng,
-                        )  # fmt: skip
-            accepted[draw] += share / thin
-            _add(residual_sum, residual, 1.0)
+            accepted[draw] += _sweep(chain, setup, proposal_scale, residual_sum, rng) / thin
         _add(kept.coef[draw], chain.coef, 0.0)
-        _add(kept.cov[draw], gram(transposed(chain.inverse)), 0.0)
+        _add(kept.cov[draw], gram(transposed(chain.cov_chol)), 0.0)
         _add(kept.selection[draw], chain.selection, 0.0)
         for edge in range(len(chain.edges)):
             kept.edges[draw, edge] = chain.edges[edge]
+
+
+@kernel
+def _sweep(
+    chain: Chain,
+    setup: Setup,
+    proposal_scale: np.ndarray,
+    residual_sum: np.ndarray,
+    rng: np.random.Generator,
+) -> float:
+    """Update everything once. Returns the share of Σ's proposals that were accepted."""
+    prior, structure, n, p = setup.prior, setup.structure, setup.n, len(proposal_scale)
+    _update_sparse(chain, setup, rng)
+    if len(setup.unseen_pairs):
+        update_unseen_pairs(chain, setup.unseen_pairs, prior, rng)
+    scatter = complete(_precision(chain), chain.edges, setup.blocks, chain.filled, 1, rng)
+    residual = residual_scatter(scatter, chain, p)
+    add_ridge(residual, chain, prior, rng)
+    _add(residual_sum, residual, 1.0)
+    if setup.is_conjugate:
+        share = draw_covariance(chain, residual, n + prior.extra_df, rng)
+    else:
+        share = update_covariance(chain, residual, n, proposal_scale, prior, structure, rng)
+    if setup.by_column:
+        update_columns(chain, 0, p, residual, n, prior, structure, rng)
+    update_coef(chain, scatter, setup.design_root, prior, structure, rng)
+    update_selection(chain, scatter, prior, structure, rng)
+    if setup.categories.size:
+        standardise_latent(chain, structure)
+        precision = _precision(chain)
+        for j in range(p):
+            cuts = structure.cuts[j]
+            if cuts:
+                first = structure.first_cut[j] - 1
+                ends = chain.edges[first : first + cuts + 2]
+                powers = prior.category_power[first : first + cuts + 1]
+                update_thresholds(
+                    j, ends, powers, chain.filled, setup.categories[j], precision, rng
+                )
+    return share
+
+
+@kernel
+def _precision(chain: Chain) -> np.ndarray:
+    return gram(regressions(chain.precision_root, chain.coef, chain.selection))
 
 
 @kernel
@@ -263,9 +304,9 @@ def _update_sparse(chain: Chain, setup: Setup, rng: np.random.Generator) -> None
             whole.values, whole.bins, whole.weights, whole.source, whole.starts, whole.counts,
             whole.hidden, sparse.ends[k], sparse.scatter[k],
         )  # fmt: skip
-        precision = gram(regressions(chain.root, chain.coef, chain.selection))
-        scatter = complete(precision, chain.edges, blocks, chain.filled, 1, rng)
-        residual = updates.residual_scatter(scatter, chain, p + q)
+        scatter = complete(_precision(chain), chain.edges, blocks, chain.filled, 1, rng)
+        residual = residual_scatter(scatter, chain, p + q)
+        add_ridge(residual, chain, setup.prior, rng)
         update_columns(chain, j, j + 1, residual, sparse.rows[k], setup.prior, setup.structure, rng)
 
 

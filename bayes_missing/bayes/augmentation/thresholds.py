@@ -24,29 +24,83 @@ def _share_of_upper(value: float, lower: float, upper: float) -> float:
     return 0.0 if math.isinf(upper) else (value - lower) / (upper - lower)
 
 
+@inlined
+def _cdf(x: float) -> float:
+    return 0.5 * math.erfc(-x * math.sqrt(0.5))
+
+
+@inlined
+def _dirichlet_accepts(
+    c: int, new: float, below: np.ndarray, powers: np.ndarray, rng: np.random.Generator
+) -> bool:
+    """A second stage of acceptance, for the prior's Π π^(α − 1). It keeps `below` = Φ(ends)."""
+    share = _cdf(new)
+    if powers[c - 1] == 0 and powers[c] == 0:
+        below[c] = share
+        return True
+    log_odds = powers[c - 1] * math.log((share - below[c - 1]) / (below[c] - below[c - 1]))
+    log_odds += powers[c] * math.log((below[c + 1] - share) / (below[c + 1] - below[c]))
+    if math.isfinite(log_odds) and log_odds > -rng.standard_exponential():
+        below[c] = share
+        return True
+    return False
+
+
 @kernel
 def update_thresholds(
     j: int,
-    first_cut: int,
-    cuts: int,
-    edges: np.ndarray,
+    ends: np.ndarray,
+    powers: np.ndarray,
     filled: np.ndarray,
     bins: np.ndarray,
     precision: np.ndarray,
     rng: np.random.Generator,
 ) -> None:
-    """Update column j. `bins` is its category in each row of `filled`, or −1 for a gap."""
-    ends = edges[first_cut - 1 : first_cut + cuts + 1]
+    """Update the `ends` of column j's categories, whose prior has the `powers` α − 1.
 
-    # The plain Gibbs step is the one that moves well beside a rare category.
-    lowest, highest = np.full(cuts + 1, np.inf), np.full(cuts + 1, -np.inf)
+    `bins` is its category in each row of `filled`, or −1 for a gap.
+    """
+    below = np.empty(len(ends))
+    for c in range(len(ends)):
+        below[c] = _cdf(ends[c])
+    _move_between_values(j, ends, below, powers, filled, bins, rng)
+    _move_with_values(j, ends, below, powers, filled, bins, precision, rng)
+
+
+@kernel
+def _move_between_values(
+    j: int,
+    ends: np.ndarray,
+    below: np.ndarray,
+    powers: np.ndarray,
+    filled: np.ndarray,
+    bins: np.ndarray,
+    rng: np.random.Generator,
+) -> None:
+    """The plain Gibbs step, which is the one that moves well beside a rare category."""
+    lowest, highest = np.full(len(powers), np.inf), np.full(len(powers), -np.inf)
     for row, c in enumerate(bins):
         if c >= 0:
             lowest[c] = min(lowest[c], filled[row, j])
             highest[c] = max(highest[c], filled[row, j])
-    for c in range(1, cuts + 1):
-        ends[c] = draw_between(max(highest[c - 1], ends[c - 1]), min(lowest[c], ends[c + 1]), rng)
+    for c in range(1, len(powers)):
+        new = draw_between(max(highest[c - 1], ends[c - 1]), min(lowest[c], ends[c + 1]), rng)
+        if _dirichlet_accepts(c, new, below, powers, rng):
+            ends[c] = new
 
+
+@kernel
+def _move_with_values(
+    j: int,
+    ends: np.ndarray,
+    below: np.ndarray,
+    powers: np.ndarray,
+    filled: np.ndarray,
+    bins: np.ndarray,
+    precision: np.ndarray,
+    rng: np.random.Generator,
+) -> None:
+    cuts = len(powers) - 1
     linear, square = np.zeros(cuts + 2), np.zeros(cuts + 2)
     cross, counts, shares = np.zeros(cuts + 1), np.zeros(cuts + 1), np.zeros(len(bins))
     for row, c in enumerate(bins):
@@ -67,15 +121,17 @@ def update_thresholds(
     for _ in range(SWEEPS):
         for c in range(1, cuts + 1):
             step = rng.standard_normal() * 4 * rng.random() ** 2 / math.sqrt(len(bins))
-            below, above = ends[c] - ends[c - 1], ends[c + 1] - ends[c]
-            if not -below < step < above:
+            down, up = ends[c] - ends[c - 1], ends[c + 1] - ends[c]
+            if not -down < step < up:
                 continue
             coupling = cross[c - 1] * moves[c - 1] + cross[c] * moves[c + 1]
             slope = linear[c] + weight * (square[c] * (moves[c] + step / 2) + coupling)
             log_odds = -step * (slope + ends[c] + step / 2)
-            log_odds += counts[c - 1] * math.log1p(step / below)
-            log_odds += counts[c] * math.log1p(-step / above)
-            if log_odds > -rng.standard_exponential():
+            log_odds += counts[c - 1] * math.log1p(step / down)
+            log_odds += counts[c] * math.log1p(-step / up)
+            if log_odds > -rng.standard_exponential() and _dirichlet_accepts(
+                c, ends[c] + step, below, powers, rng
+            ):
                 moves[c] += step
                 ends[c] += step
     for row, c in enumerate(bins):

@@ -10,11 +10,12 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from bayes_missing.assumptions import Prior
-from bayes_missing.bayes.density import SELECTION_SCALE
+from bayes_missing.bayes.prior_terms import selection_precision
 from bayes_missing.bayes.pymc.likelihood_op import observed_loglik
 from bayes_missing.likelihood.blocks import COUPLED, MISSING, group
 from bayes_missing.likelihood.e_step import count_latent
+from bayes_missing.model.labels import coordinate
+from bayes_missing.model.prior import SELECTION_SCALE, OtherTerms
 from bayes_missing.model.problem import Problem
 
 
@@ -22,28 +23,39 @@ class Symbolic(NamedTuple):
     """`Parameters` as PyTensor variables, with the Cholesky factor of Σ in its place."""
 
     coef: Any
-    lower: Any
+    cov_chol: Any
     selection: Any
     edges: Any
 
 
-def declare(problem: Problem, prior: Prior, *, latent: bool) -> Symbolic:
-    """Add the priors and the likelihood to the model in context."""
-    coef, lower, edges = _columns(problem, prior)
-    p, size = problem.p, problem.p + len(problem.selections)
-    root = pt.linalg.solve_triangular(lower, pt.eye(p), lower=True)
-    selection = _selection(problem, root)
+def empty_model(problem: Problem) -> pm.Model:
+    """A model with the coordinates that `declare` uses."""
+    names = coordinate(problem.columns)
+    scaled = [name for name, latent in zip(names, problem.discrete, strict=True) if not latent]
+    return pm.Model(coords={"feature": names, "other": names, "continuous": scaled})
 
-    width = problem.structure.free.shape[1]
-    rows = pt.zeros((size, width))[:p, :p].set(root)
-    rows = rows[:p, size : size + problem.structure.q].set(-root @ coef)
+
+def declare(problem: Problem, *, latent: bool) -> Symbolic:
+    """Add the priors and the likelihood to the model in context."""
+    prior, layout = problem.spec.prior, problem.layout
+    others = prior.other_terms(problem.prior_scales)
+    coef = _coefficients(problem, others)
+    cov_chol = pt.as_tensor(prior.declare(problem.prior_scales))
+    edges = _thresholds(problem, others)
+    root = pt.linalg.solve_triangular(cov_chol, pt.eye(problem.p), lower=True)
+    selection = _selection(problem, root, others)
+
+    rows = pt.zeros((layout.constant, layout.width))[layout.columns, layout.columns].set(root)
+    rows = rows[layout.columns, layout.design].set(-root @ coef)
     if problem.selections:
-        rows = rows[p:].set(np.eye(size, width)[p:] - selection)
-    precision, log_root_det = rows.T @ rows, -pt.log(pt.diagonal(lower)).sum()
+        indices = np.eye(layout.width)[layout.indices]
+        rows = rows[layout.indices].set(indices - selection)
+    precision = rows.T @ rows
+    log_root_det = -pt.log(pt.diagonal(cov_chol)).sum()
 
     nothing = np.empty(0)
     if latent:
-        _completed_rows(problem, rows[:p], log_root_det, selection, edges)
+        _completed_rows(problem, rows[layout.columns], log_root_det, selection, edges)
         if problem.truncated.any():
             admitted = observed_loglik(
                 precision, log_root_det, edges, nothing, group(problem.admission)
@@ -55,35 +67,45 @@ def declare(problem: Problem, prior: Prior, *, latent: bool) -> Symbolic:
         pm.Potential(
             "observed", observed_loglik(precision, log_root_det, edges, numbers, problem.blocks)
         )
-    return Symbolic(coef, lower, selection, edges)
+    return Symbolic(coef, cov_chol, selection, edges)
 
 
-def _columns(problem: Problem, prior: Prior) -> tuple[Any, Any, Any]:
-    p, structure, model = problem.p, problem.structure, pm.modelcontext(None)
-    mu, sigma, edges = pt.zeros(p), pt.ones(p), pt.as_tensor(structure.edges)
+def _coefficients(problem: Problem, others: OtherTerms) -> Any:
+    mu, sd = pt.zeros(problem.p), others.weight**-0.5
     if len(scaled := np.flatnonzero(~problem.discrete)):
-        dims = "feature"
-        if len(scaled) < p:
-            model.add_coord(dims := "continuous", [model.coords["feature"][j] for j in scaled])
-        mu = mu[scaled].set(pm.Normal("mu", 0, prior.mean_scale, dims=dims))
-        sigma = sigma[scaled].set(
-            pm.HalfNormal("sigma", prior.sd_scale, dims=dims, initval=np.ones(len(scaled)))
-        )
-    for j in np.flatnonzero(problem.discrete):
+        mu = mu[scaled].set(pm.Normal("mu", others.centre[scaled], sd[scaled], dims="continuous"))
+    if not (terms := problem.covariates.terms):
+        return mu[:, None]
+    pm.modelcontext(None).add_coord("covariate", list(map(str, terms)))
+    own = slice(1, 1 + len(terms))
+    effect = _normal("effect", sd, others.design_precision[own, own], ("feature", "covariate"))
+    return pt.concatenate([mu[:, None], effect], axis=1)
+
+
+def _normal(name: str, sd: Any, precision: np.ndarray, dims: tuple[str, ...]) -> Any:
+    """Normal about 0 with covariance sd² precision⁻¹, through independent variables."""
+    sd = np.asarray(sd)[..., None]
+    if np.allclose(precision, np.eye(len(precision)), rtol=0, atol=1e-12):
+        return pm.Normal(name, 0, sd, dims=dims)
+    orthogonal = pm.Normal(f"orthogonal_{name}", 0, sd, dims=dims)
+    return pm.Deterministic(
+        name, orthogonal @ np.linalg.inv(np.linalg.cholesky(precision)), dims=dims
+    )
+
+
+def _thresholds(problem: Problem, others: OtherTerms) -> Any:
+    structure = problem.structure
+    edges = pt.as_tensor(structure.edges)
+    for j in np.flatnonzero(problem.discrete).tolist():
         first, cuts = structure.first_cut[j], structure.cuts[j]
-        shares = pm.Dirichlet(f"prob_{j}", np.ones(cuts + 1))
+        shares = pm.Dirichlet(f"prob_{j}", others.concentration[j])
         edges = edges[first : first + cuts].set(pm.math.probit(shares.cumsum()[:-1]))
-    coef = mu[:, None]
-    if terms := problem.covariates.terms:
-        model.add_coord("covariate", list(map(str, terms)))
-        effect = pm.Normal("effect", 0, prior.mean_scale, dims=("feature", "covariate"))
-        coef = pt.concatenate([coef, effect], axis=1)
-    chol = pm.LKJCorr("chol", n=p, eta=prior.eta) if p > 1 else np.ones((1, 1))
-    return coef, sigma[:, None] * chol, edges
+    return edges
 
 
-def _selection(problem: Problem, root: Any) -> Any:
-    structure, size = problem.structure, problem.p + len(problem.selections)
+def _selection(problem: Problem, root: Any, others: OtherTerms) -> Any:
+    structure, constant = problem.structure, problem.layout.constant
+    precision = selection_precision(problem, others) * SELECTION_SCALE**2
     selection = pt.zeros(structure.free.shape)
     for k, (y, terms) in enumerate(zip(structure.selected, problem.terms, strict=True)):
         suffix = f"_{k}" if len(problem.terms) > 1 else ""
@@ -97,12 +119,15 @@ def _selection(problem: Problem, root: Any) -> Any:
         elif structure.slope_sd[k]:
             slope = pm.Normal(f"slope{suffix}", slope, structure.slope_sd[k])
         selection = (
-            selection[k, y].set(slope)[k, size].set(pm.Normal(f"a{suffix}", 0, SELECTION_SCALE))
+            selection[k, y].set(slope)[k, constant].set(pm.Normal(f"a{suffix}", 0, SELECTION_SCALE))
         )
         if terms:
             pm.modelcontext(None).add_coord(f"term{suffix}", [str(term.name) for term in terms])
-            g = pm.Normal(f"g{suffix}", 0, SELECTION_SCALE, dims=f"term{suffix}")
-            selection = selection[k, np.array([term.position for term in terms])].set(g)
+            at = np.array([term.position for term in terms])
+            g = _normal(
+                f"g{suffix}", SELECTION_SCALE, precision[np.ix_(at, at)], (f"term{suffix}",)
+            )
+            selection = selection[k, at].set(g)
     return selection
 
 
@@ -115,6 +140,7 @@ def _completed_rows(
     # Each hidden cell is declared standard normal, so that prior predictive sampling works.
     # That density is taken out again below, since the rows' density is its real model.
     if len((gaps := np.nonzero(cells.status[:, :p] == MISSING))[0]):
+        pm.modelcontext(None).add_coord("cell", np.arange(len(gaps[0])))
         missing = pm.Normal("missing", dims="cell")
         z, placeholder = z[gaps].set(missing), pm.logp(standard, missing).sum()
     if len((boxed := np.nonzero(cells.status[:, :p] == COUPLED))[0]):
@@ -132,3 +158,7 @@ def _completed_rows(
     if problem.selections:
         seen = np.where(cells.status[:, problem.structure.selected] == MISSING, -1, 1)
         pm.Potential("selection", pm.logcdf(standard, seen * (z @ selection.T)).sum())
+    values = {name: z[:, j] for j, name in enumerate(problem.columns)}
+    observed = dict(zip(problem.columns, (cells.status[:, :p] != MISSING).T, strict=True))
+    for mechanism in problem.mechanisms:
+        mechanism.declare(values, observed)

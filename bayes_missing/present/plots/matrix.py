@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from bayes_missing.model.moments import square
+from bayes_missing.model.labels import square
 from bayes_missing.present.plots import canvas, quantities
 from bayes_missing.present.results import Fit
 

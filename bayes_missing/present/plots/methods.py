@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from bayes_missing.assumptions import Ordinal
 from bayes_missing.present.plots import canvas, quantities
 from bayes_missing.present.plots.canvas import BLUE, MOST_PANELS, MOST_ROWS, PALE
 from bayes_missing.present.plots.shapes import correlation_density, density
 from bayes_missing.present.results import Fit
-from bayes_missing.targets.target import Corr
+from bayes_missing.targets import Corr
 
 MOST_DENSITIES = 6
 METHODS: dict[str, dict[str, Any]] = {
@@ -98,7 +97,7 @@ def _notes(fit: Fit, names: Sequence[Hashable], table: pd.DataFrame) -> list[str
         if absent := int(table[name].isna().sum()):
             where = "" if absent == len(table) else f" for {absent} of these"
             notes.append(f"{METHODS[name]['label']} has no estimate{where}.")
-    if any(not isinstance(fit.types[name], Ordinal) for name in names if name in fit.types):
+    if any(not fit.types[name].is_discrete for name in names if name in fit.types):
         notes.append(
             "For a censored or truncated column, FIML and the posterior describe the whole "
             "population; listwise and pairwise, the recorded values."

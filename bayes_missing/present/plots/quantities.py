@@ -5,14 +5,14 @@ from itertools import combinations
 
 import pandas as pd
 
-from bayes_missing.assumptions import Binary, Ordinal
+from bayes_missing.model.column_type import type_of
 from bayes_missing.present.plots.canvas import literal
 from bayes_missing.present.results import Fit
-from bayes_missing.targets.target import Corr, Mean
+from bayes_missing.targets import Corr, Mean
 
 
 def is_latent(fit: Fit, *names: Hashable) -> bool:
-    return any(isinstance(fit.types.get(name), Ordinal) for name in names)
+    return any(type_of(fit.types, name).is_discrete for name in names)
 
 
 def latent_mark(fit: Fit, *names: Hashable) -> str:
@@ -26,9 +26,8 @@ def medians(fit: Fit) -> pd.DataFrame:
 
 def means(fit: Fit, names: Sequence[Hashable], table: pd.DataFrame) -> pd.DataFrame:
     """Of a `table` with a row per column, those of `names`, with a `target` and a `label`."""
-    words = {Binary: "Rate", Ordinal: "Mean score"}
     labels = [
-        f"{words.get(type(fit.types.get(name)), 'Mean')} of {literal(name, 24)}"  # type: ignore[arg-type]
+        f"{type_of(fit.types, name).mean_name.capitalize()} of {literal(name, 24)}"
         for name in names
     ]
     rows = table.iloc[[fit.columns.index(name) for name in names]].reset_index(drop=True)

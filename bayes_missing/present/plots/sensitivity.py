@@ -4,11 +4,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bayes_missing.assumptions import Ordinal, Selection
+from bayes_missing.present.numbers import rounded_by_error
 from bayes_missing.present.plots import canvas
 from bayes_missing.present.plots.canvas import BLUE, GREY, RED, literal
 from bayes_missing.present.results import Sensitivity
-from bayes_missing.present.sentences import describe_target, interval_name
+from bayes_missing.present.sentences import interval_name, ranked
 
 
 @canvas.styled()
@@ -46,11 +46,11 @@ def _curve(ax: Axes, sens: Sensitivity) -> None:
     if sens.threshold is not None:
         label = f"Threshold ({sens.threshold:.12g})"
         ax.axhline(sens.threshold, color="black", ls=":", lw=1, label=label)
-        for k, value in enumerate(sens.tipping_points["value"]):
+        for k, (value, error) in enumerate(sens.tipping_points[["value", "mcse"]].to_numpy()):
             at = value, sens.threshold
             ax.plot(*at, "*", ms=14, color="#F0E442", mec="black", label="Tipping point")
             ax.annotate(
-                f"{value:.3g}",
+                f"{rounded_by_error(value, error):g}",
                 at,
                 (0, -18 if k % 2 else 10),
                 textcoords="offset points",
@@ -96,7 +96,7 @@ def _origin(sens: Sensitivity) -> str:
 
 
 def _target(sens: Sensitivity) -> str:
-    return literal(describe_target(sens.target, sens.types), 90)
+    return literal(sens.target.describe(sens.types), 90)
 
 
 def _target_label(sens: Sensitivity) -> str:
@@ -105,19 +105,7 @@ def _target_label(sens: Sensitivity) -> str:
 
 
 def _axis_label(sens: Sensitivity, k: int) -> str:
-    mechanism = sens.swept[k]
-    name = literal(", ".join(map(str, mechanism.columns)))
-    latent = [isinstance(sens.types.get(each), Ordinal) for each in mechanism.columns]
-    if isinstance(mechanism, Selection):
-        unit = "latent" if latent[0] else "observed"
-        return f"Selection slope of {name}, per {unit} SD\n(negative: high values go missing)"
-    unit = "latent SDs" if all(latent) else "the data's units"
-    if any(latent) and not all(latent):
-        unit += " or latent SDs"
-    group = ""
-    if mechanism.group:
-        group = f" where {literal(mechanism.group)}"
-    elif not np.all(mechanism.where):
-        which = f"group {k + 1}" if len(sens.swept) == 2 else "one group"
-        group = f" in {which} ({np.count_nonzero(mechanism.where):,} rows)"
-    return f"Delta for missing {name}{group}\n(distance from the MAR prediction, in {unit})"
+    mechanism, rank = ranked(sens.swept)[k]
+    return "\n".join(
+        literal(line, 90) for line in mechanism.describe_axis(sens.types, rank) if line
+    )

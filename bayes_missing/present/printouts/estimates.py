@@ -18,7 +18,7 @@ from bayes_missing.present.sentences import interval_name
 
 def fit_printout(fit: Fit, prob: float) -> Iterator[Block]:
     yield from _opening("Posterior", fit)
-    yield fact("Prior", sentences.describe_prior(fit.prior))
+    yield fact("Prior", sentences.describe_prior(fit.prior, len(fit.columns)))
     yield fact("Seed", str(fit.seed))
     yield fact("Sampling", repr(fit.diagnostics))
     means, pairs = (fit.compare(kind, prob=prob) for kind in ("mean", "corr"))
@@ -62,6 +62,7 @@ def _opening(title: str, result: Result) -> Iterator[Block]:
         yield fact("Rows", f"{result.n:,} inform the fit; the others have nothing observed.")
     yield fact("Mechanism", sentences.describe_mechanism(result.mechanism, result.types))
     yield fact("Types", sentences.describe_types(result))
+    yield fact("Intervals", sentences.describe_widening(result))
 
 
 def _closing(result: Result, prob: float) -> Iterator[Block]:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from bayes_missing.assumptions import Shift
 from bayes_missing.present import sentences
 from bayes_missing.present.blocks import ABRIDGED, Block, Heading, Paragraph, Ranked, Warnings, fact
 from bayes_missing.present.numbers import format_together
@@ -22,13 +21,16 @@ SHIFT_MEANING = (
 
 
 def sensitivity_printout(sens: Sensitivity) -> Iterator[Block]:
-    yield Heading(f"Sensitivity of the {sentences.describe_target(sens.target, sens.types)}")
-    kinds = ["delta" if isinstance(each, Shift) else "slope" for each in sens.swept]
+    yield Heading(f"Sensitivity of the {sens.target.describe(sens.types)}")
+    kinds = [each.parameter for each in sens.swept]
     axes = kinds if len(kinds) == 1 else [f"{kind}_{k}" for k, kind in enumerate(kinds, 1)]
     for axis, each in zip(axes, sens.swept, strict=True):
         yield fact(axis.capitalize(), sentences.describe_mechanism(each, sens.types))
     if sens.fixed:
         yield fact("Fixed", sentences.describe_mechanism(sens.fixed, sens.types))
+    if sens.widening >= 1.005:
+        wider = f"Widened for the shape of the data, by {sens.widening - 1:.0%} under MAR."
+        yield fact("Intervals", wider)
     yield fact("Seed", str(sens.seed))
     if sens.bounds:
         bounds = " to ".join(format_together(sens.bounds))

@@ -1,0 +1,1 @@
+"""Why values are missing."""

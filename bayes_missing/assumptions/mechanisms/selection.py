@@ -1,0 +1,140 @@
+"""`Selection`: the chance that a value is observed depends on the value."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from bayes_missing.arguments import as_names
+from bayes_missing.errors import DataError
+from bayes_missing.model.column_type import Types, type_of
+from bayes_missing.model.mechanism import Context, Equation, Mechanism, read_value, settle_value
+from bayes_missing.model.normal import Normal
+from bayes_missing.registry import Flag, register
+from bayes_missing.table.typed import Names
+from bayes_missing.wording import format_given, joined, listed, require_columns
+
+
+@register
+@dataclass(frozen=True)
+class Selection(Mechanism):
+    """A probit selection model: the chance that a value is observed depends on the value.
+
+    P(y is observed) = Φ(a + g·(predictors, instruments) + `slope` × (y − m) / s), with m and s
+    the observed mean and SD of y.
+
+    Parameters
+    ----------
+    column
+        The column y.
+    slope : float, Normal or "free"
+        Negative when high values tend to go missing; 0 is MAR. `sensitivity` takes a sequence.
+    predictors : list, optional
+        Modelled columns or covariates in the equation. By default all the others, if complete.
+    instruments : list, optional
+        Complete columns that affect selection only, as in Heckman's model.
+    """
+
+    column: Hashable
+    slope: float | Normal | Literal["free"] | Sequence[float] | None = None
+    predictors: Sequence[Hashable] | None = None
+    instruments: Sequence[Hashable] = ()
+
+    key = "selection"
+    parameter = "slope"
+    model_name = "probit selection model"
+    flags = (
+        Flag("selection", "A", "This column's gaps depend on its value."),
+        Flag("slope", "X", "One per --selection, per observed SD: as for --delta, or free."),
+        Flag(
+            "predictors", "A,B", "One per --selection: other columns in its equation, all or none."
+        ),
+        Flag(
+            "instruments",
+            "A,B",
+            "One per --selection: columns that affect selection only, or none.",
+        ),
+    )
+
+    def __post_init__(self) -> None:
+        if isinstance(self.column, list):
+            raise DataError("A Selection has one column. For several, pass a list of Selections.")
+        if self.predictors is not None:
+            object.__setattr__(self, "predictors", as_names(self.predictors))
+        instruments = () if self.instruments is None else as_names(self.instruments)
+        object.__setattr__(self, "instruments", instruments)
+        if not (isinstance(self.slope, str) and self.slope == "free"):
+            object.__setattr__(self, "slope", settle_value(self.slope, "slope", ', "free"'))
+
+    @property
+    def unmodelled(self) -> tuple[Hashable, ...]:
+        return tuple(self.instruments)
+
+    def resolve(self, context: Context) -> Self:
+        table, name = context.table, self.column
+        others = [other for other in (*table.columns, *context.covariates) if other != name]
+        if modelled := [each for each in self.instruments if each in (name, *others)]:
+            raise DataError(
+                f"Instrument {modelled[0]!r} is also modelled. An instrument affects selection "
+                "only: take it out of `columns` and `covariates`, or make it a predictor."
+            )
+        if self.predictors is None:
+            has_gaps = dict(zip(table.columns, np.isnan(table.values).any(axis=0), strict=True))
+            if incomplete := [other for other in others if has_gaps.get(other)]:
+                raise DataError(
+                    f"Selection({name!r}) needs `predictors`, because {listed(incomplete)} also "
+                    "have gaps. Including one makes selection depend on unseen values, and leaving "
+                    f"one out assumes that it plays no part. Choose from {listed(others)}."
+                )
+            return replace(self, predictors=others)
+        if name in self.predictors:
+            raise DataError(f"{name!r} enters its own Selection through `slope`, not `predictors`.")
+        require_columns(table.frame, self.predictors, "Predictor")
+        if unmodelled := [other for other in self.predictors if other not in others]:
+            raise DataError(
+                f"Predictors must be modelled, and {listed(unmodelled)} is not. Add it to "
+                "`columns`, or pass it in `instruments` if it affects selection only."
+            )
+        return replace(self, predictors=list(dict.fromkeys(self.predictors)))
+
+    def equation(self) -> Equation:
+        return Equation(self.column, self.slope, self.predictors or (), self.instruments)
+
+    def describe(self, types: Types) -> str:
+        also = "the other columns" if self.predictors is None else joined(self.predictors)
+        text = (
+            f"Selection (probit): the chance that {self.column} is observed depends on "
+            f"{self.column} itself, with {self.describe_value()} per {self._unit(types)}"
+        )
+        if also:
+            text += f", and on {also}"
+        if self.instruments:
+            text += f", with {joined(self.instruments)} affecting selection only"
+        return f"{text}. Under a negative slope, high values tend to go missing."
+
+    def describe_range(self, span: str, types: Types, rank: str) -> str:
+        return f"selection slopes of {span} per {self._unit(types)} of {self.column}"
+
+    def describe_point(self, value: float, types: Types, rank: str) -> str:
+        slope = format_given(value)
+        return f"the selection slope is {slope} per {self._unit(types)} of {self.column}"
+
+    def describe_axis(self, types: Types, rank: str) -> tuple[str, str]:
+        return (
+            f"Selection slope of {self.column}, per {self._unit(types)}",
+            "(negative: high values go missing)",
+        )
+
+    def _unit(self, types: Types) -> str:
+        return "latent SD" if type_of(types, self.column).is_discrete else "observed SD"
+
+    @classmethod
+    def from_cli(cls, names: Names, *texts: Any) -> Self:
+        column, slope, predictors, instruments = texts
+        return cls(
+            names.one(column),
+            slope if slope == "free" else read_value(slope, cls.flags[1]),
+            names.chosen(predictors),
+            names.chosen(instruments) or (),
+        )

@@ -1,0 +1,112 @@
+"""Look for a curved relation, which biases what the linear model predicts for the gaps.
+
+The gaps are filled by one draw from the model. If the model holds, an observed cell's residual
+given the rest of its completed row is then unrelated to the square of any other column, whatever
+the mechanism. The test is a score test, with White's (1980) variance.
+"""
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+import numpy as np
+
+from bayes_missing.errors import AssumptionWarning
+from bayes_missing.likelihood.completion import Completer
+from bayes_missing.likelihood.parameters import Parameters
+from bayes_missing.model.problem import Problem
+from bayes_missing.model.rows import given_the_rest
+from bayes_missing.wording import quoted
+
+MOST_ROWS = 5000
+MOST_NAMED = 5
+LEVEL = 0.005  # the chance that a table which meets the model is flagged
+LEAST_SHARE = 0.02  # of the residual variance; a slighter curve biases little
+SEVERAL = "several columns together"
+
+
+class Curve(NamedTuple):
+    """A column's most curved relation."""
+
+    other: Hashable | None  # None where none was tested
+    p: float  # after Bonferroni's correction for every test in the table
+    share: float
+
+    @property
+    def is_found(self) -> bool:
+        return self.p < LEVEL and self.share > LEAST_SHARE
+
+
+def curves(problem: Problem, parameters: Parameters) -> list[Curve]:
+    """One for each column. Only relations that involve a column with gaps are tested."""
+    from scipy.special import ndtr
+
+    rows = np.arange(0, problem.rows, -(-problem.rows // MOST_ROWS))
+    z = Completer(problem.cells.take(rows), np.random.default_rng(0), sweeps=2)(parameters)
+    layout, seen = problem.layout, ~np.isnan(problem.table.values[rows])
+    fitted, _ = given_the_rest(parameters, z, layout.columns)
+    residuals = (z[:, layout.columns] - fitted) * seen
+    others = z[:, np.r_[layout.columns, layout.covariates]]
+    by_other, share = _square_tests(others, residuals, seen)
+    # The square of the prediction catches an interaction (Ramsey 1969).
+    together = [
+        _square_tests(fitted[:, [j]], residuals[:, [j]], seen[:, [j]]) for j in range(problem.p)
+    ]
+    by_other = np.vstack([by_other, [each[0].item() for each in together]])
+    share = np.vstack([share, [each[1].item() for each in together]])
+
+    has_gaps = np.zeros(len(by_other), bool)
+    has_gaps[: problem.p] = problem.observed_counts < problem.rows
+    tested = (has_gaps[:, None] | has_gaps[: problem.p]) & ~problem.truncated
+    np.fill_diagonal(tested, False)
+    sizes = np.where(tested, np.nan_to_num(np.abs(by_other)), 0.0)
+    sizes[-1] *= 0.999  # where it only repeats one column's test, that column is named
+    names = (*problem.columns, *problem.covariates.terms, SEVERAL)
+    return [
+        Curve(names[k], min(1.0, 2 * ndtr(-sizes[k, j]) * tested.sum()), share[k, j])
+        if sizes[k, j]
+        else Curve(None, np.nan, np.nan)
+        for j, k in enumerate(sizes.argmax(axis=0))
+    ]
+
+
+def _square_tests(
+    x: np.ndarray, residuals: np.ndarray, seen: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each column of x and of `residuals`: the z-score of x², and the share it explains."""
+    x = x - x.mean(axis=0)
+    squares = x * x
+    powers = np.array([np.ones_like(x), x, squares, squares * x, squares * squares]).mT
+    plain, by_residual, by_square = powers @ seen, powers[:3] @ residuals, powers @ residuals**2
+    with np.errstate(divide="ignore", invalid="ignore"):
+        # x² less its regression on 1 and x, in the rows where the residual is seen.
+        slope = (plain[3] * plain[0] - plain[2] * plain[1]) / (plain[2] * plain[0] - plain[1] ** 2)
+        level = (plain[2] - slope * plain[1]) / plain[0]
+        square = [
+            level**2,
+            2 * level * slope,
+            slope**2 - 2 * level,
+            -2 * slope,
+            np.ones_like(level),
+        ]
+        score = by_residual[2] - slope * by_residual[1] - level * by_residual[0]
+        spread, variance = (np.sum(np.array(square) * each, axis=0) for each in (plain, by_square))
+        score[~(spread > 1e-8 * plain[4])] = np.nan  # a column of two values has no curve
+        return score / np.sqrt(variance), score**2 / spread / by_square[0]
+
+
+def curve_warnings(problem: Problem, parameters: Parameters) -> list[Warning]:
+    has_gaps = (problem.observed_counts < problem.rows).any()
+    if not (problem.table.has_rows and has_gaps) or problem.spec.needs_pymc:
+        return []
+    found = [
+        f"{quoted(name)} on {curve.other if curve.other is SEVERAL else quoted(curve.other)}"
+        for name, curve in zip(problem.columns, curves(problem, parameters), strict=True)
+        if curve.is_found
+    ]
+    more = f"; and {len(found) - MOST_NAMED} more" if len(found) > MOST_NAMED else ""
+    text = (
+        f"Some relations are curved, not linear: {'; '.join(found[:MOST_NAMED])}{more}. Unless the "
+        "gaps are completely at random, that biases the estimates, and wider intervals do not mend "
+        "it. Transform the columns, or add the square of a complete one to `covariates`."
+    )
+    return [AssumptionWarning(text, code="curved")] if found else []

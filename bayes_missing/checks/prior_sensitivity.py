@@ -1,0 +1,29 @@
+"""How far a target moves under other priors."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from bayes_missing.inference.posterior import Posterior
+from bayes_missing.model.prior import CovariancePrior
+from bayes_missing.runtime.progress import progress
+from bayes_missing.targets.target import Target
+
+
+def prior_table(
+    own: Posterior, target: Target, others: Sequence[CovariancePrior], prob: float
+) -> pd.DataFrame:
+    """A row per prior, the fit's own first."""
+    priors, rows = [own.problem.spec.prior, *others], []
+    with progress("Fitting under other priors", len(priors)) as advance:
+        for k, prior in enumerate(priors):
+            fit = own.refitted(own.problem.under(prior=prior)) if k else own
+            rows.append({**fit.describe(target, prob), "ok": fit.run.diagnostics.ok})
+            advance()
+    results = pd.DataFrame(rows)
+    change = (results["median"] - results["median"][0]) / results["sd"][0]
+    results.insert(len(results.columns) - 1, "change", change)
+    settings = pd.DataFrame([prior.to_record() for prior in priors])
+    if len({type(prior) for prior in priors}) > 1:
+        settings.insert(0, "prior", [type(prior).__name__ for prior in priors])
+    return settings.join(results)

@@ -1,0 +1,44 @@
+"""`Spec`: a whole model but for its data."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from bayes_missing.model.column_type import Types
+from bayes_missing.model.mechanism import Mechanism
+from bayes_missing.model.prior import CovariancePrior
+
+type Robust = Literal["auto"] | bool
+
+
+@dataclass(frozen=True, eq=False)
+class Spec:
+    """Each verb builds one. Refits, studies, saved fits and the command line pass it on whole."""
+
+    columns: Any  # as given; a tuple of names once resolved against a table
+    types: Types
+    covariates: tuple[Hashable, ...]
+    mechanisms: tuple[Mechanism, ...]  # the departures from MAR
+    prior: CovariancePrior
+    robust: Robust
+
+    @property
+    def unmodelled(self) -> tuple[Hashable, ...]:
+        """The columns that have a role other than being modelled."""
+        return (*self.covariates, *(name for each in self.mechanisms for name in each.unmodelled))
+
+    @property
+    def needs_pymc(self) -> bool:
+        """Whether a part of the likelihood exists only in PyMC."""
+        return any(each.needs_pymc for each in self.mechanisms)
+
+    def arguments(self) -> dict[str, Any]:
+        """As the verbs take it."""
+        return {
+            "columns": list(self.columns) if isinstance(self.columns, tuple) else self.columns,
+            "types": dict(self.types),
+            "covariates": list(self.covariates),
+            "mechanism": list(self.mechanisms),
+            "prior": self.prior,
+            "robust": self.robust,
+        }

@@ -1,0 +1,1 @@
+"""From a user's arguments and data to a `Problem`."""

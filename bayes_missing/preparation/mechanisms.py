@@ -1,0 +1,86 @@
+"""Check that a model's mechanisms have something to act on, and do not collide."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from bayes_missing.errors import DataError
+from bayes_missing.model.mechanism import Context, Mechanism, Offset, offsets_of
+from bayes_missing.table.row_masks import overlaps, row_mask
+from bayes_missing.wording import require_columns
+
+
+def resolve_mechanisms(given: Sequence[Mechanism], context: Context) -> tuple[Mechanism, ...]:
+    if not given:
+        return ()
+    table, is_gap = context.table, np.isnan(context.table.values)
+    gaps = dict(zip(table.columns, is_gap.sum(axis=0), strict=True))
+    require_gaps(given, table.frame, gaps)
+    resolved = tuple(each.resolve(context) for each in given)
+
+    offsets = offsets_of(resolved)
+    masks = [row_mask(each.where, table.frame) for each in offsets]
+    require_disjoint(offsets, table.columns, overlaps(masks, is_gap))
+    explained = [name for each in resolved for name in each.columns]
+    for each in resolved:
+        shared = [name for name in each.columns if explained.count(name) > 1]
+        if shared and each.offset() is None:
+            raise DataError(
+                f"Column {shared[0]!r} has a {type(each).__name__} and another mechanism, but each "
+                "is a whole account of its missing values. Fit them apart and use bm.compare_fits."
+            )
+    if offsets and any(kind.admitted for kind in context.types.values()):
+        raise DataError(
+            "A Shift has no meaning beside a Truncated column: nothing says which of the absent "
+            "rows would have had gaps. Use a Selection, which does."
+        )
+    if offsets and (declared := [each for each in resolved if each.needs_pymc]):
+        raise DataError(
+            f"A Shift cannot be combined with {type(declared[0]).__name__}, which is declared in "
+            "PyMC. Fit them apart and use bm.compare_fits."
+        )
+    return resolved
+
+
+def require_gaps(
+    mechanisms: Sequence[Mechanism], frame: pd.DataFrame, gaps: Mapping[Hashable, int]
+) -> None:
+    """`gaps` counts those of each modelled column."""
+    for each in mechanisms:
+        if len(set(each.columns)) != len(each.columns) or not each.columns:
+            raise DataError(
+                f"A {type(each).__name__} needs each of its columns once; got {list(each.columns)}."
+            )
+        require_columns(frame, each.columns)
+        for name in each.columns:
+            if name not in gaps:
+                raise DataError(
+                    f"Column {name!r} has a mechanism but is not among the modelled columns."
+                )
+            if not gaps[name]:
+                raise DataError(
+                    f"Column {name!r} has no missing values, so a mechanism has nothing to act on. "
+                    "If its gaps are written as codes, declare them with `na_values`."
+                )
+
+
+def require_disjoint(
+    offsets: Sequence[Offset], columns: Sequence[Hashable], shared: np.ndarray
+) -> None:
+    """Each shift needs cells of its own. `shared` is the output of `overlaps`."""
+    for s, offset in enumerate(offsets):
+        for name in offset.columns:
+            if not shared[s, len(offsets) + columns.index(name)]:
+                raise DataError(
+                    f"Column {name!r} has no missing values in the {shared[s, s]} rows of `where`, "
+                    "so the shift has nothing to act on."
+                )
+    for a, b in combinations(range(len(offsets)), 2):
+        common = [name for name in offsets[a].columns if name in offsets[b].columns]
+        if common and shared[a, b]:
+            raise DataError(
+                f"Two shifts of column {common[0]!r} share {shared[a, b]} rows. Give them "
+                "disjoint `where`."
+            )

@@ -1,0 +1,73 @@
+"""Check the arguments that the verbs share, and fill in their defaults."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+from bayes_missing.arguments import as_names
+from bayes_missing.assumptions import MAR, MarginalLKJ
+from bayes_missing.errors import DataError
+from bayes_missing.model.column_type import ColumnType, Types
+from bayes_missing.model.mechanism import Mechanism
+from bayes_missing.model.prior import CovariancePrior
+from bayes_missing.model.spec import Robust, Spec
+
+type Mechanisms = Mechanism | Sequence[Mechanism] | None
+
+
+def specify(
+    columns: Any = None,
+    *,
+    mechanism: Mechanisms = None,
+    types: Types | None = None,
+    covariates: Sequence[Hashable] | None = None,
+    prior: CovariancePrior | None = None,
+    robust: Robust = "auto",
+) -> Spec:
+    if not isinstance(prior, CovariancePrior | None):
+        raise DataError(f"`prior` must be a bm.MarginalLKJ(...) or bm.Prior(...), not {prior!r}.")
+    if not (isinstance(robust, bool) or (isinstance(robust, str) and robust == "auto")):
+        raise DataError(f'`robust` must be "auto", True or False, not {robust!r}.')
+    return Spec(
+        columns=columns,
+        types=_as_types(types),
+        covariates=() if covariates is None else as_names(covariates),
+        mechanisms=as_mechanisms(mechanism),
+        prior=MarginalLKJ() if prior is None else prior,
+        robust=robust,
+    )
+
+
+def as_mechanisms(mechanism: Mechanisms) -> tuple[Mechanism, ...]:
+    """The departures from MAR in a `mechanism=` argument."""
+    given = [] if mechanism is None else mechanism
+    every: list[Any] = list(given) if isinstance(given, list | tuple) else [given]
+    for each in every:
+        if not isinstance(each, Mechanism):
+            raise DataError(
+                "`mechanism` takes bm.MAR(), bm.Selection(...), bm.Shift(...) or a list of them, "
+                f"not {each!r}."
+            )
+    return tuple(each for each in every if not isinstance(each, MAR))
+
+
+def require_values(spec: Spec) -> Spec:
+    """Refuse a mechanism that is left for a sweep."""
+    if swept := next((each for each in spec.mechanisms if each.is_swept), None):
+        raise DataError(
+            f"{type(swept).__name__}({', '.join(map(repr, swept.columns))}) needs one "
+            f"`{swept.parameter}`. It is your assumption: the data cannot supply it. To try "
+            "several, use bm.sensitivity."
+        )
+    return spec
+
+
+def _as_types(types: Types | None) -> Types:
+    if types is not None and not isinstance(types, Mapping):
+        raise DataError('`types` maps column names to types, such as {"item": bm.Ordinal()}.')
+    for name, kind in (types or {}).items():
+        if not isinstance(kind, ColumnType):
+            raise DataError(
+                f"The type of column {name!r} must be bm.Binary(), bm.Ordinal(), "
+                f"bm.Censored(...) or bm.Truncated(...), not {kind!r}."
+            )
+    return dict(types or {})

@@ -1,0 +1,44 @@
+"""A posterior with its data and warnings, to and from one netCDF file."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from xarray import DataTree
+
+from bayes_missing import __version__
+from bayes_missing.inference.posterior import Posterior
+from bayes_missing.inference.stretching import needs_row_sample
+from bayes_missing.storage import codec, container, draws, inputs
+from bayes_missing.storage.migrations import migrated
+
+
+class Saved(NamedTuple):
+    posterior: Posterior
+    warnings: Sequence[Warning]
+    idata: DataTree
+
+
+def write(path: Path, saved: Saved, *, other_columns: bool) -> None:
+    posterior = saved.posterior
+    # Without its rows, a fit widens its intervals from FIML's scores or else from a sample.
+    problem = posterior.problem
+    with_sample = not problem.table.has_rows and needs_row_sample(posterior.companion)
+    stored = {
+        "written_by": __version__,
+        "problem": inputs.store_problem(
+            problem, other_columns=other_columns, with_sample=with_sample
+        ),
+        "posterior": draws.store_posterior(posterior),
+        "fiml": draws.store_fiml(posterior),
+        "warnings": inputs.store_warnings(saved.warnings),
+    }
+    container.write(path, saved.idata, *codec.encode(stored))
+
+
+def read(path: Path) -> Saved:
+    version, idata, metadata, heap = container.read(path)
+    stored = migrated(codec.decode(metadata, heap), version)
+    problem = inputs.restore_problem(stored["problem"])
+    posterior = draws.restore_posterior(problem, stored["posterior"], stored["fiml"])
+    return Saved(posterior, inputs.restore_warnings(stored["warnings"]), idata)

@@ -1,0 +1,55 @@
+"""Which mechanisms a sweep varies, and over which values."""
+
+import math
+from typing import NamedTuple
+
+from bayes_missing.errors import DataError
+from bayes_missing.model.mechanism import Mechanism
+from bayes_missing.model.problem import Problem
+
+MOST_POINTS = 20_000
+MOST_FITS = 1_001
+
+type Point = tuple[float, ...]
+
+
+class Axis(NamedTuple):
+    position: int  # among the problem's mechanisms
+    mechanism: Mechanism
+    values: tuple[float, ...]
+    sd: float  # the observed SD of its first column; 1 for a latent one
+
+    @property
+    def needs_refit(self) -> bool:
+        return self.mechanism.offset() is None
+
+    @property
+    def unit(self) -> float:
+        """A step of about one SD of the column."""
+        return 1.0 if self.needs_refit else self.sd
+
+
+def axes_of(problem: Problem) -> list[Axis]:
+    swept = [(k, each) for k, each in enumerate(problem.mechanisms) if each.is_swept]
+    if not 1 <= len(swept) <= 2:
+        raise DataError(
+            "A sensitivity analysis sweeps one mechanism, or two for a two-way grid; got "
+            f"{len(swept)}. Sweep a bm.Shift or bm.Selection by giving its delta or slope as a "
+            "sequence, or by leaving it out."
+        )
+    axes = []
+    for position, mechanism in swept:
+        sds = [float(problem.units[1][problem.columns.index(name)]) for name in mechanism.columns]
+        grid = mechanism.value
+        if grid is None:
+            grid = mechanism.default_grid(max(sds), problem.types, len(swept))
+        axes.append(Axis(position, mechanism, tuple(sorted(set(map(float, grid)))), sds[0]))
+    points = math.prod(len(axis.values) for axis in axes)
+    fits = math.prod(len(axis.values) for axis in axes if axis.needs_refit)
+    if points > MOST_POINTS or fits > MOST_FITS:
+        raise DataError(
+            f"The grid has {points:,} points and needs {fits:,} fits. The limits are "
+            f"{MOST_POINTS:,} points and {MOST_FITS:,} fits. Take wider steps: tipping points are "
+            "found between them."
+        )
+    return axes

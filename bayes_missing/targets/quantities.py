@@ -1,0 +1,137 @@
+"""Several functions of the moments, evaluated together. Every table of estimates is made of one."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from bayes_missing.model.column_type import type_of
+from bayes_missing.model.moments import Moments, pair_correlations
+from bayes_missing.targets.coef import regression_positions
+from bayes_missing.targets.projection import regression
+from bayes_missing.targets.target import Target, require_target
+
+
+@dataclass(frozen=True, eq=False)
+class Quantities:
+    labels: Sequence[Hashable]
+    function: Callable[[Moments], np.ndarray]  # to (..., quantity), less `offsets`
+    offsets: np.ndarray
+    scales: np.ndarray
+    columns: np.ndarray  # (quantity, any): the positions that each depends on, perhaps repeated
+    # The function is evaluated under each of these in turn: deltas that replace the model's own.
+    deltas: Sequence[Mapping[int, float]] = ({},)
+
+    @property
+    def positions(self) -> list[int]:
+        return np.unique(self.columns).tolist()
+
+    @property
+    def predictors(self) -> np.ndarray:
+        """How many columns each has beside its first."""
+        return (self.columns != self.columns[:, :1]).sum(axis=1)
+
+    @property
+    def is_default(self) -> bool:
+        return self.function is _default_values
+
+    def under(self, deltas: Sequence[Mapping[int, float]]) -> "Quantities":
+        """The same quantities at each point of a grid."""
+        return replace(
+            self,
+            labels=list(self.labels) * len(deltas),
+            offsets=np.tile(self.offsets, len(deltas)),
+            scales=np.tile(self.scales, len(deltas)),
+            columns=np.tile(self.columns, (len(deltas), 1)),
+            deltas=deltas,
+        )
+
+
+def of_target(target: Target, moments: Moments) -> Quantities:
+    positions = require_target(target).positions(moments)
+    return Quantities(
+        labels=[target.label],
+        function=lambda each: np.asarray(target.evaluate(each))[..., None],
+        offsets=np.array([target.offset(moments)]),
+        scales=np.array([target.scale(moments)]),
+        columns=np.array([positions]),
+    )
+
+
+def of_regression(formula: str, moments: Moments, inflation: float = 1.0) -> Quantities:
+    """The intercept and each slope, then the residual SD and R²."""
+    positions = regression_positions(formula, moments)
+    labels = ["Intercept", *(moments.names[k] for k in positions[1:]), "sigma", "r_squared"]
+    return Quantities(
+        labels=labels,
+        function=partial(_regression_values, formula, inflation),
+        offsets=np.r_[moments.centre[positions[0]], np.zeros(len(labels) - 1)],
+        scales=np.array(["plain"] * len(positions) + ["log", "logit"]),
+        columns=np.tile(positions, (len(labels), 1)),
+    )
+
+
+def _regression_values(formula: str, inflation: float, moments: Moments) -> np.ndarray:
+    positions = regression_positions(formula, moments)
+    values = regression(moments, positions)
+    if inflation != 1:
+        values[..., -2:] = regression(moments, positions, inflation)[..., -2:]
+    return values
+
+
+def covariances(p: int) -> Quantities:
+    """Every entry of the modelled columns' covariance matrix, row by row."""
+    return Quantities(
+        labels=range(p * p),
+        function=lambda moments: moments.cov[..., :p, :p].reshape(-1, p * p),
+        offsets=np.zeros(p * p),
+        scales=np.full(p * p, "plain"),
+        columns=np.indices((p, p)).reshape(2, -1).T,
+    )
+
+
+class Sections(NamedTuple):
+    """Where the means, the SDs and the correlations are among the default quantities."""
+
+    means: slice
+    sds: slice
+    pairs: slice
+
+
+def sections(p: int) -> Sections:
+    return Sections(slice(p), slice(p, 2 * p), slice(2 * p, None))
+
+
+def default_labels(columns: Sequence[Hashable]) -> list[str]:
+    return [f"{kind}[{name}]" for kind in ("mean", "sd") for name in columns] + [
+        f"corr[{a}, {b}]" for a, b in combinations(columns, 2)
+    ]
+
+
+def default_columns(p: int) -> np.ndarray:
+    """The two columns of each default quantity; a mean or an SD has its own twice."""
+    own = np.repeat(np.arange(p)[:, None], 2, axis=1)
+    return np.vstack([own, own, np.column_stack(np.triu_indices(p, 1))])
+
+
+def default_quantities(moments: Moments) -> Quantities:
+    """Each column's mean, then each SD, then the correlation of each pair."""
+    p, names = moments.p, moments.names[: moments.p]
+    pairs = p * (p - 1) // 2
+    of_means = [type_of(moments.types, name).mean_scale for name in names]
+    return Quantities(
+        labels=default_labels(names),
+        function=_default_values,
+        offsets=np.r_[moments.centre[:p], np.zeros(p + pairs)],
+        scales=np.array(of_means + ["log"] * p + ["fisher"] * pairs),
+        columns=default_columns(p),
+    )
+
+
+def _default_values(moments: Moments) -> np.ndarray:
+    p = moments.p
+    corr = pair_correlations(moments.cov[..., :p, :p])
+    return np.concatenate([moments.location[..., :p], moments.spread[..., :p], corr], axis=-1)

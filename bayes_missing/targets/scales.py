@@ -1,0 +1,35 @@
+"""The scales on which an interval is symmetric, and on which draws are stretched."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from bayes_missing.model.moments import fisher_z
+
+
+class Scale(NamedTuple):
+    forward: Callable[[np.ndarray], np.ndarray]
+    inverse: Callable[[np.ndarray], np.ndarray]
+    slope: Callable[[np.ndarray], np.ndarray]  # of `forward`
+
+
+SCALES = {
+    "plain": Scale(lambda x: x, lambda x: x, np.ones_like),
+    "log": Scale(np.log, np.exp, lambda x: 1 / x),
+    "fisher": Scale(fisher_z, np.tanh, lambda r: 1 / (1 - r**2)),
+    "logit": Scale(
+        lambda x: np.log(x / (1 - x)), lambda x: 1 / (1 + np.exp(-x)), lambda x: 1 / (x * (1 - x))
+    ),
+}
+
+
+def on_scales(step: str, scales: np.ndarray | str, values: np.ndarray) -> np.ndarray:
+    """Apply a field of `Scale` to each quantity, along the first axis, on its own scale."""
+    scales = np.broadcast_to(scales, len(values))
+    result = np.empty(values.shape)
+    with np.errstate(all="ignore"):
+        for name, scale in SCALES.items():
+            if (chosen := scales == name).any():
+                result[chosen] = getattr(scale, step)(values[chosen])
+    return result
