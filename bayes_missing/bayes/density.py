@@ -55,7 +55,7 @@ def _covariance_prior(
     for j in range(p):
         variance, precision = point.raw_variance[j], prior.offset[j]
         for a in range(p):
-            precision += point.raw_root[a, j] ** 2
+            precision += point.raw_precision_root[a, j] ** 2
         value -= prior.rate * variance + prior.power * math.log(variance)
         value -= prior.shape[j] * math.log(precision)
         grad.raw_variance[j] = -prior.rate - prior.power / variance
@@ -66,7 +66,8 @@ def _covariance_prior(
         for b in range(a + 1):
             total = 0.0
             for j in range(p):  # the root of Ω is U T₀
-                total += 2 * by_precision[j] * point.raw_root[a, j] * origin.root[b, j]
+                root_grad = 2 * by_precision[j] * point.raw_precision_root[a, j]
+                total += root_grad * origin.precision_root[b, j]
             if a == b:
                 exponent = -2 * prior.det_power - 2 * (p + 1) + (a + 2) - q
                 value += exponent * theta[at]

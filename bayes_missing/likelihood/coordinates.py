@@ -33,8 +33,8 @@ class Origin(NamedTuple):
     """The point at θ = 0, and where each part of θ starts."""
 
     coef: np.ndarray
-    root: np.ndarray
-    inverse_root: np.ndarray
+    precision_root: np.ndarray  # T₀, a Cholesky factor's inverse with its columns permuted
+    cov_root: np.ndarray  # T₀⁻¹
     log_root_det: float
     rows: float
     gamma: int
@@ -47,11 +47,11 @@ class Point(NamedTuple):
     """The parameters at θ. `raw` ones are before the discrete columns are standardised."""
 
     raw_coef: np.ndarray
-    raw_root: np.ndarray
-    raw_inverse: np.ndarray
+    raw_precision_root: np.ndarray  # T, with T'T = Σ⁻¹
+    raw_cov_root: np.ndarray  # T⁻¹
     raw_variance: np.ndarray
     coef: np.ndarray
-    root: np.ndarray
+    precision_root: np.ndarray
     log_root_det: float
     selection: np.ndarray
     stretch: np.ndarray  # √(1 + slope² σ²) for each equation
@@ -73,20 +73,22 @@ class Gradient(NamedTuple):
 @kernel
 def constrain(theta: np.ndarray, origin: Origin, structure: Structure) -> Point:
     """The parameters at θ."""
-    raw_coef, raw_root, raw_inverse, raw_variance, log_root_det = _regression(theta, origin)
+    raw_coef, raw_precision_root, raw_cov_root, raw_variance, log_root_det = _regression(
+        theta, origin
+    )
 
-    coef, root = raw_coef.copy(), raw_root.copy()
-    log_root_det += _standardise(structure.cuts, raw_variance, coef, root)
+    coef, precision_root = raw_coef.copy(), raw_precision_root.copy()
+    log_root_det += _standardise(structure.cuts, raw_variance, coef, precision_root)
 
     edges = structure.edges.copy()
     _thresholds(theta, origin, structure, edges)
 
     selection, stretch = np.zeros(structure.free.shape), np.ones(len(structure.free))
-    precision = gram(regressions(root, coef, selection)[: len(coef)])
+    precision = gram(regressions(precision_root, coef, selection)[: len(coef)])
     _selection(theta, origin, structure, precision, selection, stretch)
     return Point(
-        raw_coef, raw_root, raw_inverse, raw_variance,
-        coef, root, log_root_det, selection, stretch, edges, precision,
+        raw_coef, raw_precision_root, raw_cov_root, raw_variance,
+        coef, precision_root, log_root_det, selection, stretch, edges, precision,
     )  # fmt: skip
 
 
@@ -116,7 +118,7 @@ def add_likelihood(
 
     By Fisher's identity the gradient is −A S in A, and the number of rows in log|T|.
     """
-    rows = regressions(point.root, point.coef, point.selection)
+    rows = regressions(point.precision_root, point.coef, point.selection)
     value, scatter, edge_grad, latent_grad = e_step(
         gram(rows), point.log_root_det, point.edges, blocks, nodes,
         theta[origin.latent :], np.empty((0, 0)),
@@ -131,8 +133,8 @@ def add_likelihood(
     if len(structure.selected):
         _selection_adjoint(theta, origin, structure, point, moments, grad, scatter)
         moments = product(rows, scatter)
-    root_grad, coef_grad = np.zeros(point.root.shape), np.zeros(point.coef.shape)
-    regressions_adjoint(point.root, point.coef, moments, root_grad, coef_grad)
+    root_grad, coef_grad = np.zeros(point.precision_root.shape), np.zeros(point.coef.shape)
+    regressions_adjoint(point.precision_root, point.coef, moments, root_grad, coef_grad)
 
     _thresholds_adjoint(theta, origin, structure, edge_grad, grad)
     _standardise_adjoint(structure.cuts, point, log_det_grad, root_grad, coef_grad, grad)
@@ -166,8 +168,8 @@ def _regression(
         triangle[a, a] = math.exp(theta[at + a])
         log_root_det += theta[at + a]
         at += a + 1
-    precision_root = product(triangle, origin.root)
-    cov_root = product(origin.inverse_root, invert_lower(triangle))
+    precision_root = product(triangle, origin.precision_root)
+    cov_root = product(origin.cov_root, invert_lower(triangle))
 
     coef, variance = origin.coef.copy(), np.zeros(p)
     for j in range(p):
@@ -196,19 +198,20 @@ def _regression_adjoint(
         for c in range(q):
             coef_grad[j, c] += grad.raw_coef[j, c]
         for b in range(p):
-            cov_root_grad[j, b] = 2 * grad.raw_variance[j] * point.raw_inverse[j, b]
+            cov_root_grad[j, b] = 2 * grad.raw_variance[j] * point.raw_cov_root[j, b]
             for c in range(q):
                 cov_root_grad[j, b] += coef_grad[j, c] * theta[b * q + c]
-                grad.theta[b * q + c] += coef_grad[j, c] * point.raw_inverse[j, b]
-    transposed_inverse = transposed(point.raw_inverse)
-    through_inverse = product(product(transposed_inverse, cov_root_grad), transposed_inverse)
+                grad.theta[b * q + c] += coef_grad[j, c] * point.raw_cov_root[j, b]
+    cov_root_t = transposed(point.raw_cov_root)
+    through_inverse = product(product(cov_root_t, cov_root_grad), cov_root_t)
 
     at = p * q
     for a in range(p):
         for b in range(a + 1):
             triangle_grad = 0.0
             for j in range(p):
-                triangle_grad += (root_grad[a, j] - through_inverse[a, j]) * origin.root[b, j]
+                total_grad = root_grad[a, j] - through_inverse[a, j]
+                triangle_grad += total_grad * origin.precision_root[b, j]
             if a == b:
                 triangle_grad = triangle_grad * math.exp(theta[at]) + log_det_grad
             grad.theta[at] += triangle_grad
@@ -246,7 +249,7 @@ def _standardise_adjoint(
             coef_grad[j, 0] = 0.0
             log_sd_grad = log_det_grad
             for a in range(len(cuts)):
-                log_sd_grad += root_grad[a, j] * point.root[a, j]
+                log_sd_grad += root_grad[a, j] * point.precision_root[a, j]
                 root_grad[a, j] *= math.sqrt(variance)
             grad.raw_variance[j] += log_sd_grad / (2 * variance)
 

@@ -36,16 +36,16 @@ class Space:
     def parameters(self, theta: np.ndarray) -> Parameters:
         point = constrain(theta, self.origin, self.structure)
         latent_sd = np.where(self.structure.cuts > 0, np.sqrt(point.raw_variance), 1.0)
-        inverse = point.raw_inverse / latent_sd[:, None]
-        return Parameters(point.coef, inverse @ inverse.T, point.selection, point.edges)
+        cov_root = point.raw_cov_root / latent_sd[:, None]
+        return Parameters(point.coef, cov_root @ cov_root.T, point.selection, point.edges)
 
     def near(self, parameters: Parameters) -> np.ndarray:
         """The start, moved to the means and covariance of `parameters`."""
-        inverse = self.origin.inverse_root
-        precision = inverse.T @ np.linalg.solve(parameters.cov, inverse)
+        cov_root = self.origin.cov_root
+        precision = cov_root.T @ np.linalg.solve(parameters.cov, cov_root)
         # U'U is that precision, with U lower triangular: a Cholesky factor in reverse order.
         lower = np.linalg.cholesky(precision[::-1, ::-1]).T[::-1, ::-1]
-        shift = lower @ self.origin.root @ (parameters.coef - self.origin.coef)
+        shift = lower @ self.origin.precision_root @ (parameters.coef - self.origin.coef)
         np.fill_diagonal(lower, np.log(lower.diagonal()))
         triangle = lower[np.tril_indices(len(lower))]
         return np.r_[shift.ravel(), triangle, self.start[self.origin.gamma :]]
@@ -70,7 +70,7 @@ def space_about(problem: Problem, guess: Parameters) -> Space:
     # With the best observed columns first, monotone gaps leave the rows of U independent.
     order = np.argsort(-problem.observed_counts, kind="stable")
     cov_chol = np.linalg.cholesky(start.cov[np.ix_(order, order)])
-    inverse_root = np.ascontiguousarray(cov_chol[np.argsort(order)])
+    cov_root = np.ascontiguousarray(cov_chol[np.argsort(order)])
 
     p = problem.p
     gamma = p * structure.q + p * (p + 1) // 2
@@ -82,8 +82,8 @@ def space_about(problem: Problem, guess: Parameters) -> Space:
         theta += [thresholds[:1], np.log(np.diff(thresholds))]
     origin = Origin(
         start.coef,
-        np.linalg.inv(inverse_root),
-        inverse_root,
+        np.linalg.inv(cov_root),
+        cov_root,
         -float(np.log(cov_chol.diagonal()).sum()),
         float(problem.n),
         gamma,
