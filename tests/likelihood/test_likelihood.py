@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from bayes_missing.model.preparation import prepare
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import integrate, special, stats
 
 import bayes_missing as bm
-from bayes_missing.bayes.density import log_posterior, terms_of
+from bayes_missing.bayes.density import log_posterior
+from bayes_missing.bayes.prior_terms import prior_terms
 from bayes_missing.likelihood import truncated_normal
 from bayes_missing.likelihood.blocks import EXACT, MISSING, as_cells, group, plain_cells, stack
 from bayes_missing.likelihood.completion import complete
@@ -23,6 +23,8 @@ from bayes_missing.ml import information
 from bayes_missing.ml.em import evaluate
 from bayes_missing.ml.exploration import explore
 from bayes_missing.model.space import space_about
+from bayes_missing.preparation.prepare import prepare
+from bayes_missing.preparation.specify import specify
 from testing.montecarlo import MCSES
 from testing.scenarios import ALL, scenario
 
@@ -44,9 +46,9 @@ def expectation(parameters, blocks):
     return e_step(*parameters.precision(), blocks, nodes, NO_LATENT, NO_ROWS)
 
 
-def space_of(name, seed=0):
-    data, options = scenario(name, seed)
-    problem = prepare(data, **options)
+def space_of(name, prior=None):
+    data, options = scenario(name)
+    problem = prepare(data, specify(prior=prior, **options))
     return problem, space_about(problem, explore(problem).guess)
 
 
@@ -90,12 +92,13 @@ def test_information_and_gradient_match_differences_of_the_loglik(table, seed):
 
 
 @pytest.mark.parametrize("name", ALL)
+@pytest.mark.parametrize("declared", [bm.Prior(1.7, 2, 1.2), bm.MarginalLKJ()])
 @settings(max_examples=6)
 @given(seed=seeds, sampled=st.booleans())
-def test_posterior_gradient_matches_differences(name, seed, sampled):
-    problem, space = space_of(name)
+def test_posterior_gradient_matches_differences(name, declared, seed, sampled):
+    problem, space = space_of(name, declared)
     space = replace(space, blocks=problem.blocks) if sampled else space
-    rng, prior = np.random.default_rng(seed), terms_of(bm.Prior(1.7, 2, 1.2), problem.p)
+    rng, prior = np.random.default_rng(seed), prior_terms(problem)
     latent = rng.normal(size=count_latent(problem.blocks) * sampled)
     theta = np.r_[space.start + 0.2 * rng.normal(size=len(space.start)), latent]
     differences = [
@@ -144,7 +147,7 @@ def test_interval_cells_match_scipys_box_probabilities(name):
 
 def test_selection_closed_form_equals_numerical_integration():
     df = pd.DataFrame({"x": [0.3, -1.0, 1.2, 0.1, 2.0, -0.4], "y": [1, 0.2, 2.5, None, None, 1.1]})
-    problem = prepare(df, mechanism=bm.Selection("y", -0.9))
+    problem = prepare(df, specify(mechanism=bm.Selection("y", -0.9)))
     space = space_about(problem, explore(problem).guess)
     theta = space.start + 0.2
     coef, cov, selection, _ = space.parameters(theta)

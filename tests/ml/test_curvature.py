@@ -38,6 +38,7 @@ def influence_values(problem, maximum):
 
 
 # A limit that censors nothing gives the same likelihood to the numerical optimiser.
+@pytest.mark.filterwarnings("ignore::bayes_missing.AssumptionWarning")
 @pytest.mark.parametrize("types", [{}, {"Ozone": bm.Censored(lower=-5)}])
 def test_influence_values_give_lavaans_sandwich(types):
     stored = DESIGNS["robust"]
