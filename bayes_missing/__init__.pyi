@@ -51,6 +51,7 @@ from .simulation.amputation import ampute as ampute
 from .simulation.tables import simulate as simulate
 from .targets import Coef as Coef
 from .targets import Corr as Corr
+from .targets import Indirect as Indirect
 from .targets import Mean as Mean
 from .targets.target import Target as Target
 

@@ -147,7 +147,7 @@ class Result[Core: (MaximumLikelihood, Posterior)](Printable):
         problem = self._core.problem
         moments = blank_moments(problem)
         latent = problem.table.levels.keys() - set(target.indicators(moments))
-        return any(moments.names[k] in latent for k in target.positions(moments))
+        return any(moments.names[k] in latent for k in target.positions_in(moments))
 
     def __getstate__(self) -> object:
         # A shift reads scanned data again on first use, and a copy has no access to them.

@@ -198,7 +198,7 @@ def sweep_problem(
         raise DataError(f"`threshold` must be a number, not {threshold!r}.")
     axes = axes_of(given)
     target = require_target(Mean(axes[0].mechanism.columns[0]) if target is None else target)
-    target.positions(blank_moments(given))  # fail before sampling
+    target.positions_in(blank_moments(given))  # fail before sampling
     problem = given
     if indicators := target.indicators(blank_moments(given)):
         problem = replace(with_indicators(given, indicators), fingerprint=given.fingerprint)

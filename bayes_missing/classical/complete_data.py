@@ -60,7 +60,7 @@ class CompleteData:
     def __init__(self, problem: Problem, target: Target) -> None:
         self.problem, self.target = problem, target
         blank = blank_moments(problem)
-        self.positions = target.positions(blank)
+        self.positions = target.positions_in(blank)
         self.indicators = [problem.columns.index(name) for name in target.indicators(blank)]
         # Truncation distorts every column, so the analysis cannot do without its column.
         wanted = {*self.positions, *np.flatnonzero(problem.truncated).tolist()}

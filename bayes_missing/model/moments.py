@@ -1,13 +1,14 @@
 """The population's means and covariances, of which every reported number is a function."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from bayes_missing.errors import DataError
 from bayes_missing.model.column_type import Types
-from bayes_missing.wording import listed, require_columns
+from bayes_missing.wording import listed, quoted, require_columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +19,9 @@ class Moments:
     from `centre`, so that a column near 1e9 keeps the digits that its standard error needs.
     For a discrete column `mean` and `cov` describe its latent variable, while `location` and
     `spread` are the mean and SD of its category scores. For the others the two agree.
+
+    A fit with groups, or with two levels, holds each one's own moments in `groups` or `levels`.
+    They have the same leading axes, and all or some of the same names.
     """
 
     names: tuple[Hashable, ...]
@@ -30,6 +34,38 @@ class Moments:
     spread: np.ndarray
     threshold: np.ndarray  # the lowest of a discrete column, on its latent scale; else 0
     types: Types
+    groups: Mapping[Hashable, "Moments"] = field(default_factory=dict)
+    levels: Mapping[str, "Moments"] = field(default_factory=dict)  # "within" and "between"
+
+    def part(self, group: Hashable | None = None, level: str | None = None) -> "Moments":
+        """Those of one group, of one level, or of both. With neither, everyone's."""
+        if group is not None:
+            if not self.groups:
+                raise DataError(
+                    f"The target is for the group {quoted(group)}, but this result has no groups. "
+                    "Ask a fit that has `group=`, or leave `group` out of the target."
+                )
+            if not isinstance(group, Hashable) or group not in self.groups:
+                known = listed(self.groups)
+                raise DataError(f"There is no group {quoted(group)}. The groups are {known}.")
+            return self.groups[group].part(level=level)
+        if level is None:
+            return self
+        if not self.levels:
+            raise DataError(
+                f"The target is for the level {quoted(level)}, but this result has one level. "
+                "Ask a fit that has `multilevel=`, or leave `level` out of the target."
+            )
+        if not isinstance(level, str) or level not in self.levels:
+            known = listed(self.levels)
+            raise DataError(f"There is no level {quoted(level)}. The levels are {known}.")
+        return self.levels[level]
+
+    def _with_parts(self, change: Callable[["Moments"], "Moments"]) -> dict[str, Any]:
+        return {
+            "groups": {name: change(part) for name, part in self.groups.items()},
+            "levels": {name: change(part) for name, part in self.levels.items()},
+        }
 
     def positions(self, name: Hashable) -> list[int]:
         """Where a column or term is; a categorical covariate has several terms."""
@@ -48,8 +84,9 @@ class Moments:
 
     def only(self, positions: Sequence[int]) -> "Moments":
         keep = sorted(set(positions))
+        names = tuple(self.names[k] for k in keep)
         return Moments(
-            tuple(self.names[k] for k in keep),
+            names,
             tuple(self.owners[k] for k in keep),
             sum(k < self.p for k in keep),
             self.centre[keep],
@@ -59,7 +96,12 @@ class Moments:
             self.spread[..., keep],
             self.threshold[..., keep],
             self.types,
+            **self._with_parts(lambda part: part.only(part.places(names))),
         )
+
+    def places(self, names: Sequence[Hashable]) -> list[int]:
+        """Where those of `names` are that these moments have."""
+        return [self.names.index(name) for name in names if name in self.names]
 
     def reshaped(self, *batch: int) -> "Moments":
         size = len(self.names)
@@ -70,6 +112,7 @@ class Moments:
             location=self.location.reshape(*batch, size),
             spread=self.spread.reshape(*batch, size),
             threshold=self.threshold.reshape(*batch, size),
+            **self._with_parts(lambda part: part.reshaped(*batch)),
         )
 
     @property

@@ -64,7 +64,7 @@ class Replicate:
         except DataError as error:
             return [(*NO_ANSWER, str(error))] * (len(self.targets) * len(self.methods))
         for target in self.targets:
-            target.positions(blank_moments(problem))  # an unknown column is no method's failure
+            target.positions_in(blank_moments(problem))  # an unknown column is no method's failure
         methods = _Methods(problem, self.sampler, int(of_fit.generate_state(1)[0]))
         return [
             methods.answer(name, target, self.prob)

@@ -2,6 +2,7 @@
 
 from bayes_missing.targets.coef import Coef
 from bayes_missing.targets.corr import Corr
+from bayes_missing.targets.indirect import Indirect
 from bayes_missing.targets.mean import Mean
 
-__all__ = ["Coef", "Corr", "Mean"]
+__all__ = ["Coef", "Corr", "Indirect", "Mean"]

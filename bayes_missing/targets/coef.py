@@ -18,7 +18,7 @@ from bayes_missing.wording import listed
 
 
 @register
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Coef(Target):
     """One coefficient of a regression, such as ``Coef("y ~ x + z", "x")``.
 
@@ -35,7 +35,7 @@ class Coef(Target):
 
     @property
     def label(self) -> str:
-        return f"coefficient of {self.term} in {self.formula}"
+        return f"coefficient of {self.term} in {self.formula}{self.scope}"
 
     def positions(self, moments: Moments) -> list[int]:
         self.place(moments)
@@ -59,11 +59,7 @@ class Coef(Target):
         return terms.index(term)
 
     def indicators(self, moments: Moments) -> tuple[Hashable, ...]:
-        predictors = [moments.names[k] for k in regression_positions(self.formula, moments)[1:]]
-        kinds = {name: type_of(moments.types, name) for name in predictors}
-        return tuple(
-            name for name, kind in kinds.items() if kind.is_discrete and len(kind.scores()) == 2
-        )
+        return with_two_categories(moments, regression_positions(self.formula, moments)[1:])
 
     def describe(self, types: Types) -> str:
         outcome = self.formula.partition("~")[0].strip(" `")
@@ -86,6 +82,13 @@ class Coef(Target):
     def from_cli(cls, names: Names, *texts: Any) -> Self:
         formula, term = texts
         return cls(formula, names.term(term))
+
+
+def with_two_categories(moments: Moments, positions: list[int]) -> tuple[Hashable, ...]:
+    kinds = {moments.names[k]: type_of(moments.types, moments.names[k]) for k in positions}
+    return tuple(
+        name for name, kind in kinds.items() if kind.is_discrete and len(kind.scores()) == 2
+    )
 
 
 def regression_positions(formula: str, moments: Moments) -> list[int]:

@@ -18,7 +18,7 @@ from bayes_missing.wording import listed
 
 
 @register
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Corr(Target):
     """The correlation of two columns, or their partial correlation `given` others."""
 
@@ -41,7 +41,7 @@ class Corr(Target):
     @property
     def label(self) -> str:
         given = f" given {', '.join(map(str, self.given))}" if self.given else ""
-        return f"correlation of {self.a} and {self.b}{given}"
+        return f"correlation of {self.a} and {self.b}{given}{self.scope}"
 
     def positions(self, moments: Moments) -> list[int]:
         given = [k for name in self.given for k in moments.positions(name)]

@@ -12,7 +12,7 @@ from bayes_missing.targets.target import Target
 
 
 @register
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Mean(Target):
     """The mean of a column: for a binary one its rate, for an ordinal one its mean score."""
 
@@ -24,7 +24,7 @@ class Mean(Target):
 
     @property
     def label(self) -> str:
-        return f"mean of {self.column}"
+        return f"mean of {self.column}{self.scope}"
 
     @property
     def mean_of(self) -> Hashable:
@@ -43,7 +43,7 @@ class Mean(Target):
         return type_of(moments.types, self.column).mean_scale
 
     def describe(self, types: Types) -> str:
-        return type_of(types, self.column).describe_mean(self.column)
+        return type_of(types, self.column).describe_mean(self.column) + self.scope
 
     def type_name(self, is_latent: bool) -> str:
         return "rate or score" if is_latent else "continuous"

@@ -51,12 +51,12 @@ class Quantities:
 
 
 def of_target(target: Target, moments: Moments) -> Quantities:
-    positions = require_target(target).positions(moments)
+    positions = require_target(target).positions_in(moments)
     return Quantities(
         labels=[target.label],
-        function=lambda each: np.asarray(target.evaluate(each))[..., None],
-        offsets=np.array([target.offset(moments)]),
-        scales=np.array([target.scale(moments)]),
+        function=lambda each: np.asarray(target.evaluate(target.part(each)))[..., None],
+        offsets=np.array([target.offset(target.part(moments))]),
+        scales=np.array([target.scale(target.part(moments))]),
         columns=np.array([positions]),
     )
 

@@ -1,22 +1,41 @@
-"""What a target must say. One definition serves the posterior, FIML, pooling and sweeps."""
+"""What a target must say, and arithmetic on targets. One definition serves every method."""
 
+import operator
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from dataclasses import MISSING, dataclass, fields
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from bayes_missing.arguments import is_number
 from bayes_missing.errors import DataError
 from bayes_missing.model.column_type import Types
 from bayes_missing.model.moments import Moments
-from bayes_missing.registry import Kind
+from bayes_missing.registry import Kind, register, restore, store
 from bayes_missing.table.typed import Names
 from bayes_missing.targets.delta_method import gradient
 from bayes_missing.targets.scales import SCALES
+from bayes_missing.wording import format_given, listed
 
 
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Target(Kind, ABC):
-    """A function of the population's moments. Its value is `offset` + `evaluate`."""
+    """A function of the population's moments. Its value is `offset` + `evaluate`.
+
+    Targets and numbers combine with + - * / into another target. Each method that takes moments
+    is given those of the target's own `part`.
+
+    Parameters
+    ----------
+    group : optional
+        One group of a fit with `group=`. By default everyone.
+    level : {"within", "between"}, optional
+        One level of a fit with `multilevel=`. By default both together.
+    """
+
+    group: Hashable | None = None
+    level: str | None = None
 
     family: ClassVar[str] = "target"
     default_threshold: ClassVar[float | None] = 0.0  # what a conclusion is about
@@ -33,6 +52,26 @@ class Target(Kind, ABC):
     @abstractmethod
     def label(self) -> str:
         """Its name in a table."""
+
+    @property
+    def scope(self) -> str:
+        """The end of a label, which names any group and level."""
+        level = "" if self.level is None else f" {self.level} clusters"
+        return level if self.group is None else f"{level} in group {self.group}"
+
+    @property
+    def terms(self) -> tuple["Target", ...]:
+        """The simple targets that it is made of."""
+        return (self,)
+
+    def part(self, moments: Moments) -> Moments:
+        """Of a result's moments, those of its group and level. Raises DataError if it has none."""
+        return moments.part(self.group, self.level)
+
+    def positions_in(self, whole: Moments) -> list[int]:
+        """Its `positions` among a result's moments, of which its own are a part."""
+        part = self.part(whole)
+        return whole.places([part.names[k] for k in self.positions(part)])
 
     def offset(self, moments: Moments) -> float:
         """A constant that `evaluate` leaves out, so that a value near 1e9 keeps its digits."""
@@ -74,8 +113,159 @@ class Target(Kind, ABC):
         """From each word after its first flag, then a list or None for each other flag."""
         return cls(*map(names.term, texts))
 
+    def __repr__(self) -> str:
+        own = [each for each in fields(self) if not each.kw_only]
+        given = [each for each in fields(self) if each.kw_only]
+        shown = [
+            f"{each.name}={getattr(self, each.name)!r}"
+            for each in own + given
+            if each in own or each.default is MISSING or getattr(self, each.name) != each.default
+        ]
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+    __array_ufunc__ = None  # so that a NumPy number on the left leaves the operation to us
+
+    def __add__(self, other: "Operand") -> "Target":
+        return Arithmetic(self, "+", other)
+
+    def __radd__(self, other: float) -> "Target":
+        return Arithmetic(other, "+", self)
+
+    def __sub__(self, other: "Operand") -> "Target":
+        return Arithmetic(self, "-", other)
+
+    def __rsub__(self, other: float) -> "Target":
+        return Arithmetic(other, "-", self)
+
+    def __mul__(self, other: "Operand") -> "Target":
+        return Arithmetic(self, "*", other)
+
+    def __rmul__(self, other: float) -> "Target":
+        return Arithmetic(other, "*", self)
+
+    def __truediv__(self, other: "Operand") -> "Target":
+        return Arithmetic(self, "/", other)
+
+    def __rtruediv__(self, other: float) -> "Target":
+        return Arithmetic(other, "/", self)
+
+    def __neg__(self) -> "Target":
+        return Arithmetic(-1, "*", self)
+
+
+type Operand = Target | float
+
+OPERATIONS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+
+
+@register
+@dataclass(frozen=True, repr=False)
+class Arithmetic(Target):
+    """Two targets, or a target and a number, joined by + - * or /."""
+
+    left: Operand
+    sign: str
+    right: Operand
+
+    key = "arithmetic"
+
+    def __post_init__(self) -> None:
+        if odd := [x for x in self._operands if not (isinstance(x, Target) or is_number(x))]:
+            raise DataError(f"A target combines with targets and finite numbers, not {odd[0]!r}.")
+        if self.sign == "/" and self.right == 0:
+            raise DataError("A target cannot be divided by 0.")
+
+    @property
+    def _operands(self) -> tuple[Operand, Operand]:
+        return self.left, self.right
+
+    @property
+    def _targets(self) -> list[Target]:
+        return [each for each in self._operands if isinstance(each, Target)]
+
+    @property
+    def terms(self) -> tuple[Target, ...]:
+        return tuple(term for each in self._targets for term in each.terms)
+
+    @property
+    def label(self) -> str:
+        return self._written(lambda each: each.label)
+
+    def describe(self, types: Types) -> str:
+        return f"value of {self._written(lambda each: _in_words(each, types))}"
+
+    def _written(self, name: Callable[[Target], str]) -> str:
+        left, right = (
+            f"({name(each)})" if isinstance(each, Target) else format_given(each)
+            for each in self._operands
+        )
+        return f"{left} {self.sign} {right}{self.scope}"
+
+    def positions(self, moments: Moments) -> list[int]:
+        return list(dict.fromkeys(k for each in self._targets for k in each.positions_in(moments)))
+
+    def evaluate(self, moments: Moments) -> np.ndarray:
+        values = [
+            each.evaluate(each.part(moments)) if isinstance(each, Target) else 0.0
+            for each in self._operands
+        ]
+        if self.sign in "*/":
+            values = list(map(operator.add, values, self._offsets(moments)))
+        return np.asarray(OPERATIONS[self.sign](*values))
+
+    def offset(self, moments: Moments) -> float:
+        return 0.0 if self.sign in "*/" else float(OPERATIONS[self.sign](*self._offsets(moments)))
+
+    def _offsets(self, moments: Moments) -> list[float]:
+        return [
+            each.offset(each.part(moments)) if isinstance(each, Target) else each
+            for each in self._operands
+        ]
+
+    def indicators(self, moments: Moments) -> tuple[Hashable, ...]:
+        """Both sides come from one fit, so they must read each such column in the same way."""
+        own = [each.indicators(each.part(moments)) for each in self._targets]
+        found = tuple(dict.fromkeys(name for names in own for name in names))
+        as_latent = {
+            moments.names[k]
+            for each, names in zip(self._targets, own, strict=True)
+            for k in each.positions_in(moments)
+            if moments.names[k] not in names
+        }
+        if mixed := [name for name in found if name in as_latent]:
+            raise DataError(
+                f"One side of this target takes {listed(mixed)} as a predictor of 0 and 1, and the "
+                "other through its latent variable, which no one fit gives. Estimate the sides "
+                "apart, or leave the column out of `types` so that both take it as a number."
+            )
+        return found
+
+    def to_record(self) -> dict[str, Any]:
+        return {
+            name: store(value) if isinstance(value, Target) else value
+            for name, value in super().to_record().items()
+        }
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> Self:
+        sides = {
+            name: restore(Target, record[name])  # type: ignore[type-abstract]
+            for name in ("left", "right")
+            if isinstance(record[name], dict)
+        }
+        return cls(**record | sides)
+
+    def __repr__(self) -> str:
+        return super().__repr__() if self.scope else f"({self.left!r} {self.sign} {self.right!r})"
+
+
+def _in_words(target: Target, types: Types) -> str:
+    return target.describe(types).removeprefix("value of ")
+
 
 def require_target(target: object) -> Target:
     if not isinstance(target, Target):
-        raise DataError(f"`target` must be bm.Mean, bm.Corr or bm.Coef, not {target!r}.")
+        raise DataError(
+            f"`target` must be bm.Mean, bm.Corr, bm.Coef or another target, not {target!r}."
+        )
     return target

@@ -1,0 +1,72 @@
+"""`Indirect`."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from bayes_missing.arguments import as_names
+from bayes_missing.errors import DataError
+from bayes_missing.model.column_type import Types, type_of
+from bayes_missing.model.moments import Moments
+from bayes_missing.registry import Flag, register
+from bayes_missing.table.typed import Names
+from bayes_missing.targets.coef import with_two_categories
+from bayes_missing.targets.projection import project, regression
+from bayes_missing.targets.target import Target
+from bayes_missing.wording import listed
+
+
+@register
+@dataclass(frozen=True, repr=False)
+class Indirect(Target):
+    """The effect of `x` on `y` through `m`: a × b, from m ~ x and y ~ x + m, both with `given`.
+
+    A binary or ordinal `m` acts through its latent variable, and such a `y` gives a probit.
+    """
+
+    x: Hashable
+    m: Hashable
+    y: Hashable
+    given: Sequence[Hashable] = ()
+
+    key = "indirect"
+    flags = (
+        Flag("indirect", "X M Y", "The effect of X on Y through M."),
+        Flag("adjust", "C,D", "Add these columns to both regressions of --indirect."),
+    )
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "given", () if self.given is None else as_names(self.given))
+        names = [self.x, self.m, self.y, *self.given]
+        if len(set(names)) < len(names):
+            raise DataError(f"An indirect effect needs different columns; got {listed(names)}.")
+
+    @property
+    def label(self) -> str:
+        given = f" given {', '.join(map(str, self.given))}" if self.given else ""
+        return f"indirect effect of {self.x} on {self.y} through {self.m}{given}{self.scope}"
+
+    def positions(self, moments: Moments) -> list[int]:
+        given = [k for name in self.given for k in moments.positions(name)]
+        return [*map(moments.position, (self.y, self.m, self.x)), *given]
+
+    def evaluate(self, moments: Moments) -> np.ndarray:
+        positions = self.positions(moments)
+        _, mediator, *causes = positions
+        a = project(moments.cov, [mediator], causes)[0][..., 0, 0]
+        b = regression(moments, positions)[..., 1]
+        return np.asarray(a * b)
+
+    def indicators(self, moments: Moments) -> tuple[Hashable, ...]:
+        return with_two_categories(moments, self.positions(moments)[2:])
+
+    def describe(self, types: Types) -> str:
+        is_latent = any(type_of(types, name).is_discrete for name in (self.m, self.y))
+        return f"latent {self.label}" if is_latent else self.label
+
+    @classmethod
+    def from_cli(cls, names: Names, *texts: Any) -> Self:
+        x, m, y, given = texts
+        return cls(names.term(x), names.term(m), names.term(y), names.many(given))
