@@ -16,7 +16,7 @@ SETS = ["aptitude", "airquality", "airquality6", "nhanes", "bfi", "mroz", "btheb
 
 @pytest.mark.parametrize("name", SETS)
 def test_matches_the_reference(name):
-    ml, stored = bm.fiml(load(name)), EXPECTED[name]["fiml"]
+    ml, stored = bm.fiml(load(name), robust=False), EXPECTED[name]["fiml"]
     sd = np.sqrt(np.diag(stored["cov"]))
     np.testing.assert_allclose((ml.mean - stored["mean"]) / sd, 0, atol=1e-7)
     np.testing.assert_allclose((ml.cov.to_numpy() - stored["cov"]) / np.outer(sd, sd), 0, atol=1e-7)
@@ -28,7 +28,9 @@ def test_matches_the_reference(name):
     )
     assert (ml.loglik, ml.n) == (pytest.approx(stored["loglik"], rel=1e-8), stored["n"])
     assert ml.converged
-    assert not ml.warnings
+    # Ozone really is a curved function of the weather.
+    expected = [bm.AssumptionWarning] if "Ozone" in ml.mean else []
+    assert [type(each) for each in ml.warnings] == expected
 
 
 @pytest.mark.parametrize(
@@ -39,7 +41,7 @@ def test_matches_the_reference(name):
 def test_regression_matches_lavaan(name, key):
     stored = EXPECTED[name][key]
     columns = [stored["formula"].split()[0], *stored["terms"][1:], *stored["auxiliary"]]
-    table = bm.fiml(load(name), columns).regress(stored["formula"])
+    table = bm.fiml(load(name), columns, robust=False).regress(stored["formula"])
     assert list(table.index) == stored["terms"]
     np.testing.assert_allclose(table["estimate"], stored["estimate"], rtol=1e-6)
     np.testing.assert_allclose(table["se"], stored["se"], rtol=1e-4)
@@ -74,7 +76,7 @@ def test_rescaling_shifting_and_reordering_change_nothing_else(seed, powers, ord
 
 
 def test_one_column_gives_its_sample_moments():
-    ml = bm.fiml(pd.DataFrame({"y": [1.0, 2, 6, 3]}))
+    ml = bm.fiml(pd.DataFrame({"y": [1.0, 2, 6, 3]}), robust=False)
     assert (ml.mean["y"], ml.sd["y"]) == pytest.approx((3, np.sqrt(3.5)))
     assert ml.mean_se["y"] == pytest.approx(np.sqrt(3.5 / 4))
 
