@@ -1,110 +1,175 @@
-"""How often the default 95% interval holds a fixed truth, and whether a shortfall is warned of."""
+"""How often the default 95% interval holds a fixed truth. A warning excuses nothing."""
 
 import sys
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 import bayes_missing as bm
-from calibration.designs import Design, at_random, like, selected, shifted, skewed
+from calibration import designs
+from calibration.designs import Design, Sample
 
-KINDS = ["mean", "sd", "corr"]
-FLOOR = 0.88  # coverage below this must be warned of
-ERRORS = 3.7  # in Monte Carlo errors: passed by chance once in 100 runs of 90 comparisons
+KINDS = ["mean", "sd", "corr", "coef", "cell"]
+ERRORS = 3.0  # a design fails when it lies this many Monte Carlo errors outside its band
+AVERAGE_BAND = (0.93, 0.97)  # over the designs that meet the model
+MOST_WIDENING = 1.05  # on normal data with 200 rows
+CELL_ROWS = 500  # cells are checked in tables up to this length
+CELL_FITS = 30  # and in this many fits, since each has many cells
 
 # Rows, columns, correlation, share missing, and repeats.
 GRID = [
-    (20, 2, 0.1, 0.3, 150),
-    (20, 2, 0.8, 0.3, 150),
-    (100, 2, 0.6, 0.8, 100),
-    (2000, 2, 0.8, 0.8, 100),
-    (20, 3, 0.7, 0.1, 100),
-    (200, 3, 0.6, 0.5, 150),
-    (20, 5, 0.6, 0.2, 60),
-    (50, 5, 0.1, 0.2, 80),
-    (50, 5, 0.6, 0.2, 100),
-    (200, 5, 0.6, 0.2, 100),
-    (500, 5, 0.6, 0.8, 20),
-    (2000, 5, 0.6, 0.5, 60),
-    (20, 10, 0.6, 0.1, 15),
-    (100, 10, 0.1, 0.2, 40),
-    (100, 10, 0.3, 0.2, 40),
-    (200, 10, 0.6, 0.2, 40),
-    (1000, 10, 0.6, 0.2, 50),
-    (2000, 10, 0.6, 0.1, 50),
-    (200, 25, 0.1, 0.1, 12),
-    (200, 25, 0.5, 0.1, 6),
-    (2000, 25, 0.1, 0.1, 8),
-    (2000, 25, 0.5, 0.1, 8),
+    (20, 2, 0.1, 0.3, 400),
+    (20, 2, 0.8, 0.3, 400),
+    (100, 2, 0.6, 0.8, 300),
+    (2000, 2, 0.8, 0.8, 300),
+    (20, 5, 0.6, 0.2, 120),
+    (50, 5, 0.1, 0.2, 120),
+    (100, 4, 0.995, 0.2, 200),
+    (200, 3, 0.6, 0.2, 300),
+    (2000, 5, 0.6, 0.5, 150),
+    (100, 10, 0.1, 0.2, 50),
+    (200, 10, 0.6, 0.2, 100),
+    (200, 25, 0.05, 0.3, 15),
+    (200, 25, 0.5, 0.1, 40),
+    (2000, 25, 0.5, 0.1, 40),
 ]
 
 
-def designs() -> list[tuple[Design, int]]:
+class Case(NamedTuple):
+    design: Design
+    repeats: int
+    band: tuple[float, float] = (0.91, 0.985)
+
+
+def meeting_the_model() -> list[Case]:
     return [
-        *((at_random(n, p, r, rate), repeats) for n, p, r, rate, repeats in GRID),
-        (like("btheb"), 80),
-        (like("bfi"), 8),
-        (shifted(200), 200),
-        (shifted(200, covariate=True), 150),
-        (shifted(200, binary=True), 100),
-        (selected(200), 100),
-        (skewed(200, 0.3), 100),
-        (skewed(200, 0.7), 100),
+        *(Case(designs.at_random(n, p, r, rate), repeats) for n, p, r, rate, repeats in GRID),
+        Case(designs.like("btheb"), 100),
+        Case(designs.categories(200, [0.5]), 150),
+        Case(designs.categories(200, [-1, -0.3, 0.4, 1.2]), 150),
+        Case(designs.censored(300, 0.9), 100),
+        Case(designs.shifted(200), 200),
+        Case(designs.shifted(200, covariate=True), 200),
+        Case(designs.shifted_binary(200), 150),
+        Case(designs.selected(200), 150),
     ]
 
 
-def run(seed: int) -> pd.DataFrame:
-    rows, valid = [], []
-    for design, repeats in designs():
-        fits = measure(design, repeats, seed)
-        rows.append(_row(design.name, fits) | {"verdict": verdict(design, fits)})
-        print(*rows[-1].values(), sep=", ", file=sys.stderr)
-        valid += [fits] * design.meets_assumptions
-    total = _row("All normal data", pd.concat(valid)) | {"verdict": ""}
-    return pd.DataFrame([*rows, total])
+def harder() -> list[Case]:
+    return [
+        Case(designs.behind_cut_off(100, 12, 0.8), 200, (0.88, 1)),
+        Case(designs.skewed(200, 0.3), 300, (0.9, 1)),
+        Case(designs.skewed(200, 0.7), 500, (0.9, 1)),
+        Case(designs.skewed(1000, 0.7), 300, (0.9, 1)),
+        Case(designs.heavy_tailed(200, 5), 500, (0.9, 1)),
+    ]
 
 
-def verdict(design: Design, fits: pd.DataFrame) -> str:
-    """A warning on most fits excuses a shortfall. Without one it must be small."""
-    if fits["warned"].mean() > 0.5:
-        return "warned"
-    at_best = (fits[KINDS].mean() + ERRORS * fits[KINDS].sem()).min()
-    if at_best < FLOOR and design.meets_assumptions:
-        return "FAILED"
-    return "short" if at_best < 0.95 else "passed"
+def run(seed: int, verb: Callable[..., Any] = bm.fit) -> pd.DataFrame:
+    usual = [_judged(case, seed, verb) for case in meeting_the_model()]
+    rows = [row for row, _ in usual] + [_average([fits for _, fits in usual])]
+    return pd.DataFrame(rows + [_judged(case, seed, verb)[0] for case in harder()])
 
 
-def measure(design: Design, repeats: int, seed: int) -> pd.DataFrame:
-    """A row per fit: the share of each kind of interval that holds the truth, and its warnings."""
-    rows, truth, p = [], design.truth, len(design.mean)
+def measure(
+    design: Design, repeats: int, seed: int, verb: Callable[..., Any] = bm.fit
+) -> pd.DataFrame:
+    """A row per fit: the share of each kind of interval that holds the truth."""
+    rows = []
     for rng in np.random.default_rng([seed, *design.name.encode()]).spawn(repeats):
-        table, options = design.draw(rng)
-        fit = bm.fit(table, seed=int(rng.integers(2**31)), **options)
-        lower, upper = fit.summary()[["lower", "upper"]].to_numpy().T
-        held = np.where(np.isnan(truth), np.nan, (lower <= truth) & (truth <= upper))
-        # The columns with gaps are the test; a complete one would flatter the average.
-        gaps = table[list(fit.columns)].isna().any().to_numpy()
-        shares = [
-            pd.Series(part).mean()
-            for part in (held[:p][gaps], held[p : 2 * p][gaps], held[2 * p :])
-        ]
-        warned = any("LKJ prior pulls" in str(note) for note in fit.warnings)
-        rows.append([*shares, warned, fit.diagnostics.ok])
-    return pd.DataFrame(rows, columns=[*KINDS, "warned", "converged"])
+        sample = design.draw(rng)
+        if verb is bm.fiml:
+            try:
+                rows.append(_held(design, sample, bm.fiml(sample.table, **sample.options)))
+            except bm.DataError:  # no maximum, so no interval to judge
+                continue
+        else:
+            fit = verb(sample.table, seed=int(rng.integers(2**31)), **sample.options)
+            cells = _cells_held(sample, fit) if len(rows) < CELL_FITS else np.nan
+            rows.append(_held(design, sample, fit) | {"cell": cells, "ok": fit.diagnostics.ok})
+    return pd.DataFrame(rows, columns=[*KINDS, "widening", "ok"], dtype=float)
 
 
-def _row(name: str, fits: pd.DataFrame) -> dict[str, Any]:
-    return {
-        "design": name,
+def is_within(fits: pd.DataFrame, band: tuple[float, float]) -> bool:
+    """Whether every kind could be in the band, given its Monte Carlo error."""
+    shares = fits[KINDS].dropna(axis=1, how="all")
+    slack = ERRORS * _errors(shares)
+    return bool(shares.mean().between(band[0] - slack, band[1] + slack).all())
+
+
+def _errors(shares: pd.DataFrame) -> pd.Series:
+    """Over fits, since the intervals of one fit miss together. No miss counts as half of one."""
+    return shares.sem().clip(lower=0.5 / shares.count())
+
+
+def _held(design: Design, sample: Sample, fit: bm.Fit | bm.FIML) -> dict[str, float]:
+    table, p = fit.estimates(), len(design.mean)
+    truth = pd.Series(design.truth, table.index)
+    truth.update(pd.Series(design.exceptions, dtype=float))
+    held = _holds(table, truth.to_numpy())
+    # A complete, plain column would flatter the average.
+    is_tested = [sample.table[name].hasnans or name in fit.types for name in fit.columns]
+    found = {
+        "mean": held[:p][is_tested].mean(),
+        "sd": held[p : 2 * p][is_tested].mean(),
+        "corr": held[2 * p :].mean(),
+        "widening": fit.widening.mean(),
+    }
+    if design.has_regression:
+        first, outcome, *others = map(str, fit.columns)
+        terms = fit.regress(f"{outcome} ~ {' + '.join([first, *others])}")
+        found["coef"] = _holds(terms.iloc[1 : 1 + len(design.slopes)], design.slopes).mean()
+    return found
+
+
+def _cells_held(sample: Sample, fit: bm.Fit) -> float:
+    if sample.full is None or len(sample.full) > CELL_ROWS:
+        return np.nan
+    return _holds(fit.missing(), sample.full.to_numpy()[sample.table.isna()]).mean()
+
+
+def _holds(table: pd.DataFrame, truth: np.ndarray) -> pd.Series:
+    """NaN where there is no truth, or no interval."""
+    held = (table["lower"] <= truth) & (truth <= table["upper"])
+    return held.astype(float).mask(np.isnan(truth) | table["lower"].isna()).reset_index(drop=True)
+
+
+def _judged(case: Case, seed: int, verb: Callable[..., Any]) -> tuple[dict[str, Any], pd.DataFrame]:
+    fits = measure(case.design, case.repeats, seed, verb)
+    passes = is_within(fits, case.band)
+    if case.design.name.startswith("200 ×") and case.band[1] < 1:
+        passes &= fits["widening"].mean() - ERRORS * fits["widening"].sem() <= MOST_WIDENING
+    row = {
+        "design": case.design.name,
         "fits": len(fits),
-        **{kind: _percent(fits[kind]) for kind in KINDS},
-        "warned": f"{fits['warned'].mean():.0%}",
-        "corr if unwarned": _percent(fits.loc[~fits["warned"], "corr"]),
-        "unconverged": (~fits["converged"]).sum(),
+        **_percentages(fits[KINDS].mean(), _errors(fits[KINDS])),
+        "widened by": f"{fits['widening'].mean() - 1:.1%}",
+        "unconverged": str((fits["ok"] == 0).sum()),
+        "verdict": "passed" if passes else "FAILED",
+    }
+    print(*row.values(), sep=", ", file=sys.stderr, flush=True)
+    return row, fits
+
+
+def _average(every: list[pd.DataFrame]) -> dict[str, Any]:
+    """Each design counts once."""
+    means = pd.DataFrame([fits[KINDS].mean() for fits in every])
+    errors = pd.DataFrame([_errors(fits[KINDS]) for fits in every]).where(means.notna())
+    passes = means.mean().dropna().between(*AVERAGE_BAND).all()
+    return {
+        "design": "Average of the above",
+        "fits": sum(map(len, every)),
+        **_percentages(means.mean(), np.sqrt((errors**2).sum()) / means.count()),
+        "widened by": "",
+        "unconverged": "",
+        "verdict": "passed" if passes else "FAILED",
     }
 
 
-def _percent(shares: pd.Series) -> str:
-    """With a Monte Carlo error over fits, since the intervals of one fit miss together."""
-    return f"{100 * shares.mean():.1f} ({100 * shares.sem():.1f})" if shares.count() > 4 else ""
+def _percentages(means: pd.Series, errors: pd.Series) -> dict[str, str]:
+    return {
+        kind: "" if np.isnan(means[kind]) else f"{100 * means[kind]:.1f} ({100 * errors[kind]:.1f})"
+        for kind in KINDS
+    }

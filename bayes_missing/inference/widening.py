@@ -10,6 +10,9 @@ from bayes_missing.targets.quantities import Quantities
 
 Z = NormalDist().inv_cdf(0.975)
 FEW_SHARED_ROWS = 10
+# A sample seldom shows the whole of a heavy tail, so Satterthwaite's estimate is too high.
+DF_DISCOUNT = 2 / 3
+CHANCE_DEPARTURE = 3.0  # over √rows: about 1.5 standard errors of a normal SD's ratio
 
 
 class Variances(NamedTuple):
@@ -22,15 +25,27 @@ class Variances(NamedTuple):
 
 def widening(problem: Problem, quantities: Quantities, variances: Variances) -> np.ndarray:
     """The honest 95% half-width over that of normal theory, before any floor at 1."""
-    from scipy.special import stdtrit
-
     with np.errstate(divide="ignore", invalid="ignore"):
         ratio = np.sqrt(variances.sandwich / variances.model)
         if problem.spec.robust == "auto":
             rows = own_rows(problem, quantities)
-            small_sample = rows / (rows - quantities.predictors - 1).clip(rows / 2)
-            ratio = ratio * np.sqrt(small_sample) * stdtrit(variances.df, 0.975) / Z
+            ratio = small_sample_ratio(ratio, variances.df, rows, quantities.predictors)
     return np.where(np.isfinite(ratio) & (ratio > 0), ratio, 1.0)
+
+
+def small_sample_ratio(
+    plain: np.ndarray, df: np.ndarray, rows: np.ndarray, predictors: np.ndarray
+) -> np.ndarray:
+    """From the plain sandwich's ratio: what normal data need, times what their shape adds."""
+    from scipy.special import stdtrit
+
+    residual_df = (rows - predictors - 1).clip(rows / 2)
+    normal_t = stdtrit(residual_df, 0.975)
+    if_normal = np.sqrt(rows / residual_df) * normal_t / Z
+    departure = plain * stdtrit((DF_DISCOUNT * df).clip(2), 0.975) / normal_t - 1
+    # Normal data depart by chance alone, and following that would only cost width.
+    chance = CHANCE_DEPARTURE / np.sqrt(rows)
+    return if_normal * (1 + departure / (1 + (chance / departure) ** 4))
 
 
 def is_categorical(problem: Problem, quantities: Quantities) -> np.ndarray:
