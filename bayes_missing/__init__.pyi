@@ -34,6 +34,7 @@ from .errors import IdentificationWarning as IdentificationWarning
 from .files.examples import example as example
 from .files.reading import read as read
 from .files.sources import scan as scan
+from .inference.finishing import Imputations as Imputations
 from .inference.pooling import pool as pool
 from .model.column_type import ColumnType as ColumnType
 from .model.column_type import Intervals as Intervals

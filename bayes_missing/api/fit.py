@@ -1,7 +1,7 @@
 """`fit`: the posterior of the means, SDs and correlations."""
 
 import os
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -25,6 +25,7 @@ from bayes_missing.checks.replicates import predictive_groups
 from bayes_missing.classical import comparison
 from bayes_missing.errors import DataError, DataWarning, announce
 from bayes_missing.inference import filling, missing_cells
+from bayes_missing.inference.finishing import Imputations, Method
 from bayes_missing.inference.inference_data import DRAWS, inference_data
 from bayes_missing.inference.posterior import Posterior, posterior
 from bayes_missing.ml.exploration import explore
@@ -38,6 +39,7 @@ from bayes_missing.runtime.file_kinds import SAVED_FIT
 from bayes_missing.runtime.progress import progress
 from bayes_missing.runtime.seeds import settle_seed
 from bayes_missing.runtime.threads import one_blas_thread
+from bayes_missing.table.possible_values import Bounds
 from bayes_missing.table.table import Data
 from bayes_missing.targets.target import Target
 from bayes_missing.wording import listed, require_columns
@@ -165,13 +167,45 @@ class Fit(Result[Posterior]):
         """A row per missing cell: row, column, mean, sd, lower and upper, under the mechanism."""
         return missing_cells.describe_missing(self._core, prob)
 
-    def impute(self, m: int = 20, seed: int | None = None) -> list[pd.DataFrame]:
+    def impute(
+        self,
+        m: int = 20,
+        seed: int | None = None,
+        *,
+        method: Method = "auto",
+        bounds: Mapping[Hashable, Bounds] | None = None,
+        derived: Mapping[Hashable, str] | None = None,
+    ) -> Imputations:
         """`m` copies of the input with the gaps of the modelled columns filled.
 
         Every row, column, index label and observed value is unchanged. An integer column with
-        gaps becomes a float one. By default the seed is the fit's.
+        gaps becomes a float one.
+
+        Parameters
+        ----------
+        m : int
+        seed : int, optional
+            By default the fit's.
+        method : {"auto", "model", "match"}
+            "auto" gives values that the column could hold: a like row's where normal draws would
+            not look real, and the model's prediction where no row is alike. "model" gives plain
+            draws, and "match" always takes an observed value.
+        bounds : dict, optional
+            A column's least and greatest value, such as ``{"age": (18, 100)}``, in place of the
+            limits that its observed values suggest. None is no limit.
+        derived : dict, optional
+            Columns to compute from each completed table, such as ``{"bmi": "kg / m**2"}``. Of a
+            column that the data already have, only the gaps are computed.
+
+        Returns
+        -------
+        Imputations
+            A list of DataFrames. Its `summary` counts the cells that were matched or moved.
         """
-        return filling.impute(self._core, m, self.seed if seed is None else settle_seed(seed))
+        seed = self.seed if seed is None else settle_seed(seed)
+        frames = filling.impute(self._core, m, seed, method=method, bounds=bounds, derived=derived)
+        announce(frames.warnings)
+        return frames
 
     def check(self) -> pd.DataFrame:
         """A row per column: observed against imputed values, and whether it is far from normal.

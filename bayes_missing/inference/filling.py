@@ -1,18 +1,27 @@
 """Completed copies of the user's table, each column in its own type where that can hold them."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bayes_missing.inference.donors import Matcher
+from bayes_missing.inference.finishing import Finisher, Imputations
 from bayes_missing.inference.imputation import completed_values, plain_two_values
 from bayes_missing.inference.posterior import Posterior
 from bayes_missing.model.problem import Problem
 from bayes_missing.runtime.progress import progress
+from bayes_missing.runtime.seeds import Stream
 
 
-def impute(result: Posterior, m: int, seed: int) -> list[pd.DataFrame]:
+def impute(result: Posterior, m: int, seed: int, **arguments: Any) -> Imputations:
+    """`arguments` are `method`, `bounds` and `derived`. The warnings are not yet issued."""
     problem, frames = result.problem, []
+    finisher = Finisher.of(problem, **arguments)
+    matcher = Matcher(problem, finisher)
+    assumed = _assumed_gaps(problem)
+    (rng,) = result.generator(Stream.IMPUTATION, seed).spawn(1)
     source, gaps = problem.table.frame, np.isnan(problem.table.values)
     labels = list(source)
     fillers = {
@@ -20,13 +29,23 @@ def impute(result: Posterior, m: int, seed: int) -> list[pd.DataFrame]:
         for j in np.flatnonzero(gaps.any(axis=0)).tolist()
     }
     with progress("Imputing", m) as advance:
-        for values in completed_values(result, m, seed):
+        for values in completed_values(result, m, seed, matcher if matcher.candidates else None):
             frame = source.copy(deep=False)
             for j, filler in fillers.items():
                 frame.isetitem(labels.index(problem.columns[j]), filler(values[:, j]))
-            frames.append(frame)
+            frames.append(finisher(frame, rng, assumed))
             advance()
-    return frames
+    return finisher.imputations(frames, matcher.matched, matcher.far)
+
+
+def _assumed_gaps(problem: Problem) -> list[tuple[Hashable, np.ndarray]]:
+    """Each set of gaps whose mean a mechanism sets."""
+    gaps = np.isnan(problem.table.values)
+    selected = [(problem.columns[j], gaps[:, j]) for j in problem.structure.selected]
+    if not problem.shifts:
+        return selected
+    shifted = zip(problem.shift_cells, problem.shifted.T, strict=True)
+    return selected + [(problem.columns[j], rows) for (_, j), rows in shifted]
 
 
 class _Filler:

@@ -1,6 +1,6 @@
 """Draws of the missing cells under the fit's mechanism."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from bayes_missing.model.problem import Problem
 from bayes_missing.model.rows import given_the_rest
 from bayes_missing.runtime.seeds import Stream
 from bayes_missing.table.recoding import two_values
+
+# Draws some columns' gaps anew in the completed rows, and returns those cells in the data's units.
+type Redraw = Callable[[Parameters, np.ndarray, np.random.Generator], dict[int, np.ndarray]]
 
 
 def as_recorded(problem: Problem, parameters: Parameters, latent: np.ndarray) -> np.ndarray:
@@ -51,12 +54,18 @@ class Imputer:
             is_own = np.isin(np.nonzero(np.isnan(self.problem.table.values))[0], rows)
             self.sampled = result.run.gaps.reshape(result.size, -1)[:, is_own]
 
-    def drawn(self, draw: int, two_valued: Mapping[int, tuple[float, float]] = {}) -> np.ndarray:
+    def drawn(
+        self,
+        draw: int,
+        two_valued: Mapping[int, tuple[float, float]] = {},
+        redraw: Redraw | None = None,
+    ) -> np.ndarray:
         """The completed rows. The gaps of `two_valued` columns get one of their two values."""
         problem, parameters = self.problem, self.sets.at(draw)
         z, (centre, scale) = self.completer(parameters), problem.units
         if self.sampled is not None:
             z[:, : problem.p][self.gaps] = self.sampled[draw]
+        redrawn = redraw(parameters, z, self.completer.rng) if redraw else {}
         moves = np.zeros((len(z), problem.p))
         for k, (s, j) in enumerate(problem.shift_cells):
             moves[self.shifted[:, k], j] = self.result.deltas[s, draw] / scale[j]
@@ -70,6 +79,8 @@ class Imputer:
         values = as_recorded(problem, parameters, z[:, : problem.p] + moves)
         for j, (low, high) in two_valued.items():
             values[:, j] = np.where(values[:, j] > (low + high) / 2, high, low)
+        for j, cells in redrawn.items():  # a donor's value must not suffer a change of units
+            values[self.gaps[:, j], j] = cells + moves[self.gaps[:, j], j] * scale[j]
         return values
 
 
@@ -87,14 +98,17 @@ def _chances(means: np.ndarray) -> np.ndarray:
     return chances
 
 
-def completed_values(result: Posterior, m: int, seed: int) -> Iterator[np.ndarray]:
+def completed_values(
+    result: Posterior, m: int, seed: int, redraw: Redraw | None = None
+) -> Iterator[np.ndarray]:
     """`m` completed copies of the modelled columns, from well-separated draws."""
     require_count("m", m, 1)
     if m > result.size:
         raise DataError(f"`m` is {m}, but the fit has only {result.size} draws.")
     problem, rng = result.problem, result.generator(Stream.IMPUTATION, seed)
     values = problem.table.values
-    rows = np.flatnonzero(np.isnan(values).any(axis=1))
+    # Drawing anew takes the complete rows too, as donors.
+    rows = np.flatnonzero(np.isnan(values).any(axis=1) | (redraw is not None))
     gaps = np.isnan(values[rows])
     if not len(rows):
         yield from (values.copy() for _ in range(m))
@@ -106,7 +120,7 @@ def completed_values(result: Posterior, m: int, seed: int) -> Iterator[np.ndarra
         if (pair := plain_two_values(problem, j))
     }
     for draw in result.spaced(m, rng):
-        drawn = imputer.drawn(draw, two_valued)
+        drawn = imputer.drawn(draw, two_valued, redraw)
         filled = values.copy()
         filled[rows] = np.where(gaps, drawn, values[rows])
         yield filled

@@ -6,7 +6,7 @@ import re
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
@@ -119,17 +119,17 @@ class _Parser:
 
     def tree(self) -> Node:
         if "#" in self.source:  # Python would drop the rest as a comment
-            self.refuse("it holds a '#'")
+            raise self.refusal("it holds a '#'")
         try:
             with warnings.catch_warnings(action="error", category=SyntaxWarning):
                 body = ast.parse(self.source, mode="eval").body
         except (SyntaxError, ValueError, RecursionError, MemoryError):
-            self.refuse("its brackets, signs and names do not fit together")
+            raise self.refusal("its brackets, signs and names do not fit together") from None
         return self.node(body, 0)
 
     def node(self, found: ast.expr, depth: int) -> Node:
         if depth > DEEPEST:
-            self.refuse(f"it chains more than {DEEPEST} operations")
+            raise self.refusal(f"it chains more than {DEEPEST} operations")
         match found:
             case ast.Constant(int() | float() as value) if not isinstance(value, bool):
                 return self.number(value)
@@ -143,16 +143,17 @@ class _Parser:
                 return self.operation(_SIGNS[type(sign)], [left, right], depth)
             case ast.Call(ast.Name(name) | ast.Attribute(ast.Name("np"), name), arguments, []):
                 if name not in FUNCTIONS:
-                    self.refuse(f"{quoted(name)} is not a known function")
+                    raise self.refusal(f"{quoted(name)} is not a known function")
                 if len(arguments) != FUNCTIONS[name]:
-                    self.refuse(f"{name} takes {FUNCTIONS[name]} arguments, not {len(arguments)}")
+                    raise self.refusal(
+                        f"{name} takes {FUNCTIONS[name]} arguments, not {len(arguments)}"
+                    )
                 return self.operation(name, arguments, depth)
-            case _:
-                self.refuse("it holds something other than arithmetic")
+        raise self.refusal("it holds something other than arithmetic")
 
     def number(self, value: float) -> float:
         if not abs(value) <= np.finfo(float).max.item():
-            self.refuse("a number in it is too large, or undefined")
+            raise self.refusal("a number in it is too large, or undefined")
         return float(value)
 
     def column(self, found: ast.Name) -> Column:
@@ -165,14 +166,14 @@ class _Parser:
     def operation(self, name: str, arguments: list[ast.expr], depth: int) -> Node:
         nodes = tuple(self.node(each, depth + 1) for each in arguments)
         if name == "**" and isinstance(nodes[1], float) and abs(nodes[1]) > LARGEST_POWER:
-            self.refuse(f"a power may be at most {LARGEST_POWER}")
+            raise self.refusal(f"a power may be at most {LARGEST_POWER}")
         if not all(isinstance(each, float) for each in nodes):
             return Operation(name, nodes)
         with np.errstate(all="ignore"):
             return self.number(evaluate(Operation(name, nodes), {}))
 
-    def refuse(self, cause: str) -> NoReturn:
-        raise DataError(
+    def refusal(self, cause: str) -> DataError:
+        return DataError(
             f"The expression {quoted(self.text)} cannot be used: {cause}. Write it with columns, "
             f"numbers, + - * / **, brackets and the functions {joined(FUNCTIONS)}. Put a name "
             "that is not a plain word in backticks, as in `test score`."

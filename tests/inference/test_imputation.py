@@ -27,7 +27,7 @@ def test_everything_but_the_gaps_comes_back_unchanged():
     for frame in frames:
         assert frame.drop(columns="note").notna().all(axis=None)
         pd.testing.assert_frame_equal(frame.mask(df.isna()), df.astype({"stress": "Float64"}))
-        assert (frame["stress"] % 1 != 0).any()
+        assert (frame["stress"] % 1 == 0).all()
         frame.iloc[:, 0] = 0.0
     pd.testing.assert_frame_equal(df, before)
     assert not frames[0].equals(frames[1])

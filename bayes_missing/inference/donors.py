@@ -1,0 +1,115 @@
+"""Which columns of the normal model are imputed by matching, and the matching of its draws."""
+
+from collections import Counter
+from collections.abc import Hashable
+from functools import partial
+
+import numpy as np
+
+from bayes_missing.errors import DataError
+from bayes_missing.inference.finishing import Finisher
+from bayes_missing.inference.matching import match
+from bayes_missing.likelihood.parameters import Parameters
+from bayes_missing.model.problem import Problem
+from bayes_missing.model.rows import given_the_rest
+from bayes_missing.table.possible_values import PossibleValues
+from bayes_missing.wording import quoted
+
+FEWEST_DONORS = 20
+MOST_IMPOSSIBLE = 0.002  # the share of the model's draws that may pass a limit
+MOST_JARQUE_BERA = 5.99  # the 95% point of χ² on 2 degrees of freedom
+COARSE_SD = 3.0  # below this residual SD, rounding to whole numbers adds a noticeable variance
+SWEEPS = 2
+
+
+class Matcher:
+    """Replaces the model's draws of some columns, each given the rest of the completed row."""
+
+    def __init__(self, problem: Problem, finisher: Finisher) -> None:
+        self.problem = problem
+        self.finisher = finisher
+        self.gaps = np.isnan(problem.table.values)
+        self.candidates = [problem.columns.index(name) for name in self._candidates()]
+        self.columns: list[int] | None = None  # chosen at the first draw
+        self.matched: Counter[Hashable] = Counter()
+        self.far: Counter[Hashable] = Counter()
+
+    def _candidates(self) -> list[Hashable]:
+        problem, method = self.problem, self.finisher.method
+        plain = [name for name in self.finisher.possible if name not in problem.types]
+        # Donors were seen, and a selection model says that the gaps are unlike them.
+        explained = [
+            name
+            for each in problem.mechanisms
+            if each.offset() is None
+            for name in each.columns
+            if name in plain
+        ]
+        if method == "match" and explained:
+            raise DataError(
+                f'method="match" cannot follow the selection model of {quoted(explained[0])}, '
+                'since its donors are all observed. Use method="auto".'
+            )
+        if method != "auto":
+            return plain if method == "match" else []
+        counts = dict(zip(problem.columns, problem.observed_counts, strict=True))
+        return [name for name in plain if name not in explained and counts[name] >= FEWEST_DONORS]
+
+    def __call__(
+        self, parameters: Parameters, z: np.ndarray, rng: np.random.Generator
+    ) -> dict[int, np.ndarray]:
+        """Change the completed rows `z` in place. Returns the new cells in the data's units."""
+        if self.columns is None:
+            self.columns = list(filter(partial(self._needs_donors, parameters, z), self.candidates))
+        centre, scale = self.problem.units
+        found = {}
+        for j in self.columns * (SWEEPS if len(self.columns) > 1 else 1):
+            found[j] = self._match(j, *self._predicted(parameters, z, j), rng)
+            z[self.gaps[:, j], j] = (found[j][0] - centre[j]) / scale[j]
+        for j, (_, is_far) in found.items():
+            name = self.problem.columns[j]
+            self.far[name] += int(is_far.sum())
+            self.matched[name] += len(is_far)
+        return {j: values for j, (values, _) in found.items()}
+
+    def _possible(self, j: int) -> PossibleValues:
+        return self.finisher.possible[self.problem.columns[j]]
+
+    def _predicted(self, parameters: Parameters, z: np.ndarray, j: int) -> tuple[np.ndarray, float]:
+        centre, scale = self.problem.units
+        means, sd = given_the_rest(parameters, z, j)
+        return centre[j] + scale[j] * means, scale[j] * sd
+
+    def _needs_donors(self, parameters: Parameters, z: np.ndarray, j: int) -> bool:
+        """Whether normal draws would not look like the column's own values."""
+        from scipy.special import ndtr
+
+        possible, gaps = self._possible(j), self.gaps[:, j]
+        means, sd = self._predicted(parameters, z, j)
+        is_coarse = possible.levels is not None or (possible.is_whole and sd < COARSE_SD)
+        impossible = ndtr((possible.lower - means) / sd) + ndtr((means - possible.upper) / sd)
+        return bool(
+            self.finisher.method == "match"
+            or is_coarse
+            or impossible[~gaps].mean() > MOST_IMPOSSIBLE
+            or _jarque_bera((self.problem.table.values[:, j] - means)[~gaps]) > MOST_JARQUE_BERA
+        )
+
+    def _match(
+        self, j: int, means: np.ndarray, sd: float, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        possible, gaps = self._possible(j), self.gaps[:, j]
+        donors, is_far = match(means[~gaps], means[gaps], sd, rng)
+        values = self.problem.table.values[~gaps, j][donors]
+        if self.finisher.method == "auto":
+            # Predictions beyond a limit do not differ in any way that a value could follow.
+            means = means.clip(possible.lower, possible.upper)
+            differences = means[gaps] - means[~gaps][donors]
+            is_far = is_far & (differences != 0)
+            values = np.where(is_far, values + differences, values)
+        return values, is_far
+
+
+def _jarque_bera(residuals: np.ndarray) -> float:
+    z = (residuals - residuals.mean()) / residuals.std()
+    return float(len(z) / 6 * ((z**3).mean() ** 2 + ((z**4).mean() - 3) ** 2 / 4))
