@@ -25,7 +25,7 @@ def run(seed: int) -> pd.DataFrame:
 
 
 def _fiml(name: str) -> dict[str, float]:
-    ml, stored = bm.fiml(load(name)), EXPECTED[name]["fiml"]
+    ml, stored = bm.fiml(load(name), robust=False), EXPECTED[name]["fiml"]
     sd, pairs = np.sqrt(np.diag(stored["cov"])), np.triu_indices(len(ml.columns), 1)
     errors = np.r_[ml.mean_se, ml.corr_se.to_numpy()[pairs]]
     stored_errors = np.r_[stored["mean_se"], np.array(stored["corr_se"])[pairs]]

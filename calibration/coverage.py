@@ -74,7 +74,11 @@ def run(seed: int, verb: Callable[..., Any] = bm.fit) -> pd.DataFrame:
 
 
 def measure(
-    design: Design, repeats: int, seed: int, verb: Callable[..., Any] = bm.fit
+    design: Design,
+    repeats: int,
+    seed: int,
+    verb: Callable[..., Any] = bm.fit,
+    cell_fits: int = CELL_FITS,
 ) -> pd.DataFrame:
     """A row per fit: the share of each kind of interval that holds the truth."""
     rows = []
@@ -87,7 +91,7 @@ def measure(
                 continue
         else:
             fit = verb(sample.table, seed=int(rng.integers(2**31)), **sample.options)
-            cells = _cells_held(sample, fit) if len(rows) < CELL_FITS else np.nan
+            cells = _cells_held(sample, fit) if len(rows) < cell_fits else np.nan
             rows.append(_held(design, sample, fit) | {"cell": cells, "ok": fit.diagnostics.ok})
     return pd.DataFrame(rows, columns=[*KINDS, "widening", "ok"], dtype=float)
 

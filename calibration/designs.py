@@ -44,7 +44,9 @@ class Design:
     def slopes(self) -> np.ndarray:
         """Of the second column on all the others."""
         precision = np.linalg.inv(self.cov)[1]
-        return np.delete(-precision / precision[1], 1)[: (self.judged_columns or len(precision)) - 1]
+        return np.delete(-precision / precision[1], 1)[
+            : (self.judged_columns or len(precision)) - 1
+        ]
 
 
 def at_random(n: int, p: int, r: float, rate: float) -> Design:

@@ -16,10 +16,19 @@ import bayes_missing as bm
 from bayes_missing.likelihood.parameters import Parameters
 from bayes_missing.model.problem import Problem, recorded_blocks
 from bayes_missing.preparation.prepare import prepare
+from bayes_missing.preparation.specify import specify
 
 # Tight, and with eta away from 1, so that a slip in any term of the prior moves the posterior.
-PRIOR = bm.Prior(eta=1.5, mean_scale=0.7, sd_scale=1)
+MARGINAL = bm.MarginalLKJ(eta=1.5, mean_scale=0.7, rows=10)
+LKJ = bm.Prior(eta=1.5, mean_scale=0.7, sd_scale=1)
 SELECTION_SCALE = 2.5
+
+
+class Censored(bm.Censored):
+    """Without the Tobit fit that would scale its prior."""
+
+    def typical(self, values: np.ndarray) -> None:
+        return None
 
 
 @dataclass(frozen=True)
@@ -33,7 +42,7 @@ class Model:
     covariate: bool = False
     instrument: bool = False
     apart: bool = False  # whether x1 and x2 are never seen together
-    prior: bm.Prior = PRIOR
+    prior: bm.MarginalLKJ | bm.Prior = MARGINAL
 
     @property
     def names(self) -> list[str]:
@@ -44,7 +53,15 @@ class Model:
             bm.Selection(name, slope, predictors=["x0"], instruments=["v"] * self.instrument)
             for name, slope in self.slopes.items()
         ]
-        scaled = prepare(table, self.names, selections or None, self.types, ["w"] * self.covariate)
+        covariates = ["w"] if self.covariate else []
+        spec = specify(
+            self.names,
+            mechanism=selections,
+            types=self.types,
+            covariates=covariates,
+            prior=self.prior,
+        )
+        scaled = prepare(table, spec)
         centre, scale = np.zeros(self.p), np.ones(self.p)
         recorded = recorded_blocks(scaled.table.values, centre, scale, scaled.covariates)
         return replace(scaled, centre=centre, scale=scale, recorded=recorded)
@@ -63,7 +80,7 @@ class Truth:
         selection, edges = np.zeros(structure.free.shape), structure.edges.copy()
         for k, each in enumerate(problem.selections):
             equation = self.equations[str(each.column)]
-            selection[k, problem.p + len(selection)] = equation["1"]
+            selection[k, problem.layout.constant] = equation["1"]
             selection[k, structure.selected[k]] = equation["slope"]
             for term in problem.terms[k]:
                 selection[k, term.position] = equation[str(term.name)]
@@ -75,14 +92,16 @@ class Truth:
 def draw_truth(model: Model, rng: np.random.Generator) -> Truth:
     p, prior = model.p, model.prior
     coef = rng.normal(0, prior.mean_scale, (p, 1 + model.covariate))
-    sd, cuts = np.abs(rng.normal(0, prior.sd_scale, p)), {}
+    cov, cuts = _draw_covariance(prior, p, rng), {}
     for name, kind in model.types.items():
         if isinstance(kind, bm.Ordinal):
-            j, shares = model.names.index(name), rng.dirichlet(np.ones(len(kind.levels or ())))
-            coef[j, 0], sd[j], cuts[j] = 0, 1, ndtri(shares.cumsum()[:-1])
-    # The correlations of a Wishart matrix with these degrees of freedom are LKJ(eta).
-    wishart = stats.wishart.rvs(2 * prior.eta + p - 1, np.eye(p), random_state=rng)
-    cov = wishart * np.outer(*[sd / np.sqrt(wishart.diagonal())] * 2)
+            j, count = model.names.index(name), len(kind.levels or ())
+            is_uniform = count == 2 or isinstance(prior, bm.Prior)
+            shares = rng.dirichlet(np.full(count, 1 if is_uniform else 1 / count))
+            cuts[j] = ndtri(shares.cumsum()[:-1].clip(max=1))
+            coef[j, 0] = 0
+            unit = np.where(np.arange(p) == j, cov[j, j] ** -0.5, 1)
+            cov = cov * np.outer(unit, unit)
     equations = {}
     for name, slope in model.slopes.items():
         if isinstance(slope, bm.Normal):
@@ -93,6 +112,19 @@ def draw_truth(model: Model, rng: np.random.Generator) -> Truth:
         a, g, h = rng.normal(0, SELECTION_SCALE, 3)
         equations[name] = {"1": a, "x0": g, "v": h * model.instrument, "slope": slope}
     return Truth(coef, cov, cuts, equations)
+
+
+def _draw_covariance(
+    prior: bm.MarginalLKJ | bm.Prior, p: int, rng: np.random.Generator
+) -> np.ndarray:
+    nu = 2 * prior.eta
+    if isinstance(prior, bm.MarginalLKJ):  # Huang and Wand's own hierarchy
+        inverse_a = rng.gamma(0.5, prior.rows / (nu * (p + nu)), p)
+        return stats.invwishart.rvs(nu + p - 1, 2 * nu * np.diag(inverse_a), random_state=rng)
+    # The correlations of a Wishart matrix with these degrees of freedom are LKJ(eta).
+    wishart = stats.wishart.rvs(nu + p - 1, np.eye(p), random_state=rng)
+    unit = np.abs(rng.normal(0, prior.sd_scale, p)) / np.sqrt(wishart.diagonal())
+    return wishart * np.outer(unit, unit)
 
 
 def draw_table(model: Model, truth: Truth, rng: np.random.Generator) -> pd.DataFrame:

@@ -16,7 +16,7 @@ from bayes_missing.likelihood.parameters import Parameters, stacked
 from bayes_missing.ml.exploration import Exploration, explore
 from bayes_missing.model.moments import correlation
 from bayes_missing.model.problem import Problem
-from calibration.generative import PRIOR, Model, draw_table, draw_truth
+from calibration.generative import LKJ, MARGINAL, Censored, Model, draw_table, draw_truth
 
 DRAWS = 19
 ALPHA = 0.01  # the chance that right samplers fail anywhere in a whole run
@@ -32,7 +32,7 @@ class Case:
 
 
 BINARY, ORDINAL = bm.Binary((0, 1)), bm.Ordinal((0, 1, 2, 3))
-CENSORED, TRUNCATED = bm.Censored(lower=0), bm.Truncated(lower=-0.5)
+CENSORED, TRUNCATED = Censored(lower=0), bm.Truncated(lower=-0.5)
 SELECTED = Model(slopes={"x1": 1.0})
 FOR_BOTH = {
     "MAR": Model(),
@@ -44,10 +44,15 @@ FOR_BOTH = {
     "Fixed slope": SELECTED,
     "Fixed slope, censored, covariate": replace(SELECTED, types={"x1": CENSORED}, covariate=True),
     "Two fixed slopes": Model(slopes={"x1": 1.0, "x2": -0.5}),
+    "MAR, under Prior": Model(prior=LKJ),
 }
 FOR_AUGMENTATION = {
     "MAR, 14 rows of 4 columns, binary": Model(n=14, p=4, types={"x1": BINARY}),
     "Fixed slope beside a binary column": replace(SELECTED, types={"x2": BINARY}),
+    "MAR, 10 rows of 4 columns, under Prior": Model(n=10, p=4, prior=LKJ),
+    "MAR, covariate and ordinal, under Prior": Model(
+        types={"x1": ORDINAL}, covariate=True, prior=LKJ
+    ),
 }
 FOR_NUTS = {
     "MAR, truncated": Model(p=2, types={"x0": TRUNCATED}),
@@ -59,7 +64,7 @@ FOR_NUTS = {
 WRONG = {
     "Selection fitted as MAR": (Model(slopes={"x1": 2.0}), Model()),
     "Censoring ignored": (Model(types={"x1": CENSORED}), Model()),
-    "LKJ(1.5) fitted as LKJ(3)": (Model(), Model(prior=replace(PRIOR, eta=3))),
+    "LKJ(1.5) fitted as LKJ(5)": (Model(), Model(prior=replace(MARGINAL, eta=5))),
 }
 SLOW_BY_NUTS = (
     "MAR, binary and ordinal",
@@ -119,30 +124,34 @@ def _ranks(case: Case, rng: np.random.Generator) -> pd.Series:
         truth = draw_truth(case.model, rng)
         table = draw_table(case.model, truth, rng)
         seen = table.count()
-        if (
-            seen.min() < case.model.n / 3
-            or (seen[list(case.model.slopes)] > case.model.n - 3).any()
-        ):
+        has_few_gaps = (seen[list(case.model.slopes)] > case.model.n - 3).any()
+        if seen.min() < case.model.n / 3 or has_few_gaps or _lacks_a_level(case.model, table):
             continue
         try:
             problem = fitted.problem(table)
             explored = explore(problem)
         except bm.DataError:
             continue
-        draws = _sample(case.sampler, problem, explored, fitted.prior, rng)
+        draws = _sample(case.sampler, problem, explored, rng)
         values = _quantities(problem, stacked([truth.parameters(problem), *draws.each()]))
         return (values.iloc[1:] < values.iloc[0]).sum()
     raise RuntimeError(f"Every table of {case.name!r} was refused.")
 
 
+def _lacks_a_level(model: Model, table: pd.DataFrame) -> bool:
+    """The default prior leaves such a level out of the model."""
+    ordinal = {name: kind for name, kind in model.types.items() if isinstance(kind, bm.Ordinal)}
+    return any(table[name].nunique() < len(kind.levels) for name, kind in ordinal.items())
+
+
 def _sample(
-    sampler: str, problem: Problem, explored: Exploration, prior: bm.Prior, rng: np.random.Generator
+    sampler: str, problem: Problem, explored: Exploration, rng: np.random.Generator
 ) -> Parameters:
     """Draws from one chain, far enough apart to pass for independent ones."""
     seed = np.random.SeedSequence(int(rng.integers(2**63)))
     if sampler == "nuts":
-        return Nuts(problem, explored, prior).sample(1, DRAWS, 5, 0.8, seed)[0]
-    chain = Augmentation(problem, explored, prior, [seed]).sample(25 * DRAWS, 4)[0]
+        return Nuts(problem, explored).sample(1, DRAWS, 5, 0.8, seed)[0]
+    chain = Augmentation(problem, explored, [seed]).sample(25 * DRAWS, 4)[0]
     return chain.at(np.s_[:, 24::25])
 
 

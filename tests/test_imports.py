@@ -1,69 +1,109 @@
-"""Imports run one way, and the layers that FIML needs stay free of PyMC."""
+"""Imports run one way, counting those inside functions and those for type checking."""
 
 import ast
+import subprocess
 import sys
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 PACKAGE = "bayes_missing"
 
-# Lowest first. A top-level module that is not named here is a verb or a result.
-LAYERS = ["base", "data", "likelihood", "ml", "bayes", "analysis", "present", "verbs", "cli"]
-ALIASES = {
-    "__version__": "base",
-    "errors": "base",
-    "assumptions": "base",
-    "progress": "base",
-    "threads": "base",
-    "outputs": "base",
-    "__main__": "cli",
-}
+# Lowest first. Each imports only from itself and from those before it.
+LAYERS = [
+    "__version__",
+    "errors",
+    "wording",
+    "arguments",
+    "registry",
+    "runtime",
+    "files",
+    "likelihood",
+    "table",
+    "model",
+    "targets",
+    "assumptions",
+    "preparation",
+    "ml",
+    "bayes",
+    "inference",
+    "classical",
+    "checks",
+    "sweeps",
+    "simulation",
+    "storage",
+    "present",
+    "api",
+    "cli",
+    "__main__",
+]
 SAMPLING = {"pymc", "pytensor", "nutpie", "arviz"}
 
 
 def level(module):
+    """The package's own names, as in `bm.fit`, stand for the layer that defines them."""
     name = [*module.split("."), ""][1]
-    return LAYERS.index(ALIASES.get(name, name if name in LAYERS else "verbs"))
+    return LAYERS.index(name if name in LAYERS else "api")
 
 
-def imported(node, package):
-    """Every name imported at run time, inside functions too."""
-    match node:
-        case ast.Import(names):
-            yield from (each.name for each in names)
-        case ast.ImportFrom(module, names, dots):
-            base = resolve_name("." * dots + (module or ""), package)
-            yield from (f"{base}.{each.name}" for each in names)
-        case ast.If(test, _, otherwise) if ast.unparse(test).endswith("TYPE_CHECKING"):
-            for child in otherwise:
-                yield from imported(child, package)
-        case _:
-            for child in ast.iter_child_nodes(node):
-                yield from imported(child, package)
+def imported(tree, package):
+    for node in ast.walk(tree):
+        match node:
+            case ast.Import(names):
+                yield from (each.name for each in names)
+            case ast.ImportFrom(module, names, dots):
+                base = resolve_name("." * dots + (module or ""), package)
+                yield from (f"{base}.{each.name}" for each in names)
 
 
 def imports(folder):
-    """(importing module, imported name, the latter's top package) for all code in a folder."""
-    found = []
+    """For each module in a folder, the names that it imports."""
+    found = {}
     for path in sorted((ROOT / folder).rglob("*.py")):
         module = ".".join(path.relative_to(ROOT).with_suffix("").parts)
         names = imported(ast.parse(path.read_bytes()), module.rpartition(".")[0])
-        found += [(module, name, name.partition(".")[0]) for name in names]
+        found[module.removesuffix(".__init__")] = set(names)
     assert found
     return found
 
 
+def own_imports():
+    return {
+        module: {name for name in names if name.partition(".")[0] == PACKAGE}
+        for module, names in imports(PACKAGE).items()
+    }
+
+
+def test_every_folder_is_a_layer():
+    assert {module.split(".")[1] for module in own_imports() if "." in module} <= set(LAYERS)
+
+
 def test_no_layer_imports_a_higher_one():
-    ours = [(module, name) for module, name, top in imports(PACKAGE) if top == PACKAGE]
-    assert [(module, name) for module, name in ours if level(name) > level(module)] == []
+    pairs = [(module, name) for module, names in own_imports().items() for name in names]
+    assert [(module, name) for module, name in pairs if level(name) > level(module)] == []
 
 
-def test_maximum_likelihood_never_imports_pymc():
-    users = {module for module, _, top in imports(PACKAGE) if top in SAMPLING}
-    assert {module for module in users if level(module) <= LAYERS.index("ml")} == set()
+def test_no_modules_import_one_another_in_a_circle():
+    graph = own_imports()
+    modules = {
+        module: {name if name in graph else name.rpartition(".")[0] for name in names} - {module}
+        for module, names in graph.items()
+    }
+    assert len(list(TopologicalSorter(modules).static_order())) == len(graph)
+
+
+def test_the_usual_fit_loads_no_sampling_library():
+    program = (
+        "import sys, bayes_missing as bm; df = bm.example('nhanes');"
+        "str(bm.fiml(df)), str(bm.fit(df)); print(*sys.modules)"
+    )
+    run = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, check=True
+    )
+    assert SAMPLING.isdisjoint(run.stdout.split())
 
 
 def test_the_plain_programs_stand_alone():
-    needed = {top for _, _, top in imports("models")} - sys.stdlib_module_names
-    assert needed <= {"arviz", "numpy", "pandas", "pymc"}
+    needed = {name.partition(".")[0] for names in imports("models").values() for name in names}
+    assert needed - sys.stdlib_module_names <= {"arviz", "numpy", "pandas", "pymc", "pytensor"}

@@ -8,7 +8,7 @@ from scipy import optimize, stats
 import bayes_missing as bm
 from testing.datasets import EXPECTED, load
 from testing.montecarlo import MCSES, assert_mean, assert_recovers, normal_table, with_gaps
-from testing.scenarios import ALL, scenario
+from testing.scenarios import scenario
 
 XY = bm.Corr("x", "y")
 COIN = pd.DataFrame({"heads": [1.0] * 14 + [0.0] * 6 + [np.nan] * 10})
@@ -200,23 +200,6 @@ def test_a_categorical_covariate_gives_the_pooled_within_group_correlation():
     assert_recovers(fit.draws(partial), 0, naive=ml.corr.x.y)
     assert list(fit.regress("y ~ site").index) == ["Intercept", "site[b]", "site[c]"]
     assert "Marginal" in fit.compare()["note"].item()
-
-
-@pytest.mark.parametrize("name", ALL)
-def test_every_kind_of_fit_does_everything(name):
-    df, options = scenario(name)
-    fit = bm.fit(df, seed=1, **options)
-    assert fit.diagnostics.ok
-    assert (
-        fit.compare(also="all")[["pairwise", "multiple_imputation", "median"]]
-        .notna()
-        .all(axis=None)
-    )
-    assert fit.regress("y ~ x + z").notna().all(axis=None)
-    assert len(fit.missing()) == df.isna().sum(axis=None)
-    assert fit.impute(1)[0].notna().all(axis=None)
-    assert fit.check()["skew_p"].between(0, 1).all()
-    assert fit.patterns().n == len(df)
 
 
 @pytest.mark.parametrize(

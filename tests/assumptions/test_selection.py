@@ -141,17 +141,23 @@ def test_the_true_slope_recovers_what_mar_misses():
     assert gap > 0.5
 
 
-def test_intervals_cover_at_a_strong_slope():
-    rng, hits, runs = np.random.default_rng(1), np.zeros(2), 150
+@pytest.mark.slow
+def test_intervals_cover_at_a_strong_slope_and_are_no_wider_than_they_must_be():
+    rng, runs, tables = np.random.default_rng(1), 150, []
     for seed in range(runs):
         df, _, slope = selected(rng, 150, -1.5)
         with pytest.warns(bm.ConvergenceWarning):  # short chains are enough for coverage
             fit = bm.fit(
                 df, mechanism=bm.Selection("y", slope), sampler=bm.Sampler(450, 1), seed=seed
             )
-        table = fit.summary().loc[["mean[y]", "corr[x, y]"]]
-        hits += (table["lower"] < [0, 0.6]) & (table["upper"] > [0, 0.6])
-    assert (np.abs(hits / runs - 0.95) < MCSES * np.sqrt(0.95 * 0.05 / runs)).all()
+        tables.append(
+            fit.estimates().loc[["mean[y]", "corr[x, y]"], ["estimate", "se", "lower", "upper"]]
+        )
+    estimate, se, lower, upper = np.array(tables).transpose(2, 0, 1)
+    covered = ((lower < [0, 0.6]) & (upper > [0, 0.6])).mean(axis=0)
+    assert (np.abs(covered - 0.95) < MCSES * np.sqrt(0.95 * 0.05 / runs)).all()
+    excess = np.log(np.sqrt((se**2).mean(axis=0)) / estimate.std(axis=0))
+    assert (np.abs(excess) < MCSES / np.sqrt(2 * runs)).all()
 
 
 def test_a_slope_with_a_prior_widens_the_interval():
