@@ -29,6 +29,7 @@ from bayes_missing.preparation.specify import Mechanisms, specify
 from bayes_missing.runtime.seeds import settle_seed
 from bayes_missing.runtime.threads import one_blas_thread
 from bayes_missing.sweeps.basis import Basis, basis_of
+from bayes_missing.sweeps.captions import Captions
 from bayes_missing.sweeps.crossings import crossings
 from bayes_missing.sweeps.grid import axes_of
 from bayes_missing.sweeps.sweep import Sweep
@@ -93,6 +94,11 @@ class Sensitivity(Printable):
     widening: float
     basis: Basis
     warnings: tuple[Warning, ...]
+
+    @property
+    def captions(self) -> Captions:
+        """What its printed and drawn forms call their parts."""
+        return Captions()
 
     @property
     def nearest(self) -> pd.Series | None:

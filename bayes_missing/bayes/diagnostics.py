@@ -46,6 +46,11 @@ class Diagnostics:
         return not self.problems
 
     @property
+    def is_settled(self) -> bool:
+        """Whether the run passed, or has so few draws that no longer one would."""
+        return self.ok or self.chains * self.draws < 1.2 * MIN_ESS
+
+    @property
     def ess(self) -> float:
         """The lesser of the bulk and tail effective sample sizes."""
         return min(self.ess_bulk, self.ess_tail)

@@ -87,7 +87,7 @@ class Nuts:
                 progress_bar=False,
                 blocking=False,
             )
-            trace = _finish(running)
+            trace = finish(running)
         white = trace["posterior"]["x"].to_numpy()[:, thin - 1 :: thin]
         flat = white.reshape(chains * draws, -1)
         kept = stacked([self.space.parameters(self._theta(x)) for x in flat])
@@ -132,7 +132,7 @@ def _prefers_quadrature(space: Space) -> bool:
     return space.blocks.most_coupled < 3 and count_nodes(space.blocks, space.refined().nodes) < 2000
 
 
-def _finish(running: Any) -> Any:
+def finish(running: Any) -> Any:
     """Wait for the whole trace. nutpie itself would answer Ctrl-C with a partial one."""
     try:
         while True:

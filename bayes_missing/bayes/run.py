@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayes_missing.bayes.diagnostics import MIN_ESS, Diagnostics, diagnose, monitored
+from bayes_missing.bayes.diagnostics import Diagnostics, diagnose, monitored
 from bayes_missing.bayes.ess_and_rhat import ess_and_rhat
 from bayes_missing.likelihood.parameters import Parameters
 from bayes_missing.model.problem import Problem
@@ -20,9 +20,7 @@ class Run:
 
     @property
     def is_settled(self) -> bool:
-        """Whether it passed, or has so few draws that no longer run would."""
-        report = self.diagnostics
-        return report.ok or report.chains * report.draws < 1.2 * MIN_ESS
+        return self.diagnostics.is_settled
 
 
 def judged(

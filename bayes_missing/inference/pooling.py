@@ -79,6 +79,13 @@ def pool(
     return table.reindex(all_estimates.columns.rename("term")).assign(estimate=all_estimates.mean())
 
 
+def barnard_rubin_df(known: np.ndarray, m: float, df_complete: Any) -> np.ndarray:
+    """`known` is the share of the total variance that lies within the `m` imputations."""
+    df_observed = df_complete * (1 - 2 / (df_complete + 3)) * known
+    with np.errstate(divide="ignore"):  # Imputations that agree, in a large sample: df is infinite.
+        return 1 / ((1 - known) ** 2 / (m - 1) + 1 / df_observed)
+
+
 def _rubins_rules(estimates: Any, variances: Any, df_complete: float, prob: float) -> pd.DataFrame:
     if not ((is_number(df_complete) or df_complete == np.inf) and df_complete > 0):
         raise DataError(f"`df_complete` must be a positive number, not {df_complete!r}.")
@@ -90,9 +97,7 @@ def _rubins_rules(estimates: Any, variances: Any, df_complete: float, prob: floa
     total = within + (1 + 1 / m) * q.var(axis=0, ddof=1)
     known = within / total  # 1 − λ
     se = np.sqrt(total)
-    df_observed = df_complete * (1 - 2 / (df_complete + 3)) * known
-    with np.errstate(divide="ignore"):  # Imputations that agree, in a large sample: df is infinite.
-        df = 1 / ((1 - known) ** 2 / (m - 1) + 1 / df_observed)
+    df = barnard_rubin_df(known, m, df_complete)
     margin = stdtrit(df, (1 + prob) / 2) * se
     table = {
         "estimate": estimate,

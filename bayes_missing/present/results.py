@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from bayes_missing.model.mechanism import Mechanism
     from bayes_missing.model.prior import CovariancePrior
     from bayes_missing.model.spec import Robust
+    from bayes_missing.sweeps.captions import Captions
     from bayes_missing.targets.target import Target
 
 
@@ -102,6 +103,8 @@ class Sensitivity(Warned, Protocol):
     def table(self) -> pd.DataFrame: ...
     @property
     def tipping_points(self) -> pd.DataFrame: ...
+    @property
+    def captions(self) -> "Captions": ...
     @property
     def nearest(self) -> pd.Series | None: ...
     @property

@@ -95,7 +95,9 @@ def conclusion(sens: Sensitivity) -> str:
     at_mar, target = sens.at_mar, sens.target.describe(sens.types)
     median, lower, upper = format_together(at_mar[["median", "lower", "upper"]], at_mar["sd"])
     interval = f"{interval_name(sens.prob)} {lower} to {upper}"
-    given = "Under MAR"
+    given = f"Under {sens.captions.origin}"
+    if sens.captions.variance:
+        given += f" and with the {sens.captions.variance} variance"
     if sens.fixed:
         swept = joined(dict.fromkeys(each.describe_cells() for each in sens.swept))
         given += f" for {swept}, with the other mechanisms as stated"
@@ -131,7 +133,7 @@ def _finding(sens: Sensitivity) -> str:
         if first != start:
             return (
                 f"{lead}, but already {_STATES[first]} it at the near end of {_ranges(sens)}, so "
-                "the first tipping point lies between MAR and that range"
+                f"the first tipping point lies between {sens.captions.origin} and that range"
             )
     if nearest is None:
         return f"{lead}, and there is no tipping point for {_ranges(sens)}"
@@ -152,7 +154,8 @@ def _ranges(sens: Sensitivity) -> str:
         span = " to ".join(map(format_given, sens.table.iloc[:, k].agg(["min", "max"])))
         parts.append(each.describe_range(span, sens.types, rank))
     if any(each.offset() for each in sens.swept):
-        return f"{joined(parts)} (measured from the MAR prediction, not from the observed mean)"
+        origin = f"the {sens.captions.origin} prediction"
+        return f"{joined(parts)} (measured from {origin}, not from the observed mean)"
     return joined(parts)
 
 
@@ -170,7 +173,9 @@ def _tipping_point(sens: Sensitivity, row: pd.Series) -> str:
     text = f"once {' and '.join(parts)}"
     if "MAR prediction" in text:
         text += " (a distance from that prediction, not from the observed mean)"
-    return text + (", the tipping point nearest MAR" if len(sens.tipping_points) > 1 else "")
+    if len(sens.tipping_points) > 1:
+        text += f", the tipping point nearest {sens.captions.origin}"
+    return text
 
 
 def describe_latent_targets(types: Mapping[Any, Any]) -> str:

@@ -1,17 +1,18 @@
 """Tipping points: where an end of a target's interval meets the threshold."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise, product
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 
 from bayes_missing.arguments import tails
-from bayes_missing.sweeps.grid import Point
+from bayes_missing.sweeps.grid import Axis, Point
 from bayes_missing.sweeps.sweep import Sweep
 
 # Each end, the side of the threshold on which it decides, and where the interval then lies.
@@ -33,18 +34,41 @@ class Crossing(NamedTuple):
     mcse: float
 
 
+class Curve(Protocol):
+    """An interval that can be found at any point of a grid, or between its points."""
+
+    @property
+    def axes(self) -> list[Axis]: ...
+    @property
+    def threshold(self) -> float | None: ...
+    def table(self, points: Sequence[Point], fiml: bool = ...) -> pd.DataFrame: ...
+    def interval(self, point: Point) -> np.ndarray: ...
+
+
+type ErrorOfEnd = Callable[[dict], float]  # its Monte Carlo error, from a row of the table
+
+
 def crossings(sweep: Sweep, table: pd.DataFrame) -> pd.DataFrame:
     """A row for each crossing on a line of the grid, whose points are the rows of `table`."""
+    found = located(sweep, table, partial(_error_of_end, prob=sweep.prob))
+    return tabulated(_refined(sweep, found), sweep.axes)
+
+
+def located(sweep: Curve, table: pd.DataFrame, error_of_end: ErrorOfEnd) -> list[Crossing]:
     axes, names = sweep.axes, ["value", "value_2"][: len(sweep.axes)]
     known = dict(
         zip(map(tuple, table[names].to_numpy().tolist()), table.to_dict("records"), strict=True)
     )
-    found = [
+    return [
         crossing
         for k in range(len(axes) if sweep.threshold is not None else 0)
         for rest in product(*(each.values for each in axes[:k] + axes[k + 1 :]))
-        for crossing in _along(sweep, known, k, rest)
+        for crossing in _along(sweep, known, k, rest, error_of_end)
     ]
+
+
+def tabulated(found: list[Crossing], axes: list[Axis]) -> pd.DataFrame:
+    names = ["value", "value_2"][: len(axes)]
     rows = [
         (
             *each.point,
@@ -53,7 +77,7 @@ def crossings(sweep: Sweep, table: pd.DataFrame) -> pd.DataFrame:
             *(each.states if each.point[each.axis] >= 0 else each.states[::-1]),
             each.mcse,
         )
-        for each in _refined(sweep, found)
+        for each in found
     ]
     points = pd.DataFrame(rows, columns=[*names, "axis", "end", "before", "after", "mcse"])
     if len(axes) == 1:
@@ -61,7 +85,9 @@ def crossings(sweep: Sweep, table: pd.DataFrame) -> pd.DataFrame:
     return points.sort_values(names, ignore_index=True)
 
 
-def _along(sweep: Sweep, known: dict[Point, dict], k: int, rest: Point) -> Iterator[Crossing]:
+def _along(
+    sweep: Curve, known: dict[Point, dict], k: int, rest: Point, error_of_end: ErrorOfEnd
+) -> Iterator[Crossing]:
     """The crossings as axis `k` moves and the other stays at `rest`."""
 
     def place(value: float) -> Point:
@@ -89,7 +115,7 @@ def _along(sweep: Sweep, known: dict[Point, dict], k: int, rest: Point) -> Itera
             steps,
         )
         rate = (margins[1] - margins[0]) / (right - left)
-        error = _error_of_end(known[place(left)], sweep.prob) / abs(rate)
+        error = error_of_end(known[place(left)]) / abs(rate)
         yield Crossing(place(value), k, end, states, rate, error)
 
 

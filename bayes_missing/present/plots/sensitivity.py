@@ -26,6 +26,8 @@ def plot_sensitivity(sens: Sensitivity) -> Figure:
         notes.append("No tipping point in this range.")
     if not table["identified"].all():
         notes.append("Where no median is drawn, the data do not identify it.")
+    if sens.captions.variance:
+        notes.append(f"Intervals use the {sens.captions.variance} variance.")
     if sens.fixed:
         notes.append("The fit's other mechanisms apply throughout, so 0 is not MAR.")
     return canvas.finish(figure, f"Sensitivity of the {_target(sens)}", notes)
@@ -35,9 +37,9 @@ def _curve(ax: Axes, sens: Sensitivity) -> None:
     table, x, mar = sens.table, sens.table["value"], sens.at_mar
     interval = interval_name(sens.prob)
     ax.fill_between(x, table["lower"], table["upper"], color=canvas.PALE, label=interval)
-    ax.plot(x, table["median"], ".-", color=BLUE, label="Posterior median")
+    ax.plot(x, table["median"], ".-", color=BLUE, label=sens.captions.centre.capitalize())
     if table["fiml"].notna().any():
-        ax.plot(x, table["fiml"], "--", color=RED, label="FIML")
+        ax.plot(x, table["fiml"], "--", color=RED, label=sens.captions.companion)
     ax.vlines(0, mar["lower"], mar["upper"], color="black", lw=1.2)
     ax.plot(0, mar["median"], "s", color="black", label=_origin(sens))
     if sens.bounds:
@@ -71,7 +73,7 @@ def _heat_map(ax: Axes, sens: Sensitivity) -> None:
     x, y = grid["median"].columns.to_numpy(float), grid.index.to_numpy(float)
     mesh = ax.pcolormesh(x, y, grid["median"], cmap="YlGnBu", shading="nearest", alpha=0.75)
     if grid["median"].notna().to_numpy().any():
-        ax.figure.colorbar(mesh, label=f"{_target_label(sens)}\n(posterior median)")
+        ax.figure.colorbar(mesh, label=f"{_target_label(sens)}\n({sens.captions.centre})")
     ax.set(ylabel=_axis_label(sens, 1))
     ax.plot(0, 0, "s", color="black", mec="white", ms=8, label=_origin(sens))
     if sens.threshold is None:
@@ -92,7 +94,7 @@ def _heat_map(ax: Axes, sens: Sensitivity) -> None:
 
 
 def _origin(sens: Sensitivity) -> str:
-    return "At 0" if sens.fixed else "MAR"
+    return "At 0" if sens.fixed else sens.captions.origin
 
 
 def _target(sens: Sensitivity) -> str:

@@ -31,6 +31,8 @@ def sensitivity_printout(sens: Sensitivity) -> Iterator[Block]:
     if sens.widening >= 1.005:
         wider = f"Widened for the shape of the data, by {sens.widening - 1:.0%} under MAR."
         yield fact("Intervals", wider)
+    if sens.captions.variance:
+        yield fact("Variance", f"{sens.captions.variance.capitalize()}.")
     yield fact("Seed", str(sens.seed))
     if sens.bounds:
         bounds = " to ".join(format_together(sens.bounds))
@@ -43,16 +45,18 @@ def sensitivity_printout(sens: Sensitivity) -> Iterator[Block]:
         yield Heading(f"Tipping points: where an end of the interval crosses {threshold}")
         if len(axes) > 1:  # the map shows the sides, which here would refer to a grid line
             points = points.drop(columns=["axis", "before", "after"])
-        points = points.rename(columns=names | {"before": "towards MAR", "after": "beyond"})
+        origin = sens.captions.origin
+        points = points.rename(columns=names | {"before": f"towards {origin}", "after": "beyond"})
         distance = (points[axes] / [sens.table[name].abs().max() or 1 for name in names]) ** 2
-        yield Ranked(points, ".tipping_points", -distance.sum(axis=1), "nearest MAR")
+        yield Ranked(points, ".tipping_points", -distance.sum(axis=1), f"nearest {origin}")
     yield Warnings(sens.warnings)
     yield Heading("Conclusion")
     yield Paragraph(sens.conclusion)
 
 
 def _curve(sens: Sensitivity, names: dict[str, str]) -> Iterator[Block]:
-    yield Heading(f"The posterior median and {interval_name(sens.prob)}, beside FIML")
+    words = sens.captions
+    yield Heading(f"The {words.centre} and {interval_name(sens.prob)}, beside {words.companion}")
     wanted = ["value", "shift", "median", "lower", "upper", "prob_above", "fiml", "fiml_se"]
     table = sens.table[[name for name in wanted if name in sens.table]].rename(columns=names)
     if sens.threshold is None:
@@ -72,7 +76,7 @@ def _map(sens: Sensitivity, names: dict[str, str]) -> Iterator[Block]:
     table = sens.table
     down, across = names.values()
     if sens.threshold is None:
-        yield Heading(f"The posterior median, for {down} down and {across} across")
+        yield Heading(f"The {sens.captions.centre}, for {down} down and {across} across")
         cells = pd.Series(format_together(table["median"], table["sd"].min()))
         key = ""
     else:
