@@ -9,13 +9,16 @@ PYTHON ?= python3 python3.13 python3.12 python3.14 python3.15 \
 	"$${PYENV_ROOT:-$$HOME/.pyenv}"/versions/3.1[3-5]*/bin/python \
 	"$${PYENV_ROOT:-$$HOME/.pyenv}"/versions/3.12*/bin/python
 
-.PHONY: demo test test-browser lint docs notebooks calibrate bench install chromium constraints
+.PHONY: demo test test-quick test-browser lint docs notebooks calibrate bench install chromium constraints
 
 demo: $(VENV)/.installed
 	$(BIN)/bayes-missing fit --example aptitude --seed 1
 
 test: install
 	$(BIN)/python -m pytest -n 2 --dist worksteal
+
+test-quick: install
+	$(BIN)/python -m pytest -n 2 --dist worksteal -m "not slow and not browser"
 
 test-browser: install chromium
 	$(BIN)/python -m pytest -m browser tests/present/test_report.py

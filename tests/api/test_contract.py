@@ -15,6 +15,7 @@ TARGETS = [
     bm.Mean("y"),
     bm.Corr("y", "z", given=["x"]),
     bm.Coef("y ~ x + z", "z"),
+    bm.Indirect("x", "y", "z"),
     bm.Mean("y") - 2 * bm.Mean("z"),
 ]
 

@@ -9,6 +9,7 @@ import binary
 import censored
 import coin_toss
 import mar_lkj
+import mar_marginal_lkj
 import pattern_mixture
 import selection
 import truncated
@@ -22,6 +23,8 @@ from testing.montecarlo import (
 )
 from testing.scenarios import scenario
 
+pytestmark = pytest.mark.slow
+
 PRIOR = bm.Prior(eta=2, mean_scale=0.5, sd_scale=1)
 
 
@@ -29,14 +32,20 @@ def assert_agrees(
     model, df, methods=("augmentation", "nuts"), names=("mean", "sd", "corr"), **options
 ):
     theirs = sample_model(model)
+    options = {"prior": PRIOR, "robust": False} | options
     for method in methods:
-        fit = bm.fit(df, prior=PRIOR, sampler=bm.Sampler(method=method), seed=1, **options)
+        fit = bm.fit(df, sampler=bm.Sampler(method=method), seed=1, **options)
         assert_same_posterior(theirs, fit.idata.posterior, names)
 
 
 def test_mar():
     df, _ = scenario("mar", n=30)
     assert_agrees(mar_lkj.build(df, **vars(PRIOR)), df)
+
+
+def test_mar_under_the_default_prior():
+    df, prior = scenario("mar", n=20)[0], bm.MarginalLKJ(eta=2, mean_scale=0.5, rows=8)
+    assert_agrees(mar_marginal_lkj.build(df, **vars(prior)), df, prior=prior)
 
 
 def test_selection_with_an_instrument():
@@ -68,7 +77,7 @@ def test_pattern_mixture():
     rng = np.random.default_rng(1)
     df = with_gaps(rng, normal_table(rng, 1000, "xy"))
     theirs = sample_model(pattern_mixture.build(df, "y", delta=2))
-    ours = bm.fit(df, mechanism=bm.Shift("y", 2), seed=1).idata.posterior
+    ours = bm.fit(df, mechanism=bm.Shift("y", 2), prior=bm.Prior(), robust=False, seed=1).idata.posterior
     for name, at in (("mean", (1,)), ("sd", (1,)), ("corr", (0, 1))):
         draws = ours[name].to_numpy()[:, :, *at]
         assert_mean(theirs[name].to_numpy()[:, :, *at], draws.mean(), draws.std() / np.sqrt(1000))
