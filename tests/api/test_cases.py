@@ -41,7 +41,7 @@ def test_no_case_is_lost():
 @pytest.mark.parametrize("name", CASES)
 def test_fiml(name):
     case = CASES[name]
-    ml, told = attempt(bm.fiml, case)
+    ml, told = attempt(bm.fiml, case, robust=False)
     if case["outcome"] == "refuse" or (ml is None and case.get("may_refuse")):
         assert ml is None
         assert_told(case, told)
@@ -84,8 +84,8 @@ def test_posterior_converges_around_the_answer_and_withholds_the_same_numbers(na
 def test_posterior_of_a_pair_never_together_fills_its_bounds():
     fit, _ = attempt(bm.fit, CASES["never_together"], seed=1)
     lower, upper = fit.summary().loc["corr[form_a, form_b]", ["lower", "upper"]]
-    assert lower < 0
-    assert upper > 0.9
+    least, most = CASES["never_together"]["bounds"]
+    assert upper - lower > 0.8 * (most - least)
 
 
 @pytest.mark.parametrize("name", ["skip_pattern", "never_together"])

@@ -22,7 +22,7 @@ def test_tobit_matches_the_reference(as_covariates):
     stored = EXPECTED["affairs"]["tobit"]
     options = {"types": {"affairs": bm.Censored(lower=0)}}
     options["covariates"] = stored["predictors"] if as_covariates else None
-    ml = bm.fiml(load("affairs"), **options)
+    ml = bm.fiml(load("affairs"), robust=False, **options)
     table = ml.regress(stored["formula"])
     np.testing.assert_allclose(
         table[["estimate", "se"]].T, [stored["estimate"], stored["se"]], 1e-4
@@ -145,15 +145,20 @@ def test_a_shifted_rate_is_the_rate_of_the_shifted_imputations():
     assert_mean(fit.draws(bm.Mean("y")), rates.mean(), rates.std() / np.sqrt(200) + 2 / 600 / MCSES)
 
 
-def test_rare_and_empty_categories_keep_their_dirichlet_posterior():
+@pytest.mark.parametrize(
+    ("prior", "posterior"),
+    [(bm.Prior(), [41, 1, 151, 2, 1]), (bm.MarginalLKJ(), np.array([40, 150, 1]) + 1 / 3)],
+    ids=["lkj", "marginal"],
+)
+def test_rare_and_empty_categories_keep_their_dirichlet_posterior(prior, posterior):
     counts = {"never": 40, "rarely": 0, "often": 150, "always": 1, "beyond": 0}
     answers = pd.Categorical(np.repeat(list(counts), list(counts.values())), list(counts), True)
-    fit = bm.fit(pd.DataFrame({"item": answers}), columns=["item"], seed=1)
+    fit = bm.fit(pd.DataFrame({"item": answers}), columns=["item"], prior=prior, seed=1)
     assert fit.diagnostics.ok
     below = stats.norm.cdf(fit.idata.posterior["threshold"].to_numpy())
     shares = np.diff(below, prepend=0, append=1)
-    for k, count in enumerate(counts.values()):
-        assert_mean(shares[..., k], (count + 1) / (191 + 5))
+    for share, weight in zip(np.moveaxis(shares, -1, 0), posterior, strict=True):
+        assert_mean(share, weight / sum(posterior))
 
 
 def test_text_takes_its_type_and_comes_back_in_its_labels():

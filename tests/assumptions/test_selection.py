@@ -35,7 +35,7 @@ def test_heckman_matches_the_reference(as_covariates):
     df, stored = load("mroz"), EXPECTED["mroz"]["heckman"]
     x = stored["predictors"]
     mechanism = bm.Selection("lwage", "free", instruments=INSTRUMENTS)
-    ml = bm.fiml(df, mechanism=mechanism, covariates=x if as_covariates else None)
+    ml = bm.fiml(df, mechanism=mechanism, covariates=x if as_covariates else None, robust=False)
     outcome, terms = ml.regress("lwage ~ ."), ml.selection_terms.loc["lwage"]
     for ours, name in ((outcome["estimate"], "beta"), (terms["gamma"], "gamma")):
         assert dict(ours) == pytest.approx(stored[name], rel=1e-4)
@@ -63,7 +63,9 @@ def test_fixed_slopes_match_the_stored_fits(name, key):
     df, about = case(name)
     stored, y = about[key], df[about["y"]]
     predictors = None if key.endswith("with_x") else []
-    ml = bm.fiml(df, mechanism=bm.Selection(y.name, stored["slope_y"] * y.std(), predictors))
+    ml = bm.fiml(
+        df, mechanism=bm.Selection(y.name, stored["slope_y"] * y.std(), predictors), robust=False
+    )
     np.testing.assert_allclose([ml.mean, ml.sd], [stored["mean"], stored["sd"]], rtol=1e-6)
     assert ml.loglik == pytest.approx(stored["loglik"], abs=1e-5)
     assert ml.mean_se[y.name] == pytest.approx(stored["se_mean_y"], rel=1e-4)

@@ -40,7 +40,9 @@ def true_values(design):
 def test_the_trial_effect_moves_by_the_known_amount():
     df = load("btheb")
     effects = [
-        bm.fiml(df, mechanism=bm.Shift("bdi.8m", delta, df.treatment == 1)).estimate(EFFECT)
+        bm.fiml(df, mechanism=bm.Shift("bdi.8m", delta, df.treatment == 1), robust=False).estimate(
+            EFFECT
+        )
         for delta in (0, 1)
     ]
     assert effects[0][["estimate", "se"]].round(3).tolist() == [-1.541, 2.099]

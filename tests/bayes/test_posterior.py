@@ -19,13 +19,14 @@ from testing.montecarlo import assert_mean, assert_same_posterior, normal_table,
 from testing.scenarios import AUGMENTED, scenario
 
 METHODS = ["augmentation", "nuts"]
-STRONG = bm.Prior(eta=3, mean_scale=0.4, sd_scale=0.7)
+STRONG = bm.MarginalLKJ(eta=3, mean_scale=0.4, rows=8)
 
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("name", ["aptitude", "nhanes", "airquality"])
 def test_matches_the_reference_posterior(name, method):
-    fit = bm.fit(load(name), sampler=bm.Sampler(2000, method=method), seed=1)
+    sampler = bm.Sampler(2000, method=method)
+    fit = bm.fit(load(name), prior=bm.Prior(), robust=False, sampler=sampler, seed=1)
     stored, p = POSTERIOR[name], len(fit.columns)
     assert fit.diagnostics.ok
     assert fit.diagnostics.method == method
@@ -38,31 +39,38 @@ def test_matches_the_reference_posterior(name, method):
         assert_mean(outside, 0.05, np.sqrt(0.05 * 0.95 / stored["min_ess"]))
 
 
-@pytest.mark.parametrize("name", AUGMENTED)
-def test_the_samplers_agree_under_a_strong_prior(name):
+@pytest.mark.parametrize(
+    ("name", "prior"),
+    [
+        *((name, STRONG) for name in AUGMENTED),
+        ("categories, covariates", bm.Prior(eta=3, mean_scale=0.4, sd_scale=0.7)),
+    ],
+)
+def test_the_samplers_agree_under_a_strong_prior(name, prior):
     data, options = scenario(name, n=40)
     first, second = (
-        bm.fit(data, prior=STRONG, sampler=bm.Sampler(method=method), seed=1, **options)
+        bm.fit(data, prior=prior, sampler=bm.Sampler(method=method), seed=1, **options)
         for method in METHODS
     )
-    assert_same_posterior(first.idata.posterior, second.idata.posterior)
+    assert_same_posterior(first.idata["joint"], second.idata["joint"])
 
 
 @pytest.mark.filterwarnings("ignore::bayes_missing.IdentificationWarning")
 @pytest.mark.parametrize("shape", ["few rows", "never together", "mostly missing"])
-def test_the_samplers_agree_where_augmentation_has_extra_steps(shape):
+@pytest.mark.parametrize("prior", [bm.MarginalLKJ, bm.Prior])
+def test_the_samplers_agree_where_augmentation_has_extra_steps(shape, prior):
     rng = np.random.default_rng(1)
     df = with_gaps(rng, normal_table(rng, 12, "vwxyz"), 0.1)
     if shape == "never together":
         df = normal_table(rng, 60)
         df.loc[:29, "y"] = df.loc[30:, "z"] = np.nan
-    options = {"prior": bm.Prior(eta=2, mean_scale=0.7), "seed": 1}
+    options = {"prior": prior(eta=2, mean_scale=0.7), "seed": 1}
     if shape == "mostly missing":
         df = with_gaps(rng, normal_table(rng, 80, "wxyz"), 0.1)
         df["z"] = df.z.where(df.w < -0.5)
         options["covariates"] = ["w"]
     first, second = (bm.fit(df, sampler=bm.Sampler(method=method), **options) for method in METHODS)
-    assert_same_posterior(first.idata.posterior, second.idata.posterior)
+    assert_same_posterior(first.idata["joint"], second.idata["joint"])
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -17,10 +17,9 @@ def test_densities_and_replicates_are_the_conditional_normal():
     frame = scenario("mar")[0][["x", "y"]] * 7 + 3
     idata = bm.fit(frame, **QUICK).posterior_predictive()
     (mean_x, mean_y), (sd_x, sd_y) = (
-        np.moveaxis(idata["posterior"][name].to_numpy(), -1, 0)[..., None]
-        for name in ("mean", "sd")
+        np.moveaxis(idata["joint"][name].to_numpy(), -1, 0)[..., None] for name in ("mean", "sd")
     )
-    r = idata["posterior"]["corr"].to_numpy()[..., 0, 1, None]
+    r = idata["joint"]["corr"].to_numpy()[..., 0, 1, None]
     x, y = frame.dropna(subset="x").to_numpy().T
     mean = mean_x + r * sd_x * np.nan_to_num((y - mean_y) / sd_y)
     sd = sd_x * np.where(np.isnan(y), 1, np.sqrt(1 - r**2))

@@ -10,9 +10,9 @@ import pandas as pd
 import pytest
 
 import bayes_missing as bm
-from bayes_missing.cli import main, parsing
-from bayes_missing.cli.options import Model
+from bayes_missing.cli import kinds, main
 from bayes_missing.errors import StalledError
+from bayes_missing.table.typed import Names
 
 CASES = Path(__file__).parents[1] / "cases"
 AIR = ("--example", "airquality")
@@ -76,28 +76,44 @@ def test_each_shift_takes_its_own_delta_and_rows(run_json):
 
 def test_assumptions_parse():
     frame = pd.DataFrame({"y": [1.0, None], "a, b": [1, 2], 2020: ["lo", "hi"], "x=1": [0, 1]})
-    model = Model(
-        binary=["2020=lo,hi"],
-        ordinal=["a, b", "x=1=0,1,2"],
-        censored=["y=-1:"],
-        selection=["y", "y"],
-        slope=["normal(-0.5, 2)", "-0.3:0:0.1"],
-        predictors=["a, b,2020", "none"],
-        shift=["y"],
-        where=["2020!=lo"],
-    )
-    assert parsing.types(frame, model) == {
+    typed = {
+        "binary": ["2020=lo,hi"],
+        "ordinal": ["a, b", "x=1=0,1,2"],
+        "censored": ["y=-1:"],
+        "selection": ["y", "y"],
+        "slope": ["normal(-0.5, 2)", "-0.3:0:0.1"],
+        "predictors": ["a, b,2020", "none"],
+        "shift": ["y"],
+        "where": ["2020!=lo"],
+    }
+    assert kinds.types(Names(frame), typed) == {
         2020: bm.Binary(["lo", "hi"]),
         "a, b": bm.Ordinal(),
         "x=1": bm.Ordinal([0, 1, 2]),
         "y": bm.Censored(lower=-1),
     }
-    shift, *selections = parsing.mechanisms(frame, model)
+    shift, *selections = sorted(
+        kinds.mechanisms(Names(frame), typed), key=lambda m: m.key != "shift"
+    )
     assert list(shift.where(frame)) == [False, True]
     assert selections == [
         bm.Selection("y", bm.Normal(-0.5, 2), ["a, b", 2020]),
         bm.Selection("y", [-0.3, -0.2, -0.1, 0], []),
     ]
+
+
+@pytest.mark.parametrize(
+    ("flags", "options"),
+    [
+        (["--prior", "lkj", "--robust", "no"], {"prior": bm.Prior(), "robust": False}),
+        (["--sd-scale", 1, "--robust", "yes"], {"prior": bm.Prior(sd_scale=1), "robust": True}),
+        (["--eta", 2, "--prior-rows", 5], {"prior": bm.MarginalLKJ(eta=2, rows=5)}),
+    ],
+)
+def test_the_prior_and_the_widening_are_chosen_by_flags(run, flags, options):
+    run("fit", "--example", "nhanes", "--seed", 1, "--out", "fit.nc", *flags)
+    expected = bm.fit(bm.example("nhanes"), seed=1, **options)
+    pd.testing.assert_frame_equal(bm.load("fit.nc").summary(), expected.summary())
 
 
 def test_awkward_names_and_codes_in_a_workbook(run_json):

@@ -77,7 +77,9 @@ def test_pattern_mixture():
     rng = np.random.default_rng(1)
     df = with_gaps(rng, normal_table(rng, 1000, "xy"))
     theirs = sample_model(pattern_mixture.build(df, "y", delta=2))
-    ours = bm.fit(df, mechanism=bm.Shift("y", 2), prior=bm.Prior(), robust=False, seed=1).idata.posterior
+    ours = bm.fit(
+        df, mechanism=bm.Shift("y", 2), prior=bm.Prior(), robust=False, seed=1
+    ).idata.posterior
     for name, at in (("mean", (1,)), ("sd", (1,)), ("corr", (0, 1))):
         draws = ours[name].to_numpy()[:, :, *at]
         assert_mean(theirs[name].to_numpy()[:, :, *at], draws.mean(), draws.std() / np.sqrt(1000))

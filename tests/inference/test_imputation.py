@@ -147,7 +147,7 @@ def test_prior_sensitivity_shows_what_ten_rows_leave_to_the_prior():
 def test_pointwise_loglik_is_the_observed_data_density():
     df = load("airquality")
     idata = bm.fit(df, seed=1, log_likelihood=True).idata
-    draw = idata.posterior.to_dataset().isel(chain=2, draw=7)
+    draw = idata["joint"].to_dataset().isel(chain=2, draw=7)
     mean, cov = draw["mean"].values, draw["corr"].values * np.outer(draw["sd"], draw["sd"])
     exact = [
         stats.multivariate_normal(mean[seen], cov[np.ix_(seen, seen)]).logpdf(row[seen])

@@ -194,7 +194,7 @@ def test_a_fit_without_rows_does_the_rest_even_after_saving(in_pieces, tmp_path)
             lambda each: each.patterns().table,
         ):
             assert_close(ask(found), ask(expected), 1e-6)
-        assert np.count_nonzero(found.mechanism[0].where) == 1000
+        assert found.mechanism[0].where == (1000, 3000)
         for refused in (found.missing, found.impute, found.check, found.log_likelihood):
             with pytest.raises(bm.DataError, match="needs the rows in memory"):
                 refused()
@@ -228,7 +228,8 @@ def test_what_cannot_be_done_in_pieces_says_so(in_pieces, monkeypatch):
 
 
 def test_a_file_that_changes_between_readings_is_refused(in_pieces):
-    fit = bm.fit(in_pieces(table(), "parquet"), COLUMNS, mechanism=bm.Shift("y", 1), **QUICK)
+    options = {"mechanism": bm.Shift("y", 1), "robust": False}  # FIML then reads on first use
+    fit = bm.fit(in_pieces(table(), "parquet"), COLUMNS, **options, **QUICK)
     in_pieces(spoiled("x", {7: 0.0}), "parquet")
     with pytest.raises(bm.DataError, match="changed between two readings"):
         fit.compare()

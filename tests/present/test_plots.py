@@ -238,8 +238,8 @@ def test_two_way_grid_has_the_first_delta_across():
     ax = sens.plot().axes[0]
     medians = sens.table["median"].to_numpy().reshape(3, 4).T
     np.testing.assert_array_equal(ax.collections[0].get_array(), medians)
-    assert "(50 rows)" in ax.get_xlabel()
-    assert "(150 rows)" in ax.get_ylabel()
+    assert "first group of 50 of" in ax.get_xlabel()
+    assert "second group of 150 of" in ax.get_ylabel()
     points = sens.tipping_points[["value", "value_2"]]
     np.testing.assert_array_equal(artist(ax, "Tipping").get_xydata(), points)
     # The hatched regions: above, then below.

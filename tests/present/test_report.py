@@ -35,8 +35,8 @@ def fit(data, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def sens(data):
-    return bm.sensitivity(data, bm.Shift(HOSTILE), threshold=48, seed=1)
+def sens(fit):
+    return fit.sensitivity(bm.Shift(HOSTILE), threshold=48)
 
 
 @pytest.fixture(scope="module")
@@ -120,6 +120,15 @@ def test_findings_come_first_and_nothing_is_said_twice(tmp_path):
     prose = " ".join(map(text, re.findall(r"(?s)<(?:p|li)\b.*?</(?:p|li)>", page)))
     said = Counter(re.split(r"(?<=\.)\s+", prose))
     assert [sentence for sentence, times in said.items() if times > 1] == []
+
+
+@pytest.mark.parametrize(
+    ("other", "words"), [({"prior": None}, "prior"), ({"columns": ["x", HOSTILE]}, "columns")]
+)
+def test_a_sweep_of_another_model_is_refused(fit, data, tmp_path, other, words):
+    sweep = bm.sensitivity(data, bm.Shift(HOSTILE), **{"prior": fit.prior} | other)
+    with pytest.raises(bm.DataError, match=f"differ in their {words}"):
+        fit.report(tmp_path / "r.html", sweep)
 
 
 def test_methods_paragraph_under_mar(report):

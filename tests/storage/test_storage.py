@@ -123,7 +123,8 @@ MODELS = {
 @pytest.mark.parametrize("model", MODELS)
 def test_a_loaded_fit_gives_the_same_numbers(model, tmp_path):
     fresh = bm.fit(trial(), **{"columns": ["x", "y", "pay"]} | MODELS[model] | QUICK)
-    loaded = bm.load(bm.load(fresh.save(tmp_path / "a.nc")).save(tmp_path / "a.nc"))
+    file = fresh.save(tmp_path / "a.nc", other_columns=True)
+    loaded = bm.load(bm.load(file).save(file, other_columns=True))
     for ask in (
         lambda fit: fit.summary(),
         lambda fit: fit.compare("mean"),
@@ -180,13 +181,21 @@ def test_odd_names_and_unmodelled_columns_survive(tmp_path):
     frame = pd.concat([trial()[["x", "y"]], extra], axis=1).set_axis(np.arange(120) // 2)
     frame.columns = pd.Index([("a/b", 1), 7, *["note"] * extra.shape[1]], tupleize_cols=False)
     fresh = bm.fit(frame, [("a/b", 1), 7], **QUICK)
-    assert_same_frame(bm.load(fresh.save(tmp_path / "fit.nc")).impute(1)[0], fresh.impute(1)[0])
+    loaded = bm.load(fresh.save(tmp_path / "fit.nc", other_columns=True))
+    assert_same_frame(loaded.impute(1)[0], fresh.impute(1)[0])
+
+
+def test_unmodelled_columns_stay_out_unless_asked_for(tmp_path):
+    fit = bm.fit(trial(), ["x", "y"], covariates=["site"], **QUICK)
+    with pytest.warns(bm.DataWarning, match="leaves out 'item', 'pay'"):
+        fit.save(tmp_path / "fit.nc")
+    assert list(bm.load(tmp_path / "fit.nc").data) == ["x", "y", "site"]
 
 
 def test_a_cell_that_cannot_be_stored_is_named_and_the_old_file_stays(file):
     before = file.read_bytes()
     with pytest.raises(bm.DataError, match="'thing'.*type object cannot be stored"):
-        bm.fit(trial().assign(thing=object()), ["x", "y"], **QUICK).save(file)
+        bm.fit(trial().assign(thing=object()), ["x", "y"], **QUICK).save(file, other_columns=True)
     assert [each.read_bytes() for each in file.parent.iterdir()] == [before]
 
 
@@ -244,6 +253,7 @@ def test_foreign_absent_and_newer_files_are_refused(plain, tmp_path, monkeypatch
 def test_format_1_still_gives_its_numbers(name):
     fit, expected = bm.load(SAVED / f"{name}.nc"), json.loads((SAVED / f"{name}.json").read_text())
     assert repr(fit.mechanism) == expected["mechanism"]
+    assert (type(fit.prior), fit.robust) == (bm.Prior, False)
     assert list(map(str, fit.warnings)) == expected["warnings"]
     for key, values in reported(fit).items():
         tolerance = 1e-5 if key == "fiml" else 1e-10  # the deletion methods are computed afresh

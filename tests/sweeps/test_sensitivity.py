@@ -6,7 +6,7 @@ import pytest
 
 import bayes_missing as bm
 from testing.datasets import load
-from testing.montecarlo import normal_table, with_gaps
+from testing.montecarlo import MCSES, normal_table, with_gaps
 
 EFFECT = bm.Coef("bdi.8m ~ treatment + bdi.pre", "treatment")
 SUMMARY = ["mean", "sd", "median", "lower", "upper"]
@@ -74,6 +74,19 @@ def test_the_monte_carlo_error_of_a_tipping_point_is_its_spread_over_seeds(pair)
     assert abs(np.log(found["value"].std() / found["mcse"].mean())) < 4.5 / np.sqrt(2 * runs)
 
 
+def test_a_rough_tipping_point_gets_more_draws(pair):
+    few = bm.Sampler(draws=150)
+    with pytest.warns(bm.ConvergenceWarning):
+        sens = bm.sensitivity(pair[:60], bm.Shift("y"), threshold=0.3, sampler=few, seed=1)
+    assert 0 < sens.tipping_points["mcse"].max() < 0.02 * pair.y[:60].std()
+
+
+def test_a_grid_past_the_limit_is_refused_before_any_fit(trial):
+    shifts = [bm.Shift("bdi.8m", range(1001), trial.treatment == arm) for arm in (0, 1)]
+    with pytest.raises(bm.DataError, match="over the limit"):
+        bm.sensitivity(trial, shifts)
+
+
 def test_no_tipping_point_is_invented(pair):
     narrow = bm.sensitivity(pair, bm.Shift("y", [-0.1, 0.1]), target=bm.Corr("x", "y"), seed=1)
     assert narrow.tipping_point is None
@@ -89,9 +102,10 @@ def test_two_way_boundary_lies_where_the_interval_meets_the_threshold(trial):
     sens = bm.sensitivity(trial, shifts, target=EFFECT, seed=1)
     assert len(sens.table) == 16
     there = [bm.Shift("bdi.8m", *both) for both in zip(sens.tipping_point, arms, strict=True)]
-    assert bm.fit(trial, mechanism=there, seed=1).estimate(EFFECT)["upper"] == pytest.approx(
-        0, abs=0.02
-    )
+    found = bm.fit(trial, mechanism=there, sampler=bm.Sampler(10_000), seed=2).estimate(EFFECT)
+    # Each end has a Monte Carlo error of 2.7 / √ESS posterior SDs, and a delta moves it by half.
+    error = np.hypot(2.7 * found["sd"] / np.sqrt(10_000), sens.nearest["mcse"] / 2)
+    assert abs(found["upper"]) < MCSES * error
 
 
 def test_axes_keep_the_users_order():

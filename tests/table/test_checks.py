@@ -80,7 +80,7 @@ def test_every_kind_of_number(column):
     table = check(beside_noise(column))
     assert_array_equal(table.values[:, 0], [1, NAN, 0])
     assert (table.levels, table.notes) == ({}, ())
-    table = check(beside_noise(column), discrete={"v": bm.Binary()})
+    table = check(beside_noise(column), discrete={"v": bm.Binary().categories})
     assert_array_equal(table.values[:, 0], [1, NAN, 0])
 
 
@@ -124,7 +124,7 @@ def test_default_columns_name_all_that_they_leave_out():
         z=[1, 5, 2, 2],
         sex=list("fmmf"),
     )
-    table = check(frame, discrete={"sex": bm.Binary()}, set_aside=["z"])
+    table = check(frame, discrete={"sex": bm.Binary().categories}, set_aside=["z"])
     assert table.columns == ("v", "noise", "sex")
     assert "'when' (dates), 'site' (text), 'arm' (categories), 'lists' (text)." in said(table)
     assert check(frame, "arm").values[:, 0].tolist() == [1, 2, 3, 1]
@@ -174,7 +174,7 @@ def test_missing_codes_are_pointed_out_and_left_alone(values, codes):
 
 
 def test_a_missing_code_is_noticed_among_categories():
-    table = check(beside_noise([1, 2, 3] * 5 + [99]), discrete={"v": bm.Ordinal()})
+    table = check(beside_noise([1, 2, 3] * 5 + [99]), discrete={"v": bm.Ordinal().categories})
     assert "99 in 'v'" in said(table)
 
 
@@ -200,7 +200,9 @@ def test_empty_rows_are_counted_and_kept():
     ],
 )
 def test_discrete_columns(column, declared, levels, codes):
-    table = check(beside_noise(column), ["v"], discrete={"v": declared} if declared else {})
+    table = check(
+        beside_noise(column), ["v"], discrete={"v": declared.categories} if declared else {}
+    )
     assert table.levels == {"v": levels}
     assert_array_equal(table.values[:, 0], codes)
 
@@ -228,7 +230,7 @@ def test_discrete_columns(column, declared, levels, codes):
 )
 def test_a_column_that_cannot_be_modelled(column, declared, cause):
     with pytest.raises(bm.DataError, match=f"'v'.*{cause}"):
-        check(beside_noise(column), ["v"], discrete={"v": declared} if declared else {})
+        check(beside_noise(column), ["v"], discrete={"v": declared.categories} if declared else {})
 
 
 @pytest.mark.parametrize("column", [[1.5, "<5", 3], ["1", "1,234", "2,5"]])
