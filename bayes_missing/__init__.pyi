@@ -1,10 +1,12 @@
 from .api.build_model import build_model as build_model
 from .api.compare_fits import FitComparison as FitComparison
 from .api.compare_fits import compare_fits as compare_fits
-from .api.fiml import FIML as FIML
 from .api.fiml import fiml as fiml
-from .api.fit import Fit as Fit
+from .api.fiml_result import FIML as FIML
 from .api.fit import fit as fit
+from .api.fit_result import Fit as Fit
+from .api.grouped import GroupedFIML as GroupedFIML
+from .api.grouped import GroupedFit as GroupedFit
 from .api.load import load as load
 from .api.patterns import Patterns as Patterns
 from .api.patterns import patterns as patterns

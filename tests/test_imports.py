@@ -28,6 +28,7 @@ LAYERS = [
     "ml",
     "bayes",
     "inference",
+    "groups",
     "classical",
     "checks",
     "sweeps",

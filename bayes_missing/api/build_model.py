@@ -8,9 +8,12 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from bayes_missing.bayes.pymc.declare import Symbolic, declare, empty_model
-from bayes_missing.errors import announce
+from bayes_missing.errors import DataError, announce
+from bayes_missing.groups.mixture import Grouping
+from bayes_missing.groups.split import split
 from bayes_missing.inference.moments_op import PopulationMoments
 from bayes_missing.model.column_type import Types
+from bayes_missing.model.labels import coordinate
 from bayes_missing.model.normal import Normal
 from bayes_missing.model.prior import CovariancePrior
 from bayes_missing.model.problem import Problem
@@ -27,14 +30,16 @@ def build_model(
     mechanism: Mechanisms = None,
     types: Types | None = None,
     covariates: Sequence[Hashable] | None = None,
+    group: Hashable | None = None,
+    weights: Hashable | None = None,
     latent: bool = False,
 ) -> pm.Model:
     """The model that `fit` samples, as a PyMC model.
 
     Parameters
     ----------
-    data, columns, prior, mechanism, types, covariates
-        As in `fit`.
+    data, columns, prior, mechanism, types, covariates, group, weights
+        As in `fit`. Clusters and strata change only the intervals, so they have no part here.
     latent : bool
         Whether each missing entry is a variable of the model. By default they are integrated
         out, which gives the same posterior and samples much faster. A mechanism that is declared
@@ -47,12 +52,30 @@ def build_model(
         for the standardised columns. The latent form has `missing`, standardised, and
         `imputed`, in the data's units, along the dimension `cell`: the gaps row by row.
         With a shift, covariates or categories, `mean`, `sd` and `corr` have no gradient.
-        They are the model's own, as under ``robust=False``.
+        They are the model's own, as under ``robust=False``. With `group`, each group's variables
+        have a prefix such as ``group_0::``, and `group_mean`, `group_sd`, `group_corr` and
+        `group_share` have the dimension `group`; `mean`, `sd` and `corr` are everyone's, and
+        absent if a column has categories.
     """
-    spec = specify(columns, mechanism=mechanism, types=types, covariates=covariates, prior=prior)
+    spec = specify(
+        columns,
+        mechanism=mechanism,
+        types=types,
+        covariates=covariates,
+        prior=prior,
+        group=group,
+        weights=weights,
+    )
     problem = prepare(data, require_values(spec))
     announce(problem.table.notes)
     latent = latent or spec.needs_pymc
+    if latent and spec.row_roles:
+        raise DataError(
+            f"`{next(iter(spec.row_roles))}` needs the missing entries integrated out, so it "
+            "cannot be combined with `latent=True` or a mechanism that is declared in PyMC."
+        )
+    if problem.group_rows:
+        return _of_groups(problem)
     rows, gaps = np.nonzero(np.isnan(problem.table.values) if latent else np.empty((0, 0)))
     with empty_model(problem) as model:
         symbolic, deltas = declare(problem, latent=latent), _deltas(problem)
@@ -65,6 +88,30 @@ def build_model(
             for k, (s, j) in enumerate(problem.shift_cells):
                 imputed += deltas[s] * (problem.shifted[rows, k] & (gaps == j))
             pm.Deterministic("imputed", imputed, dims="cell")
+    return model
+
+
+def _of_groups(problem: Problem) -> pm.Model:
+    grouping = Grouping(problem, split(problem))
+    with empty_model(problem) as model:
+        model.add_coord("group", coordinate(grouping.labels))
+        deltas, moments = _deltas(problem), []
+        for g, (part, own) in enumerate(zip(grouping.parts, grouping.shifts, strict=True)):
+            with pm.Model(f"group_{g}"):
+                symbolic = declare(part, latent=False)
+                moments.append(_population(part, symbolic, [deltas[s] for s in own]))
+        means, sds, corrs = (pt.stack(each) for each in zip(*moments, strict=True))
+        pm.Deterministic("group_mean", means, dims=("group", "feature"))
+        pm.Deterministic("group_sd", sds, dims=("group", "feature"))
+        pm.Deterministic("group_corr", corrs, dims=("group", "feature", "other"))
+        shares = pm.Dirichlet("group_share", grouping.sizes, dims="group")
+        if not problem.discrete.any():
+            mean = pm.Deterministic("mean", shares @ means, dims="feature")
+            apart = means - mean
+            products = corrs * sds[:, :, None] * sds[:, None] + apart[:, :, None] * apart[:, None]
+            cov = (shares[:, None, None] * products).sum(axis=0)
+            sd = pm.Deterministic("sd", pt.sqrt(pt.diagonal(cov)), dims="feature")
+            pm.Deterministic("corr", cov / sd[:, None] / sd, dims=("feature", "other"))
     return model
 
 

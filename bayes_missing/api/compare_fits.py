@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from bayes_missing.api.fiml import FIML
-from bayes_missing.api.fit import Fit
+from bayes_missing.api.fiml_result import FIML
+from bayes_missing.api.fit_result import Fit
 from bayes_missing.api.printable import Printable
 from bayes_missing.errors import DataError
 from bayes_missing.targets.quantities import default_labels, sections

@@ -3,7 +3,8 @@
 import os
 from pathlib import Path
 
-from bayes_missing.api.fit import Fit
+from bayes_missing.api.fit_result import Fit
+from bayes_missing.api.grouped import GroupedFit
 from bayes_missing.errors import DataError
 from bayes_missing.storage import saving
 
@@ -32,4 +33,5 @@ def load(path: str | os.PathLike[str]) -> Fit:
         saved = saving.read(Path(path).expanduser())
     except (DataError, OSError) as error:
         raise DataError(f"Cannot load {str(path)!r}. {error}") from error.__cause__
-    return Fit(saved.posterior, tuple(saved.warnings), saved.idata)
+    kind = GroupedFit if saved.posterior.problem.group_rows else Fit
+    return kind(saved.posterior, tuple(saved.warnings), saved.idata)

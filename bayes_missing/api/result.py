@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,7 @@ from bayes_missing.model.labels import column_index, square
 from bayes_missing.model.mechanism import Mechanism
 from bayes_missing.model.population import blank_moments
 from bayes_missing.model.spec import Robust, Spec
+from bayes_missing.table.sampling_design import SamplingDesign
 from bayes_missing.targets.quantities import sections
 from bayes_missing.targets.target import Target
 
@@ -90,6 +92,16 @@ class Result[Core: (MaximumLikelihood, Posterior)](Printable):
     def spec(self) -> Spec:
         """The whole model. ``bm.fit(other_data, **fit.spec.arguments())`` fits it again."""
         return self._core.problem.spec
+
+    @property
+    def design(self) -> SamplingDesign | None:
+        """The sampling design, with its degrees of freedom `df`; None without one."""
+        return self._core.problem.design
+
+    @property
+    def groups(self) -> dict[Hashable, Self]:
+        """With `group=`, each group's own result, by its level. Otherwise empty."""
+        return {}
 
     @property
     def widening(self) -> pd.Series:

@@ -101,6 +101,11 @@ class Sensitivity(Printable):
         return Captions()
 
     @property
+    def row_roles(self) -> dict[str, Hashable]:
+        """The columns given as `group`, `weights`, `cluster` and `strata`."""
+        return self.basis.spec.row_roles
+
+    @property
     def nearest(self) -> pd.Series | None:
         """The row of `tipping_points` nearest MAR, in SDs, or None."""
         if self.tipping_points.empty:
@@ -152,6 +157,10 @@ def sensitivity(
     prior: CovariancePrior | None = None,
     types: Types | None = None,
     covariates: Sequence[Hashable] | None = None,
+    group: Hashable | None = None,
+    weights: Hashable | None = None,
+    cluster: Hashable | None = None,
+    strata: Hashable | None = None,
     robust: Robust = "auto",
     sampler: Sampler | None = None,
     seed: int | None = None,
@@ -171,7 +180,7 @@ def sensitivity(
     threshold : float, optional
         The value that the conclusion is about. It is 0 by default, but a `Mean` has no tipping
         point unless one is given.
-    columns, prior, types, covariates, robust, sampler, seed
+    columns, prior, types, covariates, group, weights, cluster, strata, robust, sampler, seed
         As in `fit`.
     prob : float
     executor : concurrent.futures.Executor, optional
@@ -183,7 +192,16 @@ def sensitivity(
     Sensitivity
     """
     spec = specify(
-        columns, mechanism=mechanism, types=types, covariates=covariates, prior=prior, robust=robust
+        columns,
+        mechanism=mechanism,
+        types=types,
+        covariates=covariates,
+        prior=prior,
+        group=group,
+        weights=weights,
+        cluster=cluster,
+        strata=strata,
+        robust=robust,
     )
     sampler, seed = settle_sampler(sampler), settle_seed(seed)
     return sweep_problem(prepare(data, spec), sampler, seed, target, threshold, prob, executor)
@@ -239,7 +257,8 @@ def _run(sweep: Sweep, basis: Basis, executor: Executor | None) -> Sensitivity:
     if len(axes) == 1 and axes[0].needs_refit:
         changes = (sweep.fitted(at).means - sweep.fitted(sweep.origin).means for at in grid)
         j = problem.columns.index(axes[0].mechanism.columns[0])
-        shifts = [implied_shifts(problem, change)[j] for change in changes]
+        where = getattr(axes[0].mechanism, "where", None)
+        shifts = [implied_shifts(problem, change, where)[j] for change in changes]
         table = table.assign(shift=shifts)
         tipping["shift"] = np.interp(tipping["value"].to_numpy(float), table["value"], shifts)
 
@@ -257,7 +276,7 @@ def _run(sweep: Sweep, basis: Basis, executor: Executor | None) -> Sensitivity:
         fixed=tuple(each for k, each in enumerate(problem.mechanisms) if k not in swept),
         units=tuple(axis.sd for axis in axes),
         types=dict(basis.spec.types),
-        bounds=bounds.get(target.mean_of),
+        bounds=None if target.scope else bounds.get(target.mean_of),
         target=target,
         threshold=sweep.threshold,
         prob=sweep.prob,

@@ -13,6 +13,7 @@ from bayes_missing.api.printable import Printable
 from bayes_missing.arguments import as_names, is_number, require_count, tails
 from bayes_missing.bayes.settings import settle_sampler
 from bayes_missing.errors import DataError
+from bayes_missing.model.spec import ROW_ROLES
 from bayes_missing.preparation.specify import specify
 from bayes_missing.runtime.progress import progress
 from bayes_missing.runtime.seeds import settle_seed
@@ -133,6 +134,11 @@ def study(
     known = [*inspect.signature(specify).parameters, "sampler"]
     if unknown := [name for name in fit_options if name not in known]:
         raise DataError(f"The options of a fit are {listed(known)}; got {listed(unknown)}.")
+    if roles := [name for name in ROW_ROLES if fit_options.get(name) is not None]:
+        raise DataError(
+            f"bm.study cannot take `{roles[0]}`, which its classical methods would ignore. Call "
+            "bm.fit or bm.fiml on each simulated table."
+        )
     sampler = settle_sampler(fit_options.pop("sampler", None))
     replicate = Replicate(
         design=design,

@@ -46,7 +46,7 @@ class Nuts:
         self.latent, size = 0, len(space.start)
         if _prefers_quadrature(space):
             space = space.refined()
-        else:
+        elif not problem.is_weighted:  # a power of an unbiased estimate is not unbiased
             space, self.latent = replace(space, blocks=problem.blocks), count_latent(problem.blocks)
         self.space = space
         # Where quadrature is dear, the mode with the latent numbers at 0 is near enough.

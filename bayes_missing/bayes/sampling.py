@@ -14,11 +14,14 @@ from bayes_missing.bayes.diagnostics import MIN_ESS
 from bayes_missing.bayes.run import Run, judged
 from bayes_missing.bayes.settings import Sampler
 from bayes_missing.errors import DataError
+from bayes_missing.likelihood.blocks import merged
+from bayes_missing.likelihood.ghk import count_nodes, integration_nodes
 from bayes_missing.ml.exploration import Exploration
 from bayes_missing.model.problem import Problem
 from bayes_missing.runtime.threads import one_blas_thread
 
 MAX_DRAW_BYTES = 4 * 2**30
+MOST_WEIGHTED_NODES = 100_000
 MOST_STEPS = 250  # NUTS does not try again after a run with this many steps for each draw kept
 MOST_THINNING = 60
 NUTS_IS_CHEAPER = 20  # than augmentation thinned by more, unless it needs latent numbers
@@ -66,6 +69,15 @@ def _require_within_limit(problem: Problem, sampler: Sampler) -> None:
             f"{asked} of a {problem.p} × {problem.p} matrix are over the limit of {limit}. Ask for "
             "fewer draws."
         )
+    blocks = problem.blocks
+    if problem.is_weighted and blocks.most_coupled > 1:
+        nodes = count_nodes(merged(blocks), integration_nodes(blocks.most_coupled))
+        if nodes > MOST_WEIGHTED_NODES:
+            raise DataError(
+                "With `weights`, the posterior integrates each row's categorical, censored or "
+                f"selected cells by quadrature, and these need {nodes:,} points, over the limit of "
+                f"{MOST_WEIGHTED_NODES:,}. Use bm.fiml, or give fewer columns a type."
+            )
     gaps = problem.rows * problem.p - problem.observed_counts.sum()
     if problem.spec.needs_pymc and 8 * count * gaps > MAX_DRAW_BYTES:
         raise DataError(

@@ -1,5 +1,7 @@
 """The warnings that a result carries: what the data cannot say, and what the answer leans on."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from bayes_missing.checks.curvature import curve_warnings
@@ -9,6 +11,9 @@ from bayes_missing.errors import (
     DataWarning,
     IdentificationWarning,
 )
+from bayes_missing.groups.estimate import GroupedEstimate
+from bayes_missing.groups.posterior import GroupedPosterior
+from bayes_missing.groups.split import in_group
 from bayes_missing.inference.maximum_likelihood import MaximumLikelihood
 from bayes_missing.inference.posterior import Posterior
 from bayes_missing.inference.selection import rhos, slopes
@@ -26,6 +31,8 @@ from bayes_missing.wording import listed, quoted
 
 
 def for_estimate(result: MaximumLikelihood) -> list[Warning]:
+    if isinstance(result, GroupedEstimate):
+        return _of_groups(result.problem, map(for_estimate, result.parts))
     problem, peak = result.problem, result.maximum
     notes = [*problem.table.notes, *_about_selection(problem, result.exploration)]
     if peak.ties or result.tied:
@@ -49,6 +56,8 @@ def for_estimate(result: MaximumLikelihood) -> list[Warning]:
 
 
 def for_posterior(result: Posterior) -> list[Warning]:
+    if isinstance(result, GroupedPosterior):
+        return _of_groups(result.problem, map(for_posterior, result.parts))
     problem, exploration, report = result.problem, result.exploration, result.run.diagnostics
     notes = [*problem.table.notes, *_about_selection(problem, exploration, result.run.parameters)]
     if exploration.failure and not problem.discrete.any():
@@ -72,6 +81,14 @@ def for_posterior(result: Posterior) -> list[Warning]:
             )
         )
     return notes
+
+
+def _of_groups(problem: Problem, by_group: Iterable[list[Warning]]) -> list[Warning]:
+    labelled = zip(problem.group_rows, by_group, strict=True)
+    return [
+        *problem.table.notes,
+        *(in_group(label, note) for label, own in labelled for note in own),
+    ]
 
 
 def _evidence(result: Posterior) -> Evidence:

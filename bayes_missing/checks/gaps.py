@@ -82,7 +82,10 @@ def rate_bounds(problem: Problem) -> pd.DataFrame:
     """For each discrete column, its mean if every gap held the lowest category, or the highest."""
     rows = {}
     for j in np.flatnonzero(problem.discrete).tolist():
-        counts, declared = problem.category_counts(j), problem.kinds[j].scores()
+        codes, declared = problem.table.values[:, j], problem.kinds[j].scores()
+        seen = ~np.isnan(codes)
+        weights = problem.relative_weights[seen]
+        counts = np.bincount(codes[seen].astype(int), weights, len(problem.scores(j)))
         ends = (problem.rows - counts.sum()) * np.array([declared.min(), declared.max()])
         rows[problem.columns[j]] = (counts @ problem.scores(j) + ends) / problem.rows
     return pd.DataFrame(

@@ -13,6 +13,7 @@ import pandas as pd
 from bayes_missing.bayes.settings import Sampler
 from bayes_missing.checks.curvature import curves
 from bayes_missing.errors import DataError
+from bayes_missing.groups.estimate import needs_one_group
 from bayes_missing.inference.imputation import (
     as_recorded,
     as_scores,
@@ -130,6 +131,13 @@ def pointwise_rows(problem: Problem, sampler: Sampler) -> np.ndarray:
     """The positions of the informative rows, unless their log-likelihoods would be too many."""
     if problem.spec.needs_pymc:
         raise DataError("A mechanism that is declared in PyMC has no log-likelihood row by row.")
+    if problem.group_rows:
+        needs_one_group(problem)
+    if problem.design:
+        raise DataError(
+            "The log-likelihood row by row is for `az.loo`, which takes the rows as a simple "
+            "random sample. Fit without `weights`, `cluster` and `strata` to compare models."
+        )
     rows = np.flatnonzero((problem.cells.status != MISSING).any(axis=1))
     if 8 * len(rows) * (draws := sampler.chains * sampler.draws) > MAX_POINTWISE_BYTES:
         raise DataError(

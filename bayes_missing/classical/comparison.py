@@ -33,6 +33,11 @@ def compare(
         raise DataError(
             f'`also` takes "all" or any of {listed(methods.ON_REQUEST)}; got {listed(unknown)}.'
         )
+    if extra and problem.is_weighted:
+        raise DataError(
+            f"`also` cannot be combined with `weights`, which {listed(extra)} would ignore. "
+            "Listwise and pairwise deletion are weighted."
+        )
     rows, cells = sections(p).pairs, np.triu_indices(p, 1)
     if kind == "mean":
         rows, cells = sections(p).means, np.diag_indices(p)
@@ -93,6 +98,7 @@ def _why_apart(problem: Problem, kind: str, causes: Collection[str]) -> str:
 
 def _scale_notes(problem: Problem, kind: str, first: np.ndarray, second: np.ndarray) -> list[str]:
     types, notes = problem.kinds, []
+    deletion = "have no weighted form" if problem.is_weighted else "are two-step estimates"
     for pair in zip(first, second, strict=True):
         kinds = [types[j] for j in pair]
         discrete = [each.key for each in kinds if each.is_discrete]
@@ -102,7 +108,7 @@ def _scale_notes(problem: Problem, kind: str, first: np.ndarray, second: np.ndar
             name = "tetrachoric" if discrete == ["binary"] * 2 else "polychoric"
             sentences.append(
                 f"Latent ({name if len(discrete) == 2 else 'polyserial'}) correlations under "
-                "every method; listwise and pairwise are two-step estimates."
+                f"every method; listwise and pairwise {deletion}."
             )
         if bounded:
             what = "Pearson correlations" if kind == "corr" and not discrete else "estimates"

@@ -6,8 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_missing.classical.range_restriction import corrected_correlation, corrected_covariance
-from bayes_missing.inference.imputation import as_scores, completed_values
+from bayes_missing.groups.cells import completed_copies
+from bayes_missing.inference.imputation import as_scores
 from bayes_missing.inference.posterior import Posterior
+from bayes_missing.likelihood.blocks import plain_cells
+from bayes_missing.likelihood.case_weights import weighted_blocks
 from bayes_missing.likelihood.pair_sums import pair_sums
 from bayes_missing.model.moments import correlation, fisher_z
 from bayes_missing.model.problem import Problem
@@ -30,6 +33,8 @@ def _of_rows(problem: Problem, values: np.ndarray) -> np.ndarray:
 
 def deletion(result: Posterior, *, listwise: bool) -> Classical:
     problem = result.problem
+    if problem.is_weighted:
+        return _weighted_deletion(problem, listwise=listwise)
     if not problem.discrete.any():
         sums = pair_sums(problem.recorded, listwise=True) if listwise else result.exploration.sums
         return Classical(
@@ -46,13 +51,23 @@ def deletion(result: Posterior, *, listwise: bool) -> Classical:
     )
 
 
+def _weighted_deletion(problem: Problem, *, listwise: bool) -> Classical:
+    scores = as_scores(problem, problem.table.values)
+    cells = problem.weighted(plain_cells((scores - problem.centre) / problem.scale))
+    sums = pair_sums(weighted_blocks(cells), listwise=listwise)
+    return Classical(
+        lambda: problem.centre + problem.scale * sums.mean.diagonal(),
+        lambda: _pearson(problem, sums.corr),
+    )
+
+
 def multiple_imputation(result: Posterior) -> Classical:
     """Complete-data estimates averaged over imputations; correlations on Fisher's scale."""
     problem = result.problem
 
     def averaged(statistic: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         m = min(IMPUTATIONS, result.size)
-        return np.mean([statistic(v) for v in completed_values(result, m, result.seed)], axis=0)
+        return np.mean([statistic(v) for v in completed_copies(result, m)], axis=0)
 
     def fisher(values: np.ndarray) -> np.ndarray:
         corr = _of_rows(problem, values) if problem.discrete.any() else np.corrcoef(values.T)

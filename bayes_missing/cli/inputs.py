@@ -17,7 +17,7 @@ from bayes_missing.files.options import Options
 from bayes_missing.files.reading import read_with_notes
 from bayes_missing.files.sources import Scan, is_large
 from bayes_missing.model.mechanism import Mechanism
-from bayes_missing.model.spec import Spec
+from bayes_missing.model.spec import ROW_ROLES, Spec
 from bayes_missing.preparation.specify import specify
 from bayes_missing.registry import flags_of
 from bayes_missing.runtime.seeds import settle_seed
@@ -45,7 +45,7 @@ class Analysis:
         return [each for each in self.spec.mechanisms if each.is_swept]
 
     def target(self, question: Question) -> "bm.Target | None":
-        return kinds.target(Names(self.frame), question.kinds)
+        return _target(Names(self.frame), question, self.spec)
 
     def run(self, verb: Any, **arguments: Any) -> Any:
         """Call a verb with what it takes of the model, and add the warnings from reading."""
@@ -75,6 +75,22 @@ class Analysis:
         spec = replace(self.spec, mechanisms=fixed)
         unused = set(self.spec.unmodelled) - set(spec.unmodelled)
         return replace(self, frame=self.frame.drop(columns=list(unused)), spec=spec)
+
+
+def _target(names: Names, question: Question, spec: Spec) -> "bm.Target | None":
+    """The target, in one group or as the difference between two."""
+    target = kinds.target(names, question.kinds)
+    if question.in_group is None and question.minus_group is None:
+        return target
+    if target is None or spec.group is None or question.in_group is None:
+        raise DataError(
+            "--in-group needs --group and a target, such as --mean A. --minus-group needs all "
+            "three."
+        )
+    first = replace(target, group=names.value(spec.group, question.in_group))
+    if question.minus_group is None:
+        return first
+    return first - replace(target, group=names.value(spec.group, question.minus_group))
 
 
 def _require_sweep(swept: Sequence[Mechanism]) -> None:
@@ -110,6 +126,7 @@ def from_table(
         covariates=names.many(model.covariates),
         prior=kinds.prior(sampling.prior, sampling.kinds),
         robust=_ROBUST[model.robust],
+        **{role: names.one(text) for role, text in _given(model, *ROW_ROLES).items()},
     )
     if spec.mechanisms:
         require_settled_blanks(notes)
@@ -147,7 +164,7 @@ def sweeps_of_fit(
     if not all(each.is_swept for each in swept):
         raise DataError("A saved fit has its mechanism. Only a sweep can be added to its report.")
     _require_sweep(swept)
-    target = kinds.target(names, question.kinds)
+    target = _target(names, question, fit.spec)
     return [fit.sensitivity(swept, target=target, threshold=threshold, prob=prob)]
 
 

@@ -86,6 +86,7 @@ def _panel(title: str) -> Callable[..., Any]:
 _data, _types, _why, _target, _bayes, _out = map(
     _panel, ("Data", "Column types", "Mechanism (default: MAR)", "Target", "Sampling", "Output")
 )
+_rows = _panel("Groups and sampling design")
 _FAMILY_PANELS = {"column type": _types, "mechanism": _why, "target": _target, "prior": _bayes}
 
 
@@ -117,6 +118,12 @@ class Model:
     families: ClassVar = ("column type", "mechanism")
     kinds: dict[str, Any] = field(default_factory=dict)
     covariates: Annotated[Repeated, _types("A,B", "Complete columns to condition on.")] = None
+    group: Annotated[str | None, _rows("A", "Give each level its own means and covariances.")] = (
+        None
+    )
+    weights: Annotated[str | None, _rows("A", "The column of sampling weights.")] = None
+    cluster: Annotated[str | None, _rows("A", "The column of clusters, such as schools.")] = None
+    strata: Annotated[str | None, _rows("A", "The column of strata.")] = None
     robust: Annotated[
         Literal["auto", "yes", "no"] | None,
         _out("NAME", "auto (default) widens intervals as the data's shape needs; yes is MLR; no."),
@@ -127,6 +134,8 @@ class Model:
 class Question:
     families: ClassVar = ("target",)
     kinds: dict[str, Any] = field(default_factory=dict)
+    in_group: Annotated[str | None, _target("X", "The target in this level of --group.")] = None
+    minus_group: Annotated[str | None, _target("X", "Less the same target in this level.")] = None
 
 
 @dataclass(frozen=True)
@@ -168,8 +177,10 @@ OtherColumns = Annotated[
 ]
 Plot = Annotated[Path | None, _out("FILE", "Draw the result, as .png, .svg or .pdf.")]
 PlotKind = Annotated[
-    Literal["compare", "mean", "matrix", "forest", "trace", "ppc", "imputed", "scatter"],
-    _out("KIND", "compare (default), mean, matrix, forest, trace, ppc, imputed or scatter."),
+    Literal["compare", "mean", "matrix", "forest", "trace", "ppc", "imputed", "scatter", "groups"],
+    _out(
+        "KIND", "compare (default), mean, matrix, forest, trace, ppc, imputed, scatter or groups."
+    ),
 ]
 Prob = Annotated[
     float, _out("P", "The probability of intervals. Default: 0.95.", callback=_probability)

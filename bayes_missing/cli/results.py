@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 import bayes_missing as bm
+from bayes_missing.api.grouped import GroupedFIML, GroupedFit
 from bayes_missing.present import sentences
 from bayes_missing.present.blocks import Block
 from bayes_missing.targets.quantities import default_labels, sections
@@ -92,12 +93,17 @@ def _estimates(
         "mechanism": sentences.describe_mechanism(result.mechanism, result.types),
         "types": sentences.describe_types(result),
     }
+    facts |= result.spec.row_roles
+    if result.design:
+        facts["df"] = result.design.df
     tables: Tables = {}
     if target:
         label = pd.Index([target.describe(result.types)], name="quantity")
         answer = pd.DataFrame([result.estimate(target, prob)]).set_axis(label)
         tables["target"] = lambda: answer
     tables["summary"] = lambda: result.summary(prob).rename_axis("quantity")
+    if isinstance(result, GroupedFit | GroupedFIML):
+        tables["groups"] = lambda: result.by_group(prob)
     tables["widening"] = lambda: result.widening.rename_axis("quantity").to_frame()
     if any(each.equation() for each in result.mechanism):
         tables["selection"] = lambda: result.selection_summary(prob)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from bayes_missing.errors import DataError
 from bayes_missing.inference.maximum_likelihood import (
     Linearisation,
     MaximumLikelihood,
@@ -11,6 +12,7 @@ from bayes_missing.inference.maximum_likelihood import (
 from bayes_missing.inference.protocol import Unavailable
 from bayes_missing.ml.exploration import Exploration, explore
 from bayes_missing.model.problem import Problem
+from bayes_missing.wording import joined
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +29,21 @@ class Companion:
 
     @cached_property
     def ml(self) -> MaximumLikelihood | Unavailable:
-        found = estimate_if_possible(self.problem, self.exploration)
+        is_needed = self.problem.design is not None
+        found = estimate_if_possible(self.problem, self.exploration, asked=is_needed)
         if self.stored and isinstance(found, MaximumLikelihood):
             return replace(found, stored=self.stored)
         return found
+
+    def for_design(self) -> MaximumLikelihood:
+        """FIML, whose scores give a posterior the variance of its sampling design."""
+        ml = self.ml
+        if isinstance(ml, MaximumLikelihood) and ml.is_interior:
+            return ml
+        reason = ml.reason if isinstance(ml, Unavailable) else "Its maximum is on the boundary."
+        roles = joined(f"`{role}`" for role in self.problem.spec.row_roles)
+        raise DataError(
+            f"With {roles}, the posterior takes its width from FIML's scores, and this model has "
+            f"none. {reason.partition('. ')[0].rstrip('.')}. A Selection with a fixed slope works "
+            "with a design, and so does a fixed Shift of a continuous column."
+        )

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayes_missing.errors import DataError
 from bayes_missing.inference.donors import Matcher
 from bayes_missing.inference.finishing import Finisher, Imputations
 from bayes_missing.inference.imputation import completed_values, plain_two_values
@@ -18,8 +19,15 @@ from bayes_missing.runtime.seeds import Stream
 def impute(result: Posterior, m: int, seed: int, **arguments: Any) -> Imputations:
     """`arguments` are `method`, `bounds` and `derived`. The warnings are not yet issued."""
     problem, frames = result.problem, []
+    require_independent_rows(problem)
     finisher = Finisher.of(problem, **arguments)
     matcher = Matcher(problem, finisher)
+    if problem.is_weighted and finisher.method == "match":
+        raise DataError(
+            '`method="match"` cannot be combined with `weights`: donors would be chosen as if all '
+            'rows counted the same. Use "auto", which then draws from the weighted model.'
+        )
+    redraw = matcher if matcher.candidates and not problem.is_weighted else None
     assumed = _assumed_gaps(problem)
     (rng,) = result.generator(Stream.IMPUTATION, seed).spawn(1)
     source, gaps = problem.table.frame, np.isnan(problem.table.values)
@@ -29,13 +37,22 @@ def impute(result: Posterior, m: int, seed: int, **arguments: Any) -> Imputation
         for j in np.flatnonzero(gaps.any(axis=0)).tolist()
     }
     with progress("Imputing", m) as advance:
-        for values in completed_values(result, m, seed, matcher if matcher.candidates else None):
+        for values in completed_values(result, m, seed, redraw):
             frame = source.copy(deep=False)
             for j, filler in fillers.items():
                 frame.isetitem(labels.index(problem.columns[j]), filler(values[:, j]))
             frames.append(finisher(frame, rng, assumed))
             advance()
     return finisher.imputations(frames, matcher.matched, matcher.far)
+
+
+def require_independent_rows(problem: Problem) -> None:
+    if (cluster := problem.spec.cluster) is not None:
+        raise DataError(
+            "A fit with `cluster` cannot impute: its model takes no account of what a cluster's "
+            "rows share, so the imputations would weaken the intraclass correlation. Fit with "
+            f"`multilevel={cluster!r}` in its place."
+        )
 
 
 def _assumed_gaps(problem: Problem) -> list[tuple[Hashable, np.ndarray]]:

@@ -13,7 +13,7 @@ from bayes_missing.model.population import thresholds
 from bayes_missing.targets.quantities import sections
 
 if TYPE_CHECKING:
-    from xarray import DataTree
+    from xarray import Dataset, DataTree
 
 DRAWS = ("chain", "draw")
 
@@ -25,14 +25,8 @@ def inference_data(result: Posterior) -> "DataTree":
     """
     import xarray as xr
 
-    problem, moments, sets = result.problem, result.moments, result.run.parameters
-    p = problem.p
-    counters: dict[str, Any] = dict(zip(DRAWS, map(np.arange, result.shape), strict=True))
-    names = coordinate(problem.columns)
-    coords = counters | {"feature": names, "other": names}
-    joint = _margins(
-        (moments.centre + moments.location)[..., :p], moments.spread[..., :p].copy(), moments.corr
-    )
+    problem, sets = result.problem, result.run.parameters
+    coords: dict[str, Any] = {}
     variables: dict[str, Any] = {}
 
     def add(name: str, dimension: str, labels: list[Any], values: np.ndarray) -> None:
@@ -58,17 +52,36 @@ def inference_data(result: Posterior) -> "DataTree":
         values = [thresholds(problem, sets, problem.columns.index(name)) for name in levels]
         add("threshold", "cut", cuts, np.concatenate(values, axis=-1))
 
-    attrs = {"inference_library": "bayes-missing", "inference_library_version": __version__}
     statistics = {name: (DRAWS, values) for name, values in result.run.statistics.items()}
     if "maxdepth_reached" in statistics:  # the name that ArviZ's own checks look for
         statistics["reached_max_treedepth"] = statistics["maxdepth_reached"]
     groups = {
-        "posterior": xr.Dataset((_stretched(result) or joint) | variables, coords, attrs),
-        "sample_stats": xr.Dataset(statistics, counters),
+        name: dataset.assign(variables).assign_coords(coords)
+        for name, dataset in moment_groups(result).items()
     }
-    if problem.spec.robust:
-        groups["joint"] = xr.Dataset(joint | variables, coords, attrs)
+    groups["sample_stats"] = xr.Dataset(statistics, _counters(result))
     return xr.DataTree.from_dict(groups)
+
+
+def moment_groups(result: Posterior) -> "dict[str, Dataset]":
+    """`mean`, `sd` and `corr`, for the group `posterior` and, if they differ, for `joint`."""
+    import xarray as xr
+
+    moments, p = result.moments, result.problem.p
+    names = coordinate(result.problem.columns)
+    coords = _counters(result) | {"feature": names, "other": names}
+    attrs = {"inference_library": "bayes-missing", "inference_library_version": __version__}
+    joint = _margins(
+        (moments.centre + moments.location)[..., :p], moments.spread[..., :p].copy(), moments.corr
+    )
+    groups = {"posterior": xr.Dataset(_stretched(result) or joint, coords, attrs)}
+    if result.problem.spec.robust:
+        groups["joint"] = xr.Dataset(joint, coords, attrs)
+    return groups
+
+
+def _counters(result: Posterior) -> dict[str, Any]:
+    return dict(zip(DRAWS, map(np.arange, result.shape), strict=True))
 
 
 def _margins(mean: np.ndarray, sd: np.ndarray, corr: np.ndarray) -> dict[str, Any]:

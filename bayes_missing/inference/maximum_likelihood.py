@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_missing.errors import NoMaximumError
+from bayes_missing.inference.design_variance import Influence, UnitScores, by_unit, design_variance
 from bayes_missing.inference.influence import Scores, chunks, gather_scores
 from bayes_missing.inference.own_columns import own_variances
 from bayes_missing.inference.propagation import Propagator
@@ -27,6 +28,7 @@ from bayes_missing.likelihood.parameters import stacked
 from bayes_missing.ml import quasi_newton
 from bayes_missing.ml.exploration import Exploration, explore
 from bayes_missing.ml.maximum import STEP, Curvature, Maximum
+from bayes_missing.ml.search import search
 from bayes_missing.model.labels import column_index
 from bayes_missing.model.moments import Moments
 from bayes_missing.model.normal import Normal
@@ -53,7 +55,8 @@ class Linearisation(NamedTuple):
 class Errors(NamedTuple):
     at_ties: np.ndarray  # (point, quantity): the estimate first
     model_se: np.ndarray
-    ratio: np.ndarray  # by which the data's shape changes it
+    ratio: np.ndarray  # by which the data's shape, or the sampling design, changes it
+    df: np.ndarray  # of the interval; infinite without a design
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +74,21 @@ class MaximumLikelihood:
     @property
     def moments(self) -> Moments:
         """A batch: the estimate, then its ties."""
-        return self._points.moments(self.deltas)
+        return self.points.moments(self.deltas)
+
+    @property
+    def loglik(self) -> float:
+        """In the data's units."""
+        return self.maximum.loglik + self.problem.log_jacobian
+
+    @property
+    def is_interior(self) -> bool:
+        """Whether the maximum has standard errors."""
+        return self.maximum.curvature is not None
+
+    @property
+    def has_ties(self) -> bool:
+        return bool(self.maximum.ties or self.tied)
 
     @cached_property
     def tied(self) -> ShiftableMoments | None:
@@ -80,7 +97,7 @@ class MaximumLikelihood:
 
     def at_ties(self, quantities: Quantities) -> np.ndarray:
         """The quantities at the estimate, then at each point that ties with it."""
-        values = self._points.evaluate(quantities, self.deltas)
+        values = self.points.evaluate(quantities, self.deltas)
         if self.tied is None:
             return values
         others = self.tied.evaluate(quantities, self.deltas)
@@ -100,7 +117,7 @@ class MaximumLikelihood:
 
     def table(self, quantities: Quantities, prob: float) -> pd.DataFrame:
         """estimate, se, lower, upper and identified."""
-        errors = self._default_errors if quantities.is_default else self._errors(quantities)
+        errors = self._default_errors if quantities.is_default else self.errors(quantities)
         ties = errors.at_ties if len(errors.at_ties) > 1 else None
         table = describe_estimates(
             errors.at_ties[0],
@@ -109,6 +126,7 @@ class MaximumLikelihood:
             prob,
             quantities.scales,
             quantities.offsets,
+            errors.df,
         )
         # A handful of rows can lie near a line by chance, and the curvature then misleads.
         table.loc[rests_on_thin_pair(self.problem, quantities), ["se", "lower", "upper"]] = np.nan
@@ -124,7 +142,7 @@ class MaximumLikelihood:
 
     def point_estimates(self) -> np.ndarray:
         """Of the default quantities. They do not wait for the standard errors, unless some tie."""
-        if self.maximum.ties or self.tied:
+        if self.has_ties:
             return self.table(self.defaults, 0.95)["estimate"].to_numpy()
         return self.at_ties(self.defaults)[0] + self.defaults.offsets
 
@@ -160,23 +178,30 @@ class MaximumLikelihood:
             by_source = list(self._by_source)
             directions = np.eye(sum(len(each.base.mean) for each in by_source))
             scores = self._scores._replace(matrix=self._scores.matrix @ self._loadings(directions))
-        return Linearisation(self._points, by_model, by_source, scores)
+        return Linearisation(self.points, by_model, by_source, scores)
 
     @cached_property
     def _default_errors(self) -> Errors:
         with progress("Computing standard errors"):
-            return self._errors(self.defaults)
+            return self.errors(self.defaults)
 
     @cached_property
     def _default_variances(self) -> Variances:
         return self._variances(self.defaults)
 
     @one_blas_thread
-    def _errors(self, quantities: Quantities) -> Errors:
+    def errors(self, quantities: Quantities) -> Errors:
         problem, at_ties = self.problem, self.at_ties(quantities)
         unchanged = np.ones(at_ties.shape[1])
-        if self.maximum.curvature is None:
-            return Errors(at_ties, np.nan * unchanged, unchanged)
+        df = unchanged * (problem.design.df if problem.design else np.inf)
+        if not self.is_interior:
+            return Errors(at_ties, np.nan * unchanged, unchanged, df)
+        if problem.design:
+            model_se = np.sqrt(self._model_variance(quantities))
+            se = np.sqrt(design_variance(problem.design, [self.influence(quantities)]))
+            return Errors(
+                at_ties, model_se, np.divide(se, model_se, out=unchanged, where=model_se > 0), df
+            )
         if problem.spec.robust and self.has_sandwich:
             variances = self.variances(quantities)
             model_se, ratio = np.sqrt(variances.model), widening(problem, quantities, variances)
@@ -186,7 +211,23 @@ class MaximumLikelihood:
                 ratio = widening(problem, quantities, own_variances(problem, quantities))
         if problem.spec.robust == "auto":
             ratio = np.where(is_categorical(problem, quantities), 1.0, ratio.clip(1))
-        return Errors(at_ties, model_se, ratio)
+        return Errors(at_ties, model_se, ratio, df)
+
+    def influence(self, quantities: Quantities) -> Influence:
+        """Of each unit of the sampling design."""
+        jacobian = np.vstack(list(self._jacobian(quantities, self._by_source)))
+        return Influence(self._unit_scores, self._loadings(jacobian))
+
+    def influence_on_parameters(self, jacobian: np.ndarray) -> Influence:
+        """The same for functions of the parameters, from their change along its directions."""
+        by_rows = np.zeros((len(self._propagator.noise_root), jacobian.shape[1]))
+        return Influence(self._unit_scores, self._loadings(np.vstack([jacobian, by_rows])))
+
+    @cached_property
+    def _unit_scores(self) -> UnitScores:
+        assert self.problem.design
+        scores = _RowScores(self._curvature, self._propagator)
+        return by_unit(self.problem.design, scores(self.problem))
 
     def _model_variance(self, quantities: Quantities) -> np.ndarray:
         rows = self._jacobian(quantities, self._by_model())
@@ -203,7 +244,7 @@ class MaximumLikelihood:
         self, quantities: Quantities, batches: Iterable[ShiftableMoments]
     ) -> Iterator[np.ndarray]:
         """The change of each quantity per standard error, a batch of directions at a time."""
-        estimate = self._points.evaluate(quantities, self.deltas)[0]
+        estimate = self.points.evaluate(quantities, self.deltas)[0]
         return ((each.evaluate(quantities, self.deltas) - estimate) / STEP for each in batches)
 
     @property
@@ -216,7 +257,7 @@ class MaximumLikelihood:
         return Propagator(self.problem, self.maximum.parameters)
 
     @cached_property
-    def _points(self) -> ShiftableMoments:
+    def points(self) -> ShiftableMoments:
         """The estimate, then the points that tie with it."""
         if self.stored:
             return self.stored.points
@@ -267,6 +308,8 @@ class _RowScores:
         own = self.propagator.row_loadings(piece)
         for rows in chunks(piece.rows, piece.layout.width**2 // 2):
             scores = self.curvature.row_scores(piece, rows)
+            if piece.is_weighted:
+                scores *= piece.row_weights[rows, None]
             yield np.hstack([scores, own[rows]]) if own.size else scores
 
 
@@ -277,6 +320,8 @@ def estimate(
     _require_supported(problem)
     if exploration.failure and not problem.discrete.any():
         raise type(exploration.failure)(*exploration.failure.args)
+    if problem.is_plain and problem.is_weighted:
+        return MaximumLikelihood(problem, exploration, _weighted_maximum(problem, exploration))
     if problem.is_plain:
         assert exploration.maximum
         return MaximumLikelihood(problem, exploration, exploration.maximum)
@@ -289,6 +334,16 @@ def estimate(
     except NoMaximumError as error:
         raise type(error)(" ".join([str(error), *(each.message for each in separated)])) from None
     return MaximumLikelihood(problem, exploration, maximum)
+
+
+def _weighted_maximum(problem: Problem, exploration: Exploration) -> Maximum:
+    found = search(problem.blocks, has_ridge=bool(exploration.blind_spots))
+    if not isinstance(found, Maximum):
+        raise NoMaximumError(
+            f"FIML does not exist under the weights in {problem.spec.weights!r}: too few rows "
+            "carry nearly all of them. Trim the largest, or model fewer columns."
+        )
+    return found
 
 
 def _require_supported(problem: Problem) -> None:

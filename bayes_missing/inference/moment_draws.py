@@ -47,16 +47,22 @@ class MomentDraws:
         # A full sort is vectorised, and faster than the selection that np.quantile does.
         ordered = np.sort(draws, axis=1)
         medians, ratios = quantile(ordered, 0.5), np.ones(len(ordered))
-        identified = np.ones(len(ordered), bool)
-        if self.tied:
-            at_ties = self.tied.evaluate(quantities, list(self.deltas.mean(axis=1)))
-            identified = is_determined(at_ties, ordered.std(axis=1))
+        identified = self.identified(quantities, ordered)
         if widen:
-            ratios = np.where(identified, stretch_ratios(self.companion, quantities, ordered), 1.0)
+            ratios = np.where(identified, self.ratios(quantities, ordered), 1.0)
         if (ratios != 1).any():
             draws = stretched(draws, medians, ratios, quantities.scales)
             ordered = np.sort(draws, axis=1)
         return Margins(draws.T.reshape(*self.shape, -1), ordered, medians, ratios, identified)
+
+    def identified(self, quantities: Quantities, ordered: np.ndarray) -> np.ndarray:
+        if not self.tied:
+            return np.ones(len(ordered), bool)
+        at_ties = self.tied.evaluate(quantities, list(self.deltas.mean(axis=1)))
+        return is_determined(at_ties, ordered.std(axis=1))
+
+    def ratios(self, quantities: Quantities, ordered: np.ndarray) -> np.ndarray:
+        return stretch_ratios(self.companion, quantities, ordered)
 
 
 def describe_margins(margins: Margins, quantities: Quantities, prob: float) -> pd.DataFrame:

@@ -165,6 +165,9 @@ class Posterior:
 
 
 def posterior(problem: Problem, exploration: Exploration, sampler: Sampler, seed: int) -> Posterior:
+    companion = Companion(problem, exploration)
+    if problem.design:
+        companion.for_design()  # refuses before sampling
     stream = Seed(seed, problem.fingerprint).sequence(Stream.SAMPLER)
     run = sample(problem, exploration, sampler, stream)
-    return Posterior(Companion(problem, exploration), sampler, seed, run)
+    return Posterior(companion, sampler, seed, run)

@@ -99,7 +99,8 @@ class Propagator:
         if self.population.q > 1:  # such a table is one piece
             contributions = self._contributions
         elif self.shifter:
-            contributions = self.shifter.contributions(piece) - self.shifter.mean
+            centred = self.shifter.contributions(piece) - self.shifter.mean
+            contributions = centred * piece.relative_weights[:, None]
         else:
             return np.empty((piece.rows, 0))
         return contributions @ np.linalg.pinv(self.noise_root, rtol=1e-7) / self.problem.rows
@@ -130,7 +131,7 @@ class Propagator:
         if self.shifter:
             by_row = np.vstack(self.problem.gather(self.shifter.contributions))
             parts.append(by_row - self.shifter.mean)
-        return np.hstack(parts)
+        return np.hstack(parts) * self.problem.relative_weights[:, None]
 
     @cached_property
     def noise_root(self) -> np.ndarray:
@@ -149,5 +150,6 @@ class Propagator:
         batches = []
         for part in np.array_split(np.arange(count), 1 + count * rows // 10**6):
             weights = rng.standard_exponential((len(part), rows))
-            batches.append(weights @ self._contributions / weights.sum(axis=1, keepdims=True))
+            totals = weights @ self.problem.relative_weights
+            batches.append(weights @ self._contributions / totals[:, None])
         return np.concatenate(batches)

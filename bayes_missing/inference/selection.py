@@ -1,16 +1,20 @@
 """What a selection model's parameters say, in the user's terms."""
 
 from collections.abc import Callable, Hashable
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bayes_missing.inference.design_variance import design_variance
 from bayes_missing.inference.maximum_likelihood import MaximumLikelihood, estimate_if_possible
 from bayes_missing.inference.posterior import Posterior
 from bayes_missing.inference.protocol import COLUMNS, Unavailable
 from bayes_missing.inference.separation import separations
+from bayes_missing.inference.stretching import ratios_to, stretched
 from bayes_missing.inference.summaries import (
     as_estimates,
+    by_quantity,
     describe_draws,
     describe_estimates,
 )
@@ -18,6 +22,8 @@ from bayes_missing.likelihood.parameters import Parameters, stacked
 from bayes_missing.ml.maximum import STEP
 from bayes_missing.model.labels import column_index
 from bayes_missing.model.problem import Problem
+from bayes_missing.table.row_masks import row_mask
+from bayes_missing.targets.scales import on_scales
 
 
 def slopes(problem: Problem, sets: Parameters) -> np.ndarray:
@@ -72,9 +78,14 @@ def _describe(
     prob: float,
     scale: str = "plain",
 ) -> pd.DataFrame:
-    """These are parameters of the model itself, and their intervals are the model's own."""
+    """These are the model's own parameters, so only a sampling design changes their intervals."""
+    design = result.problem.design
     if isinstance(result, Posterior):
         draws = function(result.run.parameters)
+        if design:
+            draws = _to_design(
+                draws, _describe(result.companion.for_design(), function, 0.95, scale), scale
+            )
         table = describe_draws(draws - draws[0, 0], prob, draws[0, 0])  # a fixed slope stays exact
         return as_estimates(table)[COLUMNS]
     peak = result.maximum
@@ -83,16 +94,32 @@ def _describe(
     if peak.curvature:
         changes = np.vstack([function(each) - values[0] for each in peak.curvature.perturbations()])
         se = np.linalg.norm(changes, axis=0) / STEP
-    return describe_estimates(values[0], se, values if peak.ties else None, prob, scale)[COLUMNS]
+        if design:
+            se = np.sqrt(design_variance(design, [result.influence_on_parameters(changes / STEP)]))
+    ties = values if peak.ties else None
+    df = design.df if design else np.inf
+    return describe_estimates(values[0], se, ties, prob, scale, df=df)[COLUMNS]
 
 
-def implied_shifts(problem: Problem, change: np.ndarray) -> np.ndarray:
+def _to_design(draws: np.ndarray, by_design: pd.DataFrame, scale: str) -> np.ndarray:
+    """Draws stretched to the width of those 95% intervals."""
+    flat, scales = by_quantity(draws), np.full(draws.shape[-1], scale)
+    ends = on_scales("forward", scales, by_design[["lower", "upper"]].to_numpy())
+    ratios = ratios_to(np.diff(ends)[:, 0] / 2, np.sort(flat), scales)
+    return stretched(flat, np.median(flat, axis=1), ratios, scales).T.reshape(draws.shape)
+
+
+def implied_shifts(problem: Problem, change: np.ndarray, where: Any = None) -> np.ndarray:
     """How far each column's missing values lie, on average, from their MAR prediction.
 
     Only those values differ between the two fits, so it is the `change` in the column's mean
-    divided by their share. Under truncation that share is not the population's.
+    divided by their share, counting those in `where` alone. Under truncation that share is not
+    the population's.
     """
     share = 1 - problem.observed_counts / problem.rows
+    if problem.is_weighted or where is not None:
+        chosen = problem.relative_weights * row_mask(where, problem.table.frame)
+        share = chosen @ np.isnan(problem.table.values) / problem.rows
     return change / np.where((share > 0) & (not problem.truncated.any()), share, np.nan)
 
 

@@ -18,6 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_missing.likelihood.blocks import Blocks, Cells, as_cells, group, stack
+from bayes_missing.likelihood.case_weights import weighted_blocks
 from bayes_missing.likelihood.completion import Completer
 from bayes_missing.likelihood.e_step import NO_LATENT, NO_ROWS, e_step, e_step_rows, e_step_sums
 from bayes_missing.likelihood.ghk import integration_nodes
@@ -122,7 +123,10 @@ class Shifter:
         self.xx, self.ss = np.sum(xx, axis=0) / problem.rows, np.sum(ss, axis=0) / problem.rows
         self.gamma = np.linalg.lstsq(self.xx, np.sum(sx, axis=0).T / problem.rows)[0].T
         self.beta = self._slopes(self._products(moments))[0]
-        self.members: list[Blocks] = [group(stack(*cells)) for cells in zip(*members, strict=True)]
+        grouped = weighted_blocks if problem.is_weighted else group
+        self.members: list[Blocks] = [
+            grouped(stack(*cells)) for cells in zip(*members, strict=True)
+        ]
 
         total, squares, scatters, edges = (
             np.sum(parts, axis=0) for parts in zip(*problem.gather(self._second_pass), strict=True)
@@ -135,10 +139,12 @@ class Shifter:
 
     def _first_pass(self, piece: Problem) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[Cells]]:
         x, shifted = piece.cells.values[:, self.in_z[self.x]], piece.shifted
-        members = [piece.cells.take(rows) for rows in shifted.T]
-        if piece.is_plain:
+        weights = piece.relative_weights
+        members = [piece.cells._replace(weights=weights).take(rows) for rows in shifted.T]
+        if piece.is_plain and not piece.is_weighted:
             members = [as_cells(group(cells)) if len(cells.values) else cells for cells in members]
-        return x.T @ x, shifted.T @ x, shifted.T.astype(float) @ shifted, members
+        by_weight = shifted.T * weights
+        return (x.T * weights) @ x, by_weight @ x, by_weight @ shifted, members
 
     def contributions(self, piece: Problem) -> np.ndarray:
         """Each row's part in γ, E[S ε] and E[S S']."""
@@ -154,13 +160,14 @@ class Shifter:
     def _second_pass(self, piece: Problem) -> tuple[np.ndarray, ...]:
         h, blocks = self.contributions(piece), group(piece.cells, collapse=False)
         model, nodes = self.typical.precision(), integration_nodes(blocks.most_coupled)
+        weighted = h.T * piece.relative_weights
         passes = [
             e_step(*model, blocks.reweighted(weights[blocks.source]), nodes, NO_LATENT, NO_ROWS)
-            for weights in (np.ones(len(h)), *h.T)
+            for weights in (piece.relative_weights, *weighted)
         ]
         scatters = np.array([each.scatter.ravel() for each in passes])
         edges = np.array([each.edge_gradient for each in passes])
-        return h.sum(axis=0), h.T @ h, scatters, edges
+        return weighted.sum(axis=1), weighted @ h, scatters, edges
 
     def _products(self, moments: Moments) -> np.ndarray:
         """E[v v']."""

@@ -8,7 +8,7 @@ import numpy as np
 from bayes_missing.inference.companion import Companion
 from bayes_missing.inference.maximum_likelihood import MaximumLikelihood
 from bayes_missing.inference.own_columns import own_variances
-from bayes_missing.inference.summaries import quantile
+from bayes_missing.inference.summaries import critical_value, quantile
 from bayes_missing.inference.widening import FEW_SHARED_ROWS, Z, is_categorical, own_rows, widening
 from bayes_missing.model.problem import Problem
 from bayes_missing.targets.quantities import Quantities
@@ -37,21 +37,45 @@ def residual_inflation(problem: Problem, quantities: Quantities) -> np.ndarray:
 def stretch_ratios(companion: Companion, quantities: Quantities, ordered: np.ndarray) -> np.ndarray:
     """`ordered` has each quantity's draws in a row, sorted."""
     problem = companion.problem
+    if problem.design:
+        return _to_design(companion.for_design(), quantities, ordered)
     if not (allowed := can_widen(problem, quantities)).any():
         return np.ones(len(ordered))
     if ml := _reliable_ml(companion):
         variances = ml.variances(quantities)
-        ends = np.column_stack([quantile(ordered, 0.025), quantile(ordered, 0.975)])
         slope = on_scales("slope", quantities.scales, ml.at_ties(quantities)[0])
         with np.errstate(all="ignore"):
-            own_width = np.diff(on_scales("forward", quantities.scales, ends))[:, 0] / 2
-            excess = Z * np.sqrt(variances.model) * slope / own_width
+            excess = Z * np.sqrt(variances.model) * slope / half_widths(ordered, quantities.scales)
         excess = np.where(excess > 0, excess.clip(max=MOST_EXCESS), 1.0)
     else:
         variances = own_variances(problem, quantities)
         excess = np.sqrt(residual_inflation(problem, quantities))
     ratios = widening(problem, quantities, variances) * excess
     return np.where(allowed, ratios.clip(1) if problem.spec.robust == "auto" else ratios, 1.0)
+
+
+def half_widths(ordered: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """Of the 95% intervals of sorted draws, each on its own scale."""
+    ends = np.column_stack([quantile(ordered, 0.025), quantile(ordered, 0.975)])
+    with np.errstate(invalid="ignore"):
+        return np.diff(on_scales("forward", scales, ends))[:, 0] / 2
+
+
+def ratios_to(widths: np.ndarray, ordered: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """What gives sorted draws those 95% half-widths, narrower or wider; 1 where there is none."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratios = widths / half_widths(ordered, scales)
+    return np.where(np.isfinite(ratios) & (ratios > 0), ratios, 1.0)
+
+
+def _to_design(ml: MaximumLikelihood, quantities: Quantities, ordered: np.ndarray) -> np.ndarray:
+    """To the width of the design's own interval (compare Williams and Savitsky 2021)."""
+    errors = ml.errors(quantities)
+    slope = on_scales("slope", quantities.scales, errors.at_ties[0])
+    widths = critical_value(0.975, errors.df) * errors.model_se * errors.ratio * slope
+    ratios = ratios_to(widths, ordered, quantities.scales)
+    # A handful of rows can agree by chance, so they are no ground for narrowing.
+    return np.where(own_rows(ml.problem, quantities) < FEW_SHARED_ROWS, ratios.clip(1), ratios)
 
 
 def needs_row_sample(companion: Companion) -> bool:

@@ -60,6 +60,15 @@ def withheld(table: pd.DataFrame, identified: np.ndarray) -> pd.DataFrame:
     )
 
 
+def critical_value(share: float, df: np.ndarray | float) -> np.ndarray | float:
+    """A quantile of Student's t. The usual normal one spares the import of SciPy."""
+    if np.isinf(df).all():
+        return NormalDist().inv_cdf(share)
+    from scipy.special import stdtrit
+
+    return np.asarray(stdtrit(df, share))
+
+
 def describe_estimates(
     estimate: np.ndarray,
     se: np.ndarray,
@@ -67,6 +76,7 @@ def describe_estimates(
     prob: float,
     scales: np.ndarray | str = "plain",
     offset: np.ndarray | float = 0.0,
+    df: np.ndarray | float = np.inf,
 ) -> pd.DataFrame:
     """estimate, se, lower, upper and identified.
 
@@ -79,6 +89,6 @@ def describe_estimates(
     centre, slope = on_scales("forward", scales, value), on_scales("slope", scales, value)
     for name, share in zip(("lower", "upper"), tails(prob), strict=True):
         with np.errstate(invalid="ignore"):
-            end = centre + NormalDist().inv_cdf(share) * se * slope
+            end = centre + critical_value(share, df) * se * slope
         table[name] = on_scales("inverse", scales, end) + offset
     return pd.DataFrame(table | {"identified": identified})

@@ -44,6 +44,7 @@ class Context(NamedTuple):
     table: Table
     types: Types
     covariates: Sequence[Hashable]
+    groups: Mapping[Hashable, np.ndarray] = {}  # the rows of each, in a fit with `group`
 
 
 class Mechanism(Kind):

@@ -34,9 +34,8 @@ class Population:
         """One row for each distinct set of covariates, each row's set, and the sets' shares."""
         if self.q == 1:
             return np.zeros(1, int), np.zeros(0, int), np.ones(1)
-        _, first, which, counts = np.unique(
-            self._design, axis=0, return_index=True, return_inverse=True, return_counts=True
-        )
+        _, first, which = np.unique(self._design, axis=0, return_index=True, return_inverse=True)
+        counts = np.bincount(which, self.problem.row_weights)
         return first, which, counts / counts.sum()
 
     def _shares(self, sets: Parameters) -> np.ndarray:
@@ -68,7 +67,8 @@ class Population:
             return np.empty((self.problem.rows, 0))
         sets, (_, which, sample_shares) = self.typical.flat(), self._distinct
         values, shares = np.concatenate(list(self._by_set(sets)), axis=-1)[0], self._shares(sets)[0]
-        return ((values - shares @ values) * (shares / sample_shares)[:, None])[which]
+        thinning = np.divide(shares, sample_shares, out=np.zeros(len(shares)), where=shares > 0)
+        return ((values - shares @ values) * thinning[:, None])[which]
 
     def _averages(self, sets: Parameters) -> np.ndarray:
         count, parts = len(sets.cov), []
@@ -112,7 +112,7 @@ def blank_moments(problem: Problem) -> Moments:
     """The names, centres and types, with no numbers yet: enough to look a target up."""
     covariates = problem.covariates
     zeros = np.zeros(problem.p + len(covariates.terms))
-    return Moments(
+    blank = Moments(
         names=problem.columns + covariates.terms,
         owners=problem.columns + covariates.owners,
         p=problem.p,
@@ -124,6 +124,7 @@ def blank_moments(problem: Problem) -> Moments:
         threshold=zeros,
         types=problem.types,
     )
+    return replace(blank, groups=dict.fromkeys(problem.group_rows, blank))
 
 
 def thresholds(problem: Problem, sets: Parameters, j: int) -> np.ndarray:

@@ -19,6 +19,7 @@ from bayes_missing.likelihood.blocks import (
     plain_cells,
     stack,
 )
+from bayes_missing.likelihood.case_weights import weighted_blocks
 from bayes_missing.likelihood.pair_sums import pair_sums
 from bayes_missing.likelihood.structure import Structure
 from bayes_missing.model.column_type import ColumnType, Intervals, Types, type_of
@@ -29,7 +30,9 @@ from bayes_missing.model.prior import Scales
 from bayes_missing.model.spec import Spec
 from bayes_missing.runtime.seeds import digest
 from bayes_missing.table.covariates import DesignMatrix, no_design
+from bayes_missing.table.grouping import rows_by_group
 from bayes_missing.table.row_masks import row_mask
+from bayes_missing.table.sampling_design import SamplingDesign
 from bayes_missing.table.shape import Shape
 from bayes_missing.table.table import Table
 
@@ -93,7 +96,36 @@ class Problem:
     @property
     def n(self) -> int:
         """The rows that carry information."""
+        if self.is_weighted:
+            return int(np.count_nonzero(_informative(self.weighted(self.cells)).weights))
         return round(self.blocks.counts.clip(0).sum())
+
+    @property
+    def design(self) -> SamplingDesign | None:
+        return self.table.design
+
+    @property
+    def is_weighted(self) -> bool:
+        return self.design is not None and self.design.is_weighted
+
+    @property
+    def row_weights(self) -> np.ndarray:
+        """The power of each row's likelihood. `cells` and `recorded` count every row once."""
+        return self.design.row_weights if self.design else np.ones(self.rows)
+
+    @cached_property
+    def relative_weights(self) -> np.ndarray:
+        """The weights with a mean of 1, for averages over the rows."""
+        return self.row_weights / self.row_weights.mean()
+
+    def weighted(self, cells: Cells) -> Cells:
+        """Cells of all the rows, under their weights."""
+        return cells._replace(weights=self.row_weights)
+
+    @cached_property
+    def group_rows(self) -> dict[Hashable, np.ndarray]:
+        """The positions of each group's rows. Empty without `group`."""
+        return {} if self.spec.group is None else rows_by_group(self.table.frame, self.spec.group)
 
     @property
     def is_plain(self) -> bool:
@@ -303,15 +335,16 @@ class Problem:
     @cached_property
     def blocks(self) -> Blocks:
         """The rows as the likelihood reads them."""
-        if self.is_plain:
+        if self.is_plain and not self.is_weighted:
             return self.recorded
-        cells = _informative(self.cells)
+        cells = _informative(self.weighted(self.cells))
         if self.truncated.any():
-            _, first, counts = np.unique(
-                self.admission.values, axis=0, return_index=True, return_counts=True
+            _, first, which = np.unique(
+                self.admission.values, axis=0, return_index=True, return_inverse=True
             )
-            cells = stack(cells, self.admission.take(first)._replace(weights=-1.0 * counts))
-        return group(cells)
+            counts = np.bincount(which, self.row_weights)
+            cells = stack(cells, self.admission.take(first)._replace(weights=-counts))
+        return weighted_blocks(cells) if self.is_weighted else group(cells)
 
 
 def _in_list[T](function: Callable[[Problem], T], piece: Problem) -> list[T]:

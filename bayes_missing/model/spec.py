@@ -10,6 +10,8 @@ from bayes_missing.model.prior import CovariancePrior
 
 type Robust = Literal["auto"] | bool
 
+ROW_ROLES = ("group", "weights", "cluster", "strata")
+
 
 @dataclass(frozen=True, eq=False)
 class Spec:
@@ -21,11 +23,29 @@ class Spec:
     mechanisms: tuple[Mechanism, ...]  # the departures from MAR
     prior: CovariancePrior
     robust: Robust
+    group: Hashable | None = None
+    weights: Hashable | None = None
+    cluster: Hashable | None = None
+    strata: Hashable | None = None
+
+    @property
+    def row_roles(self) -> dict[str, Hashable]:
+        """The columns that say how the rows were sampled or are grouped, by their argument."""
+        named = {role: getattr(self, role) for role in ROW_ROLES}
+        return {role: name for role, name in named.items() if name is not None}
+
+    @property
+    def has_design(self) -> bool:
+        return bool(self.row_roles.keys() - {"group"})
 
     @property
     def unmodelled(self) -> tuple[Hashable, ...]:
         """The columns that have a role other than being modelled."""
-        return (*self.covariates, *(name for each in self.mechanisms for name in each.unmodelled))
+        return (
+            *self.covariates,
+            *self.row_roles.values(),
+            *(name for each in self.mechanisms for name in each.unmodelled),
+        )
 
     @property
     def needs_pymc(self) -> bool:
@@ -41,4 +61,5 @@ class Spec:
             "mechanism": list(self.mechanisms),
             "prior": self.prior,
             "robust": self.robust,
+            **self.row_roles,
         }

@@ -13,6 +13,7 @@ from bayes_missing.model.problem import Problem, fingerprint, recorded_blocks
 from bayes_missing.model.spec import Spec
 from bayes_missing.preparation.mechanisms import resolve_mechanisms
 from bayes_missing.table.covariates import DesignMatrix, design
+from bayes_missing.table.grouping import rows_by_group
 from bayes_missing.table.recoding import two_values, with_used_levels
 from bayes_missing.table.shape import shape_of
 from bayes_missing.table.table import Table
@@ -38,7 +39,8 @@ def assemble(table: Table, spec: Spec) -> Problem:
         "Covariates must be complete: model it instead, by moving it to `columns` (with "
         "bm.Binary() or bm.Ordinal() if it has categories).",
     )
-    mechanisms = resolve_mechanisms(spec.mechanisms, Context(table, types, spec.covariates))
+    groups = {} if spec.group is None else rows_by_group(table.frame, spec.group)
+    mechanisms = resolve_mechanisms(spec.mechanisms, Context(table, types, spec.covariates, groups))
 
     seen = [column[~np.isnan(column)] for column in table.values.T.copy()]
     shape = shape_of(seen)

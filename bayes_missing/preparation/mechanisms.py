@@ -23,9 +23,10 @@ def resolve_mechanisms(given: Sequence[Mechanism], context: Context) -> tuple[Me
     offsets = offsets_of(resolved)
     masks = [row_mask(each.where, table.frame) for each in offsets]
     require_disjoint(offsets, table.columns, overlaps(masks, is_gap))
-    explained = [name for each in resolved for name in each.columns]
-    for each in resolved:
-        shared = [name for name in each.columns if explained.count(name) > 1]
+    for k, each in enumerate(resolved):
+        others = resolved[:k] + resolved[k + 1 :]
+        rivals = [other for other in others if _meet(each, other, table.frame)]
+        shared = [name for other in rivals for name in other.columns if name in each.columns]
         if shared and each.offset() is None:
             raise DataError(
                 f"Column {shared[0]!r} has a {type(each).__name__} and another mechanism, but each "
@@ -42,6 +43,12 @@ def resolve_mechanisms(given: Sequence[Mechanism], context: Context) -> tuple[Me
             "PyMC. Fit them apart and use bm.compare_fits."
         )
     return resolved
+
+
+def _meet(first: Mechanism, second: Mechanism, frame: pd.DataFrame) -> bool:
+    """Whether two mechanisms act on some of the same rows."""
+    a, b = (row_mask(getattr(each, "where", None), frame) for each in (first, second))
+    return bool((a & b).any())
 
 
 def require_gaps(

@@ -8,6 +8,7 @@ from bayes_missing.model.problem import Problem
 from bayes_missing.model.spec import Spec
 from bayes_missing.model.streamed import Streamed, needs_rows, with_rows
 from bayes_missing.preparation.assemble import assemble
+from bayes_missing.preparation.row_roles import with_row_roles
 from bayes_missing.preparation.stream import stream
 from bayes_missing.table.checks import check
 from bayes_missing.table.table import Data
@@ -18,7 +19,9 @@ def prepare(data: Data, spec: Spec) -> Problem:
     offsets = [each.offset() for each in spec.mechanisms]
     streams = all(offset is not None and is_rule(offset.where) for offset in offsets)
     is_typed = bool(spec.types or spec.covariates)
-    if source := source_of(data, wants_rows=is_typed or not streams):
+    if source := source_of(data, wants_rows=is_typed or bool(spec.row_roles) or not streams):
+        if spec.row_roles:
+            needs_rows(f"A fit with `{next(iter(spec.row_roles))}`")
         if is_typed:
             needs_rows("A fit with `types` or `covariates`")
         return stream(source, spec)
@@ -27,7 +30,7 @@ def prepare(data: Data, spec: Spec) -> Problem:
     table = check(data, spec.columns, discrete=discrete, bounds=bounds, set_aside=spec.unmodelled)
     if spec.mechanisms:
         require_settled_blanks(table.notes)
-    return assemble(table, spec)
+    return assemble(with_row_roles(table, spec), spec)
 
 
 def prepare_again(problem: Problem, spec: Spec) -> Problem:

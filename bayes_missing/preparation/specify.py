@@ -21,12 +21,18 @@ def specify(
     types: Types | None = None,
     covariates: Sequence[Hashable] | None = None,
     prior: CovariancePrior | None = None,
+    group: Hashable | None = None,
+    weights: Hashable | None = None,
+    cluster: Hashable | None = None,
+    strata: Hashable | None = None,
     robust: Robust = "auto",
 ) -> Spec:
     if not isinstance(prior, CovariancePrior | None):
         raise DataError(f"`prior` must be a bm.MarginalLKJ(...) or bm.Prior(...), not {prior!r}.")
     if not (isinstance(robust, bool) or (isinstance(robust, str) and robust == "auto")):
         raise DataError(f'`robust` must be "auto", True or False, not {robust!r}.')
+    roles = {"group": group, "weights": weights, "cluster": cluster, "strata": strata}
+    _require_row_roles(roles, robust)
     return Spec(
         columns=columns,
         types=_as_types(types),
@@ -34,7 +40,25 @@ def specify(
         mechanisms=as_mechanisms(mechanism),
         prior=MarginalLKJ() if prior is None else prior,
         robust=robust,
+        group=group,
+        weights=weights,
+        cluster=cluster,
+        strata=strata,
     )
+
+
+def _require_row_roles(roles: Mapping[str, Any], robust: Robust) -> None:
+    given = [role for role, name in roles.items() if name is not None]
+    if odd := [role for role in given if not isinstance(roles[role], Hashable)]:
+        raise DataError(
+            f"`{odd[0]}` takes the name of one column, not a {type(roles[odd[0]]).__name__}. Put "
+            "its values in a column of the table."
+        )
+    if not robust and (design := [role for role in given if role != "group"]):
+        raise DataError(
+            f"`robust=False` gives the errors of a simple random sample, which `{design[0]}` says "
+            "that this is not. Leave `robust` out."
+        )
 
 
 def as_mechanisms(mechanism: Mechanisms) -> tuple[Mechanism, ...]:

@@ -15,6 +15,7 @@ from bayes_missing.model.problem import fingerprint
 from bayes_missing.model.spec import Spec
 from bayes_missing.model.streamed import Outline, Reader, Streamed, needs_rows, with_rows
 from bayes_missing.preparation.mechanisms import require_disjoint, require_gaps
+from bayes_missing.preparation.row_roles import undeclared_roles
 from bayes_missing.table import checks, choice, missing_codes, outliers, row_masks
 from bayes_missing.table.conversion import is_discrete
 from bayes_missing.table.covariates import no_design
@@ -43,6 +44,7 @@ def stream(source: Source, spec: Spec, *, estimable: bool = True) -> Streamed:
     if shifts:
         require_settled_blanks(notes)
     notes += require_one_copy(head, is_whole=total.rows == len(head))
+    notes += undeclared_roles(head, names, spec)
     if spec.columns is None and total.rows > len(head):
         left_out += choice.doubts_of_head(head, names)
     notes += left_out + _check_columns(names, total, estimable)

@@ -8,12 +8,19 @@ from bayes_missing.model.mechanism import equations_of
 from bayes_missing.model.prior import SELECTION_SCALE
 from bayes_missing.present.numbers import format_percent
 from bayes_missing.present.results import Fit, Patterns, Sensitivity
-from bayes_missing.present.sentences import describe_mechanism, describe_types, describe_widening
+from bayes_missing.present.sentences import (
+    describe_groups,
+    describe_mechanism,
+    describe_types,
+    describe_widening,
+)
 from bayes_missing.wording import counted, joined
 
 
 def methods_paragraph(fit: Fit, gaps: Patterns, sweeps: Sequence[Sensitivity]) -> str:
     sentences = [describe_amounts(gaps), describe_model(fit)]
+    if fit.groups:
+        sentences.append(describe_groups(fit))
     if fit.types or fit.covariates:
         sentences.append(describe_types(fit))
     if not isinstance(fit.mechanism[0], MAR):
@@ -87,6 +94,12 @@ def describe_priors(fit: Fit) -> str:
 def _intervals(fit: Fit) -> str:
     if not fit.robust:
         return "They rest on the normal model alone."
+    if fit.design:
+        weighted = "Each row's likelihood was raised to its sampling weight. "
+        return (
+            f"{weighted if fit.design.is_weighted else ''}Each interval was rescaled to the "
+            f"linearisation variance of the sampling design ({fit.design.describe()})."
+        )
     rule = "rescaled to" if fit.robust is True else "widened, where needed, to"
     return (
         f"Each was {rule} a sandwich estimate of the sampling variance, which does not assume "

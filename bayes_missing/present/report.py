@@ -117,6 +117,7 @@ def _warnings(fit: Fit, sweeps: list[Sensitivity]) -> list[str]:
     """Each warning once. One about the data may quote cells, which stay out of the page."""
     names = [*fit.columns, *fit.covariates, *(fit.data.columns if fit.has_rows else ())]
     levels = [level for kind in fit.types.values() for level in getattr(kind, "levels", None) or ()]
+    levels += fit.groups
     texts = [
         without_cells(str(note), [*names, *levels]) if isinstance(note, DataWarning) else str(note)
         for result in (fit, *sweeps)

@@ -12,7 +12,7 @@ from bayes_missing.model.mechanism import Mechanism
 from bayes_missing.model.prior import CovariancePrior
 from bayes_missing.present.numbers import format_together, rounded_by_error
 from bayes_missing.present.results import Result, Sensitivity
-from bayes_missing.wording import distance_from_mar, format_given, joined
+from bayes_missing.wording import counted, distance_from_mar, format_given, joined
 
 _STATES = {"above": "lies above", "below": "lies below", "includes": "includes"}
 
@@ -31,6 +31,11 @@ def describe_widening(result: Result) -> str:
     if not result.robust:
         return "The normal model's own, with no allowance for the shape of the data."
     ratios = result.widening
+    if result.design:
+        return (
+            f"From the sampling design ({result.design.describe()}): {ratios.min():.2f} to "
+            f"{ratios.max():.2f} times as wide as for a simple random sample."
+        )
     if result.robust is True:
         return (
             f"From the sandwich: {ratios.min():.2f} to {ratios.max():.2f} times as wide as the "
@@ -42,6 +47,16 @@ def describe_widening(result: Result) -> str:
     most = joined(f"{label} by {ratio - 1:.0%}" for label, ratio in wider.iloc[:3].items())
     rest = f", and the others by up to {wider.iloc[3] - 1:.0%}" if len(wider) > 3 else ""
     return f"{len(wider)} of {len(ratios)} were widened for the shape of the data: {most}{rest}."
+
+
+def describe_groups(result: Result) -> str:
+    sizes = joined(
+        f"{label} ({counted(each.n_rows, 'row')})" for label, each in result.groups.items()
+    )
+    return (
+        f"Each level of {result.spec.group} has its own means and covariances: {sizes}. Where no "
+        "group is named, results describe everyone."
+    )
 
 
 def describe_mechanism(mechanism: Mechanism | Sequence[Mechanism], types: Types) -> str:

@@ -4,6 +4,7 @@ Restoring makes no decision again, so a later change to the input rules cannot a
 """
 
 from collections.abc import Hashable, Iterable
+from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from bayes_missing.model.spec import Spec
 from bayes_missing.model.streamed import Outline, Streamed
 from bayes_missing.storage.migrations import Record
 from bayes_missing.table.covariates import DesignMatrix, no_design
+from bayes_missing.table.sampling_design import SamplingDesign
 from bayes_missing.table.table import Table
 
 _WARNINGS: dict[str, type[errors.Caution]] = {
@@ -69,6 +71,7 @@ def store_problem(problem: Problem, *, other_columns: bool, with_sample: bool) -
         "levels": [[name, levels] for name, levels in table.levels.items()],
         "covariates": _store_design(problem.covariates),
         "selectors": _store_design(problem.selectors),
+        "sampling_design": table.design and asdict(table.design),
     }
 
 
@@ -100,8 +103,11 @@ def restore_problem(stored: Record) -> Problem:
         ]
     )
     levels = {name: tuple(each) for name, each in stored["levels"]}
+    design = stored.get("sampling_design")
     return Problem(
-        table=Table(frame, columns, values, levels, notes),
+        table=Table(
+            frame, columns, values, levels, notes, design=design and SamplingDesign(**design)
+        ),
         covariates=covariates,
         selectors=DesignMatrix(**stored["selectors"]),
         recorded=recorded_blocks(values, stored["centre"], stored["scale"], covariates),
@@ -116,6 +122,7 @@ def _store_spec(spec: Spec) -> Record:
         "mechanisms": list(map(registry.store, spec.mechanisms)),
         "prior": registry.store(spec.prior),
         "robust": spec.robust,
+        "row_roles": spec.row_roles,
     }
 
 
@@ -127,6 +134,7 @@ def _restore_spec(stored: Record, columns: tuple[Hashable, ...]) -> Spec:
         mechanisms=tuple(registry.restore(Mechanism, each) for each in stored["mechanisms"]),
         prior=registry.restore(CovariancePrior, stored["prior"]),
         robust=stored["robust"],
+        **stored.get("row_roles", {}),
     )
 
 

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from xarray import DataTree
 
 from bayes_missing import __version__
+from bayes_missing.groups.posterior import GroupedPosterior
 from bayes_missing.inference.posterior import Posterior
 from bayes_missing.inference.stretching import needs_row_sample
-from bayes_missing.storage import codec, container, draws, inputs
+from bayes_missing.storage import codec, container, draws, groups, inputs
 from bayes_missing.storage.migrations import migrated
 
 
@@ -29,7 +30,9 @@ def write(path: Path, saved: Saved, *, other_columns: bool) -> None:
         "problem": inputs.store_problem(
             problem, other_columns=other_columns, with_sample=with_sample
         ),
-        "posterior": draws.store_posterior(posterior),
+        "posterior": groups.store_groups(posterior)
+        if isinstance(posterior, GroupedPosterior)
+        else draws.store_posterior(posterior),
         "fiml": draws.store_fiml(posterior),
         "warnings": inputs.store_warnings(saved.warnings),
     }
@@ -40,5 +43,9 @@ def read(path: Path) -> Saved:
     version, idata, metadata, heap = container.read(path)
     stored = migrated(codec.decode(metadata, heap), version)
     problem = inputs.restore_problem(stored["problem"])
-    posterior = draws.restore_posterior(problem, stored["posterior"], stored["fiml"])
+    posterior: Posterior
+    if problem.group_rows:
+        posterior = groups.restore_groups(problem, stored["posterior"])
+    else:
+        posterior = draws.restore_posterior(problem, stored["posterior"], stored["fiml"])
     return Saved(posterior, inputs.restore_warnings(stored["warnings"]), idata)

@@ -41,6 +41,7 @@ class Basis(NamedTuple):
             "column types": types == dict(fit.spec.types),
             "data": self.rows == fit.rows and all(same_values),
             "covariates": set(self.spec.covariates) == set(fit.spec.covariates),
+            "groups or sampling design": self.spec.row_roles == fit.spec.row_roles,
             "prior": self.spec.prior == fit.spec.prior,
             "`robust`": self.spec.robust == fit.spec.robust,
             "other mechanisms": others(self.spec) == others(fit.spec),

@@ -13,9 +13,10 @@ import pandas as pd
 from bayes_missing.arguments import tails
 from bayes_missing.bayes.ess_and_rhat import ess_and_rhat
 from bayes_missing.bayes.settings import Sampler
+from bayes_missing.groups.posterior import sample_any
 from bayes_missing.inference.maximum_likelihood import MaximumLikelihood
 from bayes_missing.inference.moment_draws import MomentDraws, describe_margins
-from bayes_missing.inference.posterior import Posterior, posterior
+from bayes_missing.inference.posterior import Posterior
 from bayes_missing.inference.protocol import COLUMNS
 from bayes_missing.inference.summaries import quantile
 from bayes_missing.ml.exploration import Exploration
@@ -59,7 +60,7 @@ class Sweep:
 
     @cached_property
     def at_mar(self) -> Posterior:
-        return posterior(self._problem_at(self.origin), self.exploration, self.sampler, self.seed)
+        return sample_any(self._problem_at(self.origin), self.exploration, self.sampler, self.seed)
 
     @cached_property
     def _quantities(self) -> Quantities:
@@ -105,7 +106,9 @@ class Sweep:
             self._keep(self.origin, self.at_mar)
         if not wanted:
             return
-        job = partial(posterior, exploration=self.exploration, sampler=self.sampler, seed=self.seed)
+        job = partial(
+            sample_any, exploration=self.exploration, sampler=self.sampler, seed=self.seed
+        )
         fits = (executor.map if executor else map)(job, map(self._problem_at, wanted))
         with progress("Fitting along the grid", len(wanted)) as advance:
             for point, fit in zip(wanted, fits, strict=True):

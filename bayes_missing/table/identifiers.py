@@ -11,6 +11,10 @@ _LABEL = re.compile(
     rf"({_PERSON})( ?id)?|({_PERSON}|case|record|row|obs|serial) ?(no|nr|num|number|names?)"
     r"|unnamed 0|level 0|[psu]id|seqn|番号|"
 )
+_PERSON_LABEL = re.compile(
+    rf"({_PERSON})( ?(id|no|nr|num|number|code))?|(sub|case|user|pat|child|worker|employee) ?id"
+    r"|[psu]?id|uuid|usubjid|seqn"
+)
 # These also name measurements, so they mark an identifier only if its values rise. X is R's.
 _COUNTER = re.compile(r"(?i:case|record|row|obs|serial|index|no\.?|nr\.?)|X|\.\.\.1")
 _QUANTITY = re.compile(
@@ -18,14 +22,19 @@ _QUANTITY = re.compile(
 )
 
 
-def _words(name: Hashable) -> str:
+def words(name: Hashable) -> str:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name))
     return " ".join(re.findall(r"[^\W_]+", spaced.lower()))
 
 
 def is_named_as_identifier(name: Hashable) -> bool:
     """Whether the name is like `id`, `subjectID` or `case_no`."""
-    return bool(_ID.fullmatch(_words(name)) or _LABEL.fullmatch(_words(name)))
+    return bool(_ID.fullmatch(words(name)) or _LABEL.fullmatch(words(name)))
+
+
+def is_named_as_person(name: Hashable) -> bool:
+    """Whether the name is a person's identifier, such as `id`, `subject` or `patient_no`."""
+    return bool(_PERSON_LABEL.fullmatch(words(name)))
 
 
 def is_identifier(name: Hashable, values: np.ndarray) -> bool:
@@ -41,10 +50,10 @@ def is_identifier(name: Hashable, values: np.ndarray) -> bool:
     if counter:
         return bool((steps > 0).all())
     if not named:
-        return len(values) >= 20 and bool((steps == 1).all()) and not _QUANTITY.search(_words(name))
+        return len(values) >= 20 and bool((steps == 1).all()) and not _QUANTITY.search(words(name))
     distinct = len(np.unique(values))
     in_blocks = distinct > 10 and bool((steps >= 0).all())  # several rows for each person
-    return _words(name) == "id" or distinct > 0.95 * len(values) or in_blocks
+    return words(name) == "id" or distinct > 0.95 * len(values) or in_blocks
 
 
 def is_undecided(name: Hashable, values: np.ndarray) -> bool:
@@ -57,4 +66,4 @@ def is_undecided(name: Hashable, values: np.ndarray) -> bool:
     steps = np.diff(values)
     if _COUNTER.fullmatch(str(name)):
         return bool((steps > 0).all())
-    return bool((steps == 1).all()) and not _QUANTITY.search(_words(name))
+    return bool((steps == 1).all()) and not _QUANTITY.search(words(name))

@@ -11,6 +11,7 @@ import pandas as pd
 
 from bayes_missing.errors import DataError
 from bayes_missing.files.sources import Scan, source_of
+from bayes_missing.table.sampling_design import SamplingDesign
 
 if TYPE_CHECKING:
     from dask.dataframe import DataFrame as DaskFrame
@@ -36,6 +37,7 @@ class Table:
         Not yet issued.
     source : Path or None
         The file that was read, which no output may overwrite.
+    design : SamplingDesign or None
     """
 
     frame: pd.DataFrame
@@ -44,6 +46,7 @@ class Table:
     levels: dict[Hashable, tuple[Hashable, ...]]
     notes: tuple[Warning, ...]
     source: Path | None = None
+    design: SamplingDesign | None = None
 
     @property
     def rows(self) -> int:

@@ -248,7 +248,7 @@ class Arithmetic(Target):
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
-        sides = {
+        sides: dict[str, Any] = {
             name: restore(Target, record[name])  # type: ignore[type-abstract]
             for name in ("left", "right")
             if isinstance(record[name], dict)

@@ -1,7 +1,7 @@
 """`Selection`: the chance that a value is observed depends on the value."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from bayes_missing.model.column_type import Types, type_of
 from bayes_missing.model.mechanism import Context, Equation, Mechanism, read_value, settle_value
 from bayes_missing.model.normal import Normal
 from bayes_missing.registry import Flag, register
+from bayes_missing.table.row_masks import name_rows, row_mask
 from bayes_missing.table.typed import Names
 from bayes_missing.wording import format_given, joined, listed, require_columns
 
@@ -34,12 +35,19 @@ class Selection(Mechanism):
         Modelled columns or covariates in the equation. By default all the others, if complete.
     instruments : list, optional
         Complete columns that affect selection only, as in Heckman's model.
+    where : boolean Series or array, or a function that returns one, optional
+        In a fit with `group`, the rows of the groups that it acts on, such as ``df["arm"] == 1``.
+        By default all. Each group has an equation, and an m and s, of its own.
+    group : str, optional
+        What to call those rows in results. A `where` such as that above names itself.
     """
 
     column: Hashable
     slope: float | Normal | Literal["free"] | Sequence[float] | None = None
     predictors: Sequence[Hashable] | None = None
     instruments: Sequence[Hashable] = ()
+    where: Any = field(default=None, repr=False, compare=False)
+    group: str | None = field(default=None, repr=False)
 
     key = "selection"
     parameter = "slope"
@@ -55,6 +63,7 @@ class Selection(Mechanism):
             "A,B",
             "One per --selection: columns that affect selection only, or none.",
         ),
+        Flag("selection_where", "A=X", "One per --selection: its levels of --group, or all."),
     )
 
     def __post_init__(self) -> None:
@@ -72,6 +81,29 @@ class Selection(Mechanism):
         return tuple(self.instruments)
 
     def resolve(self, context: Context) -> Self:
+        return self._with_rows(context)._with_predictors(context)
+
+    def _with_rows(self, context: Context) -> Self:
+        table = context.table
+        rows = row_mask(self.where, table.frame)
+        if rows.all():
+            return replace(self, where=None, group=None)
+        is_whole = (rows[own].all() == rows[own].any() for own in context.groups.values())
+        if not (context.groups and all(is_whole)):
+            raise DataError(
+                f"The `where` of Selection({self.column!r}) must choose whole groups of a fit with "
+                "`group`, since each has its own model. For any other rows, use a bm.Shift."
+            )
+        if not np.isnan(table.values[rows, table.columns.index(self.column)]).any():
+            raise DataError(
+                f"Column {self.column!r} has no missing values in the {rows.sum()} rows of "
+                "`where`, so the selection has nothing to act on."
+            )
+        chosen = joined(label for label, own in context.groups.items() if rows[own[0]])
+        label = self.group or name_rows(self.where, rows, table.frame) or f"the group is {chosen}"
+        return replace(self, where=rows, group=label)
+
+    def _with_predictors(self, context: Context) -> Self:
         table, name = context.table, self.column
         others = [other for other in (*table.columns, *context.covariates) if other != name]
         if modelled := [each for each in self.instruments if each in (name, *others)]:
@@ -104,8 +136,8 @@ class Selection(Mechanism):
     def describe(self, types: Types) -> str:
         also = "the other columns" if self.predictors is None else joined(self.predictors)
         text = (
-            f"Selection (probit): the chance that {self.column} is observed depends on "
-            f"{self.column} itself, with {self.describe_value()} per {self._unit(types)}"
+            f"Selection (probit): the chance that {self.column} is observed{self._scope} "
+            f"depends on {self.column} itself, with {self.describe_value()} per {self._unit(types)}"
         )
         if also:
             text += f", and on {also}"
@@ -114,27 +146,36 @@ class Selection(Mechanism):
         return f"{text}. Under a negative slope, high values tend to go missing."
 
     def describe_range(self, span: str, types: Types, rank: str) -> str:
-        return f"selection slopes of {span} per {self._unit(types)} of {self.column}"
+        return f"selection slopes of {span} per {self._unit(types)} of {self.column}{self._scope}"
 
     def describe_point(self, value: float, types: Types, rank: str) -> str:
         slope = format_given(value)
-        return f"the selection slope is {slope} per {self._unit(types)} of {self.column}"
+        return (
+            f"the selection slope is {slope} per {self._unit(types)} of {self.column}{self._scope}"
+        )
 
     def describe_axis(self, types: Types, rank: str) -> tuple[str, str]:
         return (
-            f"Selection slope of {self.column}, per {self._unit(types)}",
+            f"Selection slope of {self.column}{self._scope}, per {self._unit(types)}",
             "(negative: high values go missing)",
         )
+
+    @property
+    def _scope(self) -> str:
+        return f" where {self.group}" if self.group else ""
 
     def _unit(self, types: Types) -> str:
         return "latent SD" if type_of(types, self.column).is_discrete else "observed SD"
 
     @classmethod
     def from_cli(cls, names: Names, *texts: Any) -> Self:
-        column, slope, predictors, instruments = texts
+        column, slope, predictors, instruments, where = texts
+        group = None if where == "all" else where
         return cls(
             names.one(column),
             slope if slope == "free" else read_value(slope, cls.flags[1]),
             names.chosen(predictors),
             names.chosen(instruments) or (),
+            None if group is None else names.rule(group),
+            group,
         )

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+from bayes_missing.errors import DataError
 from bayes_missing.model.column_type import Types, type_of
 from bayes_missing.model.mechanism import Context, Mechanism, Offset, read_value, settle_value
 from bayes_missing.model.normal import Normal
@@ -58,6 +59,13 @@ class Shift(Mechanism):
 
     def resolve(self, context: Context) -> Self:
         frame = context.table.frame
+        is_level = self.group is not None and str(self.group) in map(str, context.groups)
+        if is_level and self.where is None:
+            raise DataError(
+                f"A Shift's `group` is only a label, so `group={self.group!r}` would move the gaps "
+                "of every group. Choose the rows with `where`, as in "
+                f"`where=df[...] == {self.group!r}`."
+            )
         rows = row_mask(self.where, frame)
         return replace(self, where=rows, group=self.group or name_rows(self.where, rows, frame))
 

@@ -64,6 +64,8 @@ def obstacle(problem: Problem) -> str | None:
     structure = problem.structure
     if reason := nuts.obstacle(problem):
         return reason
+    if problem.is_weighted:
+        return "sampling weights"
     if problem.truncated.any():
         return "a truncated column"
     if structure.slope_sd.any():

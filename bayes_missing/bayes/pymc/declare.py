@@ -62,7 +62,7 @@ def declare(problem: Problem, *, latent: bool) -> Symbolic:
             )
             pm.Potential("truncation", -admitted)
     else:
-        count = count_latent(problem.blocks)
+        count = 0 if problem.is_weighted else count_latent(problem.blocks)  # else by quadrature
         numbers = pm.Normal("integration", shape=count) if count else nothing
         pm.Potential(
             "observed", observed_loglik(precision, log_root_det, edges, numbers, problem.blocks)

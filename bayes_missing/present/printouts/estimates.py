@@ -59,7 +59,10 @@ def _opening(title: str, result: Result) -> Iterator[Block]:
     missing = result.n_rows - result.n_observed.to_numpy()
     yield Heading(f"{title}: {amounts(result.n_rows, missing)}")
     if result.n < result.n_rows:
-        yield fact("Rows", f"{result.n:,} inform the fit; the others have nothing observed.")
+        lack = "nothing observed, or no weight" if result.design else "nothing observed"
+        yield fact("Rows", f"{result.n:,} inform the fit; the others have {lack}.")
+    if result.groups:
+        yield fact("Groups", sentences.describe_groups(result))
     yield fact("Mechanism", sentences.describe_mechanism(result.mechanism, result.types))
     yield fact("Types", sentences.describe_types(result))
     yield fact("Intervals", sentences.describe_widening(result))
@@ -69,7 +72,7 @@ def _closing(result: Result, prob: float) -> Iterator[Block]:
     yield Paragraph("n: rows observed. fmi: fraction of missing information.")
     if len(selection := result.selection_summary(prob, shift=False)):
         yield Heading(f"Selection, with {interval_name(prob)}s")
-        yield selection.rename_axis(None)
+        yield selection.rename_axis([None] * selection.index.nlevels)
         yield Paragraph(
             "rho: Heckman's correlation of the two equations' errors. The result's .selection "
             "(--table selection at the command line) refits under MAR to add the shift: how far "

@@ -12,7 +12,7 @@ from bayes_missing.present.results import (
     Sensitivity,
 )
 from bayes_missing.present.sentences import interval_name
-from bayes_missing.wording import format_given
+from bayes_missing.wording import format_given, joined
 
 SHIFT_MEANING = (
     "shift: how far the slope puts the missing values from their MAR prediction (not from the "
@@ -28,7 +28,14 @@ def sensitivity_printout(sens: Sensitivity) -> Iterator[Block]:
         yield fact(axis.capitalize(), sentences.describe_mechanism(each, sens.types))
     if sens.fixed:
         yield fact("Fixed", sentences.describe_mechanism(sens.fixed, sens.types))
-    if sens.widening >= 1.005:
+    if roles := sens.row_roles:
+        yield fact(
+            "Rows",
+            f"Fitted with {joined(f'{name} as the {role}' for role, name in roles.items())}.",
+        )
+    if roles.keys() - {"group"}:
+        yield fact("Intervals", "From the sampling design.")
+    elif sens.widening >= 1.005:
         wider = f"Widened for the shape of the data, by {sens.widening - 1:.0%} under MAR."
         yield fact("Intervals", wider)
     if sens.captions.variance:

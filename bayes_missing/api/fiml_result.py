@@ -1,0 +1,98 @@
+"""`FIML`: a maximum-likelihood fit, and its tables."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from bayes_missing.api.result import Result
+from bayes_missing.inference.maximum_likelihood import MaximumLikelihood
+from bayes_missing.inference.summaries import is_determined
+from bayes_missing.model.labels import column_index
+from bayes_missing.targets.quantities import covariances
+from bayes_missing.targets.target import Target
+
+if TYPE_CHECKING:
+    from bayes_missing.present.blocks import Block
+
+
+class FIML(Result[MaximumLikelihood]):
+    """A maximum-likelihood fit, as `fiml` returns it.
+
+    Variances have the divisor n. A number that the data do not determine is NaN.
+
+    Attributes
+    ----------
+    warnings : tuple of Warning
+    """
+
+    @property
+    def _errors(self) -> np.ndarray:
+        return self.estimates()["se"].to_numpy()
+
+    @property
+    def mean(self) -> pd.Series:
+        """The mean of each column."""
+        return self._by_column(self._core.point_estimates(), "means", "mean")
+
+    @property
+    def mean_se(self) -> pd.Series:
+        """Standard errors of the means."""
+        return self._by_column(self._errors, "means", "mean_se")
+
+    @property
+    def sd(self) -> pd.Series:
+        """The SD of each column."""
+        return self._by_column(self._core.point_estimates(), "sds", "sd")
+
+    @property
+    def sd_se(self) -> pd.Series:
+        """Standard errors of the SDs."""
+        return self._by_column(self._errors, "sds", "sd_se")
+
+    @property
+    def corr(self) -> pd.DataFrame:
+        """The correlation matrix."""
+        return self._by_pair(self._core.point_estimates(), 1.0)
+
+    @property
+    def corr_se(self) -> pd.DataFrame:
+        """Standard errors of the correlations, on their own scale."""
+        return self._by_pair(self._errors, 0.0)
+
+    @property
+    def cov(self) -> pd.DataFrame:
+        """The covariance matrix; for a binary or ordinal column, that of its latent variable."""
+        p, names = len(self.columns), column_index(self.columns)
+        ties = self._core.at_ties(covariances(p))
+        variance = ties[0, :: p + 1]
+        known = is_determined(ties, np.sqrt(np.outer(variance, variance).ravel() / self.n))
+        return pd.DataFrame(np.where(known, ties[0], np.nan).reshape(p, p), names, names)
+
+    @property
+    def loglik(self) -> float:
+        """The observed-data log-likelihood in the data's units, given any covariates."""
+        return self._core.loglik
+
+    @property
+    def converged(self) -> bool:
+        """Whether the maximum is an interior one. Where there is none at all, `fiml` raises."""
+        return self._core.is_interior
+
+    def summary(self, prob: float = 0.95) -> pd.DataFrame:
+        """A row per mean, SD and correlation: estimate, se, lower, upper, fmi, identified, type.
+
+        Intervals are symmetric in Fisher's z for correlations and in the log for SDs. `fmi` is the
+        fraction of missing information.
+        """
+        return self._core.summary(prob).assign(type=self._type_labels())
+
+    def estimate(self, target: Target, prob: float = 0.95) -> pd.Series:
+        """The estimate of a target, with its delta-method standard error and interval."""
+        return self._core.summarise(target, prob)
+
+    def printout(self, prob: float = 0.95) -> "Iterable[Block]":
+        from bayes_missing.present.printouts.estimates import fiml_printout
+
+        return fiml_printout(self, prob)

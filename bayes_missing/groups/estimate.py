@@ -1,0 +1,146 @@
+"""FIML for groups. A quantity's error has a part from each group, and one from their shares."""
+
+from collections.abc import Hashable
+from functools import cached_property
+from typing import NoReturn
+
+import numpy as np
+import pandas as pd
+
+from bayes_missing.errors import DataError
+from bayes_missing.groups.mixture import Grouping, Mixture, Views, first_of
+from bayes_missing.groups.split import naming, split
+from bayes_missing.inference.design_variance import Influence, UnitScores, by_unit, design_variance
+from bayes_missing.inference.maximum_likelihood import Errors, MaximumLikelihood, estimate
+from bayes_missing.inference.widening import rests_on_thin_pair
+from bayes_missing.ml.exploration import explore
+from bayes_missing.ml.maximum import STEP
+from bayes_missing.model.problem import Problem
+from bayes_missing.preparation.assemble import with_indicators
+from bayes_missing.runtime.threads import one_blas_thread
+from bayes_missing.table.sampling_design import SamplingDesign
+from bayes_missing.targets.quantities import Quantities, sections
+
+
+def needs_one_group(problem: Problem) -> NoReturn:
+    raise DataError(
+        "A fit with `group` has a model for each group, and this needs a single one. Ask one "
+        f"group's result, as in fit.groups[{next(iter(problem.group_rows))!r}]."
+    )
+
+
+class GroupedEstimate(MaximumLikelihood):
+    """Its `problem` is that of the whole table, and its moments are everyone's."""
+
+    def __init__(self, problem: Problem, parts: list[MaximumLikelihood]) -> None:
+        self.grouping = Grouping(problem, [part.problem for part in parts])
+        self.parts = parts
+
+    @property
+    def problem(self) -> Problem:
+        return self.grouping.problem
+
+    @property
+    def maximum(self) -> NoReturn:
+        needs_one_group(self.problem)
+
+    @property
+    def loglik(self) -> float:
+        """Given the groups, with the weights on the scale that they have in the whole table."""
+        totals = np.array([part.problem.row_weights.sum() for part in self.parts])
+        return float(self.grouping.sizes / totals @ [part.loglik for part in self.parts])
+
+    @property
+    def is_interior(self) -> bool:
+        return all(part.is_interior for part in self.parts)
+
+    @property
+    def has_ties(self) -> bool:
+        return any(part.has_ties for part in self.parts)
+
+    @cached_property
+    def points(self) -> Mixture:
+        sizes = self.grouping.sizes
+        sources = [first_of(part.points) for part in self.parts]
+        return Mixture(self.grouping, sources, sizes[None] / sizes.sum())
+
+    def at_ties(self, quantities: Quantities) -> np.ndarray:
+        return np.hstack(list(map(self._at_ties, self.points.views(quantities, self.deltas))))
+
+    def _at_ties(self, views: Views) -> np.ndarray:
+        ties = [
+            part.at_ties(view)[1:]
+            for part, view in zip(self.parts, views.of_groups, strict=True)
+            if part.has_ties
+        ]
+        return np.vstack([views.of_shares(self.points.shares), *ties])
+
+    def taking(self, indicators: tuple[Hashable, ...]) -> "GroupedEstimate":
+        if not indicators:
+            return self
+        parts = [part.taking(indicators) for part in self.parts]
+        return GroupedEstimate(with_indicators(self.problem, indicators), parts)
+
+    def summary(self, prob: float) -> pd.DataFrame:
+        """A mixture is not normal, so only its means have a fraction of missing information."""
+        table = super().summary(prob)
+        table.loc[table.index[sections(self.problem.p).sds.start :], "fmi"] = np.nan
+        return table
+
+    @one_blas_thread
+    def errors(self, quantities: Quantities) -> Errors:
+        found = map(self._errors_of, self.points.views(quantities, self.deltas))
+        return Errors(*map(np.hstack, zip(*found, strict=True)))
+
+    def _errors_of(self, views: Views) -> Errors:
+        pairs = list(zip(self.parts, views.of_groups, strict=True))
+        own = [part.errors(view) for part, view in pairs]
+        model_ses = np.array([each.model_se for each in own])
+        by_size = self._by_size(views)
+        of_shares = (by_size**2 / self.grouping.sizes[:, None]).sum(axis=0)
+        model = (model_ses**2).sum(axis=0) + of_shares
+        is_involved = model_ses != 0
+
+        if (design := self.problem.design) and self.is_interior:
+            influences = [part.influence(view) for part, view in pairs]
+            variance = design_variance(design, [*influences, Influence(self._members, by_size)])
+            df = self._df(design, is_involved)
+        else:
+            variance = sum((each.model_se * each.ratio) ** 2 for each in own) + of_shares
+            df = np.full(len(model), np.inf)
+        is_thin = np.array([rests_on_thin_pair(part.problem, view) for part, view in pairs])
+        ratio = np.sqrt(np.divide(variance, model, out=np.ones(len(model)), where=model > 0))
+        model_se = np.where((is_thin & is_involved).any(axis=0), np.nan, np.sqrt(model))
+        return Errors(self._at_ties(views), model_se, ratio, df)
+
+    def _by_size(self, views: Views) -> np.ndarray:
+        """The slope of each quantity in the log of each group's size, as (group, quantity)."""
+        shares = self.points.shares
+        grown = shares * (1 + STEP * np.eye(shares.size))
+        values = views.of_shares(np.vstack([shares, grown / grown.sum(axis=1, keepdims=True)]))
+        return (values[1:] - values[0]) / STEP
+
+    @cached_property
+    def _members(self) -> UnitScores:
+        """Each unit's part in the log of each group's size."""
+        problem, sizes = self.problem, self.grouping.sizes
+        assert problem.design
+        parts = np.zeros((problem.rows, len(sizes)))
+        for g, rows in enumerate(problem.group_rows.values()):
+            parts[rows, g] = problem.row_weights[rows] / sizes[g]
+        return by_unit(problem.design, [parts])
+
+    def _df(self, design: SamplingDesign, is_involved: np.ndarray) -> np.ndarray:
+        """That of the clusters and strata in which a quantity's groups have rows."""
+        rows = list(self.problem.group_rows.values())
+        sets, which = np.unique(is_involved | ~is_involved.any(axis=0), axis=1, return_inverse=True)
+        domains = (np.concatenate([rows[g] for g in np.flatnonzero(each)]) for each in sets.T)
+        return np.array([design.domain(each).df for each in domains], float)[which]
+
+
+def estimate_groups(problem: Problem) -> GroupedEstimate:
+    parts = []
+    for label, part in zip(problem.group_rows, split(problem), strict=True):
+        with naming(label):
+            parts.append(estimate(part, explore(part)))
+    return GroupedEstimate(problem, parts)

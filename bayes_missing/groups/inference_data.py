@@ -1,0 +1,32 @@
+"""The posterior of a fit with groups, as ArviZ reads it."""
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from bayes_missing.groups.posterior import GroupedPosterior
+from bayes_missing.inference.inference_data import DRAWS, inference_data, moment_groups
+from bayes_missing.model.labels import coordinate
+
+if TYPE_CHECKING:
+    from xarray import DataTree
+
+MOMENTS = ["mean", "sd", "corr"]
+
+
+def grouped_inference_data(result: GroupedPosterior) -> "DataTree":
+    """`mean`, `sd` and `corr` are everyone's. Those that start with `group_` are each group's."""
+    import xarray as xr
+
+    labels = pd.Index(coordinate(result.grouping.labels), name="group")
+    trees = list(map(inference_data, result.parts))
+    datasets = {}
+    for name, everyone in moment_groups(result).items():
+        own = xr.concat([tree[name].to_dataset()[MOMENTS] for tree in trees], labels)
+        own = own.rename({key: f"group_{key}" for key in MOMENTS}).transpose(*DRAWS, "group", ...)
+        own["group_share"] = (*DRAWS, "group"), result.shares.reshape(*result.shape, -1)
+        datasets[name] = everyone.assign(own)
+    runs = [tree["sample_stats"].to_dataset() for tree in trees]
+    if diverging := [run["diverging"] for run in runs if "diverging" in run]:
+        datasets["sample_stats"] = xr.concat(diverging, "run").any("run").to_dataset()
+    return xr.DataTree.from_dict(datasets)

@@ -1,0 +1,223 @@
+"""Everyone's moments: those of the groups' mixture, with each group's own kept beside them."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from bayes_missing.groups.latent_scale import LatentScale, latent_scale
+from bayes_missing.groups.split import own_shifts
+from bayes_missing.inference.shift import ShiftableMoments
+from bayes_missing.model.moments import Moments
+from bayes_missing.model.population import blank_moments
+from bayes_missing.model.problem import Problem
+from bayes_missing.targets.quantities import Quantities
+
+BATCHED = ("mean", "cov", "location", "spread", "threshold")
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """How the groups' problems make up the whole one."""
+
+    problem: Problem
+    parts: list[Problem]
+
+    @property
+    def labels(self) -> list[Hashable]:
+        return list(self.problem.group_rows)
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """Each group's rows, by their weights."""
+        weights = self.problem.row_weights
+        return np.array([weights[rows].sum() for rows in self.problem.group_rows.values()])
+
+    @cached_property
+    def shifts(self) -> list[list[int]]:
+        """For each group, where its shifts are among the whole problem's."""
+        return own_shifts(self.problem)
+
+    @cached_property
+    def _blank(self) -> Moments:
+        return replace(blank_moments(self.problem), groups={})
+
+    @cached_property
+    def _scales(self) -> dict[Hashable, LatentScale]:
+        levels = self.problem.table.levels
+        return {name: latent_scale(self.problem, self.parts, name) for name in levels}
+
+    def mixed(self, groups: Sequence[Moments], shares: np.ndarray) -> Moments:
+        """`shares` is (batch, group). It, or any group, may be a batch of one among longer ones."""
+        like = self._blank.only(self._blank.places(groups[0].names))
+        groups = [_about(like.centre, each) for each in groups]
+        latent = {
+            k: self._scales[name] for k, name in enumerate(like.names) if name in self._scales
+        }
+        aligned = [_on_shared_scales(each, latent) for each in groups]
+
+        def average(values: Iterable[np.ndarray]) -> np.ndarray:
+            """Batches of one are added first, so that a long one is touched only once."""
+            terms = [(each.T * share).T for each, share in zip(values, shares.T, strict=True)]
+            return np.asarray(sum(sorted(terms, key=len)))
+
+        mean = average(each.mean for each in aligned)
+        cov = average(each.cov + _outer(each.mean) for each in aligned) - _outer(mean)
+        location = average(each.location for each in groups)
+        variance = average(each.spread**2 + each.location**2 for each in groups) - location**2
+        threshold = np.zeros_like(mean)
+        for k, scale in latent.items():
+            from scipy.special import ndtri
+
+            lowest = map(partial(_share_of_lowest, k), groups, scale.has_lowest)
+            mean[:, k], threshold[:, k] = 0.0, ndtri(average(lowest))
+        return replace(
+            like,
+            mean=mean,
+            cov=_standardised(cov, list(latent)),
+            location=location,
+            spread=np.sqrt(variance),
+            threshold=threshold,
+            groups=dict(zip(self.labels, groups, strict=True)),
+        )
+
+
+def _outer(mean: np.ndarray) -> np.ndarray:
+    return mean[:, :, None] * mean[:, None]
+
+
+def _about(centre: np.ndarray, moments: Moments) -> Moments:
+    """The same moments, with their means as distances from another centre."""
+    move = moments.centre - centre
+    return replace(
+        moments, centre=centre, mean=moments.mean + move, location=moments.location + move
+    )
+
+
+def _standardised(cov: np.ndarray, positions: list[int]) -> np.ndarray:
+    if not positions:
+        return cov
+    sd = np.ones(cov.shape[:2])
+    sd[:, positions] = np.sqrt(cov[:, positions, positions])
+    return cov / _outer(sd)
+
+
+def _on_shared_scales(moments: Moments, latent: Mapping[int, LatentScale]) -> Moments:
+    mean = moments.mean.copy()
+    for k, scale in latent.items():
+        mean[:, k] = scale.latent_mean(moments.location[:, k])
+    return replace(moments, mean=mean, cov=_standardised(moments.cov, list(latent)))
+
+
+def _share_of_lowest(k: int, moments: Moments, has_lowest: bool) -> np.ndarray:
+    from scipy.special import ndtr
+
+    below = ndtr((moments.threshold[:, k] - moments.mean[:, k]) / np.sqrt(moments.cov[:, k, k]))
+    return below if has_lowest else np.zeros_like(below)
+
+
+class Views(NamedTuple):
+    """Some quantities as functions of one thing at a time, with the rest held where it is."""
+
+    of_groups: list[Quantities]  # each of its own group's moments
+    of_shares: Callable[[np.ndarray], np.ndarray]
+
+
+class Mixture(ShiftableMoments):
+    """A flat batch of every group's moments, and of the groups' shares."""
+
+    def __init__(
+        self, grouping: Grouping, sources: Sequence[ShiftableMoments], shares: np.ndarray
+    ) -> None:
+        self.grouping = grouping
+        self.sources = sources
+        self.shares = shares
+
+    @cached_property
+    def base(self) -> Moments:
+        return self.grouping.mixed([each.base for each in self.sources], self.shares)
+
+    def only(self, positions: Sequence[int]) -> "Mixture":
+        return Mixture(self.grouping, [each.only(positions) for each in self.sources], self.shares)
+
+    def moments(self, deltas: Sequence[float | np.ndarray] = ()) -> Moments:
+        return self.grouping.mixed(self._of_groups(deltas), self.shares)
+
+    def _of_groups(self, deltas: Sequence[float | np.ndarray]) -> list[Moments]:
+        return [
+            source.moments([deltas[s] for s in own])
+            for source, own in zip(self.sources, self.grouping.shifts, strict=True)
+        ]
+
+    def views(
+        self, quantities: Quantities, deltas: Sequence[float | np.ndarray]
+    ) -> Iterator[Views]:
+        """For each of the quantities' own sets of deltas, about the mean of the batch.
+
+        A group's fit takes its view like any other quantity, and so gives its part of the error.
+        """
+        few, grouping = self.only(quantities.positions), self.grouping
+        shares = self.shares.mean(axis=0, keepdims=True)
+        for point in quantities.deltas:
+            settled = [point.get(s, delta) for s, delta in enumerate(deltas)]
+            held = _Held(quantities, grouping, list(map(_mean, few._of_groups(settled))), shares)
+            of_groups = [
+                _at_one_point(
+                    quantities,
+                    partial(held.with_group, g),
+                    {k: point[s] for k, s in enumerate(own) if s in point},
+                )
+                for g, own in enumerate(grouping.shifts)
+            ]
+            yield Views(of_groups, held.with_shares)
+
+
+class _Held(NamedTuple):
+    quantities: Quantities
+    grouping: Grouping
+    groups: list[Moments]
+    shares: np.ndarray
+
+    def with_group(self, g: int, moments: Moments) -> np.ndarray:
+        groups = [*self.groups[:g], moments, *self.groups[g + 1 :]]
+        return self._evaluate(self.grouping.mixed(groups, self.shares))
+
+    def with_shares(self, shares: np.ndarray) -> np.ndarray:
+        return self._evaluate(self.grouping.mixed(self.groups, shares))
+
+    def _evaluate(self, everyone: Moments) -> np.ndarray:
+        values = self.quantities.function(everyone)
+        return np.broadcast_to(values, (len(everyone.mean), values.shape[-1])).copy()
+
+
+def _mean(moments: Moments) -> Moments:
+    means = {key: getattr(moments, key).mean(axis=0, keepdims=True) for key in BATCHED}
+    return replace(moments, **means)
+
+
+def _at_one_point(
+    quantities: Quantities, function: Callable[[Moments], np.ndarray], deltas: Mapping[int, float]
+) -> Quantities:
+    own = slice(len(quantities.labels) // len(quantities.deltas))
+    return replace(
+        quantities,
+        labels=quantities.labels[own],
+        function=function,
+        offsets=quantities.offsets[own],
+        scales=quantities.scales[own],
+        columns=quantities.columns[own],
+        deltas=(deltas,),
+    )
+
+
+def first_of(source: ShiftableMoments) -> ShiftableMoments:
+    """The first member of a batch, as a batch of one."""
+    shifting = {key: getattr(source, key) for key in ("share", "cross", "among")}
+    return replace(
+        source,
+        base=replace(source.base, **{key: getattr(source.base, key)[:1] for key in BATCHED}),
+        cumulative={j: values[:1] for j, values in source.cumulative.items()},
+        **{key: values[:1] for key, values in shifting.items() if values is not None},
+    )

@@ -1,0 +1,147 @@
+"""The posterior for groups: each group's own, and a Bayesian bootstrap of their shares."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NoReturn
+
+import numpy as np
+
+from bayes_missing.bayes.diagnostics import Diagnostics
+from bayes_missing.bayes.run import Run
+from bayes_missing.bayes.settings import Sampler
+from bayes_missing.groups.draws import GroupedCompanion, GroupedDraws
+from bayes_missing.groups.estimate import needs_one_group
+from bayes_missing.groups.mixture import Grouping, Mixture
+from bayes_missing.groups.split import naming, opening, own_shifts, split
+from bayes_missing.inference.posterior import Posterior, posterior
+from bayes_missing.ml.exploration import Exploration, explore
+from bayes_missing.model.normal import Normal
+from bayes_missing.model.problem import Problem
+from bayes_missing.preparation.assemble import with_indicators
+from bayes_missing.runtime.seeds import Stream
+
+
+class Runs(Run):
+    """The groups' runs, judged by the worst."""
+
+    def __init__(self, problem: Problem, runs: list[Run]) -> None:
+        self.problem = problem
+        self.reports = [run.diagnostics for run in runs]
+
+    @property
+    def parameters(self) -> NoReturn:
+        needs_one_group(self.problem)
+
+    @property
+    def diagnostics(self) -> Diagnostics:
+        reports = self.reports
+        labelled = zip(self.problem.group_rows, reports, strict=True)
+        return replace(
+            max(reports, key=lambda report: report.can_diverge),
+            thin=max(report.thin for report in reports),
+            r_hat=max(report.r_hat for report in reports),
+            ess_bulk=min(report.ess_bulk for report in reports),
+            ess_tail=min(report.ess_tail for report in reports),
+            divergences=sum(report.divergences for report in reports),
+            max_depth_reached=sum(report.max_depth_reached for report in reports),
+            problems=tuple(
+                opening(label) + text for label, report in labelled for text in report.problems
+            ),
+        )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GroupedPosterior(Posterior):
+    """Its `problem` is that of the whole table, and its moments are everyone's."""
+
+    parts: list[Posterior]
+    stored_shares: np.ndarray | None = None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.parts[0].shape
+
+    @cached_property
+    def grouping(self) -> Grouping:
+        return Grouping(self.problem, [part.problem for part in self.parts])
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        """(draw of the flattened chains, group)."""
+        if self.stored_shares is not None:
+            return self.stored_shares
+        return self.generator(Stream.ROWS).dirichlet(self.grouping.sizes, self.size)
+
+    @cached_property
+    def deltas(self) -> np.ndarray:
+        return _first_deltas(self.problem, self.parts)
+
+    @cached_property
+    def population(self) -> GroupedDraws:
+        parts = [part.population for part in self.parts]
+        source = Mixture(self.grouping, [part.source for part in parts], self.shares)
+        return GroupedDraws(
+            companion=self.companion,
+            source=source,
+            deltas=self.deltas,
+            shape=self.shape,
+            tied=None,
+            parts=parts,
+        )
+
+    def refitted(self, problem: Problem) -> Posterior:
+        return sample_any(problem, self.exploration, self.sampler, self.seed)
+
+    def taking(self, indicators: tuple[Hashable, ...]) -> Posterior:
+        if not indicators:
+            return self
+        problem = with_indicators(self.problem, indicators)
+        parts = _sharing_deltas(problem, [part.taking(indicators) for part in self.parts])
+        return joined(problem, parts, shares=self.shares)
+
+
+def joined(
+    problem: Problem,
+    parts: list[Posterior],
+    exploration: Exploration | None = None,
+    shares: np.ndarray | None = None,
+) -> GroupedPosterior:
+    companion = GroupedCompanion(problem, exploration, parts=[part.companion for part in parts])
+    runs = Runs(problem, [part.run for part in parts])
+    first = parts[0]
+    return GroupedPosterior(
+        companion, first.sampler, first.seed, runs, parts=parts, stored_shares=shares
+    )
+
+
+def sample_any(
+    problem: Problem, exploration: Exploration, sampler: Sampler, seed: int
+) -> Posterior:
+    """`posterior`, for a problem that may have groups."""
+    if not problem.group_rows:
+        return posterior(problem, exploration, sampler, seed)
+    parts = []
+    for label, part in zip(problem.group_rows, split(problem), strict=True):
+        with naming(label):
+            parts.append(posterior(part, explore(part), sampler, seed))
+    return joined(problem, _sharing_deltas(problem, parts), exploration)
+
+
+def _first_deltas(problem: Problem, parts: list[Posterior]) -> np.ndarray:
+    """Each shift's draws, from the first group that it acts on."""
+    deltas = np.empty((len(problem.shifts), parts[0].size))
+    for part, own in reversed(list(zip(parts, own_shifts(problem), strict=True))):
+        deltas[own] = part.deltas
+    return deltas
+
+
+def _sharing_deltas(problem: Problem, parts: list[Posterior]) -> list[Posterior]:
+    """An uncertain delta is one assumption, so a draw gives it one value in all its groups."""
+    if not any(isinstance(shift.delta, Normal) for shift in problem.shifts):
+        return parts
+    deltas = _first_deltas(problem, parts)
+    return [
+        replace(part, stored=replace(part.population, deltas=deltas[own]), _refits={})
+        for part, own in zip(parts, own_shifts(problem), strict=True)
+    ]

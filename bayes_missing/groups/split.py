@@ -1,0 +1,138 @@
+"""A problem with `group`, as one problem for each group."""
+
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bayes_missing.errors import Caution, DataError
+from bayes_missing.model.mechanism import Mechanism
+from bayes_missing.model.problem import Problem
+from bayes_missing.preparation.assemble import assemble
+from bayes_missing.runtime.seeds import digest
+from bayes_missing.table.checks import is_constant, lacks_variation
+from bayes_missing.table.row_masks import row_mask
+from bayes_missing.table.sampling_design import require_spread
+from bayes_missing.table.table import Table
+from bayes_missing.wording import counted, listed, quoted
+
+
+def opening(label: Hashable) -> str:
+    """How a message about one group starts."""
+    return f"In group {quoted(label)}: "
+
+
+def in_group(label: Hashable, note: Warning) -> Warning:
+    """One group's warning, as the whole fit gives it."""
+    return _reworded(note, f"{opening(label)}{note}")
+
+
+def of_group(label: Hashable, notes: Iterable[Warning]) -> tuple[Warning, ...]:
+    """The inverse of `in_group`, for those of `notes` that are about this group."""
+    own = (note for note in notes if str(note).startswith(opening(label)))
+    return tuple(_reworded(note, str(note).removeprefix(opening(label))) for note in own)
+
+
+def _reworded(note: Warning, text: str) -> Warning:
+    return type(note)(text, code=note.code) if isinstance(note, Caution) else type(note)(text)
+
+
+@contextmanager
+def naming(label: Hashable) -> Iterator[None]:
+    """Say in which group an error arose."""
+    try:
+        yield
+    except DataError as error:
+        raise type(error)(f"{opening(label)}{error}") from None
+
+
+def split(problem: Problem) -> list[Problem]:
+    """In the order of `problem.group_rows`."""
+    if problem.truncated.any():
+        raise DataError(
+            "`group` cannot be combined with a Truncated column, which hides each group's share of "
+            "the population. Fit each group's rows apart, and use bm.compare_fits."
+        )
+    parts = []
+    for k, (label, rows) in enumerate(problem.group_rows.items()):
+        with naming(label):
+            part = _part(problem, rows)
+        # Even groups with the same values must have independent draws.
+        parts.append(replace(part, fingerprint=digest(np.array([problem.fingerprint, k]))))
+    return parts
+
+
+def own_shifts(problem: Problem) -> list[list[int]]:
+    """For each group, the positions among the problem's shifts of those that act on it."""
+    shifts = [each for each in problem.mechanisms if each.offset()]
+    return [
+        [s for s, shift in enumerate(shifts) if _restricted(shift, problem.table, rows)]
+        for rows in problem.group_rows.values()
+    ]
+
+
+def _part(problem: Problem, rows: np.ndarray) -> Problem:
+    whole = problem.table
+    _require_enough(problem, rows)
+    table = replace(
+        whole,
+        frame=whole.frame.iloc[rows],
+        values=whole.values[rows],
+        notes=(),
+        design=whole.design and whole.design.domain(rows),
+    )
+    if table.design:
+        require_spread(table.design, table.columns, table.values)
+    mechanisms = filter(None, (_restricted(each, whole, rows) for each in problem.mechanisms))
+    part = assemble(table, replace(problem.spec, group=None, mechanisms=tuple(mechanisms)))
+    if absent := [term for term in problem.covariates.terms if term not in part.covariates.terms]:
+        raise DataError(
+            f"The covariate term {listed(absent)} cannot be estimated, since one of its column's "
+            "categories never occurs. Merge categories, or leave the covariate out."
+        )
+    if retyped := part.types.keys() - problem.types.keys():
+        raise DataError(
+            f"{listed(retyped)} has only two values, which its mechanism would carry it past. "
+            "Declare it as bm.Ordinal()."
+        )
+    return part
+
+
+def _require_enough(problem: Problem, rows: np.ndarray) -> None:
+    values = problem.table.values[rows][problem.row_weights[rows] > 0]
+    seen = ~np.isnan(values)
+    count, width = int(seen.any(axis=1).sum()), problem.p + len(problem.covariates.terms)
+    if count < width + 2:
+        raise DataError(
+            f"{quoted(problem.spec.group)} leaves it {counted(count, 'row')} with data, and a "
+            f"covariance matrix of {counted(width, 'column')} needs at least {width + 2}. Merge it "
+            "with another group, or model fewer columns."
+        )
+    for name, column, has in zip(problem.columns, values.T, seen.T, strict=True):
+        _require_variation(problem.table, name, column[has])
+
+
+def _require_variation(table: Table, name: Hashable, seen: np.ndarray) -> None:
+    if len(seen) < 2 or is_constant(seen.min(), seen.max()):
+        fault = lacks_variation(
+            name, len(seen), seen.max(initial=-np.inf), table.levels.get(name, ())
+        )
+        raise DataError(f"{fault} Leave it out of `columns`, or merge this group with another.")
+
+
+def _restricted(mechanism: Mechanism, table: Table, rows: np.ndarray) -> Mechanism | None:
+    """The mechanism as it acts on one group's rows, or None if they have no gap for it."""
+    where = getattr(mechanism, "where", None)
+    chosen = row_mask(where, table.frame)[rows]
+    gaps = np.isnan(table.values[rows[chosen]]).any(axis=0)
+    columns = [name for name in mechanism.columns if gaps[table.columns.index(name)]]
+    if not columns:
+        return None
+    changes: dict[str, Any] = {}
+    if where is not None:
+        changes["where"] = chosen
+    if len(columns) < len(mechanism.columns):
+        changes["column"] = columns
+    return replace(mechanism, **changes) if changes else mechanism  # type: ignore[type-var]

@@ -1,0 +1,135 @@
+"""Signs that the rows are not an independent, equally weighted sample."""
+
+import re
+from collections.abc import Collection, Hashable
+
+import numpy as np
+import pandas as pd
+
+from bayes_missing.errors import DataError, DataWarning
+from bayes_missing.table.identifiers import is_named_as_identifier, is_named_as_person, words
+from bayes_missing.wording import listed, quoted
+
+_PLACE = (
+    "school|classroom|cluster|site|cent(re|er)|clinic|hospital|household|family|village|district"
+    "|county|neighbou?rhood|team|teacher|therapist|firm|company"
+)
+_CLUSTER = re.compile(
+    rf"({_PLACE})( ?(id|no|nr|num|number|code|name))?|(class|sch|hh|fam) ?id"
+    r"|(sdmv)?psu|stratum|strata|sdmvstra|[dc]num"
+)
+_WEIGHT = re.compile(
+    r"(sampl(e|ing)|samp|survey|svy|design|person|per|household|hh|final|post ?strat\w*|p|d|an|ip)"
+    r" ?(weights?|wgt|wght|wt)|pw|ipw|pspwght|wt(mec|int)\w*|wtss\w*|llcpwt|w fstuwt"
+)
+# These also name a body's weight, so they count only where the values average 1.
+_BARE_WEIGHT = re.compile(r"weights?|wgt|wt|w")
+FEWEST_CLUSTERS = 5  # with fewer, the column is more likely a plain variable
+CODE = "dependence"
+
+_WAYS_OUT = (
+    "For a trial in long form, use bm.trial. For a row per subject, use bm.widen. To keep these "
+    "rows, pass `cluster={name}` for intervals that allow for the repeats, or `multilevel={name}` "
+    "to separate the variation within from that between."
+)
+
+
+def dependence_notes(
+    frame: pd.DataFrame,
+    modelled: Collection[Hashable],
+    with_roles: Collection[Hashable],
+    *,
+    is_clustered: bool,
+    is_weighted: bool,
+    insists: bool,
+) -> list[Warning]:
+    """Warn of columns that look like a design. Unless the user `insists`, refuse a long file."""
+    texts = []
+    for name, column in frame.items():
+        if name in with_roles:
+            continue
+        is_modelled = name in modelled
+        if not is_clustered and _is_repeating_identifier(name, column):
+            if not insists:
+                raise DataError(f"{_repeats(name, column)} To accept that, name the `columns`.")
+            texts.append(_repeats(name, column))
+        elif (is_modelled or not is_clustered) and _is_like_cluster(name, column):
+            texts.append(_as_cluster(name, is_modelled))
+        elif (is_modelled or not is_weighted) and _is_like_weight(name, column):
+            texts.append(_as_weight(name, is_modelled))
+    if numbered := [name for name in modelled if _numbers_the_rows(name, frame)]:
+        texts.append(
+            f"{listed(numbered)} looks like an identifier, but is modelled as a measurement. "
+            "Leave it out of `columns`."
+        )
+    return [DataWarning(text, code=CODE) for text in texts]
+
+
+def _labels(column: pd.Series) -> pd.Series:
+    """The observed values, if they could be labels; otherwise none."""
+    seen = column.dropna()
+    if column.dtype.kind == "f" and (seen % 1).any():
+        return seen.iloc[:0]
+    return seen.astype(str) if column.dtype == object else seen
+
+
+def _is_repeating_identifier(name: Hashable, column: pd.Series) -> bool:
+    """A name is not enough: `student` may be a yes or no, and `subject` one taught at school."""
+    if not is_named_as_person(name):
+        return False
+    labels = _labels(column)
+    fewest = 3 if words(name).endswith("id") or labels.dtype.kind in "iuf" else 11
+    return fewest <= labels.nunique() < len(labels)
+
+
+def _is_like_cluster(name: Hashable, column: pd.Series) -> bool:
+    is_place = bool(_CLUSTER.fullmatch(words(name)))
+    if not (is_place or words(name).endswith(" id")):
+        return False
+    labels = _labels(column)
+    fewest = FEWEST_CLUSTERS if is_place else 11  # `party_id` is a variable
+    if words(name).endswith("psu"):  # numbered within strata
+        fewest = 2
+    return fewest <= labels.nunique() < 0.9 * len(labels)
+
+
+def _is_like_weight(name: Hashable, column: pd.Series) -> bool:
+    is_named = bool(_WEIGHT.fullmatch(words(name)))
+    if column.dtype.kind not in "iuf" or not (is_named or _BARE_WEIGHT.fullmatch(words(name))):
+        return False
+    values = column.to_numpy(float, na_value=np.nan)
+    seen = values[~np.isnan(values)]
+    if not len(seen) or seen.min() < 0 or seen.min() == seen.max():
+        return False
+    return is_named or bool(abs(seen.mean() - 1) < 0.02)
+
+
+def _numbers_the_rows(name: Hashable, frame: pd.DataFrame) -> bool:
+    if not is_named_as_identifier(name):
+        return False
+    labels = _labels(frame.iloc[:, list(frame).index(name)])
+    return len(labels) > 10 and labels.is_unique
+
+
+def _repeats(name: Hashable, column: pd.Series) -> str:
+    labels = _labels(column)
+    return (
+        f"The identifier {quoted(name)} repeats: {len(labels):,} rows have {labels.nunique():,} "
+        f"values. {_WAYS_OUT.format(name=quoted(name))} Otherwise the rows count as independent."
+    )
+
+
+def _as_cluster(name: Hashable, is_modelled: bool) -> str:
+    fate = "is modelled as a measurement" if is_modelled else "the rows count as independent"
+    return (
+        f"{quoted(name)} looks like a cluster or a stratum, but {fate}. If it is one, pass "
+        f"`cluster={quoted(name)}`, `multilevel={quoted(name)}` or `strata={quoted(name)}`."
+    )
+
+
+def _as_weight(name: Hashable, is_modelled: bool) -> str:
+    fate = "is modelled as a measurement" if is_modelled else "every row counts the same"
+    return (
+        f"{quoted(name)} looks like a sampling weight, but {fate}. If it is one, pass "
+        f"`weights={quoted(name)}`."
+    )

@@ -1,0 +1,166 @@
+"""Who was sampled with whom, and for how many people each row stands."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from bayes_missing.errors import DataError
+from bayes_missing.table.choice import numbers, select
+from bayes_missing.wording import cell, counted, joined, listed, quoted, require_columns
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SamplingDesign:
+    """The sampling design of a fit: its `design`.
+
+    Attributes
+    ----------
+    weights, cluster, strata
+        The names of those columns, or None.
+    df : int
+        Clusters less strata. Without `cluster`, each row is one.
+    """
+
+    weights: Hashable | None
+    cluster: Hashable | None
+    strata: Hashable | None
+    row_weights: np.ndarray  # the positive ones average 1
+    unit_of_row: np.ndarray  # a unit is a cluster, or else a row
+    stratum_of_unit: np.ndarray  # of the whole sample, even where the rows are only a domain
+
+    @cached_property
+    def is_weighted(self) -> bool:
+        return bool((self.row_weights != 1).any())
+
+    @cached_property
+    def _units(self) -> np.ndarray:
+        return np.unique(self.unit_of_row[self.row_weights > 0])
+
+    @property
+    def n_clusters(self) -> int:
+        """Those with a row of positive weight."""
+        return len(self._units)
+
+    @property
+    def n_strata(self) -> int:
+        """Those with a row of positive weight."""
+        return len(np.unique(self.stratum_of_unit[self._units]))
+
+    @property
+    def df(self) -> int:
+        return max(self.n_clusters - self.n_strata, 1)
+
+    def domain(self, rows: np.ndarray) -> "SamplingDesign":
+        """For some of the rows. The other units stay in the design, with nothing in them."""
+        weights = _normalised(self.row_weights[rows])
+        return replace(self, row_weights=weights, unit_of_row=self.unit_of_row[rows])
+
+    def describe(self) -> str:
+        parts = []
+        if self.weights is not None:
+            parts.append(f"weights in {self.weights}")
+        if self.cluster is not None:
+            parts.append(f"{counted(self.n_clusters, 'cluster')} in {self.cluster}")
+        if self.strata is not None:
+            noun = "stratum" if self.n_strata == 1 else "strata"
+            parts.append(f"{self.n_strata:,} {noun} in {self.strata}")
+        return f"{joined(parts)}, with {counted(self.df, 'degree')} of freedom"
+
+    def __repr__(self) -> str:
+        return f"A sampling design: {self.describe()}."
+
+
+def read_design(
+    frame: pd.DataFrame, weights: Hashable | None, cluster: Hashable | None, strata: Hashable | None
+) -> SamplingDesign:
+    """A cluster's label counts within its stratum, so each stratum may number its own from 1."""
+    rows = len(frame)
+    stratum_of_row = np.zeros(rows, np.int64)
+    if strata is not None:
+        stratum_of_row = categories(frame, strata, "strata").codes.astype(np.int64)
+    labels = np.arange(rows) if cluster is None else categories(frame, cluster, "cluster").codes
+    keys, unit_of_row = np.unique(stratum_of_row * rows + labels, return_inverse=True)
+    row_weights = np.ones(rows) if weights is None else _normalised(_weights(frame, weights))
+    design = SamplingDesign(weights, cluster, strata, row_weights, unit_of_row, keys // rows)
+    _require_replication(design, frame)
+    return design
+
+
+def categories(frame: pd.DataFrame, name: Hashable, argument: str) -> pd.Categorical:
+    """A complete column of labels, sorted unless it has an order of its own."""
+    require_columns(frame, [name], f"The `{argument}` column")
+    column = select(frame, [name])[name]
+    _require_complete(column.isna().to_numpy(), name, argument)
+    return pd.Categorical(column).remove_unused_categories()
+
+
+def _require_complete(gaps: np.ndarray, name: Hashable, argument: str) -> None:
+    if gaps.any():
+        raise DataError(
+            f"The `{argument}` column {quoted(name)} is missing in {counted(gaps.sum(), 'row')}, "
+            f"first in data row {gaps.argmax() + 1}. It must be known for every row: fill it in, "
+            "or drop those rows."
+        )
+
+
+def _weights(frame: pd.DataFrame, name: Hashable) -> np.ndarray:
+    require_columns(frame, [name], "The `weights` column")
+    weights = numbers(frame, name)
+    _require_complete(np.isnan(weights), name, "weights")
+    if (weights < 0).any():
+        raise DataError(
+            f"{cell(frame[name], int((weights < 0).argmax()))}, and a weight cannot be negative. "
+            "If it is a code for a row outside the sample, drop those rows."
+        )
+    if not weights.any():
+        raise DataError(f"The `weights` column {quoted(name)} is 0 in every row.")
+    return weights
+
+
+def _normalised(weights: np.ndarray) -> np.ndarray:
+    scaled = weights / weights.max()
+    # Seven digits are kept, so that weights in other units give the very same posterior draws.
+    return (scaled / scaled[scaled > 0].mean()).astype(np.float32).astype(float)
+
+
+def _require_replication(design: SamplingDesign, frame: pd.DataFrame) -> None:
+    """A variance needs two units to compare."""
+    lonely = np.bincount(design.stratum_of_unit) < 2
+    if lonely.any() and design.strata is not None:
+        labels = categories(frame, design.strata, "strata").categories[lonely]
+        unit = "row" if design.cluster is None else f"cluster of {quoted(design.cluster)}"
+        raise DataError(
+            f"In the `strata` column {quoted(design.strata)}, there is only one {unit} in "
+            f"{listed(labels, 5)}, so the variance there cannot be estimated. Merge each with a "
+            "similar stratum. If you dropped rows to study a subgroup, keep them and use `group=`."
+        )
+    if design.cluster is None:
+        return
+    if lonely.any():
+        raise DataError(
+            f"The `cluster` column {quoted(design.cluster)} has one value, and a variance needs at "
+            "least two clusters."
+        )
+    if len(design.stratum_of_unit) == len(frame):
+        raise DataError(
+            f"Every cluster of {quoted(design.cluster)} is a single row. Name the column that rows "
+            "share, such as the school, or leave `cluster` out."
+        )
+
+
+def require_spread(
+    design: SamplingDesign, columns: tuple[Hashable, ...], values: np.ndarray
+) -> None:
+    """Refuse a column that is seen in one unit alone, whose design variance would be 0."""
+    seen = ~np.isnan(values) & (design.row_weights > 0)[:, None]
+    units = (design.unit_of_row[rows] for rows in seen.T)
+    alone = [name for name, own in zip(columns, units, strict=True) if (own == own[:1]).all()]
+    if alone:
+        unit = "rows" if design.cluster is None else f"clusters of {quoted(design.cluster)}"
+        raise DataError(
+            f"{quoted(alone[0])} is observed in fewer than two {unit} with a positive weight, so "
+            "its sampling variance cannot be estimated."
+        )
