@@ -8,7 +8,7 @@ import numpy as np
 
 from bayes_missing.errors import DataError
 from bayes_missing.inference.finishing import Finisher
-from bayes_missing.inference.matching import match
+from bayes_missing.inference.matching import bent, match
 from bayes_missing.likelihood.parameters import Parameters
 from bayes_missing.model.problem import Problem
 from bayes_missing.model.rows import given_the_rest
@@ -19,6 +19,7 @@ FEWEST_DONORS = 20
 MOST_IMPOSSIBLE = 0.002  # the share of the model's draws that may pass a limit
 MOST_JARQUE_BERA = 5.99  # the 95% point of χ² on 2 degrees of freedom
 COARSE_SD = 3.0  # below this residual SD, rounding to whole numbers adds a noticeable variance
+CUT_OFF_SHARE = 0.2  # of the gaps, predicted beyond every observed cell
 SWEEPS = 2
 
 
@@ -88,11 +89,15 @@ class Matcher:
         means, sd = self._predicted(parameters, z, j)
         is_coarse = possible.levels is not None or (possible.is_whole and sd < COARSE_SD)
         impossible = ndtr((possible.lower - means) / sd) + ndtr((means - possible.upper) / sd)
+        seen = self.problem.table.values[~gaps, j]
+        # A cut-off skews the observed values by itself, though not their residuals.
+        is_beyond = (means[gaps] < means[~gaps].min()) | (means[gaps] > means[~gaps].max())
+        shapes = [seen - means[~gaps]] + ([] if is_beyond.mean() > CUT_OFF_SHARE else [seen])
         return bool(
             self.finisher.method == "match"
             or is_coarse
             or impossible[~gaps].mean() > MOST_IMPOSSIBLE
-            or _jarque_bera((self.problem.table.values[:, j] - means)[~gaps]) > MOST_JARQUE_BERA
+            or max(map(_jarque_bera, shapes)) > MOST_JARQUE_BERA
         )
 
     def _match(
@@ -100,16 +105,17 @@ class Matcher:
     ) -> tuple[np.ndarray, np.ndarray]:
         possible, gaps = self._possible(j), self.gaps[:, j]
         donors, is_far = match(means[~gaps], means[gaps], sd, rng)
-        values = self.problem.table.values[~gaps, j][donors]
-        if self.finisher.method == "auto":
+        seen = self.problem.table.values[~gaps, j]
+        values = seen[donors]
+        if self.finisher.method == "auto" and is_far.any():
             # Predictions beyond a limit do not differ in any way that a value could follow.
-            means = means.clip(possible.lower, possible.upper)
+            means = bent(means[~gaps], seen, means, rng).clip(possible.lower, possible.upper)
             differences = means[gaps] - means[~gaps][donors]
             is_far = is_far & (differences != 0)
             values = np.where(is_far, values + differences, values)
         return values, is_far
 
 
-def _jarque_bera(residuals: np.ndarray) -> float:
-    z = (residuals - residuals.mean()) / residuals.std()
+def _jarque_bera(values: np.ndarray) -> float:
+    z = (values - values.mean()) / values.std()
     return float(len(z) / 6 * ((z**3).mean() ** 2 + ((z**4).mean() - 3) ** 2 / 4))

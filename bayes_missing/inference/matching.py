@@ -14,6 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 DONORS = 10
+CLEAR_CURVE = 2.0  # in standard errors: the curvature of which half is kept
+MOST_LEVERAGE = 0.75
 MOST_SPREAD = 0.5  # of the donors' predictions, in residual SDs
 MOST_BIAS = 0.1  # in the column's mean, in standard errors, from gaps beyond the donors
 
@@ -42,11 +44,11 @@ def match(
     below = wanted < centres[0]
     if (centres[0] - wanted[below]).sum() > largest:
         is_far |= below
-        last[below] = np.clip(below.sum(), size, len(known)) - 1
+        last[below] = np.clip((wanted < known[0]).sum(), size, len(known)) - 1
     above = wanted > centres[-1]
     if (wanted[above] - centres[-1]).sum() > largest:
         is_far |= above
-        first[above] = len(known) - np.clip(above.sum(), size, len(known))
+        first[above] = len(known) - np.clip((wanted > known[-1]).sum(), size, len(known))
 
     # Enough donors with the gap's very prediction need no others.
     start = np.searchsorted(known, wanted, "left")
@@ -56,6 +58,43 @@ def match(
     stop = np.where(is_exact, stop, np.searchsorted(known, known[last], "right"))
     chosen = _bootstrap_choice(len(known), start, stop, rng)
     return Matches(order[chosen], is_far & ~is_exact)
+
+
+def bent(
+    observed: np.ndarray, values: np.ndarray, predictions: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """`predictions` after a draw of the curve with which the observed `values` follow their own.
+
+    Beside a floor, or along a long tail, a straight line misjudges how far a gap lies from its
+    donor. The curve is a parabola that never falls. Beyond the observed cells it runs straight on,
+    at the line's own slope unless the curvature is clear.
+    """
+    centre, sd = observed.mean(), observed.std()
+    if len(np.unique((observed - centre).round(9))) < DONORS:
+        return predictions
+    u = (observed - centre) / sd
+    skew = (u**3).mean()
+    # Orthogonal polynomials, so that each coefficient is one weighted sum.
+    terms = np.array([np.ones(len(u)), u, u**2 - skew * u - 1])
+    weights = terms / (terms**2).sum(axis=1, keepdims=True)
+    response = (values - centre) / sd
+    estimates = weights @ response
+    leverage = (weights * terms).sum(axis=0).clip(max=MOST_LEVERAGE)
+    errors = weights * (response - estimates @ terms) / (1 - leverage)  # HC3, row by row
+    _, slope, curvature = estimates + errors @ rng.standard_normal(len(u))
+    clarity = estimates[2] ** 4 / (
+        estimates[2] ** 4 + (CLEAR_CURVE**2 * errors[2] @ errors[2]) ** 2
+    )
+
+    at = (predictions - centre) / sd
+    ends = np.array([u.min(), u.max()])
+    at_ends = slope + curvature * (2 * ends - skew)
+    if at_ends.min() < 0 < at_ends.max():
+        ends[at_ends.argmin()] = (skew - slope / curvature) / 2  # where it turns
+    inside = at.clip(*ends)
+    onward = slope + clarity * curvature * (2 * inside - skew)
+    curve = slope * inside + curvature * (inside**2 - skew * inside - 1) + onward * (at - inside)
+    return centre + sd * (estimates[0] + curve)
 
 
 def _running_mean(values: np.ndarray, size: int) -> np.ndarray:
