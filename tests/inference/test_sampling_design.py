@@ -1,0 +1,162 @@
+"""Weights, clusters and strata."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import t
+
+import bayes_missing as bm
+from testing.survey import ANSWERS, DESIGN, SHORT, XYZ, survey
+
+pytestmark = pytest.mark.filterwarnings("ignore::bayes_missing.errors.Caution")
+
+MODELS = {
+    "plain": (XYZ, {}),
+    "shift": (XYZ, {"mechanism": bm.Shift("z", 2)}),
+    "covariates": (["y", "z"], {"covariates": ["x", "sex"]}),
+    "binary, covariate": (["z", "ill"], {"types": {"ill": bm.Binary()}, "covariates": ["x"]}),
+    "truncated": (["y", "z"], {"types": {"y": bm.Truncated(lower=-4.5)}, "covariates": ["sex"]}),
+    "groups, shift": (["x", "z"], {"group": "sex", "mechanism": bm.Shift("z", 2)}),
+}
+
+
+def assert_matches(table, answer, rel=1e-4):
+    assert np.asarray(table["estimate"]) == pytest.approx(answer["estimate"], rel=1e-4)
+    assert np.asarray(table["se"]) == pytest.approx(answer["se"], rel=rel)
+
+
+def test_clusters_match_lavaan():
+    assert_matches(bm.fiml(survey(), XYZ, cluster="school").summary(), ANSWERS["cluster"])
+
+
+def test_weights_match_lavaan_but_for_its_divisor():
+    table = bm.fiml(survey(), XYZ, weights="w").summary()
+    assert_matches(table.assign(se=table["se"] * np.sqrt(359 / 360)), ANSWERS["weights"])
+
+
+@pytest.mark.parametrize("types", [{}, {"ill": bm.Binary()}])
+def test_a_rate_matches_survey(types):
+    ml = bm.fiml(survey(), ["ill"], types=types, **DESIGN)
+    assert_matches(ml.estimate(bm.Mean("ill")), ANSWERS["rate"])
+    assert ml.design.df == ANSWERS["df"]
+
+
+@pytest.mark.parametrize("roles", [{"columns": ["x", "y"]}, {"columns": "y", "covariates": "x"}])
+def test_a_regression_matches_survey_with_a_t_interval(roles):
+    table = bm.fiml(survey(), **roles, **DESIGN).regress("y ~ x", prob=0.9)
+    assert_matches(table, ANSWERS["regression"])
+    half_widths = (table["upper"] - table["estimate"]) / table["se"]
+    assert half_widths.to_numpy() == pytest.approx(t.ppf(0.95, 16))
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_whole_weight_counts_as_that_many_rows(name):
+    columns, options = MODELS[name]
+    data = survey().assign(w=lambda rows: rows["w"] // 40)  # some are 0
+    weighted = bm.fiml(data, columns, weights="w", **options)
+    repeated = bm.fiml(data.loc[data.index.repeat(data["w"])], columns, robust=False, **options)
+    expected = repeated.summary()["estimate"].to_numpy()
+    assert weighted.summary()["estimate"].to_numpy() == pytest.approx(expected, abs=1e-4)
+    assert weighted.n_observed.equals(data[columns].count().rename("n_observed"))
+
+
+@pytest.mark.parametrize("name", [*MODELS, "selection"])
+def test_the_variance_is_that_of_the_infinitesimal_jackknife(name):
+    columns, options = MODELS.get(name, (["x", "z"], {"mechanism": bm.Selection("z", -0.7)}))
+    data = survey().assign(third=lambda rows: rows["school"] % 3)
+
+    def fitted(weights):
+        ml = bm.fiml(data.assign(w=weights), columns, weights="w", cluster="third", **options)
+        return pd.concat([ml.estimates(), ml.selection_terms])
+
+    def slope(k):
+        step = 0.01 * (data["third"] == k)
+        up, down = (fitted(data["w"] * (1 + each))["estimate"] for each in (step, -step))
+        return (up - down).to_numpy() / 0.02
+
+    expected = np.sqrt(3 / 2 * sum(slope(k) ** 2 for k in range(3)))
+    assert fitted(data["w"])["se"].to_numpy() == pytest.approx(expected, rel=0.01, abs=1e-4)
+
+
+@pytest.fixture(scope="module")
+def fit():
+    return bm.fit(survey(), XYZ, sampler=SHORT, seed=1, **DESIGN)
+
+
+def test_the_posterior_has_the_designs_interval(fit):
+    posterior, ml = fit.estimates(), bm.fiml(survey(), XYZ, **DESIGN).estimates()
+    assert ((posterior["estimate"] - ml["estimate"]).abs() < 0.25 * ml["se"]).all()
+    widths = [(each["upper"] - each["lower"]).to_numpy() for each in (posterior, ml)]
+    assert widths[0] == pytest.approx(widths[1], rel=0.03)
+
+
+def test_strata_can_narrow_the_posterior():
+    data = survey().assign(band=lambda rows: pd.qcut(rows["y"], 10, labels=False))
+    assert bm.fit(data, ["y"], strata="band", seed=1).widening["mean[y]"] < 0.4
+
+
+def test_the_scale_of_the_weights_changes_nothing(fit):
+    data = survey().assign(w=lambda rows: rows["w"] * 1e-7 / 3)
+    assert bm.fit(data, XYZ, sampler=SHORT, seed=1, **DESIGN).summary().equals(fit.summary())
+
+
+def test_deletion_and_the_worst_cases_are_weighted(fit):
+    data = survey()
+    seen = data.dropna(subset="z")
+    expected = np.average(seen[XYZ], axis=0, weights=seen["w"])
+    assert fit.compare("mean")["listwise"].to_numpy() == pytest.approx(expected)
+    bounds = bm.fiml(data, ["ill"], types={"ill": bm.Binary()}, weights="w").bounds.loc["ill"]
+    ends = [np.average(data["ill"].fillna(value), weights=data["w"]) for value in (0, 1)]
+    assert bounds.to_numpy() == pytest.approx(ends)
+
+
+def test_weighted_imputations_give_the_weighted_estimate():
+    data = survey()
+    fit = bm.fit(data, XYZ, weights="w", sampler=SHORT, seed=1)
+    means = [np.average(each["z"], weights=each["w"]) for each in fit.impute(200)]
+    expected = ANSWERS["weights"]["estimate"][2]
+    assert abs(np.mean(means) - expected) < 4.5 * np.std(means) / np.sqrt(200)
+
+
+def test_a_sweep_keeps_the_design(fit):
+    sweep = fit.sensitivity(bm.Shift("z", [-1, 0, 1]))
+    expected = bm.fiml(survey(), XYZ, mechanism=bm.Shift("z", 1), **DESIGN).estimate(bm.Mean("z"))
+    last = sweep.table.iloc[-1]
+    assert last["fiml_se"] == pytest.approx(expected["se"])
+    assert last["upper"] - last["lower"] == pytest.approx(expected["upper"] - expected["lower"])
+
+
+def test_the_design_is_saved_and_reported(fit, tmp_path):
+    loaded = bm.load(fit.save(tmp_path / "fit.nc"))
+    assert np.allclose(loaded.draws(bm.Coef("y ~ z", "z")), fit.draws(bm.Coef("y ~ z", "z")))
+    said = "weights in w, 24 clusters in psu and 8 strata in stratum, with 16 degrees of freedom"
+    assert said in " ".join(str(loaded).split())
+    assert said in loaded.report(tmp_path / "fit.html").read_text()
+
+
+def test_a_clustered_fit_does_not_impute(fit):
+    with pytest.raises(bm.DataError, match="multilevel='psu'"):
+        fit.impute()
+
+
+@pytest.mark.parametrize(
+    ("changes", "options", "message"),
+    [
+        ({"w": lambda d: d["w"].mask(d.index == 4)}, DESIGN, "'w' is missing in 1 row.*row 5"),
+        ({"psu": lambda d: d["psu"].mask(d.index < 2)}, DESIGN, "'psu' is missing in 2 rows"),
+        ({"w": lambda d: d["w"].mask(d.index == 4, -9)}, DESIGN, "'w' holds -9.*negative"),
+        ({"w": 0}, DESIGN, "'w' is 0 in every row"),
+        ({"psu": lambda d: d["psu"] * (d["stratum"] != 3)}, DESIGN, "one cluster of 'psu' in 3"),
+        ({"psu": 1}, {"cluster": "psu"}, "at least two clusters"),
+        ({"psu": lambda d: d.index}, {"cluster": "psu"}, "'psu' is a single row"),
+        ({"z": lambda d: d["z"].where(d["school"] == 2)}, DESIGN, "'z' is observed in fewer"),
+        ({}, {"weights": "x"}, "both modelled and the `weights`"),
+        ({}, {"weights": np.ones(360)}, "name of one column"),
+        ({}, {"cluster": "scool"}, "Did you mean 'school'"),
+        ({}, {"cluster": "school", "robust": False}, "`robust=False`.*`cluster`"),
+        ({}, {"weights": "w", "mechanism": bm.Shift("z", bm.Normal(0, 1))}, "`weights`.*prior"),
+    ],
+)
+def test_a_bad_design_is_refused(changes, options, message):
+    with pytest.raises(bm.DataError, match=message):
+        bm.fit(survey().assign(**changes), XYZ, **options)
