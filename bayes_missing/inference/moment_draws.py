@@ -38,6 +38,7 @@ class MomentDraws:
     deltas: np.ndarray  # (shift, draw)
     shape: tuple[int, ...]  # (chain, draw)
     tied: ShiftableMoments | None  # points that the recorded values cannot tell apart
+    saved_ratios: np.ndarray | None = None  # of the default quantities, so that they never change
 
     def only(self, positions: Sequence[int]) -> "MomentDraws":
         return replace(self, source=self.source.only(positions))
@@ -62,6 +63,8 @@ class MomentDraws:
         return is_determined(at_ties, ordered.std(axis=1))
 
     def ratios(self, quantities: Quantities, ordered: np.ndarray) -> np.ndarray:
+        if quantities.is_default and self.saved_ratios is not None:
+            return self.saved_ratios
         return stretch_ratios(self.companion, quantities, ordered)
 
 

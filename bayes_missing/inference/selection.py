@@ -120,7 +120,9 @@ def implied_shifts(problem: Problem, change: np.ndarray, where: Any = None) -> n
     if problem.is_weighted or where is not None:
         chosen = problem.relative_weights * row_mask(where, problem.table.frame)
         share = chosen @ np.isnan(problem.table.values) / problem.rows
-    return change / np.where((share > 0) & (not problem.truncated.any()), share, np.nan)
+    return change[..., : problem.p] / np.where(
+        (share > 0) & (not problem.truncated.any()), share, np.nan
+    )
 
 
 def _change_from_mar(result: MaximumLikelihood | Posterior) -> np.ndarray:

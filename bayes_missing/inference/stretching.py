@@ -9,7 +9,14 @@ from bayes_missing.inference.companion import Companion
 from bayes_missing.inference.maximum_likelihood import MaximumLikelihood
 from bayes_missing.inference.own_columns import own_variances
 from bayes_missing.inference.summaries import critical_value, quantile
-from bayes_missing.inference.widening import FEW_SHARED_ROWS, Z, is_categorical, own_rows, widening
+from bayes_missing.inference.widening import (
+    FEW_SHARED_ROWS,
+    Z,
+    is_categorical,
+    normal_ratio,
+    own_rows,
+    widening,
+)
 from bayes_missing.model.problem import Problem
 from bayes_missing.targets.quantities import Quantities
 from bayes_missing.targets.scales import on_scales
@@ -50,8 +57,23 @@ def stretch_ratios(companion: Companion, quantities: Quantities, ordered: np.nda
     else:
         variances = own_variances(problem, quantities)
         excess = np.sqrt(residual_inflation(problem, quantities))
-    ratios = widening(problem, quantities, variances) * excess
-    return np.where(allowed, ratios.clip(1) if problem.spec.robust == "auto" else ratios, 1.0)
+    ratios = widening(problem, quantities, variances)
+    if problem.spec.robust is True:
+        return np.where(allowed, ratios * excess, 1.0)
+    excess = np.where(
+        quantities.scales == "fisher", _correlation_excess(problem, quantities, excess), excess
+    )
+    return np.where(allowed, (ratios * excess).clip(1), 1.0)
+
+
+def _correlation_excess(problem: Problem, quantities: Quantities, excess: np.ndarray) -> np.ndarray:
+    """A correlation's posterior already allows for few rows, so on normal data it needs no more
+    than the prior's sure regressions on the other columns call for.
+    """
+    rows = own_rows(problem, quantities).clip(1)
+    others = problem.p + len(problem.covariates.terms) - 1
+    most = np.sqrt(problem.spec.prior.residual_inflation(rows, others))
+    return np.minimum(excess, most / normal_ratio(rows, quantities.predictors))
 
 
 def half_widths(ordered: np.ndarray, scales: np.ndarray) -> np.ndarray:

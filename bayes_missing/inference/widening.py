@@ -39,13 +39,23 @@ def small_sample_ratio(
     """From the plain sandwich's ratio: what normal data need, times what their shape adds."""
     from scipy.special import stdtrit
 
-    residual_df = (rows - predictors - 1).clip(rows / 2)
-    normal_t = stdtrit(residual_df, 0.975)
-    if_normal = np.sqrt(rows / residual_df) * normal_t / Z
+    normal_t = stdtrit(_residual_df(rows, predictors), 0.975)
     departure = plain * stdtrit((DF_DISCOUNT * df).clip(2), 0.975) / normal_t - 1
     # Normal data depart by chance alone, and following that would only cost width.
     chance = CHANCE_DEPARTURE / np.sqrt(rows)
-    return if_normal * (1 + departure / (1 + (chance / departure) ** 4))
+    return normal_ratio(rows, predictors) * (1 + departure / (1 + (chance / departure) ** 4))
+
+
+def normal_ratio(rows: np.ndarray, predictors: np.ndarray) -> np.ndarray:
+    """Least squares' t interval over that of maximum likelihood."""
+    from scipy.special import stdtrit
+
+    df = _residual_df(rows, predictors)
+    return np.sqrt(rows / df) * stdtrit(df, 0.975) / Z
+
+
+def _residual_df(rows: np.ndarray, predictors: np.ndarray) -> np.ndarray:
+    return (rows - predictors - 1).clip(rows / 2)
 
 
 def is_categorical(problem: Problem, quantities: Quantities) -> np.ndarray:

@@ -36,6 +36,7 @@ def store_posterior(core: Posterior) -> Record:
         "parameters": _store_parameters(problem, core.run.parameters),
         "gaps": core.run.gaps,
         "deltas": core.deltas,
+        "ratios": core.default_ratios,
         "moments": _store_moments(core.moments) if is_random else None,
         "ties": tied and _store_moments(tied.moments(list(core.deltas.mean(axis=1)))),
     }
@@ -49,7 +50,9 @@ def restore_posterior(problem: Problem, stored: Record, fiml: Record | None) -> 
     else:
         source = Propagator(problem, parameters.flat().at(0)).exact(parameters.flat())
     tied = _fixed(problem, stored["ties"]) if stored["ties"] else None
-    draws = MomentDraws(companion, source, stored["deltas"], parameters.cov.shape[:2], tied)
+    draws = MomentDraws(
+        companion, source, stored["deltas"], parameters.cov.shape[:2], tied, stored["ratios"]
+    )
     diagnostics = Diagnostics(**stored["diagnostics"])
     run = Run(parameters, stored["statistics"], diagnostics, stored["gaps"])
     return Posterior(companion, Sampler(**stored["sampler"]), stored["seed"], run, draws)

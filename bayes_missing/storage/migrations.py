@@ -38,7 +38,7 @@ def _from_1(stored: Record) -> Record:
         for warning in warnings:
             warning.append("")
 
-    posterior["gaps"] = None
+    posterior["gaps"] = posterior["ratios"] = None
     fiml = stored.get("fiml")
     if not isinstance(fiml, dict):
         fiml = None

@@ -109,7 +109,7 @@ class Sweep:
         job = partial(
             sample_any, exploration=self.exploration, sampler=self.sampler, seed=self.seed
         )
-        fits = (executor.map if executor else map)(job, map(self._problem_at, wanted))
+        fits = (executor.map if executor else map)(job, [self._problem_at(at) for at in wanted])
         with progress("Fitting along the grid", len(wanted)) as advance:
             for point, fit in zip(wanted, fits, strict=True):
                 self._keep(point, fit)

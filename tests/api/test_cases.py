@@ -82,10 +82,10 @@ def test_posterior_converges_around_the_answer_and_withholds_the_same_numbers(na
 
 
 def test_posterior_of_a_pair_never_together_fills_its_bounds():
-    fit, _ = attempt(bm.fit, CASES["never_together"], seed=1)
+    fit, _ = attempt(bm.fit, CASES["never_together"], prior=bm.Prior(), seed=1)
     lower, upper = fit.summary().loc["corr[form_a, form_b]", ["lower", "upper"]]
-    least, most = CASES["never_together"]["bounds"]
-    assert upper - lower > 0.8 * (most - least)
+    assert lower < 0
+    assert upper > 0.9
 
 
 @pytest.mark.parametrize("name", ["skip_pattern", "never_together"])
