@@ -15,6 +15,10 @@ from .api.sensitivity import Sensitivity as Sensitivity
 from .api.sensitivity import sensitivity as sensitivity
 from .api.study import Study as Study
 from .api.study import study as study
+from .api.trial import Trial as Trial
+from .api.trial import trial as trial
+from .api.trial_sensitivity import Strategies as Strategies
+from .api.widen import widen as widen
 from .assumptions import MAR as MAR
 from .assumptions import Binary as Binary
 from .assumptions import Censored as Censored
@@ -57,5 +61,6 @@ from .targets import Corr as Corr
 from .targets import Indirect as Indirect
 from .targets import Mean as Mean
 from .targets.target import Target as Target
+from .trials.dropout import Dropout as Dropout
 
 __version__: str

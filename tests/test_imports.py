@@ -33,6 +33,7 @@ LAYERS = [
     "checks",
     "sweeps",
     "simulation",
+    "trials",
     "storage",
     "present",
     "api",

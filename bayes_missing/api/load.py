@@ -5,12 +5,14 @@ from pathlib import Path
 
 from bayes_missing.api.fit_result import Fit
 from bayes_missing.api.grouped import GroupedFit
+from bayes_missing.api.trial import Trial
 from bayes_missing.errors import DataError
 from bayes_missing.storage import saving
+from bayes_missing.storage.trials import SavedTrial
 
 
-def load(path: str | os.PathLike[str]) -> Fit:
-    """Open a fit that `Fit.save` wrote, in this release or an earlier one.
+def load(path: str | os.PathLike[str]) -> Fit | Trial:
+    """Open what `Fit.save` or `Trial.save` wrote, in this release or an earlier one.
 
     Parameters
     ----------
@@ -18,7 +20,7 @@ def load(path: str | os.PathLike[str]) -> Fit:
 
     Returns
     -------
-    Fit
+    Fit or Trial
         With the same draws, data and warnings. The warnings are not issued again.
 
     Raises
@@ -33,5 +35,7 @@ def load(path: str | os.PathLike[str]) -> Fit:
         saved = saving.read(Path(path).expanduser())
     except (DataError, OSError) as error:
         raise DataError(f"Cannot load {str(path)!r}. {error}") from error.__cause__
+    if isinstance(saved, SavedTrial):
+        return Trial(*saved)
     kind = GroupedFit if saved.posterior.problem.group_rows else Fit
     return kind(saved.posterior, tuple(saved.warnings), saved.idata)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from bayes_missing.checks.curvature import curve_warnings
+from bayes_missing.checks.monotone import dropout_notes
 from bayes_missing.errors import (
     AssumptionWarning,
     ConvergenceWarning,
@@ -35,6 +36,7 @@ def for_estimate(result: MaximumLikelihood) -> list[Warning]:
         return _of_groups(result.problem, map(for_estimate, result.parts))
     problem, peak = result.problem, result.maximum
     notes = [*problem.table.notes, *_about_selection(problem, result.exploration)]
+    notes += dropout_notes(problem)
     if peak.ties or result.tied:
         notes += unidentified(problem, result.exploration, result.point_estimates())
     notes += thinly_observed(problem, result.exploration)
@@ -60,6 +62,7 @@ def for_posterior(result: Posterior) -> list[Warning]:
         return _of_groups(result.problem, map(for_posterior, result.parts))
     problem, exploration, report = result.problem, result.exploration, result.run.diagnostics
     notes = [*problem.table.notes, *_about_selection(problem, exploration, result.run.parameters)]
+    notes += dropout_notes(problem)
     if exploration.failure and not problem.discrete.any():
         notes.append(IdentificationWarning(str(exploration.failure)))
     if result.population.tied:

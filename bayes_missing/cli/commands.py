@@ -10,6 +10,7 @@ import bayes_missing as bm
 from bayes_missing.cli import options
 from bayes_missing.cli.messages import tell
 from bayes_missing.cli.options import Model, Output, Question, Sampling, Source, with_groups
+from bayes_missing.cli.trial_options import Departures, Design, Requests
 from bayes_missing.runtime.file_kinds import IMPUTATIONS, REPORTS
 
 NOT_CONVERGED = 3
@@ -158,13 +159,31 @@ def report(
     _require_convergence(result, *curves)
 
 
-def _require_convergence(*results: "bm.Fit | bm.Sensitivity") -> None:
+def trial(
+    source: Source,
+    design: Design,
+    departures: Departures,
+    requests: Requests,
+    output: Output,
+    plot: options.Plot = None,
+    other_columns: options.OtherColumns = False,
+) -> None:
+    """A longitudinal trial's effects under dropout, from its long file or a saved trial (.nc)."""
+    from bayes_missing.cli import trials
+
+    results = trials.run(source, design, departures, requests, output, plot, other_columns)
+    _require_convergence(*results)
+
+
+def _require_convergence(*results: "bm.Fit | bm.Trial | bm.Sensitivity") -> None:
     for each in results:
-        if not (each.diagnostics.ok if isinstance(each, bm.Fit) else each.table["ok"].all()):
+        if not (
+            each.table["ok"].all() if isinstance(each, bm.Sensitivity) else each.diagnostics.ok
+        ):
             raise typer.Exit(NOT_CONVERGED)
 
 
-COMMANDS = (fit, fiml, patterns, sensitivity, impute, report)
+COMMANDS = (fit, fiml, patterns, sensitivity, impute, report, trial)
 
 
 def build_app(arguments: Sequence[str]) -> typer.Typer:

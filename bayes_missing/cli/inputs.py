@@ -113,10 +113,10 @@ def from_table(
     wants_rows: bool = False,
 ) -> Analysis:
     model, sampling = model or Model(), sampling or Sampling()
-    if _given(model).keys() - {"shift", "delta", "where", "robust"}:
+    if options_given(model).keys() - {"shift", "delta", "where", "robust"}:
         wants_rows = True
     large = source.file is not None and is_large(source.file, wants_rows=wants_rows)
-    frame, notes, origin = _read(source, large)
+    frame, notes, origin = read_source(source, large)
     announce(notes)
     names = Names(frame, is_whole=not large)
     spec = specify(
@@ -126,19 +126,29 @@ def from_table(
         covariates=names.many(model.covariates),
         prior=kinds.prior(sampling.prior, sampling.kinds),
         robust=_ROBUST[model.robust],
-        **{role: names.one(text) for role, text in _given(model, *ROW_ROLES).items()},
+        **{role: names.one(text) for role, text in options_given(model, *ROW_ROLES).items()},
     )
     if spec.mechanisms:
         require_settled_blanks(notes)
-    sampler = bm.Sampler(**_given(sampling, "draws", "chains", "method"))
+    sampler = bm.Sampler(**options_given(sampling, "draws", "chains", "method"))
     settings = {"sampler": sampler, "seed": settle_seed(sampling.seed)}
     return Analysis(frame, notes, spec, settings, origin, large)
 
 
 def load_fit(source: Source, *groups: Model | Sampling, allowed: Sequence[str]) -> "bm.Fit":
-    """A saved fit. Options that it has already settled are refused, not ignored."""
+    saved = load_saved(source, *groups, allowed=allowed)
+    if not isinstance(saved, bm.Fit):
+        raise DataError(
+            "That file is a saved trial. Use `bayes-missing trial` on it, with --report or "
+            "--imputed."
+        )
+    return saved
+
+
+def load_saved(source: Source, *groups: Any, allowed: Sequence[str]) -> "bm.Fit | bm.Trial":
+    """A saved result. Options that it has already settled are refused, not ignored."""
     for group in (source, *groups):
-        for name in _given(group).keys() - {"file", *allowed}:
+        for name in options_given(group).keys() - {"file", *allowed}:
             raise DataError(
                 f"--{name.replace('_', '-')} does not apply to a saved fit. Leave it out, or "
                 "start from the data file."
@@ -168,24 +178,24 @@ def sweeps_of_fit(
     return [fit.sensitivity(swept, target=target, threshold=threshold, prob=prob)]
 
 
-def _given(group: Any, *names: str) -> dict[str, Any]:
+def options_given(group: Any, *names: str) -> dict[str, Any]:
     values = {name: getattr(group, name) for name in names or [f.name for f in fields(group)]}
     values |= values.pop("kinds", {})
     return {name: value for name, value in values.items() if value not in (None, [])}
 
 
-def _read(source: Source, large: bool) -> tuple[pd.DataFrame, list[Warning], Scan | None]:
+def read_source(source: Source, large: bool) -> tuple[pd.DataFrame, list[Warning], Scan | None]:
     if (source.file is None) == (source.example is None):
         raise DataError("Give either a data file or an example, such as --example aptitude.")
     if is_saved_fit(source):
         raise DataError("This command needs the data file. `impute` and `report` take a saved fit.")
     if source.file is None:
-        for name in _given(source, "na", *_READING):
+        for name in options_given(source, "na", *_READING):
             raise DataError(f"--{name.replace('_', '-')} applies to a file, not to --example.")
         return bm.example(source.example or ""), [], None
     file = source.file
     texts = source.na or []
-    options = _given(source, *_READING)
+    options = options_given(source, *_READING)
     if source.skip_lines is not None:
         options["skip_lines"] = _lines(source.skip_lines)
 

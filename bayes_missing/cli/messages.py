@@ -10,6 +10,7 @@ from contextlib import contextmanager
 _OPTIONS = (
     "columns covariates encoding sheet delimiter decimal thousands header_line seed draws chains "
     "method eta mean_scale sd_scale prob threshold skip_lines blank_lines "
+    "visits strategy events "
     "delta slope where predictors instruments also"
 )
 _WORDING = {f"`{name}`": f"--{name.replace('_', '-')}" for name in _OPTIONS.split()} | {
@@ -29,6 +30,12 @@ _WORDING = {f"`{name}`": f"--{name.replace('_', '-')}" for name in _OPTIONS.spli
     "bm.Binary()": "--binary",
     "bm.Ordinal()": "--ordinal",
     "bm.Censored": "--censored",
+    "bm.trial with strategy=bm.Dropout(slope=...)": "`bayes-missing trial` with --slope",
+    "`strategy=bm.Dropout(slope=...)`": "--slope",
+    "bm.Dropout": "--slope",
+    "Say in `arm`": "Say in --of-arm",
+    'covariance="common"': "--covariance common",
+    'variance="anchored"': "--variance anchored",
     "bm.fit": "`bayes-missing fit`",
 }
 _PYTHON = re.compile(rf"(?:{'|'.join(map(re.escape, _WORDING))})(?![\w(])")

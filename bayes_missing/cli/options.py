@@ -74,7 +74,7 @@ def _flags(families: tuple[str, ...]) -> dict[str, inspect.Parameter]:
     return found
 
 
-def _panel(title: str) -> Callable[..., Any]:
+def panel(title: str) -> Callable[..., Any]:
     def option(metavar: str | None, text: str, *flags: str, **more: Any) -> Any:
         return typer.Option(
             *flags, metavar=metavar, help=text, rich_help_panel=title, show_default=False, **more
@@ -84,9 +84,9 @@ def _panel(title: str) -> Callable[..., Any]:
 
 
 _data, _types, _why, _target, _bayes, _out = map(
-    _panel, ("Data", "Column types", "Mechanism (default: MAR)", "Target", "Sampling", "Output")
+    panel, ("Data", "Column types", "Mechanism (default: MAR)", "Target", "Sampling", "Output")
 )
-_rows = _panel("Groups and sampling design")
+_rows = panel("Groups and sampling design")
 _FAMILY_PANELS = {"column type": _types, "mechanism": _why, "target": _target, "prior": _bayes}
 
 
@@ -96,7 +96,9 @@ class Source:
         Path | None,
         typer.Argument(metavar="FILE", help="A CSV, TSV, Excel, SPSS, Stata, SAS or Parquet file."),
     ] = None
-    example: Annotated[str | None, _data("NAME", "aptitude, airquality or nhanes.")] = None
+    example: Annotated[
+        str | None, _data("NAME", "aptitude, airquality, nhanes or antidepressant.")
+    ] = None
     columns: Annotated[Repeated, _data("A,B", "The columns to use. Default: the numeric ones.")] = (
         None
     )
@@ -161,7 +163,9 @@ class Output:
     whole: Annotated[bool, _out(None, "Do not abridge long tables.", "--all")] = False
     out: Annotated[
         Path | None,
-        _out("FILE", "Also write the result: .json, .csv, .md, .tex, .txt; for fit, .nc saves it."),
+        _out(
+            "FILE", "Also write the result: .json, .csv, .md, .tex, .txt; .nc saves a fit or trial."
+        ),
     ] = None
 
 

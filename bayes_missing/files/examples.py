@@ -7,7 +7,7 @@ import pandas as pd
 from bayes_missing.errors import DataError
 from bayes_missing.wording import listed
 
-EXAMPLES = ("aptitude", "airquality", "nhanes")
+EXAMPLES = ("aptitude", "airquality", "nhanes", "antidepressant")
 
 
 def example(name: str) -> pd.DataFrame:
@@ -15,10 +15,12 @@ def example(name: str) -> pd.DataFrame:
 
     Parameters
     ----------
-    name : {"aptitude", "airquality", "nhanes"}
+    name : {"aptitude", "airquality", "nhanes", "antidepressant"}
         ``aptitude`` (10 × 3): a teaching example from Murayama (2011); `test` is missing for the
         four lowest IQs. ``airquality`` (153 × 4): New York, 1973, from Chambers et al. (1983).
         ``nhanes`` (25 × 4): a health survey extract, from Schafer (1997), table 6.14.
+        ``antidepressant`` (608 × 11): a trial with dropout, with a row for each patient and visit.
+        It is the DIA working group's example, after Goldstein et al. (2004), as rbmi ships it.
     """
     if name not in EXAMPLES:
         raise DataError(f"There is no example {name!r}. The examples are {listed(EXAMPLES)}.")

@@ -12,6 +12,7 @@ DASH = "-"
 _ESTIMATES = {
     *("mean", "sd", "median", "estimate", "se", "lower", "upper"),
     *("fiml", "fiml_se", "fiml_lower", "fiml_upper", "listwise", "pairwise"),
+    *("ml", "ml_se"),
     *("multiple_imputation", "mean_imputation", "thorndike", "pearson_lawley"),
 }
 _DECIMALS = {"r_hat": 3, "ess_bulk": 0, "ess_tail": 0, "fmi": 2, "prob_above": 3}
@@ -80,7 +81,7 @@ def _estimates(frame: pd.DataFrame) -> list[tuple[list[str], np.ndarray]]:
     if not frame.columns.is_unique:
         return []
     floats = [n for n, kind in frame.dtypes.items() if kind.kind == "f" and isinstance(n, str)]
-    stems = [name for name in floats if f"{name}_se" in floats and name != "fiml"]
+    stems = [name for name in floats if f"{name}_se" in floats and name not in ("fiml", "ml")]
     groups = {f"{stem}_": [n for n in floats if n.split("_")[0] == stem] for stem in stems}
     if "se" in floats or {"lower", "upper"} <= set(floats):
         groups[""] = [name for name in floats if name in _ESTIMATES]

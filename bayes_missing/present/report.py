@@ -1,30 +1,20 @@
 """One self-contained HTML page about a fit. It holds summaries only, never rows of the data."""
 
-import base64
-import io
-import platform
 import re
 from collections.abc import Sequence
-from importlib import metadata, resources
 from pathlib import Path
 from typing import Any
 
-import jinja2
-import matplotlib as mpl
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
-from bayes_missing import __version__
 from bayes_missing.assumptions import MAR
 from bayes_missing.checks.predictive import DRAWS
 from bayes_missing.errors import DataError, DataWarning
-from bayes_missing.present import sentences
-from bayes_missing.present.grid import as_grid, footnoted
-from bayes_missing.present.html import html_table
+from bayes_missing.present import page, sentences
+from bayes_missing.present.grid import footnoted
 from bayes_missing.present.methods_paragraph import methods_paragraph
 from bayes_missing.present.numbers import DASH, format_percent
-from bayes_missing.present.plots.canvas import SETTINGS_LOCK
 from bayes_missing.present.redaction import without_cells
 from bayes_missing.present.results import Fit, Patterns, Sensitivity
 from bayes_missing.runtime.atomic_write import Destination, atomically, require_writable
@@ -33,26 +23,6 @@ from bayes_missing.wording import joined
 
 _SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
 MOST_PATTERNS = 10
-LIBRARIES = ("numpy", "scipy", "pandas", "numba", "pymc", "pytensor", "nutpie", "matplotlib")
-HEADINGS = {
-    "feature": "column",
-    "other": "with",
-    "n_pairs": "rows",
-    "fiml": "FIML",
-    "fiml_se": "FIML SE",
-    "fiml_lower": "FIML lower",
-    "fiml_upper": "FIML upper",
-    "fmi": "FMI",
-    "sd": "SD",
-    "se": "SE",
-    "observed_sd": "observed SD",
-    "imputed_sd": "imputed SD",
-    "r_hat": "R-hat",
-    "ess_bulk": "bulk ESS",
-    "ess_tail": "tail ESS",
-    "prob_above": "P(above)",
-    "ok": "converged",
-}
 
 
 def write_report(
@@ -66,30 +36,22 @@ def write_report(
     sweeps = list(given) if isinstance(given, Sequence) else [given]
     if not all(hasattr(each, "tipping_points") for each in sweeps):
         raise DataError("`sensitivity` takes a result of bm.sensitivity, or a list of them.")
-    page = _render(fit, sweeps)
+    text = _render(fit, sweeps)
     with atomically(target, REPORT, source) as scratch:
-        scratch.write_text(page, encoding="utf-8", errors="replace")
+        scratch.write_text(text, encoding="utf-8", errors="replace")
     return target
 
 
 def _render(fit: Fit, sweeps: list[Sensitivity]) -> str:
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
     gaps = fit.patterns()
     methods = methods_paragraph(fit, gaps, sweeps)
     warnings = _warnings(fit, sweeps)
-    environment.filters.update(
-        image=_image,
-        table=_table,
-        percent=format_percent,
-        unsaid=_Unsaid(methods, *warnings),
-    )
-    template = resources.files("bayes_missing.present").joinpath("report.html.jinja")
+    environment = page.environment()
+    environment.filters["unsaid"] = _Unsaid(methods, *warnings)
     p = len(fit.columns)
     notes: list[str] = []
     sds = fit.estimates().rename(columns={"estimate": "median"}).iloc[p : 2 * p]
-    return environment.from_string(template.read_text(encoding="utf-8")).render(
+    return environment.get_template("report.html.jinja").render(
         fit=fit,
         gaps=gaps,
         sweeps=sweeps,
@@ -108,8 +70,7 @@ def _render(fit: Fit, sweeps: list[Sensitivity]) -> str:
         sds=sds.set_axis(gaps.columns.index),
         is_mar=isinstance(fit.mechanism[0], MAR),
         has_selection=any(each.equation() for each in fit.mechanism),
-        versions={"bayes-missing": __version__, "Python": platform.python_version()}
-        | {name: metadata.version(name) for name in LIBRARIES},
+        versions=page.versions(),
     )
 
 
@@ -136,22 +97,6 @@ class _Unsaid:
         new = [each for each in _SENTENCE_END.split(str(text)) if each not in self.said]
         self.said.update(new)
         return " ".join(new)
-
-
-def _image(figure: Figure) -> str:
-    """An SVG address. As an image, nothing in it can run; as outlines, it needs no fonts."""
-    with (
-        SETTINGS_LOCK,
-        mpl.rc_context({"svg.fonttype": "path", "svg.hashsalt": "", "savefig.bbox": None}),
-    ):
-        figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
-    return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
-
-
-def _table(frame: pd.DataFrame, caption: str) -> str:
-    grid = as_grid(frame)
-    header = [HEADINGS.get(name, name.replace("_", " ")) for name in grid.rows[0]]
-    return html_table(grid._replace(rows=[header, *grid.rows[1:]]), caption)
 
 
 def _amounts(gaps: Patterns) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from bayes_missing import __version__
 from bayes_missing.groups.posterior import GroupedPosterior
 from bayes_missing.inference.posterior import Posterior
 from bayes_missing.inference.stretching import needs_row_sample
-from bayes_missing.storage import codec, container, draws, groups, inputs
+from bayes_missing.storage import codec, container, draws, groups, inputs, trials
 from bayes_missing.storage.migrations import migrated
 
 
@@ -39,9 +39,11 @@ def write(path: Path, saved: Saved, *, other_columns: bool) -> None:
     container.write(path, saved.idata, *codec.encode(stored))
 
 
-def read(path: Path) -> Saved:
+def read(path: Path) -> Saved | trials.SavedTrial:
     version, idata, metadata, heap = container.read(path)
     stored = migrated(codec.decode(metadata, heap), version)
+    if "trial" in stored:
+        return trials.restore(stored["trial"])
     problem = inputs.restore_problem(stored["problem"])
     posterior: Posterior
     if problem.group_rows:

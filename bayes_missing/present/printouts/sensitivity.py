@@ -66,6 +66,8 @@ def _curve(sens: Sensitivity, names: dict[str, str]) -> Iterator[Block]:
     yield Heading(f"The {words.centre} and {interval_name(sens.prob)}, beside {words.companion}")
     wanted = ["value", "shift", "median", "lower", "upper", "prob_above", "fiml", "fiml_se"]
     table = sens.table[[name for name in wanted if name in sens.table]].rename(columns=names)
+    stem = words.companion.lower()
+    table = table.rename(columns={"fiml": stem, "fiml_se": f"{stem}_se"})
     if sens.threshold is None:
         table = table.drop(columns="prob_above")
     if not sens.table["ok"].all():

@@ -1,0 +1,89 @@
+"""`widen`: a long table as the other verbs need it, with a row for each subject."""
+
+from collections.abc import Hashable, Sequence
+
+import pandas as pd
+
+from bayes_missing.arguments import as_names
+from bayes_missing.errors import DataError, announce
+from bayes_missing.table.long_format import (
+    LongTable,
+    given_order,
+    long_table,
+    natural_order,
+    require_keys,
+)
+from bayes_missing.table.table import Data, as_frame
+from bayes_missing.wording import quoted, require_columns, require_distinct
+
+MOST_TIMES = 1000
+
+
+def widen(
+    data: Data,
+    *,
+    subject: Hashable,
+    time: Hashable,
+    columns: Sequence[Hashable] | None = None,
+    times: Sequence[Hashable] | None = None,
+) -> pd.DataFrame:
+    """Turn a table with a row for each subject and time into one with a row for each subject.
+
+    Parameters
+    ----------
+    data : DataFrame or path
+    subject, time
+        The columns that say whose a row is, and from when.
+    columns : list, optional
+        The columns to keep. By default all.
+    times : list, optional
+        Every time, in order. By default their natural order, or else that of the rows.
+
+    Returns
+    -------
+    DataFrame
+        Indexed by subject. A column that changes within subjects becomes one for each time, such
+        as ``score_1`` and ``score_2``, and an absent row is a gap. Any other is kept once.
+    """
+    frame, notes = as_frame(data)
+    require_keys(frame, subject, time)
+    names = frame.columns if columns is None else as_names(columns)
+    require_columns(frame, names)
+    if times is None:
+        order = natural_order(frame[time]) or frame[time].drop_duplicates().tolist()
+    else:
+        order = given_order(times, "times")
+    if len(order) > MOST_TIMES:
+        raise DataError(
+            f"{quoted(time)} has {len(order):,} values, over the limit of {MOST_TIMES:,}. Give the "
+            "column that numbers the waves or visits."
+        )
+    table = long_table(frame, subject, time, order)
+    rows = table.row_of_cell
+    wide: list[tuple[Hashable, object]] = []
+    for name in dict.fromkeys(each for each in names if each not in (subject, time)):
+        if _describes_subjects(table, name):
+            wide.append((name, table.first(name).array))
+            continue
+        values = frame[name].reset_index(drop=True)
+        wide += [
+            (f"{name}_{_suffix(label)}", values.reindex(rows[:, t]).array)
+            for t, label in enumerate(table.times)
+        ]
+    require_distinct((name for name, _ in wide), "Rename the column that already has that name.")
+    announce(notes)
+    return pd.DataFrame(dict(wide), index=table.subjects)
+
+
+def _describes_subjects(table: LongTable, name: Hashable) -> bool:
+    """Whether a column has one value a subject: repeated in their rows, or taken at one time."""
+    if len(table.changing(name)):
+        return False
+    seen = table.frame[name].notna().to_numpy()
+    return not pd.Index(table.subject_of_row[seen]).is_unique or (
+        len(set(table.time_of_row[seen])) <= 1
+    )
+
+
+def _suffix(label: Hashable) -> str:
+    return str(int(label)) if isinstance(label, float) and label.is_integer() else str(label)

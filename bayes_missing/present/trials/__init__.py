@@ -1,0 +1,1 @@
+"""A trial in print, in figures and in a report."""

@@ -1,0 +1,1 @@
+"""Longitudinal trials: from the long table to treatment effects under each assumption."""

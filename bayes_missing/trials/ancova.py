@@ -1,0 +1,46 @@
+"""The analysis: at each visit, least squares of the completed outcome on arm and covariates.
+
+Its quantities are the arms' means at everyone's average covariates, and then each other arm's
+difference from the reference.
+"""
+
+import numpy as np
+
+from bayes_missing.trials.subjects import Subjects
+
+
+class Ancova:
+    def __init__(self, subjects: Subjects) -> None:
+        self.design, self.into_arm = subjects.design, subjects.into_arm
+        self.inverse = np.linalg.inv(self.design.T @ self.design)
+        self.contrasts = self._contrasts(self.design.mean(axis=0))
+        self.df = len(self.design) - self.design.shape[1]
+
+    def _contrasts(self, average: np.ndarray) -> np.ndarray:
+        means = np.einsum("ajk,...k->...aj", self.into_arm, average)
+        return np.concatenate([means, means[..., 1:, :] - means[..., :1, :]], axis=-2)
+
+    @property
+    def unit_variances(self) -> np.ndarray:
+        """Of each quantity, for a residual variance of 1."""
+        return (self.contrasts @ self.inverse * self.contrasts).sum(axis=1)
+
+    def quantities(self, with_design: np.ndarray) -> np.ndarray:
+        """From X'y, as (..., quantities, visits)."""
+        return self.contrasts @ self.inverse @ with_design
+
+    def each_without(self, with_design: np.ndarray) -> np.ndarray:
+        """From X'y without each subject in turn: the quantities of those left."""
+        design, n = self.design, len(self.design)
+        levers = design @ self.inverse
+        spare = 1 - (levers * design).sum(axis=1)
+        # Sherman and Morrison. A subject alone in a category has no spare, and moves nothing else.
+        weights = np.divide(1, spare, out=np.zeros(n), where=spare > 1e-9)
+        pull = weights[:, None, None] * (levers[:, None] @ with_design)
+        coef = self.inverse @ with_design + levers[:, :, None] * pull
+        return self._contrasts((design.sum(axis=0) - design) / (n - 1)) @ coef
+
+    def jackknife(self, outcomes: np.ndarray) -> np.ndarray:
+        """The quantities of complete `outcomes`, without each subject in turn."""
+        own = self.design[:, :, None] * outcomes[:, None]
+        return self.each_without(self.design.T @ outcomes - own)

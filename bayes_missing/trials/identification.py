@@ -1,0 +1,54 @@
+"""Refuse a trial whose observed outcomes cannot determine the model."""
+
+import numpy as np
+
+from bayes_missing.errors import DataError
+from bayes_missing.trials.subjects import Subjects
+from bayes_missing.wording import quoted
+
+
+def require_identified(subjects: Subjects, used: np.ndarray, group: np.ndarray) -> None:
+    """`used` marks the outcomes that are fitted; `group` gives each subject's covariance."""
+    after = "" if (used == subjects.seen).all() else " before their event"
+    for t in range(len(subjects.visits)):
+        _require_means(subjects, t, used[:, t], after)
+    for g in range(group.max() + 1):
+        seen = used[group == g].astype(float)
+        if len(apart := np.argwhere(seen.T @ seen == 0)):
+            first, second = subjects.visits[apart[0]]
+            where = f" in arm {quoted(subjects.arms[g])}" if group.any() else ""
+            raise DataError(
+                f"No one{where} attended both visit {quoted(first)} and visit {quoted(second)}"
+                f"{after}, so their covariance is unknown. Merge the two, or leave one out."
+            )
+
+
+def _require_means(subjects: Subjects, t: int, rows: np.ndarray, after: str) -> None:
+    visit = f"visit {quoted(subjects.visits[t])}"
+    attended = np.bincount(subjects.arm[rows], minlength=len(subjects.arms))
+    if not attended.all():
+        raise DataError(
+            f"No one in arm {quoted(subjects.arms[attended.argmin()])} has an outcome at {visit}"
+            f"{after}, so its mean there is unknown. Leave out that visit's rows."
+        )
+    design, outcomes = subjects.design[rows], subjects.standardised[rows, t]
+    if len(design) <= design.shape[1]:
+        raise DataError(
+            f"Only {len(design)} subjects have an outcome at {visit}{after}, too few for its "
+            f"{design.shape[1]} coefficients. Leave out that visit's rows, or a covariate."
+        )
+    # The diagonal of R is what each column has that those before it lack.
+    left = np.abs(np.linalg.qr(np.column_stack([design, outcomes]), mode="r").diagonal())
+    is_redundant = left < 1e-7 * np.sqrt(len(design))
+    if is_redundant[:-1].any():
+        raise DataError(
+            f"The effect of {quoted(subjects.terms.terms[is_redundant.argmax() - 1])} at {visit} "
+            f"is unknown: among those with an outcome there{after}, it is constant or follows "
+            "from the other terms. Pool small categories, or leave out that covariate."
+        )
+    if is_redundant[-1]:
+        raise DataError(
+            f"At {visit}, {quoted(subjects.roles.outcome)} is constant or follows exactly from the "
+            "covariates. If that is the baseline, leave out its rows and keep it as a covariate; "
+            "give anyone who has no other row a later one with a missing outcome."
+        )

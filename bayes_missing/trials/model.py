@@ -1,0 +1,213 @@
+"""A trial with its assumptions, and the fits that they need."""
+
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from bayes_missing.arguments import is_number
+from bayes_missing.bayes.settings import Sampler
+from bayes_missing.errors import AssumptionWarning, ConvergenceWarning, DataError
+from bayes_missing.runtime.seeds import Stream
+from bayes_missing.trials.analysis import Analysis, Variance, analyse
+from bayes_missing.trials.dropout import Dropout
+from bayes_missing.trials.events import Events
+from bayes_missing.trials.identification import require_identified
+from bayes_missing.trials.imputation import Imputer
+from bayes_missing.trials.posterior import Draws, draw
+from bayes_missing.trials.reml import Reml, fit_reml
+from bayes_missing.trials.strategies import strategy_named
+from bayes_missing.trials.subjects import Subjects
+from bayes_missing.wording import counted
+
+type Covariance = Literal["common", "by_arm"]
+
+CELLS_AT_ONCE = 2_000_000
+
+
+class Plan(NamedTuple):
+    """What is assumed, and which variance is reported."""
+
+    strategy: str | Dropout
+    delta: Mapping[Hashable, float]
+    cumulative: bool
+    variance: Variance
+    covariance: Covariance
+
+
+def plan_of(strategy: Any, delta: Any, cumulative: Any, variance: Any, covariance: Any) -> Plan:
+    """Check the arguments of `trial` that need no data."""
+    if not isinstance(strategy, Dropout):
+        strategy = strategy_named(strategy)
+    delta = {} if delta is None else delta
+    if not (isinstance(delta, Mapping) and all(map(is_number, delta.values()))):
+        raise DataError(
+            f'`delta` gives a number for each arm that it moves, such as {{"DRUG": 3}}; got '
+            f"{delta!r}. To try several, use `sensitivity(delta=...)` of the trial."
+        )
+    if not isinstance(cumulative, bool):
+        raise DataError(f"`cumulative` must be True or False, not {cumulative!r}.")
+    if variance not in ("anchored", "frequentist"):
+        raise DataError(f'`variance` must be "anchored" or "frequentist", not {variance!r}.')
+    if covariance not in ("common", "by_arm"):
+        raise DataError(f'`covariance` must be "common" or "by_arm", not {covariance!r}.')
+    deltas = {arm: float(value) for arm, value in delta.items()}
+    return Plan(strategy, deltas, cumulative, variance, covariance)
+
+
+class Fits(NamedTuple):
+    """What the strategies of one trial share, by the slopes and the outcomes that are fitted."""
+
+    draws: dict[bytes, Draws]
+    reml: dict[bytes, Reml]
+
+
+@dataclass(frozen=True, eq=False)
+class TrialModel:
+    subjects: Subjects
+    events: Events
+    plan: Plan
+    sampler: Sampler
+    seed: int
+    fits: Fits = field(default_factory=lambda: Fits({}, {}))
+
+    def __post_init__(self) -> None:
+        if self.is_selection and not self.events.are_dropouts(self.subjects):
+            raise DataError(
+                "bm.Dropout models who leaves, so it cannot take `events` other than the "
+                "dropouts. Leave out `events`, or keep them and use a `delta`."
+            )
+
+    def under(self, **changes: Any) -> "TrialModel":
+        """The same trial with other parts of its plan."""
+        return replace(self, plan=self.plan._replace(**changes))
+
+    @property
+    def label(self) -> str:
+        """The strategy in a word or two."""
+        if isinstance(self.plan.strategy, Dropout):
+            return "Dropout" if self.slopes.any() else "MAR"
+        has_event = self.affected[:, -1]
+        given = set(self.events.given(self.plan.strategy)[has_event].tolist())
+        return "Mixed" if len(given) > 1 else next(iter(given), self.plan.strategy)
+
+    @property
+    def is_selection(self) -> bool:
+        return isinstance(self.plan.strategy, Dropout)
+
+    @property
+    def variance(self) -> Variance:
+        """A selection model borrows nothing between arms, so it has one variance."""
+        return "anchored" if self.is_selection else self.plan.variance
+
+    @cached_property
+    def slopes(self) -> np.ndarray:
+        slope = self.plan.strategy.slope if isinstance(self.plan.strategy, Dropout) else 0.0
+        if isinstance(slope, Mapping):
+            return self.subjects.by_arm(slope, "slope")
+        return np.full(len(self.subjects.arms), float(slope))
+
+    @cached_property
+    def deltas(self) -> np.ndarray:
+        return self.subjects.by_arm(self.plan.delta, "delta")
+
+    @cached_property
+    def affected(self) -> np.ndarray:
+        return self.events.affected(len(self.subjects.visits))
+
+    @property
+    def _default(self) -> str:
+        return "MAR" if isinstance(self.plan.strategy, Dropout) else self.plan.strategy
+
+    @cached_property
+    def strategies(self) -> np.ndarray:
+        return self.events.strategies(self._default, len(self.subjects.visits))
+
+    @cached_property
+    def used(self) -> np.ndarray:
+        """The outcomes that are fitted: all but those after an event that is not MAR."""
+        return self.subjects.seen & ~(self.affected & (self.strategies != "MAR")[:, None])
+
+    @cached_property
+    def imputer(self) -> Imputer:
+        subjects = self.subjects
+        steps = self.affected.cumsum(axis=1) if self.plan.cumulative else self.affected
+        steps = np.where(subjects.seen, 0.0, steps)
+        return Imputer(
+            subjects, subjects.standardised, self.events.start, self.strategies, steps, self.slopes
+        )
+
+    @property
+    def key(self) -> bytes:
+        """Equal for models that have the same fits."""
+        return self.slopes.tobytes() + self.used.tobytes()
+
+    @cached_property
+    def _fitted_outcomes(self) -> np.ndarray:
+        require_identified(self.subjects, self.used, self._covariance_of)
+        return np.where(self.used, self.subjects.standardised, np.nan)
+
+    @property
+    def _covariance_of(self) -> np.ndarray:
+        arm = self.subjects.arm
+        return arm if self.plan.covariance == "by_arm" else np.zeros_like(arm)
+
+    @property
+    def reml(self) -> Reml | None:
+        """None under `Dropout`."""
+        if not self.slopes.any() and self.key not in self.fits.reml:
+            found = fit_reml(self._fitted_outcomes, self.subjects.design, self._covariance_of)
+            self.fits.reml[self.key] = found
+        return self.fits.reml.get(self.key)
+
+    @cached_property
+    def draws(self) -> Draws:
+        if self.key in self.fits.draws:
+            return self.fits.draws[self.key]
+        count = int(self._covariance_of.max()) + 1
+        found = draw(
+            self.subjects, self._fitted_outcomes, count, self.slopes, self.sampler, self.seed
+        )
+        if not self.slopes.any():  # a sweep of slopes would fill the memory
+            self.fits.draws[self.key] = found
+        return found
+
+    @cached_property
+    def analysis(self) -> Analysis:
+        fit = self.reml
+        if fit is not None and fit.without is None and self.variance == "frequentist":
+            raise DataError(
+                'variance="frequentist" needs the jackknife, but the covariance cannot be '
+                'estimated once some subjects are left out. Use variance="anchored".'
+            )
+        return analyse(self.imputer, self.used, self.draws, fit, self.variance)
+
+    def completions(self, m: int, seed: int) -> Iterator[np.ndarray]:
+        """`m` random completions of the outcomes, in their own units and with the deltas."""
+        subjects, draws = self.subjects, self.draws
+        rng = draws.seed._replace(value=seed).generator(Stream.IMPUTATION)
+        chosen = np.resize(rng.permutation(len(draws.estimates.coef)), m)
+        moved = subjects.centre + self.imputer.steps * self.deltas[subjects.arm, None]
+        at_once = max(CELLS_AT_ONCE // subjects.outcomes.size, 1)
+        for first in range(0, m, at_once):
+            drawn = self.imputer.drawn(draws.estimates.at(chosen[first : first + at_once]), rng)
+            yield from np.where(subjects.seen, subjects.outcomes, moved + subjects.scale * drawn)
+
+    def cautions(self) -> list[Warning]:
+        notes: list[Warning] = []
+        draws, fit = self.draws, self.reml
+        if not draws.diagnostics.ok:
+            notes.append(ConvergenceWarning(str(draws.diagnostics)))
+        if fit is not None and fit.without is None:
+            text = "The covariance cannot be estimated without some subjects, so `ml_se` is absent."
+            notes.append(ConvergenceWarning(text))
+        is_lmcf = self.events.given(self._default) == "LMCF"
+        if (at_once := is_lmcf & (self.events.start == 0)).any():
+            text = (
+                "LMCF has no mean to carry forward for an event before the first visit, so MAR is "
+                f"used for {counted(int(at_once.sum()), 'subject')}, whom `.events` lists."
+            )
+            notes.append(AssumptionWarning(text))
+        return notes

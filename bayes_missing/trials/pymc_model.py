@@ -1,0 +1,168 @@
+"""The trial's model in PyMC, for `Dropout` and for a covariance in each arm.
+
+The gaps are integrated out by the likelihood's own kernel. All data enter as shared variables, so
+one compiled model serves every slope of a sweep, and every trial of the same shape.
+"""
+
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import nutpie
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+
+from bayes_missing.assumptions import MarginalLKJ
+from bayes_missing.bayes.nuts import STATISTICS, finish
+from bayes_missing.bayes.pymc.likelihood_op import observed_loglik
+from bayes_missing.bayes.run import thinned
+from bayes_missing.bayes.settings import Sampler
+from bayes_missing.likelihood.blocks import Blocks, group, plain_cells
+from bayes_missing.model.prior import SELECTION_SCALE, Scales
+from bayes_missing.runtime.progress import progress
+from bayes_missing.runtime.threads import cores
+from bayes_missing.trials.estimates import Estimates
+from bayes_missing.trials.leaving import EDGES, last_seen, leaving_cells
+from bayes_missing.trials.subjects import Subjects
+
+TUNING_STEPS = 400
+
+
+class Shape(NamedTuple):
+    visits: int
+    terms: int
+    arms: int
+    covariances: int
+    has_dropout: bool
+    data: tuple[tuple[str, str, int], ...]  # the name, type and rank of each array
+
+
+class _SharedBlocks(Blocks):
+    """Blocks of shared variables. A subject has at most one interval cell: their leaving."""
+
+    @property
+    def most_coupled(self) -> int:
+        return 1
+
+
+class Engine:
+    def __init__(
+        self, subjects: Subjects, outcomes: np.ndarray, covariances: int, slopes: np.ndarray
+    ) -> None:
+        self.data = _data(subjects, outcomes, slopes)
+        kinds = tuple((name, each.dtype.name, each.ndim) for name, each in self.data.items())
+        sizes = outcomes.shape[1], subjects.design.shape[1], len(slopes), covariances
+        self.shape = Shape(*sizes, bool(slopes.any()), kinds)
+
+    def sample(
+        self, sampler: Sampler, thin: int, target_accept: float, seed: np.random.SeedSequence
+    ) -> tuple[Estimates, dict[str, np.ndarray]]:
+        with progress("Sampling by PyMC"):
+            running = nutpie.sample(
+                _compiled(self.shape).with_data(**self.data),
+                draws=sampler.draws * thin,
+                tune=TUNING_STEPS,
+                chains=sampler.chains,
+                cores=min(sampler.chains, cores()),
+                seed=int(seed.generate_state(1)[0]),
+                target_accept=target_accept,
+                adaptation="low_rank",
+                save_warmup=False,
+                progress_bar=False,
+                blocking=False,
+            )
+            trace = finish(running)
+
+        def kept(name: str) -> np.ndarray:
+            draws = trace["posterior"][name].to_numpy()[:, thin - 1 :: thin]
+            return draws.reshape(-1, *draws.shape[2:])
+
+        staying = kept("staying") if self.shape.has_dropout else None
+        statistics = {
+            name: thinned(trace["sample_stats"][name].to_numpy(), thin) for name in STATISTICS
+        }
+        return Estimates(kept("coef"), kept("cov"), staying), statistics
+
+
+def _data(subjects: Subjects, outcomes: np.ndarray, slopes: np.ndarray) -> dict[str, np.ndarray]:
+    terms = subjects.terms.values
+    data = {
+        "centre": np.nanmean(outcomes, axis=0),
+        "scale": np.nanstd(outcomes, axis=0, ddof=1),
+        "orthogonaliser": np.linalg.inv(np.linalg.cholesky(terms.T @ terms / (subjects.n - 1))),
+    }
+    cells = plain_cells(outcomes, subjects.design)
+    if slopes.any():
+        cells = leaving_cells(subjects, subjects.design)
+        who, when = np.nonzero(subjects.seen)
+        data |= {
+            "slopes": slopes,
+            "seen_arm": subjects.arm[who],
+            "seen_visit": when,
+            "seen_last": last_seen(subjects)[who, when],
+            "seen_current": outcomes[who, when],
+        }
+    for arm in range(len(slopes)):
+        blocks = group(cells.take(subjects.arm == arm))
+        data |= {f"{name}_{arm}": each for name, each in zip(Blocks._fields, blocks, strict=True)}
+    return data
+
+
+@lru_cache(maxsize=4)
+def _compiled(shape: Shape) -> Any:
+    data = {
+        name: pytensor.shared(np.zeros((1,) * rank, dtype), name=name)
+        for name, dtype, rank in shape.data
+    }
+    with pm.Model(coords={"continuous": range(shape.visits)}) as model:
+        _declare(shape, data)
+    return nutpie.compile_pymc_model(model)
+
+
+def _declare(shape: Shape, data: dict[str, Any]) -> None:
+    """The priors are those of `fit`, on each visit's own standardised scale."""
+    prior, visits = MarginalLKJ(), shape.visits
+    scale = pt.specify_shape(data["scale"], visits)[:, None]
+    mu = pm.Normal("mu", 0, prior.mean_scale, shape=(visits, 1))
+    effect = pm.Normal("effect", 0, prior.mean_scale, shape=(visits, shape.terms - 1))
+    coef = scale * pt.concatenate([mu, effect @ data["orthogonaliser"]], axis=1)
+    coef = pt.specify_shape(coef[:, 0].inc(data["centre"]), (visits, shape.terms))
+    pm.Deterministic("coef", coef)
+
+    scales = Scales(np.zeros(visits, bool), np.zeros(visits), np.ones(visits), np.eye(1), [])
+    factors = []
+    for g in range(shape.covariances):
+        with pm.Model(name=f"covariance_{g}"):
+            factors.append(scale * prior.declare(scales))
+    pm.Deterministic("cov", pt.stack([each @ each.T for each in factors]))
+    roots = [pt.linalg.solve_triangular(each, pt.eye(visits), lower=True) for each in factors]
+
+    if shape.has_dropout:
+        a = pm.Normal("a", 0, SELECTION_SCALE, shape=(shape.arms, visits))
+        g = pm.Normal("g", 0, SELECTION_SCALE)
+        pm.Deterministic("staying", pt.stack([a, pt.full_like(a, g)], axis=-1))
+        arm = data["seen_arm"]
+        index = a[arm, data["seen_visit"]] + g * data["seen_last"]
+        index += data["slopes"][arm] * data["seen_current"]
+        pm.Potential("stayed", pm.logcdf(pm.Normal.dist(), index).sum())
+
+    for arm in range(shape.arms):
+        root = roots[arm if shape.covariances > 1 else 0]
+        rows = pt.concatenate([root, -root @ coef], axis=1)
+        if shape.has_dropout:
+            # As in `leaving`: z = (outcomes, indices, design, y_last).
+            width = 2 * visits + shape.terms + 1
+            on_outcomes = pt.zeros((visits, width))[:, :visits].set(root)
+            on_indices = pt.as_tensor(np.eye(visits, width, visits))
+            on_indices = on_indices[:, :visits].set(-data["slopes"][arm] * np.eye(visits))
+            rows = pt.concatenate(
+                [
+                    on_outcomes[:, 2 * visits : -1].set(-root @ coef),
+                    on_indices[:, 2 * visits].set(-a[arm])[:, -1].set(-g),
+                ]
+            )
+        blocks = _SharedBlocks(*(data[f"{name}_{arm}"] for name in Blocks._fields))
+        log_root_det = pt.log(pt.diagonal(root)).sum()
+        loglik = observed_loglik(rows.T @ rows, log_root_det, EDGES, np.empty(0), blocks)
+        pm.Potential(f"observed_{arm}", loglik)

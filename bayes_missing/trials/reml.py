@@ -1,0 +1,192 @@
+"""REML for the repeated-measures model, on everyone and with each subject left out.
+
+REML integrates the coefficients B out under a flat prior, so its EM step (Laird and Ware 1982) is
+the likelihood's own E step plus a term for B's variance. The map's Jacobian J at the full fit
+then turns each EM step s into the Newton step (I − J)⁻¹ s, so a refit takes two or three.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from bayes_missing.errors import NoMaximumError
+from bayes_missing.likelihood.blocks import group, plain_cells
+from bayes_missing.likelihood.parameters import normal_parameters
+from bayes_missing.runtime.progress import progress
+from bayes_missing.trials.estimates import Estimates
+from bayes_missing.trials.scatters import expected_scatters, own_scatters
+
+NOBODY = -1
+MOST_STEPS = 1500
+NUMBERS_AT_ONCE = 4_000_000
+SINGULAR = 1e-7  # the least eigenvalue of a correlation matrix
+
+
+class Reml(NamedTuple):
+    whole: Estimates  # one set
+    without: Estimates | None  # a set for each subject; None if one of those fits has no maximum
+
+
+class _Group:
+    """The subjects who share a covariance. `left` names, for each set, the subject left out."""
+
+    def __init__(self, outcomes: np.ndarray, design: np.ndarray, is_member: np.ndarray) -> None:
+        cells = plain_cells(outcomes[is_member], design[is_member])
+        self.blocks, self.rows = group(cells), group(cells, collapse=False)
+        self.design = design[is_member]
+        # One more entry, so that NOBODY is not a member.
+        self.position = np.append(np.where(is_member, np.cumsum(is_member) - 1, -1), -1)
+        self.pattern = self.rows.pattern_of_row[np.argsort(self.rows.source)]
+        self.products = np.zeros((len(self.blocks.counts), design.shape[1], design.shape[1]))
+        np.add.at(self.products, self.pattern, self.design[:, :, None] * self.design[:, None])
+
+    def design_products(self, left: np.ndarray) -> np.ndarray:
+        """X'X of each pattern, as (sets, patterns, terms, terms)."""
+        products = np.repeat(self.products[None], len(left), axis=0)
+        sets, members = self._leaving(left)
+        rows = self.design[members]
+        products[sets, self.pattern[members]] -= rows[:, :, None] * rows[:, None]
+        return products
+
+    def weights(self, cov: np.ndarray) -> np.ndarray:
+        """W: the inverse covariance of each pattern's observed visits, with zeros for the rest."""
+        seen = self.blocks.observed
+        both = seen[:, :, None] & seen[:, None]
+        return np.linalg.inv(np.where(both, cov[:, None], np.eye(cov.shape[-1]))) * both
+
+    def scatter(self, coef: np.ndarray, cov: np.ndarray, left: np.ndarray) -> np.ndarray:
+        parameters = normal_parameters(coef, cov)
+        found = expected_scatters(parameters, self.blocks)
+        sets, members = self._leaving(left)
+        found[sets] -= own_scatters(parameters.at(sets), self.rows, members)
+        return found
+
+    def _leaving(self, left: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        sets = np.flatnonzero(self.position[left] >= 0)
+        return sets, self.position[left[sets]]
+
+
+@dataclass(frozen=True)
+class _Model:
+    groups: list[_Group]
+    coef: (
+        np.ndarray
+    )  # (visits, terms). A coefficient that only the one left out informs stays here.
+
+    def step(self, cov: np.ndarray, left: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each set: generalised least squares at `cov`, and the next `cov` of EM."""
+        patterns = sum(len(each.products) for each in self.groups)
+        size = self.coef.size**2 + patterns * sum(np.square(self.coef.shape))
+        count = max(NUMBERS_AT_ONCE // int(size), 1)
+        parts = [
+            self._step(cov[first : first + count], left[first : first + count])
+            for first in range(0, len(left), count)
+        ]
+        return np.concatenate([part[0] for part in parts]), np.concatenate([p[1] for p in parts])
+
+    def _step(self, cov: np.ndarray, left: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        sets, (visits, terms) = len(left), self.coef.shape
+        start = np.repeat(self.coef[None], sets, axis=0)
+        weights = [each.weights(cov[:, g]) for g, each in enumerate(self.groups)]
+        products = [each.design_products(left) for each in self.groups]
+
+        information = np.zeros((sets, visits**2, terms**2))
+        score = np.zeros_like(start)
+        for g, each in enumerate(self.groups):
+            information += _flat(weights[g]).mT @ _flat(products[g])
+            cross = each.scatter(start, cov[:, g], left)[:, :, visits:]
+            score += np.linalg.solve(cov[:, g], cross - start @ products[g].sum(axis=1))
+        information = _regrouped(information, (visits, visits, terms, terms))
+        information += 1e-10 * np.eye(visits * terms) * information.max()
+        variance = np.linalg.inv(information)
+        coef = start + (variance @ score.reshape(sets, -1, 1)).reshape(start.shape)
+
+        variance = _regrouped(variance, (visits, terms, visits, terms))
+        following = np.empty_like(cov)
+        for g, each in enumerate(self.groups):
+            total, scatter = products[g].sum(axis=1), each.scatter(coef, cov[:, g], left)
+            cross = scatter[:, :, visits:] @ coef.mT
+            residual = scatter[:, :, :visits] - cross - cross.mT + coef @ total @ coef.mT
+            of_means = (_flat(products[g]) @ variance.mT).reshape(weights[g].shape)
+            lost = cov[:, g] @ (weights[g] @ of_means @ weights[g]).sum(axis=1) @ cov[:, g]
+            following[:, g] = (residual + lost) / total[:, :1, :1]
+        return coef, (following + following.mT) / 2
+
+
+def _flat(matrices: np.ndarray) -> np.ndarray:
+    return matrices.reshape(*matrices.shape[:-2], -1)
+
+
+def _regrouped(matrices: np.ndarray, axes: tuple[int, int, int, int]) -> np.ndarray:
+    """Matrices indexed by (a, b) and (c, d), as those indexed by (a, c) and (b, d)."""
+    a, b, c, d = axes
+    return matrices.reshape(-1, *axes).swapaxes(2, 3).reshape(-1, a * c, b * d)
+
+
+def fit_reml(outcomes: np.ndarray, design: np.ndarray, covariance_of: np.ndarray) -> Reml:
+    """Fit a coefficient for each visit and term, and the covariances that subjects are given."""
+    count, visits = covariance_of.max() + 1, outcomes.shape[1]
+    groups = [_Group(outcomes, design, covariance_of == g) for g in range(count)]
+    model = _Model(groups, np.zeros((visits, design.shape[1])))
+    everyone = np.array([NOBODY])
+    start = np.tile(np.diag(np.nanvar(outcomes, axis=0)), (1, count, 1, 1))
+    whole = _settle(model, start, everyone, None, 1e-4)
+    if whole is not None:
+        model = _Model(groups, whole.coef[0])
+        newton = _newton_matrix(model, whole.cov)
+        whole = _settle(model, whole.cov, everyone, newton, 1e-8)
+    if whole is None:
+        way_out = 'Use covariance="common", or' if count > 1 else "Check for copied visits, or"
+        raise NoMaximumError(
+            "The covariance of the visits cannot be estimated: too few subjects stay to the end, "
+            f"or one visit follows exactly from others. {way_out} leave out some visits."
+        )
+    subjects = np.arange(len(outcomes))
+    with progress("Leaving out each subject"):
+        start = np.repeat(whole.cov, len(subjects), axis=0)
+        without = _settle(_Model(groups, whole.coef[0]), start, subjects, newton, 2e-5)
+    return Reml(whole, without)
+
+
+def _newton_matrix(model: _Model, cov: np.ndarray) -> np.ndarray:
+    """(I − J)⁻¹ transposed, on the flattened covariances, by forward differences."""
+    sd = np.sqrt(cov.diagonal(axis1=-2, axis2=-1))
+    sizes = 1e-6 * (sd[..., None] * sd[..., None, :]).ravel()
+    nudges = np.diag(sizes).reshape(-1, *cov.shape[1:])
+    points = np.concatenate([cov, cov + (nudges + nudges.mT) / 2])
+    following = model.step(points, np.full(len(points), NOBODY))[1].reshape(len(points), -1)
+    return np.linalg.inv(np.eye(cov.size) - (following[1:] - following[0]) / sizes[:, None])
+
+
+def _settle(
+    model: _Model, start: np.ndarray, left: np.ndarray, newton: np.ndarray | None, tolerance: float
+) -> Estimates | None:
+    """Step each set until its covariance stands still, or give None if one never does."""
+    cov, coef = start.copy(), np.empty((len(left), *model.coef.shape))
+    sd = np.sqrt(start[0].diagonal(axis1=-2, axis2=-1))
+    units = sd[..., None] * sd[..., None, :]
+    moving, last = np.arange(len(left)), np.full(len(left), np.inf)
+    is_leaping = np.full(len(left), newton is not None)
+    for _ in range(MOST_STEPS):
+        coef[moving], following = model.step(cov[moving], left[moving])
+        if not _is_regular(following / units).all():
+            return None
+        leap = following - cov[moving]
+        if newton is not None:
+            leap = (leap.reshape(len(moving), -1) @ newton).reshape(leap.shape)
+        distance = np.abs(leap / units).max(axis=(1, 2, 3))
+        landing = cov[moving] + (leap + leap.mT) / 2
+        # Plain EM always climbs, so it takes over for good where a leap has not helped.
+        is_leaping[moving] &= (distance < last[moving]) & _is_regular(landing / units)
+        last[moving] = distance
+        following[is_leaping[moving]] = landing[is_leaping[moving]]
+        moving = moving[unsettled := distance >= tolerance]
+        if not len(moving):
+            return Estimates(coef, cov)
+        cov[moving] = following[unsettled]
+    return None
+
+
+def _is_regular(cov: np.ndarray) -> np.ndarray:
+    return np.linalg.eigvalsh(np.nan_to_num(cov)).min(axis=(1, 2)) > SINGULAR

@@ -1,0 +1,111 @@
+"""What is assumed of a subject's outcomes after an event (Carpenter, Roger and Kenward 2013).
+
+Each strategy maps a subject's distribution in their own arm, and that in the reference arm, to the
+one that their gaps are imputed from. The event first affects the visit at position k.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from bayes_missing.errors import DataError
+from bayes_missing.wording import listed
+
+
+class Course(NamedTuple):
+    """A normal distribution of the visits given the design, for each of many sets of parameters."""
+
+    coef: np.ndarray  # (sets, visits, terms)
+    cov: np.ndarray  # (sets, visits, visits)
+
+
+class Strategy(NamedTuple):
+    name: str
+    assumption: str  # what follows "after their event, subjects"
+    course: Callable[[Course, Course, int], Course]  # from own, reference and k
+    borrows: bool  # from the reference arm, in which it is therefore MAR
+
+
+def _own(own: Course, reference: Course, k: int) -> Course:
+    return own
+
+
+def _jump(own: Course, reference: Course, k: int) -> Course:
+    coef = np.concatenate([own.coef[:, :k], reference.coef[:, k:]], axis=1)
+    return Course(coef, _spliced(own.cov, reference.cov, k))
+
+
+def _copy(own: Course, reference: Course, k: int) -> Course:
+    return reference
+
+
+def _copy_increments(own: Course, reference: Course, k: int) -> Course:
+    jumped = _jump(own, reference, k)
+    if k:
+        jumped.coef[:, k:] += own.coef[:, [k - 1]] - reference.coef[:, [k - 1]]
+    return jumped
+
+
+def _carry_forward(own: Course, reference: Course, k: int) -> Course:
+    visits = np.arange(own.coef.shape[1])
+    return Course(own.coef[:, np.minimum(visits, k - 1)], own.cov)
+
+
+def _spliced(own: np.ndarray, reference: np.ndarray, k: int) -> np.ndarray:
+    """The own covariance before visit k, and the reference's for the rest given those."""
+    if k == 0 or np.array_equal(own, reference):
+        return reference
+    slopes = np.linalg.solve(reference[:, :k, :k], reference[:, :k, k:])
+    cov = own.copy()
+    cov[:, :k, k:] = own[:, :k, :k] @ slopes
+    cov[:, k:, :k] = cov[:, :k, k:].mT
+    change = slopes.mT @ (own[:, :k, :k] - reference[:, :k, :k]) @ slopes
+    cov[:, k:, k:] = reference[:, k:, k:] + change
+    return cov
+
+
+STRATEGIES = {
+    "MAR": Strategy(
+        "missing at random",
+        "continue like those in their own arm with the same covariates and earlier outcomes",
+        _own,
+        borrows=False,
+    ),
+    "JR": Strategy(
+        "jump to reference",
+        "lose any effect of their treatment at once, and have the means of the reference arm",
+        _jump,
+        borrows=True,
+    ),
+    "CR": Strategy(
+        "copy reference",
+        "continue as if they had been in the reference arm throughout, so that an earlier benefit "
+        "lasts only as far as the visits are correlated",
+        _copy,
+        borrows=True,
+    ),
+    "CIR": Strategy(
+        "copy increments in reference",
+        "keep the effect gained so far, and then change as the reference arm does",
+        _copy_increments,
+        borrows=True,
+    ),
+    "LMCF": Strategy(
+        "last mean carried forward",
+        "stay at the mean that their own arm had at the visit before the event",
+        _carry_forward,
+        borrows=False,
+    ),
+}
+
+
+def strategy_named(name: object, whose: str = "`strategy`") -> str:
+    """The key of a strategy, in any case. J2R is SAS's name for JR."""
+    key = name.strip().upper().replace("J2R", "JR") if isinstance(name, str) else None
+    if key not in STRATEGIES:
+        raise DataError(
+            f"{whose} is {name!r}, which is not one of {listed(STRATEGIES)}. A selection model "
+            "for everyone is `strategy=bm.Dropout(slope=...)`."
+        )
+    return key

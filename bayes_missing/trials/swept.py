@@ -1,0 +1,90 @@
+"""What a trial's sweep varies and follows, in the forms that a `Sensitivity` describes."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+from bayes_missing.errors import DataError
+from bayes_missing.model.column_type import Types
+from bayes_missing.model.mechanism import Mechanism, Offset
+from bayes_missing.model.moments import Moments
+from bayes_missing.targets.target import Target
+from bayes_missing.wording import format_given
+
+
+@dataclass(frozen=True)
+class ArmDelta(Mechanism):
+    """A delta on the imputed outcomes of one arm."""
+
+    column: Hashable
+    arm: Hashable
+    delta: Any
+    cumulative: bool
+
+    parameter = "delta"
+
+    def offset(self) -> Offset:
+        return Offset(self.columns, self.delta)
+
+    def describe_cells(self, rank: str = "a") -> str:
+        return f"{self.column} in {self.arm}"
+
+    def describe(self, types: Types) -> str:
+        growth = ", once more at each visit" if self.cumulative else ""
+        return f"Added to each imputed {self.describe_cells()} from the event on{growth}."
+
+    def describe_point(self, value: float, types: Types, rank: str) -> str:
+        each = " a visit" if self.cumulative else ""
+        return f"{format_given(value)}{each} is added to the imputed {self.describe_cells()}"
+
+    def describe_axis(self, types: Types, rank: str) -> tuple[str, str]:
+        growth = "(once more at each visit)" if self.cumulative else ""
+        return f"Delta added to the imputed {self.describe_cells()}", growth
+
+
+@dataclass(frozen=True)
+class DropoutSlope(Mechanism):
+    """The slope of `Dropout`, in one arm or, with None, in all."""
+
+    column: Hashable
+    arm: Hashable | None
+    slope: Any
+
+    parameter = "slope"
+
+    def describe_cells(self, rank: str = "a") -> str:
+        return f"staying in {'the trial' if self.arm is None else self.arm}"
+
+    def describe(self, types: Types) -> str:
+        return (
+            f"The probit of {self.describe_cells()} depends on the last observed {self.column} "
+            "and, by this slope per observed SD, on the current one. Under a negative slope, high "
+            "values leave."
+        )
+
+    def describe_axis(self, types: Types, rank: str) -> tuple[str, str]:
+        return (
+            f"Slope for {self.describe_cells()}, per observed SD of {self.column}",
+            "(negative: high values leave)",
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Effect(Target):
+    """An arm's difference from the reference at one visit. Only its trial can evaluate it."""
+
+    arm: Hashable
+    reference: Hashable
+    outcome: Hashable
+    visit: Hashable
+
+    @property
+    def label(self) -> str:
+        measure = f"{self.outcome} at visit {self.visit}"
+        return f"difference of {self.arm} from {self.reference} in {measure}"
+
+    def positions(self, moments: Moments) -> NoReturn:
+        raise DataError(f"The {self.label} is a row of the trial's `effects`, and no fit has it.")
+
+    def evaluate(self, moments: Moments) -> NoReturn:
+        self.positions(moments)
