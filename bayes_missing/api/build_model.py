@@ -93,6 +93,16 @@ def build_model(
 
 def _of_groups(problem: Problem) -> pm.Model:
     grouping = Grouping(problem, split(problem))
+    terms = {
+        tuple(tuple(term.name for term in equation) for equation in part.terms)
+        for part in grouping.parts
+        if part.selections
+    }
+    if len(terms) > 1:  # a model and those nested in it share their coordinates
+        raise DataError(
+            "In bm.build_model, the groups' Selections need the same `predictors` and "
+            "`instruments`. Build each group's model from its own rows, or use bm.fit."
+        )
     with empty_model(problem) as model:
         model.add_coord("group", coordinate(grouping.labels))
         deltas, moments = _deltas(problem), []
