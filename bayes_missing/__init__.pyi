@@ -11,6 +11,7 @@ from .api.load import load as load
 from .api.patterns import Patterns as Patterns
 from .api.patterns import patterns as patterns
 from .api.regression import Regression as Regression
+from .api.regression_table import regression_table as regression_table
 from .api.sensitivity import Sensitivity as Sensitivity
 from .api.sensitivity import sensitivity as sensitivity
 from .api.study import Study as Study
@@ -49,13 +50,18 @@ from .model.mechanism import Mechanism as Mechanism
 from .model.mechanism import Offset as Offset
 from .model.normal import Normal as Normal
 from .model.prior import CovariancePrior as CovariancePrior
+from .model.scale import Scale as Scale
 from .present.export import to_latex as to_latex
 from .present.export import to_markdown as to_markdown
+from .present.office import to_excel as to_excel
+from .present.office import to_word as to_word
 from .registry import Flag as Flag
 from .registry import register as register
 from .simulation.amputation import Amputation as Amputation
 from .simulation.amputation import ampute as ampute
 from .simulation.tables import simulate as simulate
+from .targets import SD as SD
+from .targets import Alpha as Alpha
 from .targets import Coef as Coef
 from .targets import Corr as Corr
 from .targets import Indirect as Indirect

@@ -10,6 +10,7 @@ from bayes_missing.groups.estimate import estimate_groups
 from bayes_missing.inference.maximum_likelihood import estimate
 from bayes_missing.ml.exploration import explore
 from bayes_missing.model.column_type import Types
+from bayes_missing.model.scale import Scales
 from bayes_missing.model.spec import Robust
 from bayes_missing.preparation.prepare import prepare
 from bayes_missing.preparation.specify import Mechanisms, require_values, specify
@@ -26,6 +27,7 @@ def fiml(
     mechanism: Mechanisms = None,
     types: Types | None = None,
     covariates: Sequence[Hashable] | None = None,
+    scales: Scales | None = None,
     group: Hashable | None = None,
     weights: Hashable | None = None,
     cluster: Hashable | None = None,
@@ -36,7 +38,7 @@ def fiml(
 
     Parameters
     ----------
-    data, columns, mechanism, types, covariates, group, weights, cluster, strata
+    data, columns, mechanism, types, covariates, scales, group, weights, cluster, strata
         As in `fit`, except that a slope or delta takes no prior.
     robust : "auto", True or False
         "auto" widens each standard error as far as the data's shape needs. True is the plain
@@ -56,6 +58,7 @@ def fiml(
         mechanism=mechanism,
         types=types,
         covariates=covariates,
+        scales=scales,
         group=group,
         weights=weights,
         cluster=cluster,

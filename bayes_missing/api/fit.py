@@ -11,6 +11,7 @@ from bayes_missing.groups.posterior import sample_any
 from bayes_missing.ml.exploration import explore
 from bayes_missing.model.column_type import Types
 from bayes_missing.model.prior import CovariancePrior
+from bayes_missing.model.scale import Scales
 from bayes_missing.model.spec import Robust
 from bayes_missing.preparation.prepare import prepare
 from bayes_missing.preparation.specify import Mechanisms, require_values, specify
@@ -29,6 +30,7 @@ def fit(
     mechanism: Mechanisms = None,
     types: Types | None = None,
     covariates: Sequence[Hashable] | None = None,
+    scales: Scales | None = None,
     group: Hashable | None = None,
     weights: Hashable | None = None,
     cluster: Hashable | None = None,
@@ -53,6 +55,8 @@ def fit(
         `Binary`, `Ordinal`, `Censored` or `Truncated`, for columns that are not plain continuous.
     covariates : list, optional
         Complete columns, numeric or categorical, to condition on without assuming them normal.
+    scales : dict, optional
+        A `Scale` for each name, which then works like a column's in targets and formulas.
     group : name, optional
         A column whose levels each get their own means and covariances, in the result's `groups`.
         The result's own tables describe everyone.
@@ -82,6 +86,7 @@ def fit(
         types=types,
         covariates=covariates,
         prior=prior,
+        scales=scales,
         group=group,
         weights=weights,
         cluster=cluster,

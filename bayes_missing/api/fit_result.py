@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from xarray import DataTree
 
     from bayes_missing.present.blocks import Block
+    from bayes_missing.present.export import Tables
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -177,7 +178,7 @@ class Fit(Result[Posterior]):
         """`m` copies of the input with the gaps of the modelled columns filled.
 
         Every row, column, index label and observed value is unchanged. An integer column with
-        gaps becomes a float one.
+        gaps becomes a float one. Each scale's score is a new column.
 
         Parameters
         ----------
@@ -304,13 +305,20 @@ class Fit(Result[Posterior]):
         return plot_fit(self, kind, columns, lambda: self._check, partial(cloud, self._core))
 
     def report(
-        self, path: str | os.PathLike[str], sensitivity: "Sensitivity | Sequence[Sensitivity]" = ()
+        self,
+        path: str | os.PathLike[str],
+        sensitivity: "Sensitivity | Sequence[Sensitivity]" = (),
+        *,
+        tables: "Tables | None" = None,
     ) -> Path:
-        """Write one self-contained HTML page, with no rows of the data, and return its path."""
+        """Write one self-contained HTML page, with no rows of the data, and return its path.
+
+        `tables` are further ones to show, under their titles, such as those of `regress`.
+        """
         from bayes_missing.present.report import write_report
 
         require_own_sweeps(self._core.problem, sensitivity)
-        return write_report(self, path, sensitivity, self.source)
+        return write_report(self, path, sensitivity, self.source, tables)
 
     def save(self, path: str | os.PathLike[str], *, other_columns: bool = False) -> Path:
         """Write the fit, with its data, to one netCDF file that `load` and ArviZ both open.

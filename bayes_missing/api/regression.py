@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from bayes_missing.errors import DataError
 from bayes_missing.inference.maximum_likelihood import MaximumLikelihood
 from bayes_missing.inference.posterior import Posterior
 from bayes_missing.inference.protocol import COLUMNS
@@ -14,7 +15,10 @@ from bayes_missing.model.population import blank_moments
 from bayes_missing.model.problem import Problem
 from bayes_missing.targets import Coef
 from bayes_missing.targets.coef import regression_positions
+from bayes_missing.targets.composites import with_scores
 from bayes_missing.targets.quantities import of_regression
+
+STANDARDISED = "Standardised: SDs of the outcome per SD of each term, those of 0 and 1 too."
 
 
 class Regression(pd.DataFrame):
@@ -47,40 +51,49 @@ class Regression(pd.DataFrame):
         return float(self.overall["estimate"].iloc[1])
 
     @property
-    def _footer(self) -> str:
+    def footer(self) -> str:
+        """The notes, the residual SD and R², as they are printed below the table."""
         fit = f"Residual SD {self.sigma:.4g}, R² {self.r_squared:.3f}."
         if self.link == "probit":
             fit = f"Latent R² {self.r_squared:.3f}."
         return " ".join([*self.notes, fit])
 
     def __repr__(self) -> str:
-        return f"{super().__repr__()}\n{self._footer}"
+        return f"{super().__repr__()}\n{self.footer}"
 
     def _repr_html_(self) -> Any:
         from bayes_missing.present.blocks import Paragraph
         from bayes_missing.present.html import set_html
 
-        return set_html([pd.DataFrame(self), Paragraph(self._footer)])
+        return set_html([pd.DataFrame(self), Paragraph(self.footer)])
 
 
-def regress(core: MaximumLikelihood | Posterior, formula: str, prob: float) -> Regression:
+def regress(
+    core: MaximumLikelihood | Posterior, formula: str, prob: float, *, standardize: bool = False
+) -> Regression:
     given = core.problem
-    indicators = Coef(formula, "Intercept").indicators(blank_moments(given))
+    indicators = Coef(formula, "Intercept").indicators_in(blank_moments(given))
     core = core.taking(indicators)
     moments = blank_moments(core.problem)
-    quantities = of_regression(formula, moments)
+    quantities = of_regression(formula, moments, standardize=standardize)
     if isinstance(core, Posterior):
         inflation = residual_inflation(core.problem, quantities)[0]
-        quantities = of_regression(formula, moments, inflation)
+        quantities = of_regression(formula, moments, inflation, standardize=standardize)
     table = core.table(quantities, prob)[COLUMNS]
 
-    outcome, *predictors = (moments.names[k] for k in regression_positions(formula, moments))
-    result = Regression(table.iloc[:-2].rename_axis("term"))
+    scored = with_scores(moments, moments.composites)
+    outcome, *predictors = (scored.names[k] for k in regression_positions(formula, scored))
+    if standardize and not predictors:
+        raise DataError(f"{formula!r} has no slope to standardise. Add a predictor.")
+    result = Regression(table.iloc[1 if standardize else 0 : -2].rename_axis("term"))
     result.formula = formula
     result.overall = table.iloc[-2:]
     result.link = "probit" if outcome in given.table.levels else "identity"
     notes = [_as_outcome(given, outcome), *(_as_predictor(given, name) for name in predictors)]
+    if standardize:
+        notes.append(STANDARDISED)
     result.notes = tuple(filter(None, notes))
+    result.attrs = {"n": given.n, "standardize": standardize, "notes": (result.footer,)}
     return result
 
 

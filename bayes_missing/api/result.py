@@ -1,6 +1,6 @@
 """What the results of FIML and of the posterior have in common."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from bayes_missing.api.descriptives import descriptives
 from bayes_missing.api.printable import Printable
 from bayes_missing.api.regression import Regression, regress
 from bayes_missing.assumptions import MAR
@@ -21,6 +22,7 @@ from bayes_missing.model.column_type import ColumnType
 from bayes_missing.model.labels import column_index, square
 from bayes_missing.model.mechanism import Mechanism
 from bayes_missing.model.population import blank_moments
+from bayes_missing.model.scale import Scale
 from bayes_missing.model.spec import Robust, Spec
 from bayes_missing.table.sampling_design import SamplingDesign
 from bayes_missing.targets.quantities import sections
@@ -82,6 +84,11 @@ class Result[Core: (MaximumLikelihood, Posterior)](Printable):
     def covariates(self) -> list[Hashable]:
         """The columns conditioned on. Means, SDs and correlations are marginal over them."""
         return list(dict.fromkeys(self._core.problem.covariates.owners))
+
+    @property
+    def scales(self) -> dict[Hashable, Scale]:
+        """Each scale, with its range filled in."""
+        return dict(self.spec.scales)
 
     @property
     def robust(self) -> Robust:
@@ -158,7 +165,7 @@ class Result[Core: (MaximumLikelihood, Posterior)](Printable):
         """Whether a target involves a binary or ordinal column, and so its latent variable."""
         problem = self._core.problem
         moments = blank_moments(problem)
-        latent = problem.table.levels.keys() - set(target.indicators(moments))
+        latent = problem.table.levels.keys() - set(target.indicators_in(moments))
         return any(moments.names[k] in latent for k in target.positions_in(moments))
 
     def __getstate__(self) -> object:
@@ -170,13 +177,23 @@ class Result[Core: (MaximumLikelihood, Posterior)](Printable):
     def _finish_reading(self) -> None:
         self.estimates()
 
-    def regress(self, formula: str, prob: float = 0.95) -> Regression:
+    def regress(self, formula: str, prob: float = 0.95, *, standardize: bool = False) -> Regression:
         """A regression such as ``"y ~ x + z"``, with the other columns as auxiliaries.
 
         It is linear, or a probit for a binary or ordinal outcome. A predictor with two categories
         enters as 0 and 1. Of a posterior, `estimate` is the median and `se` the SD.
+
+        With `standardize`, each slope is in SDs of the outcome per SD of its term, and there is no
+        intercept. The intervals allow for the uncertainty of those SDs.
         """
-        return regress(self._core, formula, prob)
+        return regress(self._core, formula, prob, standardize=standardize)
+
+    def descriptives(self, columns: Sequence[Hashable] | None = None) -> pd.DataFrame:
+        """The table of means, SDs and correlations for a paper, with each scale's alpha.
+
+        By default it has the scales, and the modelled columns that are not their items.
+        """
+        return descriptives(self, self._core, columns)
 
     def _by_column(self, values: np.ndarray, section: str, name: str) -> pd.Series:
         """From `values` of the default quantities, those of the "means" or the "sds"."""

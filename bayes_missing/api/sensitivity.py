@@ -22,6 +22,7 @@ from bayes_missing.model.mechanism import Mechanism
 from bayes_missing.model.population import blank_moments
 from bayes_missing.model.prior import CovariancePrior
 from bayes_missing.model.problem import Problem
+from bayes_missing.model.scale import Scales
 from bayes_missing.model.spec import Robust
 from bayes_missing.preparation.assemble import with_indicators
 from bayes_missing.preparation.prepare import prepare
@@ -157,6 +158,7 @@ def sensitivity(
     prior: CovariancePrior | None = None,
     types: Types | None = None,
     covariates: Sequence[Hashable] | None = None,
+    scales: Scales | None = None,
     group: Hashable | None = None,
     weights: Hashable | None = None,
     cluster: Hashable | None = None,
@@ -180,7 +182,9 @@ def sensitivity(
     threshold : float, optional
         The value that the conclusion is about. It is 0 by default, but a `Mean` has no tipping
         point unless one is given.
-    columns, prior, types, covariates, group, weights, cluster, strata, robust, sampler, seed
+    columns, prior, types, covariates, scales, group, weights, cluster, strata, robust
+        As in `fit`.
+    sampler, seed
         As in `fit`.
     prob : float
     executor : concurrent.futures.Executor, optional
@@ -197,6 +201,7 @@ def sensitivity(
         types=types,
         covariates=covariates,
         prior=prior,
+        scales=scales,
         group=group,
         weights=weights,
         cluster=cluster,
@@ -224,7 +229,7 @@ def sweep_problem(
     target = require_target(Mean(axes[0].mechanism.columns[0]) if target is None else target)
     target.positions_in(blank_moments(given))  # fail before sampling
     problem = given
-    if indicators := target.indicators(blank_moments(given)):
+    if indicators := target.indicators_in(blank_moments(given)):
         problem = replace(with_indicators(given, indicators), fingerprint=given.fingerprint)
     threshold = target.default_threshold if threshold is None else threshold
     sweep = Sweep(problem, explore(problem), sampler, seed, axes, target, threshold, prob)

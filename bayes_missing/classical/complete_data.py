@@ -61,7 +61,7 @@ class CompleteData:
         self.problem, self.target = problem, target
         blank = blank_moments(problem)
         self.positions = target.positions_in(blank)
-        self.indicators = [problem.columns.index(name) for name in target.indicators(blank)]
+        self.indicators = [problem.columns.index(name) for name in target.indicators_in(blank)]
         # Truncation distorts every column, so the analysis cannot do without its column.
         wanted = {*self.positions, *np.flatnonzero(problem.truncated).tolist()}
         self.columns = sorted(j for j in wanted if j < problem.p)
@@ -75,7 +75,7 @@ class CompleteData:
         if target.mean_of is not None and all(kind.is_discrete for kind in self.types.values()):
             self.types = {}  # a rate or a mean score is not latent
         self.blank = replace(blank, centre=np.zeros(len(blank.names)), types=self.types)
-        self.scale = SCALES[target.scale(self.blank)]
+        self.scale = SCALES[target.scale(target.part(self.blank))]
 
     def analyse(self, values: np.ndarray) -> Analysed:
         """From the rows of `values` that have all the target's columns."""
@@ -84,7 +84,7 @@ class CompleteData:
             raise DataError("Too few rows are left.")
         values = values.copy()
         for j in self.indicators:
-            low, high = self.problem.scores(j)[[0, -1]]
+            low, high = self.problem.score_ends(self.problem.columns[j])
             values[:, j] = (values[:, j] - low) / (high - low)
         return self._latent(values, rows) if self.types else self._normal(values, rows)
 
@@ -95,8 +95,11 @@ class CompleteData:
         if not np.ptp(used, axis=0).all() or np.linalg.matrix_rank(used - used[0]) < used.shape[1]:
             raise DataError("The rows that are left do not vary enough.")
         like = self.blank.only(self.positions)
-        moments = normal_moments(like, used.mean(axis=0), np.atleast_2d(np.cov(used.T)))
-        value = float(self.scale.forward(np.asarray(self.target.evaluate(moments))))
+        sample = normal_moments(like, used.mean(axis=0), np.atleast_2d(np.cov(used.T)))
+        moments = self.target.part(sample)
+        value = float(
+            self.scale.forward(self.target.offset(moments) + self.target.evaluate(moments))
+        )
         return Analysed(value, *self.target.complete_data_variance(moments, len(used)))
 
     def _latent(self, values: np.ndarray, rows: np.ndarray) -> Analysed:
@@ -106,6 +109,10 @@ class CompleteData:
             if kind.is_discrete and not np.isin(column, kind.scores()).all():
                 raise DataError("A mean is not a category, so it gives no latent estimate.")
         names = [self.problem.columns[j] for j in self.columns]
+        if self.problem.spec.scales and set(
+            self.target.positions(self.target.part(self.blank))
+        ) - set(self.positions):
+            raise DataError("No complete-data method joins a scale to a latent variable.")
         covariates = list({self.blank.owners[k]: k for k in self.positions if k >= self.problem.p})
         frame = pd.DataFrame(values[:, self.columns], columns=column_index(names))
         for name in covariates:

@@ -9,7 +9,16 @@ import typer
 import bayes_missing as bm
 from bayes_missing.cli import options
 from bayes_missing.cli.messages import tell
-from bayes_missing.cli.options import Model, Output, Question, Sampling, Source, with_groups
+from bayes_missing.cli.options import (
+    Filling,
+    Model,
+    Output,
+    Paper,
+    Question,
+    Sampling,
+    Source,
+    with_groups,
+)
 from bayes_missing.cli.trial_options import Departures, Design, Requests
 from bayes_missing.runtime.file_kinds import IMPUTATIONS, REPORTS
 
@@ -35,6 +44,7 @@ def fit(
     model: Model,
     question: Question,
     sampling: Sampling,
+    asked: Paper,
     output: Output,
     plot: options.Plot = None,
     plot_kind: options.PlotKind = "compare",
@@ -42,13 +52,13 @@ def fit(
     prob: options.Prob = 0.95,
 ) -> None:
     """Posterior means and correlations, beside FIML and deletion."""
-    from bayes_missing.cli import delivery, inputs, results
+    from bayes_missing.cli import delivery, inputs, paper, results
 
     delivery.require_outputs(source, output, plot, ".nc")
     analysis = inputs.from_table(source, model, sampling)
     target = analysis.target(question)
     result = analysis.estimate(bm.fit)
-    view = results.of_fit(result, prob, target)
+    view = results.of_fit(result, prob, target).adding(paper.tables(result, asked, prob))
     delivery.deliver(
         view, output, plot, lambda: result.plot(plot_kind), other_columns=other_columns
     )
@@ -59,18 +69,19 @@ def fiml(
     source: Source,
     model: Model,
     question: Question,
+    asked: Paper,
     output: Output,
     plot: options.Plot = None,
     prob: options.Prob = 0.95,
 ) -> None:
     """Full-information maximum likelihood, with standard errors."""
-    from bayes_missing.cli import delivery, inputs, results
+    from bayes_missing.cli import delivery, inputs, paper, results
 
     delivery.require_outputs(source, output, plot)
     analysis = inputs.from_table(source, model)
     target = analysis.target(question)
     result = analysis.estimate(bm.fiml)
-    view = results.of_fiml(result, prob, target)
+    view = results.of_fiml(result, prob, target).adding(paper.tables(result, asked, prob))
     delivery.deliver(
         view, output, plot, lambda: bm.compare_fits({"FIML": result}, target, prob=prob).plot()
     )
@@ -109,11 +120,13 @@ def impute(
     source: Source,
     model: Model,
     sampling: Sampling,
+    filling: Filling,
     m: options.Imputations = 20,
     out: options.LongFile = None,
 ) -> None:
     """Multiple imputations stacked for R's mice, SPSS or Stata, from data or a saved fit (.nc)."""
-    from bayes_missing.cli import delivery, imputations, inputs
+    from bayes_missing.cli import delivery, imputations, inputs, paper
+    from bayes_missing.table.typed import Names
 
     delivery.require_output(out, IMPUTATIONS, source.file)
     origin = None
@@ -124,7 +137,9 @@ def impute(
         result = study.estimate(bm.fit)
         origin = study.origin
     original = result.data
-    imputations.write(original, result.impute(m, sampling.seed), result.columns, origin, out)
+    arguments = paper.imputation_arguments(Names(original), filling)
+    completed = result.impute(m, sampling.seed, **arguments)
+    imputations.write(original, completed, result.columns, origin, out)
     seed = result.seed if sampling.seed is None else sampling.seed
     tell("Wrote", f"{m} imputations of {len(original):,} rows, with seed {seed}.")
     _require_convergence(result)
@@ -135,6 +150,7 @@ def report(
     model: Model,
     question: Question,
     sampling: Sampling,
+    asked: Paper,
     threshold: options.Threshold = None,
     out: options.Page = Path("report.html"),
     prob: options.CurveProb = 0.95,
@@ -143,7 +159,7 @@ def report(
 
     A --shift or --selection with a grid, or with no value, adds a sensitivity curve.
     """
-    from bayes_missing.cli import delivery, inputs
+    from bayes_missing.cli import delivery, inputs, paper
 
     delivery.require_output(out, REPORTS, source.file)
     if inputs.is_saved_fit(source):
@@ -155,7 +171,8 @@ def report(
         if target or threshold is not None or analysis.swept:
             curves.append(analysis.sweep(target, threshold, prob))
         result = analysis.without_sweeps().estimate(bm.fit)
-    tell("Wrote", str(result.report(out, curves)))
+    tables = {name.capitalize(): make() for name, make in paper.tables(result, asked, prob).items()}
+    tell("Wrote", str(result.report(out, curves, tables=tables or None)))
     _require_convergence(result, *curves)
 
 

@@ -13,8 +13,8 @@ from bayes_missing.cli.options import Output, Source
 from bayes_missing.cli.results import View, to_json
 from bayes_missing.errors import DataError
 from bayes_missing.files.csv_writing import to_csv
-from bayes_missing.present import export
-from bayes_missing.present.blocks import Heading, Warnings, as_plain
+from bayes_missing.present import export, office
+from bayes_missing.present.blocks import Heading, Paragraph, Warnings, as_plain
 from bayes_missing.present.sentences import interval_name
 from bayes_missing.present.terminal import set_text
 from bayes_missing.runtime.atomic_write import atomically, require_writable
@@ -22,10 +22,13 @@ from bayes_missing.runtime.file_kinds import FIGURES, RESULTS, FileKind
 from bayes_missing.wording import listed
 
 FORMATS = {".json": "json", ".csv": "csv", ".md": "markdown", ".tex": "latex", ".txt": "table"}
+OFFICE = {".docx": office.to_word, ".xlsx": office.to_excel}
 
 
 def require_outputs(source: Source, output: Output, plot: Path | None, *more: str) -> None:
-    require_output(output.out, {each: RESULTS[each] for each in (*more, *FORMATS)}, source.file)
+    require_output(
+        output.out, {each: RESULTS[each] for each in (*more, *FORMATS, *OFFICE)}, source.file
+    )
     require_output(plot, FIGURES, source.file)
 
 
@@ -54,6 +57,10 @@ def deliver(
     if output.out and output.out.suffix.lower() in FORMATS:
         form: Any = FORMATS[output.out.suffix.lower()]
         write([render(view, replace(output, format=form, whole=True))], output.out)
+    elif output.out and output.out.suffix.lower() in OFFICE:
+        tables = view.tables | view.on_request
+        chosen = [output.table] if output.table else view.asked or view.tables
+        OFFICE[output.out.suffix.lower()]({name: tables[name]() for name in chosen}, output.out)
     elif output.out:
         view.result.save(output.out, other_columns=other_columns)
     if plot and figure:
@@ -72,6 +79,9 @@ def render(view: View, output: Output, warn: bool = True) -> str:
         if "target" in view.tables:
             heading = Heading(f"Target, with its {interval_name(view.prob)}")
             blocks += [heading, view.tables["target"]().rename_axis(None)]
+        for name, make in view.asked.items():
+            table = make()
+            blocks += [Heading(name.capitalize()), table, *map(Paragraph, export.notes_of(table))]
         return set_text(as_plain(blocks, output.whole, "--all prints the rest")) + "\n"
     tables = view.tables | view.on_request
     if (name := output.table or next(iter(tables))) not in tables:

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 import bayes_missing as bm
-from bayes_missing.cli import kinds
+from bayes_missing.cli import kinds, paper
 from bayes_missing.cli.options import Model, Question, Sampling, Source
 from bayes_missing.errors import DataError, announce
 from bayes_missing.files.body import require_settled_blanks
@@ -79,7 +79,7 @@ class Analysis:
 
 def _target(names: Names, question: Question, spec: Spec) -> "bm.Target | None":
     """The target, in one group or as the difference between two."""
-    target = kinds.target(names, question.kinds)
+    target = kinds.target(names.including(spec.scales), question.kinds)
     if question.in_group is None and question.minus_group is None:
         return target
     if target is None or spec.group is None or question.in_group is None:
@@ -119,11 +119,13 @@ def from_table(
     frame, notes, origin = read_source(source, large)
     announce(notes)
     names = Names(frame, is_whole=not large)
+    scales = paper.scales(names, model)
     spec = specify(
-        names.many(source.columns) or None,
+        names.including(scales).many(source.columns) or None,
         mechanism=kinds.mechanisms(names, model.kinds),
         types=kinds.types(names, model.kinds),
         covariates=names.many(model.covariates),
+        scales=scales,
         prior=kinds.prior(sampling.prior, sampling.kinds),
         robust=_ROBUST[model.robust],
         **{role: names.one(text) for role, text in options_given(model, *ROW_ROLES).items()},

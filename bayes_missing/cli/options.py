@@ -86,6 +86,8 @@ def panel(title: str) -> Callable[..., Any]:
 _data, _types, _why, _target, _bayes, _out = map(
     panel, ("Data", "Column types", "Mechanism (default: MAR)", "Target", "Sampling", "Output")
 )
+_scales = panel("Scales")
+_paper = panel("Tables for a paper")
 _rows = panel("Groups and sampling design")
 _FAMILY_PANELS = {"column type": _types, "mechanism": _why, "target": _target, "prior": _bayes}
 
@@ -120,6 +122,10 @@ class Model:
     families: ClassVar = ("column type", "mechanism")
     kinds: dict[str, Any] = field(default_factory=dict)
     covariates: Annotated[Repeated, _types("A,B", "Complete columns to condition on.")] = None
+    scale: Annotated[Repeated, _scales("NAME=A,B", "A score: the mean of these items.")] = None
+    reverse: Annotated[Repeated, _scales("A,B", "The items that are reversed.")] = None
+    scale_range: Annotated[Repeated, _scales("LO:HI", "The answers' range, or NAME=LO:HI.")] = None
+    scale_total: Annotated[bool | None, _scales(None, "Sum the items.", "--scale-total")] = None
     group: Annotated[str | None, _rows("A", "Give each level its own means and covariances.")] = (
         None
     )
@@ -154,6 +160,27 @@ class Sampling:
 
 
 @dataclass(frozen=True)
+class Filling:
+    impute_method: Annotated[
+        Literal["auto", "model", "match"],
+        _out("NAME", "auto (default) gives possible values; model, plain draws; match, seen ones."),
+    ] = "auto"
+    bounds: Annotated[Repeated, _out("A=LO:HI", "A column's limits; A=: lifts them.")] = None
+    derived: Annotated[Repeated, _out("NAME=TEXT", "A column to compute: 'bmi=kg/m**2'.")] = None
+
+
+@dataclass(frozen=True)
+class Paper:
+    regress: Annotated[Repeated, _paper("FORMULA", "Such as 'y ~ x'. Several go side by side.")] = (
+        None
+    )
+    standardize: Annotated[bool, _paper(None, "Standardise the slopes.", "--standardize")] = False
+    descriptives: Annotated[
+        bool, _paper(None, "Means, SDs, alphas and correlations.", "--descriptives")
+    ] = False
+
+
+@dataclass(frozen=True)
 class Output:
     format: Annotated[
         Literal["table", "json", "csv", "markdown", "latex"],
@@ -163,9 +190,7 @@ class Output:
     whole: Annotated[bool, _out(None, "Do not abridge long tables.", "--all")] = False
     out: Annotated[
         Path | None,
-        _out(
-            "FILE", "Also write the result: .json, .csv, .md, .tex, .txt; .nc saves a fit or trial."
-        ),
+        _out("FILE", "Also write .json, .csv, .md, .tex, .txt, .docx or .xlsx; .nc saves a fit."),
     ] = None
 
 

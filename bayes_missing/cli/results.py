@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,10 @@ class View:
     tables: Tables
     on_request: Tables = field(default_factory=dict)  # slow, or a second form of the same numbers
     prob: float = 0.95
+    asked: Tables = field(default_factory=dict)  # those of `tables` that the printout lacks
+
+    def adding(self, asked: Tables) -> "View":
+        return replace(self, tables=asked | self.tables, asked=asked)
 
     def as_json(self) -> str:
         tables = {name: table() for name, table in self.tables.items()}
@@ -94,6 +98,8 @@ def _estimates(
         "types": sentences.describe_types(result),
     }
     facts |= result.spec.row_roles
+    if result.scales:
+        facts["scales"] = {name: asdict(scale) for name, scale in result.scales.items()}
     if result.design:
         facts["df"] = result.design.df
     tables: Tables = {}

@@ -14,6 +14,7 @@ import pandas as pd
 from bayes_missing.errors import AssumptionWarning, DataError, DataWarning
 from bayes_missing.inference.imputation import plain_two_values
 from bayes_missing.model.problem import Problem
+from bayes_missing.model.scale import Scale
 from bayes_missing.table.derived import as_floats, computed, parse_derived
 from bayes_missing.table.possible_values import Bounds, PossibleValues, checked_bounds, inferred
 from bayes_missing.wording import counted, listed, quoted, require_columns
@@ -53,6 +54,8 @@ class Finisher:
         As in `Fit.impute`. Matching is the model's own business; the limits are applied here.
     scores : mapping
         For each column of categories, the number that each counts as.
+    scales : mapping
+        Resolved ones. Each gives the tables a column.
     """
 
     def __init__(
@@ -63,14 +66,19 @@ class Finisher:
         bounds: Mapping[Hashable, Bounds] | None = None,
         derived: Mapping[Hashable, str] | None = None,
         scores: Mapping[Hashable, Mapping[Hashable, float]] = {},
+        scales: Mapping[Hashable, Scale] = {},
     ) -> None:
         if not (isinstance(method, str) and method in get_args(Method)):
             raise DataError(f"`method` must be one of {listed(get_args(Method))}, not {method!r}.")
         self.frame = frame
         self.method = method
         self.scores = scores
-        self.derived = parse_derived({} if derived is None else derived, frame, scores)
+        self.scales = scales
+        self.derived = parse_derived({} if derived is None else derived, frame, scores, (*scales,))
         limits = _checked({} if bounds is None else bounds, frame, measured)
+        if method != "model":
+            ranges = {item: each.range for each in scales.values() for item in each.items}
+            limits = {name: ends for name, ends in ranges.items() if ends} | limits
         self.gaps = {name: np.isnan(values) for name, values in measured.items()}
         self.possible = {
             name: PossibleValues(*limits.get(name, (-np.inf, np.inf)))
@@ -90,7 +98,9 @@ class Finisher:
                 scores[name] = dict(zip(levels, problem.scores(j), strict=True))
             elif not plain_two_values(problem, j):
                 measured[name] = problem.table.values[:, j]
-        return cls(problem.table.frame, measured, scores=scores, **arguments)
+        return cls(
+            problem.table.frame, measured, scores=scores, scales=problem.spec.scales, **arguments
+        )
 
     def __call__(
         self,
@@ -109,6 +119,9 @@ class Finisher:
                 masks = [rows for column, rows in assumed if column == name]
                 values = self._within_limits(name, as_floats(frame, name, {}), masks, rng)
                 frame[name] = pd.array(values, frame[name].dtype)
+        for name, scale in self.scales.items():
+            answers = {item: as_floats(frame, item, self.scores) for item in scale.items}
+            frame[name] = scale.score(answers)
         for name, expression in self.derived.items():
             kept = np.full(len(frame), np.nan)
             if name in self.frame:

@@ -111,7 +111,7 @@ class MaximumLikelihood:
         return self._refits.get(indicators, self)
 
     def summarise(self, target: Target, prob: float) -> pd.Series:
-        fit = self.taking(require_target(target).indicators(self.moments))
+        fit = self.taking(require_target(target).indicators_in(self.moments))
         table = fit.table(of_target(target, blank_moments(fit.problem)), prob)
         return table.drop(columns="identified").iloc[0]
 

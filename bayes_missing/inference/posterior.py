@@ -129,7 +129,7 @@ class Posterior:
         return margins.draws[..., 0] + quantities.offsets[0]
 
     def _of_target(self, target: Target) -> tuple[Margins, Quantities]:
-        fit = self.taking(require_target(target).indicators(blank_moments(self.problem)))
+        fit = self.taking(require_target(target).indicators_in(blank_moments(self.problem)))
         quantities = of_target(target, blank_moments(fit.problem))
         return fit.population.margins(quantities), quantities
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from bayes_missing.errors import DataError
 from bayes_missing.model.column_type import Types
+from bayes_missing.model.scale import Composite
 from bayes_missing.wording import listed, quoted, require_columns
 
 
@@ -36,6 +37,7 @@ class Moments:
     types: Types
     groups: Mapping[Hashable, "Moments"] = field(default_factory=dict)
     levels: Mapping[str, "Moments"] = field(default_factory=dict)  # "within" and "between"
+    composites: Mapping[Hashable, Composite] = field(default_factory=dict)  # the scales
 
     def part(self, group: Hashable | None = None, level: str | None = None) -> "Moments":
         """Those of one group, of one level, or of both. With neither, everyone's."""
@@ -96,6 +98,7 @@ class Moments:
             self.spread[..., keep],
             self.threshold[..., keep],
             self.types,
+            composites=self.composites,
             **self._with_parts(lambda part: part.only(part.places(names))),
         )
 

@@ -123,6 +123,7 @@ def blank_moments(problem: Problem) -> Moments:
         spread=zeros,
         threshold=zeros,
         types=problem.types,
+        composites=problem.composites,
     )
     return replace(blank, groups=dict.fromkeys(problem.group_rows, blank))
 

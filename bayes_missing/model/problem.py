@@ -27,6 +27,7 @@ from bayes_missing.model.layout import Layout
 from bayes_missing.model.mechanism import Equation, Mechanism, Offset, equations_of, offsets_of
 from bayes_missing.model.normal import Normal
 from bayes_missing.model.prior import Scales
+from bayes_missing.model.scale import Composite
 from bayes_missing.model.spec import Spec
 from bayes_missing.runtime.seeds import digest
 from bayes_missing.table.covariates import DesignMatrix, no_design
@@ -189,6 +190,20 @@ class Problem:
         kind, levels = self.kinds[j], self.table.levels[self.columns[j]]
         declared = list(kind.categories and kind.categories.levels or levels)
         return kind.scores()[[declared.index(level) for level in levels]]
+
+    def score_ends(self, name: Hashable) -> tuple[float, float]:
+        """The scores of a discrete column's first and last declared category."""
+        first, last = self.types[name].scores()[[0, -1]]
+        return float(first), float(last)
+
+    @cached_property
+    def composites(self) -> dict[Hashable, Composite]:
+        """Each scale's score. A discrete item enters as `with_indicators` recodes it."""
+        found = {}
+        for name, scale in self.spec.scales.items():
+            ends = {item: self.score_ends(item) for item in scale.items if item in self.types}
+            found[name] = scale.composite({**self.table.recoded, **ends})
+        return found
 
     def category_counts(self, j: int) -> np.ndarray:
         """The rows in each category of column j; none if it is not discrete."""

@@ -1,12 +1,13 @@
 """`Spec`: a whole model but for its data."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from bayes_missing.model.column_type import Types
 from bayes_missing.model.mechanism import Mechanism
 from bayes_missing.model.prior import CovariancePrior
+from bayes_missing.model.scale import Scales
 
 type Robust = Literal["auto"] | bool
 
@@ -27,6 +28,7 @@ class Spec:
     weights: Hashable | None = None
     cluster: Hashable | None = None
     strata: Hashable | None = None
+    scales: Scales = field(default_factory=dict)
 
     @property
     def row_roles(self) -> dict[str, Hashable]:
@@ -62,4 +64,5 @@ class Spec:
             "prior": self.prior,
             "robust": self.robust,
             **self.row_roles,
+            **({"scales": dict(self.scales)} if self.scales else {}),
         }

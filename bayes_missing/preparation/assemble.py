@@ -12,6 +12,7 @@ from bayes_missing.model.mechanism import Context, Equation, equations_of
 from bayes_missing.model.problem import Problem, fingerprint, recorded_blocks
 from bayes_missing.model.spec import Spec
 from bayes_missing.preparation.mechanisms import resolve_mechanisms
+from bayes_missing.preparation.scales import with_scales
 from bayes_missing.table.covariates import DesignMatrix, design
 from bayes_missing.table.grouping import rows_by_group
 from bayes_missing.table.recoding import two_values, with_used_levels
@@ -47,7 +48,7 @@ def assemble(table: Table, spec: Spec) -> Problem:
     scale = np.array([column.std(ddof=1) if len(column) > 1 else 0.0 for column in seen])
     scale[scale == 0] = 1.0  # a column that is only described, or a lone binary one
     recorded = recorded_blocks(table.values, shape.centre, scale, covariates)
-    return Problem(
+    problem = Problem(
         table=table,
         spec=replace(spec, columns=table.columns, types=types, mechanisms=mechanisms),
         covariates=covariates,
@@ -57,19 +58,29 @@ def assemble(table: Table, spec: Spec) -> Problem:
         recorded=recorded,
         fingerprint=fingerprint(shape, recorded),
     )
+    return with_scales(problem)
 
 
 def as_recorded(table: Table, spec: Spec) -> Problem:
     """Every column as a plain number, under MAR and without covariates."""
     return assemble(
-        replace(table, levels={}), replace(spec, types={}, covariates=(), mechanisms=())
+        replace(table, levels={}), replace(spec, types={}, covariates=(), mechanisms=(), scales={})
     )
 
 
 def with_indicators(problem: Problem, names: Collection[Hashable]) -> Problem:
-    """The same model, with some columns of two categories as plain zeros and ones."""
+    """The same model, with some discrete columns as plain numbers from 0 to 1.
+
+    Those are predictors of two categories, and the items of a scale.
+    """
     spec, table = problem.spec, problem.table
     if explained := [name for each in spec.mechanisms for name in each.columns if name in names]:
+        if any(explained[0] in scale.items for scale in spec.scales.values()):
+            raise DataError(
+                f"{quoted(explained[0])} is an item of a scale, which is the score of the answers, "
+                "but its mechanism acts on its latent variable. Leave the item out of `types`, or "
+                "analyse the data sets of fit.impute, and bm.pool the results."
+            )
         raise DataError(
             f"{quoted(explained[0])} is a predictor with two categories, so it enters as 0 and 1, "
             "but its mechanism acts on its latent variable. Analyse the data sets of fit.impute, "
@@ -77,7 +88,14 @@ def with_indicators(problem: Problem, names: Collection[Hashable]) -> Problem:
         )
     levels = {name: each for name, each in table.levels.items() if name not in names}
     types = {name: kind for name, kind in spec.types.items() if name not in names}
-    return assemble(replace(table, levels=levels), replace(spec, types=types))
+    recoded = {name: problem.score_ends(name) for name in names}
+    values = table.values.copy()
+    for name, (low, high) in recoded.items():
+        j = problem.columns.index(name)
+        seen = ~np.isnan(values[:, j])
+        values[seen, j] = (problem.scores(j)[values[seen, j].astype(int)] - low) / (high - low)
+    table = replace(table, values=values, levels=levels, recoded=table.recoded | recoded)
+    return assemble(table, replace(spec, types=types))
 
 
 def _type_two_valued(table: Table, spec: Spec) -> tuple[Table, Types]:

@@ -18,12 +18,12 @@ def prepare(data: Data, spec: Spec) -> Problem:
     """Check the input and the assumptions against each other."""
     offsets = [each.offset() for each in spec.mechanisms]
     streams = all(offset is not None and is_rule(offset.where) for offset in offsets)
-    is_typed = bool(spec.types or spec.covariates)
+    is_typed = bool(spec.types or spec.covariates or spec.scales)
     if source := source_of(data, wants_rows=is_typed or bool(spec.row_roles) or not streams):
         if spec.row_roles:
             needs_rows(f"A fit with `{next(iter(spec.row_roles))}`")
         if is_typed:
-            needs_rows("A fit with `types` or `covariates`")
+            needs_rows("A fit with `types`, `covariates` or `scales`")
         return stream(source, spec)
     discrete = {name: kind.categories for name, kind in spec.types.items() if kind.categories}
     bounds = {name: kind.bounds for name, kind in spec.types.items()}

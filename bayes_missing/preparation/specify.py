@@ -9,7 +9,9 @@ from bayes_missing.errors import DataError
 from bayes_missing.model.column_type import ColumnType, Types
 from bayes_missing.model.mechanism import Mechanism
 from bayes_missing.model.prior import CovariancePrior
+from bayes_missing.model.scale import Scales
 from bayes_missing.model.spec import Robust, Spec
+from bayes_missing.preparation.scales import as_scales, with_items
 
 type Mechanisms = Mechanism | Sequence[Mechanism] | None
 
@@ -20,6 +22,7 @@ def specify(
     mechanism: Mechanisms = None,
     types: Types | None = None,
     covariates: Sequence[Hashable] | None = None,
+    scales: Scales | None = None,
     prior: CovariancePrior | None = None,
     group: Hashable | None = None,
     weights: Hashable | None = None,
@@ -33,8 +36,9 @@ def specify(
         raise DataError(f'`robust` must be "auto", True or False, not {robust!r}.')
     roles = {"group": group, "weights": weights, "cluster": cluster, "strata": strata}
     _require_row_roles(roles, robust)
+    scales = as_scales(scales)
     return Spec(
-        columns=columns,
+        columns=with_items(columns, scales),
         types=_as_types(types),
         covariates=() if covariates is None else as_names(covariates),
         mechanisms=as_mechanisms(mechanism),
@@ -44,6 +48,7 @@ def specify(
         weights=weights,
         cluster=cluster,
         strata=strata,
+        scales=scales,
     )
 
 

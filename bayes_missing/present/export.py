@@ -1,15 +1,18 @@
 """Tables as Markdown and LaTeX. Users' text stays text in each."""
 
 import re
+from collections.abc import Hashable, Mapping
 
 import pandas as pd
 
 from bayes_missing.errors import DataError
-from bayes_missing.present.grid import as_grid
+from bayes_missing.present.grid import as_grid, footnoted
 from bayes_missing.present.latex import set_latex
 
 # An underscore inside a word is no emphasis, so "n_pairs" stays as it is.
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
+
+type Tables = pd.DataFrame | pd.Series | Mapping[Hashable, pd.DataFrame | pd.Series]
 
 
 def to_markdown(table: pd.DataFrame | pd.Series) -> str:
@@ -40,6 +43,26 @@ def to_latex(table: pd.DataFrame | pd.Series) -> str:
         Such as ``fit.compare()``, ``ml.corr`` or ``sens.table``.
     """
     return set_latex(_require_table(table))
+
+
+def titled(tables: Tables) -> dict[str, pd.DataFrame]:
+    """One table, which has no title, or a dictionary of them."""
+    if not isinstance(tables, Mapping):
+        return {"": _require_table(tables)}
+    if not tables:
+        raise DataError('There are no tables. Give them by title, as in {"Model 1": table}.')
+    return {str(title): _require_table(table) for title, table in tables.items()}
+
+
+def notes_of(table: pd.DataFrame) -> tuple[str, ...]:
+    """What a table of ours says below itself."""
+    return tuple(map(str, table.attrs.get("notes", ())))
+
+
+def with_notes(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """The table with marks in its `note` column, and all that goes below it."""
+    shown, footnotes = footnoted(table, "[{}]")
+    return shown, [*(f"[{k}] {text}" for k, text in enumerate(footnotes, 1)), *notes_of(table)]
 
 
 def _require_table(table: object) -> pd.DataFrame:

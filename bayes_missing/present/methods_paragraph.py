@@ -11,6 +11,7 @@ from bayes_missing.present.results import Fit, Patterns, Sensitivity
 from bayes_missing.present.sentences import (
     describe_groups,
     describe_mechanism,
+    describe_scales,
     describe_types,
     describe_widening,
 )
@@ -19,6 +20,8 @@ from bayes_missing.wording import counted, joined
 
 def methods_paragraph(fit: Fit, gaps: Patterns, sweeps: Sequence[Sensitivity]) -> str:
     sentences = [describe_amounts(gaps), describe_model(fit)]
+    if fit.scales:
+        sentences.append(describe_scales(fit))
     if fit.groups:
         sentences.append(describe_groups(fit))
     if fit.types or fit.covariates:

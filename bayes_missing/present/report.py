@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,9 @@ from bayes_missing.assumptions import MAR
 from bayes_missing.checks.predictive import DRAWS
 from bayes_missing.errors import DataError, DataWarning
 from bayes_missing.present import page, sentences
+from bayes_missing.present.export import Tables, titled, with_notes
 from bayes_missing.present.grid import footnoted
+from bayes_missing.present.html import html_table
 from bayes_missing.present.methods_paragraph import methods_paragraph
 from bayes_missing.present.numbers import DASH, format_percent
 from bayes_missing.present.redaction import without_cells
@@ -30,19 +33,35 @@ def write_report(
     path: Destination,
     sensitivity: Sensitivity | Sequence[Sensitivity] | None,
     source: Path | None,
+    tables: Tables | None = None,
 ) -> Path:
     target = require_writable(path, REPORT, source)
     given: Any = () if sensitivity is None else sensitivity
     sweeps = list(given) if isinstance(given, Sequence) else [given]
     if not all(hasattr(each, "tipping_points") for each in sweeps):
         raise DataError("`sensitivity` takes a result of bm.sensitivity, or a list of them.")
-    text = _render(fit, sweeps)
+    text = _render(fit, sweeps, _further_tables(fit, tables))
     with atomically(target, REPORT, source) as scratch:
         scratch.write_text(text, encoding="utf-8", errors="replace")
     return target
 
 
-def _render(fit: Fit, sweeps: list[Sensitivity]) -> str:
+def _further_tables(fit: Fit, tables: Tables | None) -> list[tuple[str, list[str]]]:
+    """The scales' table and the user's own, each as HTML with its notes."""
+    named = {}
+    if fit.scales:
+        with suppress(DataError):  # an ordinal item with a mechanism leaves a scale no estimate
+            named["Means, SDs and correlations"] = fit.descriptives()
+    if tables is not None:
+        named |= titled(tables)
+    found = []
+    for title, table in named.items():
+        shown, notes = with_notes(table)
+        found.append((html_table(shown, title), notes))
+    return found
+
+
+def _render(fit: Fit, sweeps: list[Sensitivity], further: list[tuple[str, list[str]]]) -> str:
     gaps = fit.patterns()
     methods = methods_paragraph(fit, gaps, sweeps)
     warnings = _warnings(fit, sweeps)
@@ -55,6 +74,7 @@ def _render(fit: Fit, sweeps: list[Sensitivity]) -> str:
         fit=fit,
         gaps=gaps,
         sweeps=sweeps,
+        further=further,
         say=sentences,
         joined=joined,
         methods=methods,

@@ -78,6 +78,11 @@ def ranked(swept: Sequence[Mechanism]) -> list[tuple[Mechanism, str]]:
     return list(zip(swept, ranks, strict=True))
 
 
+def describe_scales(result: Result) -> str:
+    scores = " ".join(f"{name} is {scale.describe()}." for name, scale in result.scales.items())
+    return f"{scores} The items were modelled, so every answer counts, in incomplete rows too."
+
+
 def describe_types(result: Result) -> str:
     """How each column is modelled, and what that makes of its mean and correlations."""
     types, groups = result.types, dict[str, list[Hashable]]()

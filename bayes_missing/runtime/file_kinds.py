@@ -35,9 +35,12 @@ _RESULT_HEADERS = (
     rb'[^\n]*("n_missing","count","share"|"share_missing"|"far_from_normal"|"after","mcse")',
     rb'"(feature|column)","lower","upper"\n',
     rb'"missing",',
+    rb'("variable","mean","sd"|"term","Model 1")',
     rb'"",(?P<first>"[^"]*")[^\n]*\n(?P=first),',  # a matrix, whose rows are named as its columns
 )
-_RESULT_KEYS = rb"\w*upper|share|share_missing|missing|far_from_normal|mcse|index"
+_RESULT_KEYS = rb"\w*upper|share|share_missing|missing|far_from_normal|mcse|index|variable|term"
+
+OFFICE_MARK = b"Tables by bayes-missing"  # the comment at the end of the archive
 
 RESULTS = {
     ".json": FileKind(
@@ -48,6 +51,8 @@ RESULTS = {
     ".md": FileKind("a Markdown table", rb"\A(\|.*\|\n)+\Z"),
     ".tex": FileKind("a LaTeX table", rb"\A(\\begingroup.*\n)?\\begin\{tabular\}.*\n\\toprule\n"),
     ".txt": FileKind("a printed result", rb"(?m)^(?=.*  ).*\n-{8,}\n"),
+    ".docx": FileKind("a Word file of tables", OFFICE_MARK + rb"\Z"),
+    ".xlsx": FileKind("a workbook of tables", OFFICE_MARK + rb"\Z"),
     ".nc": SAVED_FIT,
 }
 REPORTS = {".html": REPORT, ".htm": REPORT}

@@ -16,6 +16,7 @@ from bayes_missing.model.column_type import ColumnType
 from bayes_missing.model.mechanism import Mechanism
 from bayes_missing.model.prior import CovariancePrior
 from bayes_missing.model.problem import Problem, recorded_blocks
+from bayes_missing.model.scale import Scale
 from bayes_missing.model.spec import Spec
 from bayes_missing.model.streamed import Outline, Streamed
 from bayes_missing.storage.migrations import Record
@@ -122,6 +123,7 @@ def _store_spec(spec: Spec) -> Record:
         "mechanisms": list(map(registry.store, spec.mechanisms)),
         "prior": registry.store(spec.prior),
         "robust": spec.robust,
+        "scales": [[name, asdict(scale)] for name, scale in spec.scales.items()],
         "row_roles": spec.row_roles,
     }
 
@@ -134,6 +136,7 @@ def _restore_spec(stored: Record, columns: tuple[Hashable, ...]) -> Spec:
         mechanisms=tuple(registry.restore(Mechanism, each) for each in stored["mechanisms"]),
         prior=registry.restore(CovariancePrior, stored["prior"]),
         robust=stored["robust"],
+        scales={name: Scale(**each) for name, each in stored.get("scales", ())},
         **stored.get("row_roles", {}),
     )
 

@@ -42,6 +42,7 @@ class Basis(NamedTuple):
             "data": self.rows == fit.rows and all(same_values),
             "covariates": set(self.spec.covariates) == set(fit.spec.covariates),
             "groups or sampling design": self.spec.row_roles == fit.spec.row_roles,
+            "scales": self.spec.scales == fit.spec.scales,
             "prior": self.spec.prior == fit.spec.prior,
             "`robust`": self.spec.robust == fit.spec.robust,
             "other mechanisms": others(self.spec) == others(fit.spec),

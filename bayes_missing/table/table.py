@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -38,6 +38,8 @@ class Table:
     source : Path or None
         The file that was read, which no output may overwrite.
     design : SamplingDesign or None
+    recoded : dict
+        For discrete columns that were made plain numbers: the scores that 0 and 1 stand for.
     """
 
     frame: pd.DataFrame
@@ -47,6 +49,7 @@ class Table:
     notes: tuple[Warning, ...]
     source: Path | None = None
     design: SamplingDesign | None = None
+    recoded: dict[Hashable, tuple[float, float]] = field(default_factory=dict)
 
     @property
     def rows(self) -> int:

@@ -3,7 +3,7 @@
 import csv
 import operator
 import re
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from decimal import Decimal
 from functools import partial
 
@@ -56,6 +56,12 @@ class Names:
         self.frame = frame
         self.is_whole = is_whole
         self.known = {str(name).strip(): name for name in frame} | {str(n): n for n in frame}
+
+    def including(self, others: Iterable[Hashable]) -> "Names":
+        """With further names that are not columns, such as those of scales."""
+        names = Names(self.frame, is_whole=self.is_whole)
+        names.known |= {str(name): name for name in others}
+        return names
 
     def __contains__(self, text: str) -> bool:
         return text in self.known or text.strip() in self.known

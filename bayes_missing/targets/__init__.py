@@ -1,8 +1,10 @@
 """The quantities that a user asks about, one to a file. Importing this registers them all."""
 
+from bayes_missing.targets.alpha import Alpha
 from bayes_missing.targets.coef import Coef
 from bayes_missing.targets.corr import Corr
 from bayes_missing.targets.indirect import Indirect
 from bayes_missing.targets.mean import Mean
+from bayes_missing.targets.sd import SD
 
-__all__ = ["Coef", "Corr", "Indirect", "Mean"]
+__all__ = ["SD", "Alpha", "Coef", "Corr", "Indirect", "Mean"]

@@ -93,5 +93,7 @@ def with_two_categories(moments: Moments, positions: list[int]) -> tuple[Hashabl
 
 def regression_positions(formula: str, moments: Moments) -> list[int]:
     """The outcome, then each term."""
-    outcome, predictors = parse(formula, tuple(dict.fromkeys(moments.owners)))
+    outcome, predictors = parse(
+        formula, tuple(dict.fromkeys(moments.owners)), tuple(moments.composites)
+    )
     return [moments.position(outcome), *(k for name in predictors for k in moments.positions(name))]

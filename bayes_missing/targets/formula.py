@@ -11,22 +11,27 @@ from bayes_missing.wording import require_columns
 _OPERATORS = re.compile(r"[:*^/|()\-]|^0$")
 
 
-def parse(formula: str, names: tuple[Hashable, ...]) -> tuple[Hashable, tuple[Hashable, ...]]:
-    """The outcome and the predictors. "." stands for every other name, and "1" for none."""
+def parse(
+    formula: str, names: tuple[Hashable, ...], scales: tuple[Hashable, ...] = ()
+) -> tuple[Hashable, tuple[Hashable, ...]]:
+    """The outcome and the predictors. "." stands for every other name but `scales`."""
     if not isinstance(formula, str) or "~" not in formula:
         raise DataError(f'A formula looks like "y ~ x + z"; got {formula!r}.')
-    return _parse(formula, names)
+    return _parse(formula, names, scales)
 
 
 @lru_cache(maxsize=256)
-def _parse(formula: str, names: tuple[Hashable, ...]) -> tuple[Hashable, tuple[Hashable, ...]]:
+def _parse(
+    formula: str, names: tuple[Hashable, ...], scales: tuple[Hashable, ...]
+) -> tuple[Hashable, tuple[Hashable, ...]]:
     from formulaic import Formula
     from formulaic.errors import FormulaicError
 
     aliases = {f"_column{k}": name for k, name in enumerate(names)}
     text = _with_aliases(formula, aliases)
     try:
-        context = {"__formulaic_variables_available__": list(aliases)}
+        columns = [alias for alias, name in aliases.items() if name not in scales]
+        context = {"__formulaic_variables_available__": columns}
         parsed: Any = Formula(text, _ordering="none", _context=context)
         (outcome,), predictors = map(str, parsed.lhs), list(map(str, parsed.rhs))
     except (FormulaicError, AttributeError, ValueError, SyntaxError):

@@ -32,3 +32,10 @@ def regression(moments: Moments, positions: list[int], inflation: float = 1.0) -
         linear = linear / np.sqrt(left)
     explained = (1 - left / moments.cov[..., y, y, None]).clip(0)
     return np.concatenate([linear, explained], axis=-1)
+
+
+def standardised_slopes(moments: Moments, positions: list[int]) -> np.ndarray:
+    """Each slope in SDs of the outcome, or of its latent variable, per SD of its term."""
+    y, *x = positions
+    slopes = project(moments.cov, [y], x)[0][..., 0]
+    return np.asarray(slopes * np.sqrt(moments.cov[..., x, x] / moments.cov[..., y, y, None]))

@@ -10,8 +10,9 @@ import numpy as np
 
 from bayes_missing.model.column_type import type_of
 from bayes_missing.model.moments import Moments, pair_correlations
-from bayes_missing.targets.coef import regression_positions
-from bayes_missing.targets.projection import regression
+from bayes_missing.targets.coef import Coef, regression_positions
+from bayes_missing.targets.composites import require_answers, with_scores
+from bayes_missing.targets.projection import regression, standardised_slopes
 from bayes_missing.targets.target import Target, require_target
 
 
@@ -24,6 +25,7 @@ class Quantities:
     columns: np.ndarray  # (quantity, any): the positions that each depends on, perhaps repeated
     # The function is evaluated under each of these in turn: deltas that replace the model's own.
     deltas: Sequence[Mapping[int, float]] = ({},)
+    absorbed: int = 0  # how many fewer variables each has, with a scale in place of its items
 
     @property
     def positions(self) -> list[int]:
@@ -32,7 +34,7 @@ class Quantities:
     @property
     def predictors(self) -> np.ndarray:
         """How many columns each has beside its first."""
-        return (self.columns != self.columns[:, :1]).sum(axis=1)
+        return (self.columns != self.columns[:, :1]).sum(axis=1) - self.absorbed
 
     @property
     def is_default(self) -> bool:
@@ -52,33 +54,47 @@ class Quantities:
 
 def of_target(target: Target, moments: Moments) -> Quantities:
     positions = require_target(target).positions_in(moments)
+    part = target.part(moments)
+    variables = [part.names[k] for k in target.positions(part)]
+    require_answers(part, variables)
     return Quantities(
         labels=[target.label],
         function=lambda each: np.asarray(target.evaluate(target.part(each)))[..., None],
-        offsets=np.array([target.offset(target.part(moments))]),
-        scales=np.array([target.scale(target.part(moments))]),
+        offsets=np.array([target.offset(part)]),
+        scales=np.array([target.scale(part)]),
         columns=np.array([positions]),
+        absorbed=len(positions) - len(variables),
     )
 
 
-def of_regression(formula: str, moments: Moments, inflation: float = 1.0) -> Quantities:
+def of_regression(
+    formula: str, moments: Moments, inflation: float = 1.0, *, standardize: bool = False
+) -> Quantities:
     """The intercept and each slope, then the residual SD and R²."""
-    positions = regression_positions(formula, moments)
-    labels = ["Intercept", *(moments.names[k] for k in positions[1:]), "sigma", "r_squared"]
+    intercept = of_target(Coef(formula, "Intercept"), moments)
+    scored = with_scores(moments, moments.composites)
+    _, *predictors = regression_positions(formula, scored)
+    labels = ["Intercept", *(scored.names[k] for k in predictors), "sigma", "r_squared"]
     return Quantities(
         labels=labels,
-        function=partial(_regression_values, formula, inflation),
-        offsets=np.r_[moments.centre[positions[0]], np.zeros(len(labels) - 1)],
-        scales=np.array(["plain"] * len(positions) + ["log", "logit"]),
-        columns=np.tile(positions, (len(labels), 1)),
+        function=partial(_regression_values, formula, inflation, standardize),
+        offsets=np.r_[intercept.offsets, np.zeros(len(labels) - 1)],
+        scales=np.array(["plain"] * (len(labels) - 2) + ["log", "logit"]),
+        columns=np.tile(intercept.columns, (len(labels), 1)),
+        absorbed=intercept.absorbed,
     )
 
 
-def _regression_values(formula: str, inflation: float, moments: Moments) -> np.ndarray:
+def _regression_values(
+    formula: str, inflation: float, standardize: bool, moments: Moments
+) -> np.ndarray:
+    moments = with_scores(moments, moments.composites)
     positions = regression_positions(formula, moments)
     values = regression(moments, positions)
     if inflation != 1:
         values[..., -2:] = regression(moments, positions, inflation)[..., -2:]
+    if standardize:
+        values[..., 1:-2] = standardised_slopes(moments, positions)
     return values
 
 

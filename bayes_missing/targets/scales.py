@@ -18,6 +18,10 @@ SCALES = {
     "plain": Scale(lambda x: x, lambda x: x, np.ones_like),
     "log": Scale(np.log, np.exp, lambda x: 1 / x),
     "fisher": Scale(fisher_z, np.tanh, lambda r: 1 / (1 - r**2)),
+    # For alpha, which has 1 as its ceiling and no floor (Bonett 2002).
+    "log_complement": Scale(
+        lambda x: -np.log1p(-x), lambda x: -np.expm1(-x), lambda x: 1 / (1 - x)
+    ),
     "logit": Scale(
         lambda x: np.log(x / (1 - x)), lambda x: 1 / (1 + np.exp(-x)), lambda x: 1 / (x * (1 - x))
     ),

@@ -14,6 +14,7 @@ from bayes_missing.model.column_type import Types
 from bayes_missing.model.moments import Moments
 from bayes_missing.registry import Kind, register, restore, store
 from bayes_missing.table.typed import Names
+from bayes_missing.targets.composites import columns_behind, discrete_items, with_scores
 from bayes_missing.targets.delta_method import gradient
 from bayes_missing.targets.scales import SCALES
 from bayes_missing.wording import format_given, listed
@@ -66,12 +67,24 @@ class Target(Kind, ABC):
 
     def part(self, moments: Moments) -> Moments:
         """Of a result's moments, those of its group and level. Raises DataError if it has none."""
-        return moments.part(self.group, self.level)
+        return with_scores(moments.part(self.group, self.level), moments.composites)
 
     def positions_in(self, whole: Moments) -> list[int]:
         """Its `positions` among a result's moments, of which its own are a part."""
         part = self.part(whole)
-        return whole.places([part.names[k] for k in self.positions(part)])
+        return whole.places(columns_behind(part, self.positions(part)))
+
+    def indicators_in(self, whole: Moments) -> tuple[Hashable, ...]:
+        """The discrete columns that it takes as plain numbers: `indicators`, and scales' items."""
+        part = self.part(whole)
+        names = [part.names[k] for k in self.positions(part)]
+        own, items = self.indicators(part), discrete_items(part, names)
+        if both := [name for name in names if name in items and name not in own]:
+            raise DataError(
+                f"This takes {listed(both)} both as a latent variable and, in a scale, as the "
+                "answers, which no one fit gives. Leave the item out of `types`."
+            )
+        return tuple(dict.fromkeys((*own, *items)))
 
     def offset(self, moments: Moments) -> float:
         """A constant that `evaluate` leaves out, so that a value near 1e9 keeps its digits."""
@@ -224,7 +237,7 @@ class Arithmetic(Target):
 
     def indicators(self, moments: Moments) -> tuple[Hashable, ...]:
         """Both sides come from one fit, so they must read each such column in the same way."""
-        own = [each.indicators(each.part(moments)) for each in self._targets]
+        own = [each.indicators_in(moments) for each in self._targets]
         found = tuple(dict.fromkeys(name for names in own for name in names))
         as_latent = {
             moments.names[k]
@@ -234,7 +247,7 @@ class Arithmetic(Target):
         }
         if mixed := [name for name in found if name in as_latent]:
             raise DataError(
-                f"One side of this target takes {listed(mixed)} as a predictor of 0 and 1, and the "
+                f"One side of this target takes {listed(mixed)} as plain numbers, and the "
                 "other through its latent variable, which no one fit gives. Estimate the sides "
                 "apart, or leave the column out of `types` so that both take it as a number."
             )

@@ -65,6 +65,8 @@ def _opening(title: str, result: Result) -> Iterator[Block]:
         yield fact("Groups", sentences.describe_groups(result))
     yield fact("Mechanism", sentences.describe_mechanism(result.mechanism, result.types))
     yield fact("Types", sentences.describe_types(result))
+    if result.scales:
+        yield fact("Scales", sentences.describe_scales(result))
     yield fact("Intervals", sentences.describe_widening(result))
 
 

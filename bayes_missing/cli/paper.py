@@ -1,0 +1,86 @@
+"""The options for scales, imputed values and a paper's tables, as the library's arguments."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import pandas as pd
+
+import bayes_missing as bm
+from bayes_missing.cli.options import Filling, Model, Paper
+from bayes_missing.errors import DataError
+from bayes_missing.table.typed import Names, number
+from bayes_missing.wording import listed, require_columns
+
+
+def scales(names: Names, model: Model) -> dict[Hashable, "bm.Scale"]:
+    items = {name: names.many([text]) for name, text in _named(model.scale, "--scale", "NAME=A,B")}
+    reverse = names.many(model.reverse)
+    if strays := [item for item in reverse if not any(item in each for each in items.values())]:
+        raise DataError(f"--reverse names {listed(strays)}, which is an item of no --scale.")
+    if not items and (model.scale_range or model.scale_total):
+        raise DataError("--scale-range and --scale-total need a --scale.")
+    ranges = {}
+    for text in model.scale_range or ():
+        name, _, ends = (part.strip() for part in text.rpartition("="))
+        require_columns(items, [name] if name else [], "In --scale-range, the scale")
+        ranges[name] = _ends(ends, "--scale-range")
+    return {
+        name: bm.Scale(
+            own,
+            [item for item in reverse if item in own],
+            ranges.get(name, ranges.get("")),
+            total=bool(model.scale_total),
+        )
+        for name, own in items.items()
+    }
+
+
+def imputation_arguments(names: Names, filling: Filling) -> dict[str, Any]:
+    bounds = {}
+    for text in filling.bounds or ():
+        if not (parts := names.assignment(text)):
+            raise DataError(f"--bounds takes a column and its limits, as age=18:100; got {text!r}.")
+        bounds[parts[0]] = _ends(parts[2], "--bounds")
+    derived = _named(filling.derived, "--derived", "NAME=EXPRESSION")
+    return {
+        "method": filling.impute_method,
+        "bounds": bounds,
+        "derived": {names.term(name): text for name, text in derived},
+    }
+
+
+def tables(
+    result: "bm.Fit | bm.FIML", paper: Paper, prob: float
+) -> dict[str, Callable[[], pd.DataFrame]]:
+    """The tables that were asked for, by their names for --table."""
+    if paper.standardize and not paper.regress:
+        raise DataError("--standardize needs a --regress.")
+    models = [
+        result.regress(formula, prob, standardize=paper.standardize)
+        for formula in paper.regress or ()
+    ]
+    found: dict[str, Callable[[], pd.DataFrame]] = {}
+    if len(models) == 1:
+        found["regression"] = lambda: models[0]
+    elif models:
+        found["regression"] = lambda: bm.regression_table(models)
+    if paper.descriptives:
+        found["descriptives"] = result.descriptives
+    return found
+
+
+def _named(texts: Sequence[str] | None, flag: str, form: str) -> list[tuple[str, str]]:
+    pairs = []
+    for text in texts or ():
+        name, _, value = (part.strip() for part in text.partition("="))
+        if not (name and value) or name in dict(pairs):
+            raise DataError(f"{flag} takes {form}, with each name once; got {text!r}.")
+        pairs.append((name, value))
+    return pairs
+
+
+def _ends(text: str, flag: str) -> Any:
+    """LO:HI, with None for an end that is left out."""
+    if text.count(":") != 1:
+        raise DataError(f"{flag} needs LO:HI, such as 1:5; got {text!r}.")
+    return tuple(number(end, flag) if end.strip() else None for end in text.split(":"))
