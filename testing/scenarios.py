@@ -45,6 +45,11 @@ def scenario(name, seed=0, n=60):
     }[name]
 
 
+def cut_off(rng):
+    """A design for `bm.study` that another process can import."""
+    return bm.ampute(bm.simulate(200, 0.6, seed=rng), "x2", 0.5, "cutoff", seed=rng)
+
+
 AUGMENTED = [
     "mar", "covariates", "selection", "two selections",
     "categories", "categories, covariates", "censored",

@@ -126,25 +126,28 @@ def _error_of_end(row: dict, prob: float) -> float:
     return math.sqrt(share * (1 - share) / row["ess_tail"]) / density
 
 
-def _refined(sweep: Sweep, found: list[Crossing]) -> list[Crossing]:
-    """Take one Newton step from each rough crossing, on a fit with enough draws to settle it."""
+def _refined(sweep: Sweep, found: list[Crossing], so_far: int = 1) -> list[Crossing]:
+    """Take Newton steps from the rough crossings, on fits with more draws, until they settle.
+
+    They were found with `so_far` times the sweep's draws.
+    """
     excess = {
         k: each.mcse / (TOLERANCE * sweep.axes[each.axis].unit) for k, each in enumerate(found)
     }
-    rough = [k for k in excess if excess[k] > 1]
+    rough = list(excess)
     if any(axis.needs_refit for axis in sweep.axes):  # each takes a fit of its own
         units = np.array([axis.unit for axis in sweep.axes])
         rough.sort(key=lambda k: float(np.linalg.norm(found[k].point / units)))
         rough = rough[:MOST_REFINING_FITS]
+    rough = [k for k in rough if excess[k] > 1]
     if not rough:
         return found
     sampler = sweep.sampler
     affordable = MOST_REFINING_BYTES // (8 * sampler.chains * sampler.draws * sweep.problem.p**2)
     # Half as many again as the estimate asks for, since it has an error of its own.
-    times = min(
-        math.ceil(1.5 * max(excess[k] for k in rough) ** 2), MOST_TIMES_THE_DRAWS, affordable
-    )
-    if times < 2:
+    wanted = math.ceil(1.5 * so_far * max(excess[k] for k in rough) ** 2)
+    times = min(wanted, MOST_TIMES_THE_DRAWS, affordable)
+    if times <= so_far:
         return found
     finer = replace(sweep, sampler=replace(sampler, draws=times * sampler.draws))
     table = finer.table([found[k].point for k in rough], fiml=False)
@@ -154,7 +157,7 @@ def _refined(sweep: Sweep, found: list[Crossing]) -> list[Crossing]:
         point[each.axis] -= (row[ENDS[each.end][0]] - (sweep.threshold or 0)) / each.rate
         error = _error_of_end(row, sweep.prob) / abs(each.rate)
         refined[k] = each._replace(point=tuple(point), mcse=error)
-    return refined
+    return _refined(sweep, refined, times)
 
 
 def _root(

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from bayes_missing.errors import DataError
 from bayes_missing.model.mechanism import Mechanism
 from bayes_missing.model.problem import Problem
+from bayes_missing.wording import counted
 
 MOST_POINTS = 20_000
 MOST_FITS = 1_001
@@ -48,7 +49,7 @@ def axes_of(problem: Problem) -> list[Axis]:
     fits = math.prod(len(axis.values) for axis in axes if axis.needs_refit)
     if points > MOST_POINTS or fits > MOST_FITS:
         raise DataError(
-            f"The grid has {points:,} points and needs {fits:,} fits. The limits are "
+            f"The grid has {points:,} points and needs {counted(fits, 'fit')}. The limits are "
             f"{MOST_POINTS:,} points and {MOST_FITS:,} fits. Take wider steps: tipping points are "
             "found between them."
         )

@@ -151,7 +151,7 @@ def test_imputations_are_in_long_form_and_a_saved_fit_repeats_them(run):
     for each in completed:
         assert each.notna().all(axis=None)
         pd.testing.assert_frame_equal(each.where(frame.notna()), frame, check_exact=True)
-    run("fit", "air.csv", "--seed", 1, "--out", "fit.nc")
+    run("fit", "air.csv", "--seed", 1, "--out", "fit.nc", "--other-columns")
     assert run("impute", "fit.nc", "-m", 2).out.encode() == Path("long.csv").read_bytes()
     assert "does not apply to a saved fit" in run("impute", "fit.nc", "--eta", 2, status=2).err
 
@@ -238,8 +238,10 @@ def test_heavy_libraries_load_only_when_needed():
     script = f"""
 import sys
 from bayes_missing.cli import main
-assert main(["--help"]) == main(["fit", "--help"]) == main(["--version"]) == 0
+assert main(["--help"]) == main(["--version"]) == 0
 assert not {{"numpy", "pandas"}} & set(sys.modules)
+assert main(["fit", "--help"]) == 0  # its flags come from the registered kinds
+assert "numba" not in sys.modules
 assert main(["fiml", *{AIR}]) == main(["fit", *{AIR}, "--seed", "1"]) == 0
 assert not {{"pymc", "arviz", "matplotlib"}} & set(sys.modules)
 """

@@ -11,14 +11,12 @@ from distributed import Client
 from scipy import stats
 
 import bayes_missing as bm
+from testing.extensions.variation import Variation
 from testing.montecarlo import MCSES
+from testing.scenarios import cut_off
 
 CORR, MEAN = bm.Corr("x1", "x2"), bm.Mean("x2")
 QUICK = bm.Sampler(draws=500, chains=2)
-
-
-def cut_off(rng):
-    return bm.ampute(bm.simulate(200, 0.6, seed=rng), "x2", 0.5, "cutoff", seed=rng)
 
 
 def near(row, name, value):
@@ -111,6 +109,16 @@ def test_repeats_without_an_answer_are_counted():
     found = bm.study(design, [CORR, MEAN], {MEAN: 0, CORR: 0.5}, repeats=3, seed=1)
     assert found.table["failed"].tolist() == [3, 3, 0, 3, 3, 3] + [3, 0, 0, 0, 0, 0]
     assert "Not identified" in repr(found)
+
+
+def test_a_target_of_the_users_own_gets_its_own_variance():
+    def complete(rng):
+        return bm.simulate(400, 0.6, mean=4, seed=rng)
+
+    found = bm.study(complete, Variation("x2"), 0.25, repeats=3, methods="listwise", seed=1)
+    cv, lower, upper = found.estimates[["estimate", "lower", "upper"]].to_numpy().T
+    se = (upper - lower) / (2 * stats.t.ppf(0.975, 399))
+    np.testing.assert_allclose(se, cv * np.sqrt((0.5 + cv**2) / 400), rtol=1e-4)
 
 
 def test_an_executor_changes_no_number():

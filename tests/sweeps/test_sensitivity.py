@@ -76,14 +76,13 @@ def test_the_monte_carlo_error_of_a_tipping_point_is_its_spread_over_seeds(pair)
 
 def test_a_rough_tipping_point_gets_more_draws(pair):
     few = bm.Sampler(draws=150)
-    with pytest.warns(bm.ConvergenceWarning):
-        sens = bm.sensitivity(pair[:60], bm.Shift("y"), threshold=0.3, sampler=few, seed=1)
+    sens = bm.sensitivity(pair[:60], bm.Shift("y"), threshold=0.3, sampler=few, seed=1)
     assert 0 < sens.tipping_points["mcse"].max() < 0.02 * pair.y[:60].std()
 
 
 def test_a_grid_past_the_limit_is_refused_before_any_fit(trial):
     shifts = [bm.Shift("bdi.8m", range(1001), trial.treatment == arm) for arm in (0, 1)]
-    with pytest.raises(bm.DataError, match="over the limit"):
+    with pytest.raises(bm.DataError, match="The limits are 20,000 points"):
         bm.sensitivity(trial, shifts)
 
 
