@@ -1,0 +1,1 @@
+"""The compiled sampler of the two-level model."""

@@ -1,0 +1,160 @@
+"""Lay a nesting out for the kernels, and run chains on it."""
+
+import numpy as np
+
+from bayes_missing.model.prior import Scales
+from bayes_missing.multilevel.gibbs import completion, step
+from bayes_missing.multilevel.gibbs.state import Data, Priors, State
+from bayes_missing.multilevel.nesting import Components, Nesting, padded, rough_components
+from bayes_missing.runtime.progress import progress
+from bayes_missing.runtime.threads import checkpoint, in_parallel
+
+WARM_UP = 150
+CELLS_AT_ONCE = 2_000_000  # between two chances to stop
+
+
+class Chains:
+    """Chains that can be run on, each time for longer."""
+
+    def __init__(self, nesting: Nesting, seeds: list[np.random.SeedSequence]) -> None:
+        self.nesting = nesting
+        self.data = _data(nesting)
+        self.priors = _priors(nesting)
+        self.rngs = [np.random.default_rng(seed) for seed in seeds]
+        rough = rough_components(nesting)
+        self.states = [_state(nesting, self.data, _dispersed(rough, rng)) for rng in self.rngs]
+
+    def sample(self, draws: int, thin: int) -> Components:
+        """Warm up, then keep every `thin`-th state."""
+        shape, first = (len(self.states), WARM_UP + draws), self.states[0]
+        parts = first.mean, first.within, first.between, first.edges
+        kept = Components(*(np.empty(shape + part.shape) for part in parts))
+        at_once = max(CELLS_AT_ONCE // (thin * self.nesting.problem.table.values.size), 1)
+
+        def job(c: int) -> None:
+            for start in range(0, shape[1], at_once):
+                checkpoint()
+                some = kept.at((c, slice(start, start + at_once)))
+                step.run(self.states[c], self.data, self.priors, thin, some, self.rngs[c])
+                advance(len(some.mean))
+
+        with progress("Sampling by data augmentation", shape[0] * shape[1]) as advance:
+            in_parallel(job, range(len(self.states)))
+        return standardise_latent(self.nesting, kept.at((slice(None), slice(WARM_UP, None))))
+
+
+class Completer:
+    """Draws each cluster's intercepts and each row's residuals, under one draw after another."""
+
+    def __init__(
+        self, nesting: Nesting, start: Components, rng: np.random.Generator, sweeps: int
+    ) -> None:
+        self.nesting, self.rng = nesting, rng
+        self.data = _data(nesting)
+        self.state = _state(nesting, self.data, start)
+        self.sweeps = 1
+        if nesting.problem.discrete.any():  # the latent values form a chain of their own
+            self.sweeps = sweeps
+            completion.complete(self.state, self.data, WARM_UP, rng)
+
+    def __call__(self, at: Components) -> tuple[np.ndarray, np.ndarray]:
+        """μ + u of each cluster, and e of each row in the table's order, for the inner columns."""
+        state = _with_parameters(self.state, at)
+        completion.complete(state, self.data, self.sweeps, self.rng)
+        residuals = np.empty_like(state.residuals)
+        residuals[self.nesting.rows.source] = state.residuals
+        return state.intercepts.copy(), residuals
+
+
+def level_scales(nesting: Nesting) -> tuple[Scales, Scales]:
+    """What the prior is told of the within level, then of the between level."""
+    whole, inner = nesting.problem.prior_scales, nesting.inner
+    between = whole._replace(is_latent=np.zeros(whole.p, bool))
+    within = between._replace(
+        is_latent=between.is_latent[inner], centre=whole.centre[inner], scale=whole.scale[inner]
+    )
+    return within, between
+
+
+def standardise_latent(nesting: Nesting, draws: Components) -> Components:
+    """Give each latent variable a mean of 0 and a total variance of 1."""
+    problem, inner = nesting.problem, nesting.inner
+    total = np.diagonal(draws.between + padded(draws.within, inner, problem.p), 0, -2, -1)
+    centre = np.where(problem.discrete, draws.mean, 0.0)
+    sd = np.where(problem.discrete, np.sqrt(total), 1.0)
+    owner = np.repeat(np.arange(problem.p), (problem.structure.cuts + 2) * problem.discrete)
+    return Components(
+        draws.mean - centre,
+        draws.within / sd[..., inner, None] / sd[..., None, inner],
+        draws.between / sd[..., None] / sd[..., None, :],
+        (draws.edges - centre[..., owner]) / sd[..., owner],
+    )
+
+
+def _data(nesting: Nesting) -> Data:
+    problem, rows, inner = nesting.problem, nesting.rows, nesting.inner
+
+    def codes(values: np.ndarray) -> np.ndarray:
+        return np.where(problem.discrete, np.nan_to_num(values, nan=-1), -1).T.astype(np.int32, "C")
+
+    return Data(
+        rows.cluster,
+        rows.starts,
+        np.ascontiguousarray(rows.hidden),
+        inner,
+        np.ascontiguousarray(np.isnan(nesting.cluster_values)),
+        np.ascontiguousarray(codes(problem.table.values[rows.source])[inner]),
+        codes(nesting.cluster_values),
+        problem.structure.first_cut - 1,
+        problem.structure.cuts,
+    )
+
+
+def _priors(nesting: Nesting) -> Priors:
+    problem, prior = nesting.problem, nesting.problem.spec.prior
+    within, between = (prior.terms(scales) for scales in level_scales(nesting))
+    assert within
+    assert between
+    others = prior.other_terms(problem.prior_scales)
+    powers = np.zeros(len(problem.structure.edges))
+    for first, alpha in zip(problem.structure.first_cut - 1, others.concentration, strict=True):
+        powers[first : first + len(alpha)] = alpha - 1
+    return Priors(within, between, others.weight, powers)
+
+
+def _dispersed(start: Components, rng: np.random.Generator) -> Components:
+    """Well away from `start`, so that R-hat can speak."""
+    within = np.exp(0.1 * rng.standard_normal(len(start.within)))
+    between = np.exp(0.5 * rng.standard_normal(len(start.between)))
+    return start._replace(
+        mean=0.3 * np.sqrt(start.between.diagonal()) * rng.standard_normal(len(start.mean)),
+        within=start.within * np.outer(within, within),
+        between=start.between * np.outer(between, between),
+    )
+
+
+def _state(nesting: Nesting, data: Data, at: Components) -> State:
+    values = nesting.rows.values.copy()
+    intercepts = np.nan_to_num(nesting.standardised(nesting.cluster_values)).copy("C")
+    levels = [
+        (values.T, data.row_codes, data.first_edge[data.inner]),
+        (intercepts.T, data.cluster_codes, data.first_edge),
+    ]
+    for level in levels:
+        for column, codes, first in zip(*level, strict=True):
+            below = first + codes[codes >= 0]
+            lower, upper = at.edges[below], at.edges[below + 1]
+            column[codes >= 0] = (np.fmax(lower, upper - 1) + np.fmin(upper, lower + 1)) / 2
+    blank: list[np.ndarray] = [np.empty(0)] * 6
+    return _with_parameters(State(*blank, intercepts, values, np.zeros_like(values)), at)  # type: ignore[call-arg]
+
+
+def _with_parameters(state: State, at: Components) -> State:
+    return state._replace(
+        mean=at.mean.copy(),
+        within=at.within.copy(),
+        within_precision=np.linalg.inv(at.within),
+        between=at.between.copy(),
+        between_precision=np.linalg.inv(at.between),
+        edges=at.edges.copy(),
+    )

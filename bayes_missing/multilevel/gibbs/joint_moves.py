@@ -1,0 +1,150 @@
+"""Move the intercepts together with their own mean and covariance.
+
+Where the ICC is low or clusters are small, the intercepts mostly echo B, and B given the intercepts
+can hardly move. Each move here adds t w'u to one column's intercepts and transforms B to match, so
+that only the rows and the prior judge t. The rows' likelihood is normal in t, and proposes it. These
+are moves on a group (Liu and Sabatti 2000), and interweave with the centred steps (Yu and Meng 2011).
+"""
+
+import math
+
+import numpy as np
+
+from bayes_missing.model.prior import CovarianceTerms
+from bayes_missing.multilevel.gibbs.completion import Evidence, ends_of
+from bayes_missing.multilevel.gibbs.state import Data, Priors, State, accepts, threshold_prior
+from bayes_missing.runtime.jit import kernel
+
+
+@kernel
+def _moved_variance(cov: np.ndarray, k: int, w: np.ndarray, t: float) -> float:
+    """Entry (k, k) of T Σ T', where T = I + t e_k w'."""
+    variance = cov[k, k]
+    for a in range(len(w)):
+        if w[a]:
+            variance += 2 * t * w[a] * cov[a, k]
+            for b in range(len(w)):
+                variance += t * t * w[a] * cov[a, b] * w[b]
+    return variance
+
+
+@kernel
+def _prior_change(
+    cov: np.ndarray, precision: np.ndarray, k: int, w: np.ndarray, t: float, prior: CovarianceTerms
+) -> float:
+    """Under T, in the log density of Σ with respect to the measure that T leaves unchanged."""
+    stretch, variance = 1 + t * w[k], _moved_variance(cov, k, w, t)
+    change = (2 * prior.det_power + len(w) + 1) * math.log(abs(stretch))
+    change -= prior.rate * (variance - cov[k, k]) + prior.power * math.log(variance / cov[k, k])
+    for a in range(len(w)):
+        if w[a] and prior.shape[a]:
+            back = t * w[a] / stretch
+            gain = back * (back * precision[k, k] - 2 * precision[k, a])
+            change -= prior.shape[a] * math.log1p(gain / (precision[a, a] + prior.offset[a]))
+    return change
+
+
+@kernel
+def _transform(cov: np.ndarray, precision: np.ndarray, k: int, w: np.ndarray, t: float) -> None:
+    variance, back = _moved_variance(cov, k, w, t), t / (1 + t * w[k])
+    row, own = cov[k].copy(), precision[k].copy()
+    for a in range(len(w)):
+        for b in range(len(w)):
+            row[b] += t * w[a] * cov[a, b]
+            precision[a, b] += back * (back * w[a] * w[b] * own[k] - w[a] * own[b] - own[a] * w[b])
+    for a in range(len(w)):
+        cov[a, k] = cov[k, a] = row[a]
+    cov[k, k] = variance
+
+
+@kernel
+def _move(
+    a: int,
+    w: np.ndarray,
+    constant: float,
+    gradient: np.ndarray,
+    evidence: Evidence,
+    state: State,
+    data: Data,
+    priors: Priors,
+    rng: np.random.Generator,
+) -> None:
+    """Add t (w'u + constant) to the intercepts of inner column a, whose `gradient` is kept."""
+    k, mean, cov = data.inner[a], state.mean, state.between
+    way = np.full(len(gradient), constant)
+    for b in range(len(w)):
+        if w[b]:
+            for c in range(len(way)):
+                way[c] += w[b] * (state.intercepts[c, b] - mean[b])
+    slope = curvature = 0.0
+    for c in range(len(way)):
+        slope += gradient[c] * way[c]
+        curvature += evidence.precision[c, a, a] * way[c] ** 2
+    t = slope / curvature + rng.standard_normal() / math.sqrt(curvature)
+
+    new_mean, within = mean[k] + t * constant, state.within[a, a]
+    variance = within + _moved_variance(cov, k, w, t)
+    log_odds = _prior_change(cov, state.between_precision, k, w, t, priors.between)
+    log_odds -= math.log(abs(1 + t * w[k]))  # the group's own measure
+    log_odds -= 0.5 * priors.mean_weight[k] * (new_mean**2 - mean[k] ** 2)
+    log_odds += threshold_prior(k, new_mean, variance, state.edges, data, priors.powers)
+    log_odds -= threshold_prior(k, mean[k], within + cov[k, k], state.edges, data, priors.powers)
+    if accepts(log_odds, rng):
+        mean[k] = new_mean
+        _transform(cov, state.between_precision, k, w, t)
+        for c in range(len(way)):
+            state.intercepts[c, k] += t * way[c]
+            gradient[c] -= t * way[c] * evidence.precision[c, a, a]
+
+
+@kernel
+def move_intercepts(
+    state: State, data: Data, evidence: Evidence, priors: Priors, rng: np.random.Generator
+) -> None:
+    """For each column: its mean, its slope on each column, and the scale of what is left."""
+    clusters, p = state.intercepts.shape
+    gradient, w = np.zeros(clusters), np.zeros(p)
+    for a, k in enumerate(data.inner):
+        for c in range(clusters):
+            gradient[c] = evidence.linear[c, a]
+            for b, column in enumerate(data.inner):
+                gradient[c] -= evidence.precision[c, a, b] * state.intercepts[c, column]
+        w[:] = 0.0
+        _move(a, w, 1.0, gradient, evidence, state, data, priors, rng)
+        for b in range(p):
+            w[b] = 1.0
+            _move(a, w, 0.0, gradient, evidence, state, data, priors, rng)
+            w[b] = 0.0
+        for b in range(p):
+            w[b] = state.between_precision[k, b] / state.between_precision[k, k]
+        _move(a, w, 0.0, gradient, evidence, state, data, priors, rng)
+
+
+@kernel
+def rescale_latent(
+    j: int, state: State, data: Data, priors: Priors, rng: np.random.Generator
+) -> None:
+    """Stretch all of a latent variable about its mean. The data cannot tell, so the prior judges."""
+    t = math.expm1(0.7 * rng.standard_normal())
+    own, own_inner, place = np.zeros(len(state.mean)), np.zeros(len(data.inner)), -1
+    own[j] = 1.0
+    log_odds = _prior_change(state.between, state.between_precision, j, own, t, priors.between)
+    for a, column in enumerate(data.inner):
+        if column == j:
+            place = a
+            own_inner[a] = 1.0
+            precision = state.within_precision
+            log_odds += _prior_change(state.within, precision, a, own_inner, t, priors.within)
+    if not accepts(log_odds, rng):
+        return
+    mean, ends = state.mean[j], ends_of(j, state, data)
+    _transform(state.between, state.between_precision, j, own, t)
+    for c in range(1, len(ends) - 1):
+        ends[c] += t * (ends[c] - mean)
+    for c in range(len(state.intercepts)):
+        state.intercepts[c, j] += t * (state.intercepts[c, j] - mean)
+    if place >= 0:
+        _transform(state.within, state.within_precision, place, own_inner, t)
+        for row, code in enumerate(data.row_codes[place]):
+            if code >= 0:
+                state.values[row, place] += t * (state.values[row, place] - mean)

@@ -1,0 +1,95 @@
+"""What the steps of a chain read and change, and the prior that they are judged by.
+
+A discrete column's latent variable has the priors of a continuous one, and its thresholds have
+theirs after standardising by its mean and total SD. So the chain leaves that mean and SD free, and
+the draws are standardised afterwards.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bayes_missing.likelihood.truncated_normal import log_mass
+from bayes_missing.model.prior import CovarianceTerms
+from bayes_missing.runtime.jit import kernel
+
+
+class Data(NamedTuple):
+    cluster: np.ndarray  # of each row of `Rows`
+    starts: np.ndarray
+    hidden: np.ndarray  # (pattern, inner column)
+    inner: np.ndarray
+    is_free: np.ndarray  # (cluster, column): whether that intercept is not a recorded value
+    row_codes: np.ndarray  # (inner column, row): the category, or −1
+    cluster_codes: np.ndarray  # (column, cluster): likewise
+    first_edge: np.ndarray  # where each discrete column's edges start, at −∞
+    cuts: np.ndarray
+
+
+class Priors(NamedTuple):
+    within: CovarianceTerms
+    between: CovarianceTerms
+    mean_weight: np.ndarray
+    powers: np.ndarray  # α − 1 of each category, at the position of its lower edge
+
+
+class State(NamedTuple):
+    """One chain, changed in place."""
+
+    mean: np.ndarray
+    within: np.ndarray
+    within_precision: np.ndarray
+    between: np.ndarray
+    between_precision: np.ndarray
+    edges: np.ndarray
+    intercepts: np.ndarray  # μ + u of each cluster
+    values: np.ndarray  # the rows, with latent values for their categories
+    residuals: np.ndarray  # the completed rows less their intercepts
+
+
+@kernel
+def within_variance(j: int, within: np.ndarray, data: Data) -> float:
+    for a, column in enumerate(data.inner):
+        if column == j:
+            return within[a, a]
+    return 0.0
+
+
+@kernel
+def threshold_prior(
+    j: int, mean: float, variance: float, edges: np.ndarray, data: Data, powers: np.ndarray
+) -> float:
+    """The log density of column j's thresholds, under a Dirichlet on its categories."""
+    total, sd = 0.0, math.sqrt(variance)
+    if not data.cuts[j]:
+        return total
+    for c in range(data.first_edge[j], data.first_edge[j] + data.cuts[j] + 1):
+        lower, upper = (edges[c] - mean) / sd, (edges[c + 1] - mean) / sd
+        if powers[c]:
+            total += powers[c] * log_mass(lower, upper)
+        if math.isfinite(upper):
+            total -= 0.5 * upper**2 + math.log(sd)
+    return total
+
+
+@kernel
+def thresholds_prior(
+    mean: np.ndarray,
+    within: np.ndarray,
+    between: np.ndarray,
+    edges: np.ndarray,
+    data: Data,
+    powers: np.ndarray,
+) -> float:
+    total = 0.0
+    for j in range(len(mean)):
+        if data.cuts[j]:
+            variance = between[j, j] + within_variance(j, within, data)
+            total += threshold_prior(j, mean[j], variance, edges, data, powers)
+    return total
+
+
+@kernel
+def accepts(log_odds: float, rng: np.random.Generator) -> bool:
+    return log_odds > -rng.standard_exponential()

@@ -1,0 +1,46 @@
+"""One chain's loop."""
+
+import numpy as np
+
+from bayes_missing.multilevel.gibbs import centred, completion, joint_moves
+from bayes_missing.multilevel.gibbs.state import Data, Priors, State
+from bayes_missing.multilevel.nesting import Components
+from bayes_missing.runtime.jit import kernel
+
+
+@kernel
+def _step(state: State, data: Data, priors: Priors, rng: np.random.Generator) -> None:
+    # Until the residuals are drawn again, the missing cells are integrated out.
+    evidence = completion.gather_evidence(state, data)
+    completion.draw_intercepts(state, data, evidence, rng)
+    joint_moves.move_intercepts(state, data, evidence, priors, rng)
+    centred.update_mean(state, data, priors, rng)
+    centred.update_between(state, data, priors, rng)
+    completion.draw_residuals(state, data, evidence, rng)
+    for j, cuts in enumerate(data.cuts):
+        if cuts:
+            centred.update_categories(j, state, data, priors, rng)
+    centred.update_within(state, data, priors, rng)
+    for j, cuts in enumerate(data.cuts):
+        if cuts:
+            joint_moves.rescale_latent(j, state, data, priors, rng)
+
+
+@kernel
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    for k in range(source.size):
+        target.flat[k] = source.flat[k]
+
+
+@kernel
+def run(
+    state: State, data: Data, priors: Priors, thin: int, kept: Components, rng: np.random.Generator
+) -> None:
+    """Fill `kept` with every `thin`-th state."""
+    for draw in range(len(kept.mean)):
+        for _ in range(thin):
+            _step(state, data, priors, rng)
+        _copy(state.mean, kept.mean[draw])
+        _copy(state.within, kept.within[draw])
+        _copy(state.between, kept.between[draw])
+        _copy(state.edges, kept.edges[draw])

@@ -1,0 +1,212 @@
+"""The maximum of the two-level likelihood, and its curvature there.
+
+The search runs over roots of the two covariance matrices. The root of B is free to be singular, so
+a between variance of 0 is an ordinary stationary point and no estimate leaves the parameter space.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.optimize import minimize
+
+from bayes_missing.errors import NoMaximumError
+from bayes_missing.inference.influence import Scores
+from bayes_missing.multilevel.likelihood import Evaluation, Gradient, Likelihood
+from bayes_missing.multilevel.nesting import Components, Nesting, padded, rough_components
+
+MOST_COLUMNS = 40
+EM_STEPS = 8
+ROUNDS = 4
+FLAT = 1e-3  # a gradient this small, per standard error, counts as none
+NEGLIGIBLE = 1e-7  # a share of the variance of a cluster's mean that counts as 0
+STEP = 1e-5  # in standard errors, for the derivative of the gradient
+
+NO_MAXIMUM = (
+    "FIML does not exist: the two-level likelihood has no single maximum, as happens when some "
+    "columns are seen together in too few rows or clusters. Model fewer columns, or use bm.fit."
+)
+
+
+class Axes:
+    """Coordinates around a point in which each parameter has a standard error near 1."""
+
+    def __init__(self, nesting: Nesting, at: Components) -> None:
+        self.at = at
+        p, q = len(at.between), len(at.within)
+        rows, clusters = nesting.problem.n, nesting.n_clusters
+        of_means = at.between + padded(at.within, nesting.inner, p) * clusters / rows
+        self.within_root = np.linalg.cholesky(at.within)
+        self.between_root = np.linalg.cholesky(of_means)
+        self.within_step, self.between_step = (rows - clusters / 2) ** -0.5, clusters**-0.5
+        self.within_cells, self.between_cells = np.tril_indices(q), np.tril_indices(p)
+        self.ends = [p, p + q * (q + 1) // 2]
+        self.size = self.ends[1] + p * (p + 1) // 2
+
+    @cached_property
+    def whitened_between(self) -> np.ndarray:
+        """B as a share of the covariance of a cluster's means."""
+        inverse = np.linalg.inv(self.between_root)
+        return inverse @ self.at.between @ inverse.T
+
+    def unpacked(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The mean, and a lower triangle for each level, along any leading axes of `x`."""
+        of_mean, of_within, of_between = np.split(x, self.ends, axis=-1)
+        within = np.zeros(x.shape[:-1] + self.at.within.shape)
+        between = np.zeros(x.shape[:-1] + self.at.between.shape)
+        within[..., *self.within_cells] = of_within * self.within_step
+        between[..., *self.between_cells] = of_between * self.between_step
+        return self.at.mean + of_mean @ self.between_root.T * self.between_step, within, between
+
+    def packed(self, mean: np.ndarray, within: np.ndarray, between: np.ndarray) -> np.ndarray:
+        """The adjoint of `unpacked`."""
+        parts = [
+            mean @ self.between_root * self.between_step,
+            within[..., *self.within_cells] * self.within_step,
+            between[..., *self.between_cells] * self.between_step,
+        ]
+        return np.concatenate(parts, axis=-1)
+
+    def moved(self, x: np.ndarray) -> Components:
+        """The covariances change linearly with `x`, and so can pass the boundary."""
+        mean, within, between = self.unpacked(x)
+        return Components(
+            mean,
+            self.at.within + self.within_root @ (within + within.mT) @ self.within_root.T,
+            self.at.between + self.between_root @ (between + between.mT) @ self.between_root.T,
+            np.empty((*x.shape[:-1], 0)),
+        )
+
+    def slopes(self, gradient: Gradient) -> np.ndarray:
+        """The gradient in the `x` of `moved`."""
+        return self.packed(
+            gradient.mean,
+            2 * self.within_root.T @ gradient.within @ self.within_root,
+            2 * self.between_root.T @ gradient.between @ self.between_root,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Maximum:
+    likelihood: Likelihood
+    axes: Axes
+    rank: int  # of B
+
+    @property
+    def components(self) -> Components:
+        return self.axes.at
+
+    @property
+    def is_interior(self) -> bool:
+        return self.rank == len(self.components.between)
+
+    @cached_property
+    def evaluation(self) -> Evaluation:
+        return self.likelihood.evaluate(self.components)
+
+    @cached_property
+    def directions(self) -> np.ndarray:
+        """In each row, a step of one standard error along `axes`, independent of the others."""
+        axes, likelihood = self.axes, self.likelihood
+        gradient = likelihood.gradient(self.evaluation)
+        nearby = axes.moved(STEP * np.eye(axes.size))
+        slopes = [
+            axes.slopes(likelihood.gradient(likelihood.evaluate(nearby.at(k))))
+            for k in range(axes.size)
+        ]
+        information = (axes.slopes(gradient) - np.array(slopes)) / STEP
+        if not self.is_interior:
+            # The likelihood would still rise past the boundary, and that slope enters its
+            # curvature. Without it the information is that of data with their maximum here.
+            change = axes.moved(np.eye(axes.size)).between - self.components.between
+            typical = self.evaluation.information.mean(axis=0)
+            left = (gradient.between @ change @ typical).reshape(axes.size, -1)
+            information -= 2 * left @ change.reshape(axes.size, -1).T
+        values, vectors = np.linalg.eigh((information + information.T) / 2)
+        if values[0] < 1e-6:
+            raise NoMaximumError(NO_MAXIMUM)
+        return (vectors / np.sqrt(values)).T
+
+    @cached_property
+    def scores(self) -> Scores:
+        """Each cluster's, along `directions`."""
+        scores = self.axes.slopes(self.likelihood.cluster_gradients(self.evaluation))
+        scores = scores[scores.any(axis=1)]
+        return Scores((scores - scores.mean(axis=0)) @ self.directions.T, has_rows=True)
+
+    def inside(self, distance: float) -> Components:
+        """A few points at about that distance from a maximum on the boundary, in the root of B."""
+        axes, count = self.axes, 4
+        values, vectors = np.linalg.eigh(axes.whitened_between)
+        root = vectors * np.sqrt(np.where(values > NEGLIGIBLE, values, 0.0))
+        ways = np.linalg.qr(np.random.default_rng(0).standard_normal((count, *root.shape)))[0]
+        roots = axes.between_root @ (root + distance * ways)
+        return axes.moved(np.zeros((count, axes.size)))._replace(between=roots @ roots.mT)
+
+
+def maximise(nesting: Nesting) -> Maximum:
+    """Raises NoMaximumError where there is none."""
+    if (p := nesting.problem.p) > MOST_COLUMNS:
+        raise NoMaximumError(
+            f"FIML with `multilevel` takes at most {MOST_COLUMNS} columns, and there are {p}. "
+            "Choose fewer with `columns`, or use bm.fit."
+        )
+    likelihood = Likelihood(nesting)
+    at = rough_components(nesting)
+    try:
+        with np.errstate(all="ignore"):
+            for _ in range(EM_STEPS):
+                at = _em_step(nesting, likelihood, at)
+            for _ in range(ROUNDS):
+                at, is_flat = _climb(likelihood, Axes(nesting, at))
+                if is_flat:
+                    return _settled(nesting, likelihood, at)
+    except np.linalg.LinAlgError:
+        raise NoMaximumError(NO_MAXIMUM) from None
+    raise NoMaximumError(NO_MAXIMUM)
+
+
+def _em_step(nesting: Nesting, likelihood: Likelihood, at: Components) -> Components:
+    gradient = likelihood.gradient(likelihood.evaluate(at))
+    clusters, rows = len(nesting.sizes), len(nesting.cluster)
+    return at._replace(
+        mean=at.mean + at.between @ gradient.mean / clusters,
+        within=at.within + 2 / rows * at.within @ gradient.within @ at.within,
+        between=at.between + 2 / clusters * at.between @ gradient.between @ at.between,
+    )
+
+
+def _climb(likelihood: Likelihood, axes: Axes) -> tuple[Components, bool]:
+    """By L-BFGS from the centre of `axes`. Also says whether it reached a stationary point."""
+    start = np.linalg.cholesky(axes.whitened_between + 1e-4 * np.eye(len(axes.at.between)))
+
+    def point(x: np.ndarray) -> tuple[Components, np.ndarray, np.ndarray]:
+        mean, within, between = axes.unpacked(x)
+        within = axes.within_root @ (np.eye(len(within)) + within)
+        between = axes.between_root @ (start + between)
+        at = Components(mean, within @ within.T, between @ between.T, np.empty(0))
+        return at, within, between
+
+    def loss(x: np.ndarray) -> tuple[float, np.ndarray]:
+        at, within, between = point(x)
+        found = likelihood.evaluate(at)
+        gradient = likelihood.gradient(found)
+        return -found.loglik, -axes.packed(
+            gradient.mean,
+            2 * axes.within_root.T @ gradient.within @ within,
+            2 * axes.between_root.T @ gradient.between @ between,
+        )
+
+    limits = {"ftol": 0.0, "gtol": 1e-6, "maxiter": 500, "maxcor": 30}
+    result = minimize(loss, np.zeros(axes.size), jac=True, method="L-BFGS-B", options=limits)  # type: ignore[call-overload]
+    return point(result.x)[0], bool(np.abs(result.jac).max() < FLAT)
+
+
+def _settled(nesting: Nesting, likelihood: Likelihood, at: Components) -> Maximum:
+    """With the variances that the search has all but removed at exactly 0."""
+    axes = Axes(nesting, at)
+    values, vectors = np.linalg.eigh(axes.whitened_between)
+    kept = values > NEGLIGIBLE
+    root = axes.between_root @ vectors[:, kept] * np.sqrt(values[kept])
+    root[(root**2).sum(axis=1) < NEGLIGIBLE * (axes.between_root**2).sum(axis=1)] = 0.0
+    return Maximum(likelihood, Axes(nesting, at._replace(between=root @ root.T)), int(kept.sum()))
