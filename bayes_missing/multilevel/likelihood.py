@@ -16,7 +16,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from bayes_missing.inference.influence import chunks
-from bayes_missing.multilevel.nesting import Components, Nesting
+from bayes_missing.model.problem import Problem
+from bayes_missing.multilevel.rows import sorted_rows, standardised, Rows
+from bayes_missing.multilevel.components import Components
 
 
 class Gradient(NamedTuple):
@@ -39,10 +41,10 @@ class Evaluation(NamedTuple):
 class Likelihood:
     """The rows collapse to a count and a sum for each cluster and pattern, and a scatter."""
 
-    def __init__(self, nesting: Nesting) -> None:
-        self.rows = rows = nesting.rows
-        self.inner = nesting.inner
-        recorded = nesting.standardised(nesting.cluster_values)
+    def __init__(self, problem: Problem) -> None:
+        self.rows = rows = sorted_rows(problem)
+        self.inner = problem.clusters.inner
+        recorded = standardised(problem, problem.clusters.own_values)
         self.is_known = ~np.isnan(recorded)
         self.known = np.nan_to_num(recorded)
 

@@ -1,7 +1,11 @@
 """The maximum of the two-level likelihood, and its curvature there.
 
 The search runs over roots of the two covariance matrices. The root of B is free to be singular, so
-a between variance of 0 is an ordinary stationary point and no estimate leaves the parameter space.
+a between variance of 0 is an ordinary stationary point.
+
+With several columns and few clusters, B is often singular there though no variance is 0 and no
+correlation ±1. The likelihood then peaks at a matrix that is not positive definite, whose entries
+are each still possible. They are the usual estimates, as lavaan gives them, and `beyond` finds them.
 """
 
 from dataclasses import dataclass
@@ -13,11 +17,15 @@ from scipy.optimize import minimize
 from bayes_missing.errors import NoMaximumError
 from bayes_missing.inference.influence import Scores
 from bayes_missing.multilevel.likelihood import Evaluation, Gradient, Likelihood
-from bayes_missing.multilevel.nesting import Components, Nesting, padded, rough_components
+from bayes_missing.model.moments import pair_correlations
+from bayes_missing.model.problem import Problem
+from bayes_missing.multilevel.rows import sorted_rows, standardised, Rows
+from bayes_missing.multilevel.components import Components, padded, rough_components
 
 MOST_COLUMNS = 40
 EM_STEPS = 8
 ROUNDS = 4
+MOST_SCORING_STEPS = 300
 FLAT = 1e-3  # a gradient this small, per standard error, counts as none
 NEGLIGIBLE = 1e-7  # a share of the variance of a cluster's mean that counts as 0
 STEP = 1e-5  # in standard errors, for the derivative of the gradient
@@ -31,11 +39,11 @@ NO_MAXIMUM = (
 class Axes:
     """Coordinates around a point in which each parameter has a standard error near 1."""
 
-    def __init__(self, nesting: Nesting, at: Components) -> None:
+    def __init__(self, problem: Problem, at: Components) -> None:
         self.at = at
         p, q = len(at.between), len(at.within)
-        rows, clusters = nesting.problem.n, nesting.n_clusters
-        of_means = at.between + padded(at.within, nesting.inner, p) * clusters / rows
+        rows, clusters = problem.n, problem.clusters.n
+        of_means = at.between + padded(at.within, problem.clusters.inner, p) * clusters / rows
         self.within_root = np.linalg.cholesky(at.within)
         self.between_root = np.linalg.cholesky(of_means)
         self.within_step, self.between_step = (rows - clusters / 2) ** -0.5, clusters**-0.5
@@ -90,15 +98,11 @@ class Axes:
 class Maximum:
     likelihood: Likelihood
     axes: Axes
-    rank: int  # of B
+    is_interior: bool  # whether the likelihood is flat there
 
     @property
     def components(self) -> Components:
         return self.axes.at
-
-    @property
-    def is_interior(self) -> bool:
-        return self.rank == len(self.components.between)
 
     @cached_property
     def evaluation(self) -> Evaluation:
@@ -144,31 +148,31 @@ class Maximum:
         return axes.moved(np.zeros((count, axes.size)))._replace(between=roots @ roots.mT)
 
 
-def maximise(nesting: Nesting) -> Maximum:
+def maximise(problem: Problem) -> Maximum:
     """Raises NoMaximumError where there is none."""
-    if (p := nesting.problem.p) > MOST_COLUMNS:
+    if (p := problem.p) > MOST_COLUMNS:
         raise NoMaximumError(
             f"FIML with `multilevel` takes at most {MOST_COLUMNS} columns, and there are {p}. "
             "Choose fewer with `columns`, or use bm.fit."
         )
-    likelihood = Likelihood(nesting)
-    at = rough_components(nesting)
+    likelihood = Likelihood(problem)
+    at = rough_components(problem)
     try:
         with np.errstate(all="ignore"):
             for _ in range(EM_STEPS):
-                at = _em_step(nesting, likelihood, at)
+                at = _em_step(problem, likelihood, at)
             for _ in range(ROUNDS):
-                at, is_flat = _climb(likelihood, Axes(nesting, at))
+                at, is_flat = _climb(likelihood, Axes(problem, at))
                 if is_flat:
-                    return _settled(nesting, likelihood, at)
+                    return _settled(problem, likelihood, at)
     except np.linalg.LinAlgError:
         raise NoMaximumError(NO_MAXIMUM) from None
     raise NoMaximumError(NO_MAXIMUM)
 
 
-def _em_step(nesting: Nesting, likelihood: Likelihood, at: Components) -> Components:
+def _em_step(problem: Problem, likelihood: Likelihood, at: Components) -> Components:
     gradient = likelihood.gradient(likelihood.evaluate(at))
-    clusters, rows = len(nesting.sizes), len(nesting.cluster)
+    clusters, rows = len(problem.clusters.sizes), len(problem.clusters.of_row)
     return at._replace(
         mean=at.mean + at.between @ gradient.mean / clusters,
         within=at.within + 2 / rows * at.within @ gradient.within @ at.within,
@@ -197,16 +201,43 @@ def _climb(likelihood: Likelihood, axes: Axes) -> tuple[Components, bool]:
             2 * axes.between_root.T @ gradient.between @ between,
         )
 
-    limits = {"ftol": 0.0, "gtol": 1e-6, "maxiter": 500, "maxcor": 30}
+    limits = {"ftol": 0.0, "gtol": 1e-5, "maxiter": 500, "maxcor": 30}
     result = minimize(loss, np.zeros(axes.size), jac=True, method="L-BFGS-B", options=limits)  # type: ignore[call-overload]
     return point(result.x)[0], bool(np.abs(result.jac).max() < FLAT)
 
 
-def _settled(nesting: Nesting, likelihood: Likelihood, at: Components) -> Maximum:
+def _settled(problem: Problem, likelihood: Likelihood, at: Components) -> Maximum:
     """With the variances that the search has all but removed at exactly 0."""
-    axes = Axes(nesting, at)
+    axes = Axes(problem, at)
     values, vectors = np.linalg.eigh(axes.whitened_between)
     kept = values > NEGLIGIBLE
     root = axes.between_root @ vectors[:, kept] * np.sqrt(values[kept])
     root[(root**2).sum(axis=1) < NEGLIGIBLE * (axes.between_root**2).sum(axis=1)] = 0.0
-    return Maximum(likelihood, Axes(nesting, at._replace(between=root @ root.T)), int(kept.sum()))
+    return Maximum(likelihood, Axes(problem, at._replace(between=root @ root.T)), bool(kept.all()))
+
+
+def beyond(problem: Problem, boundary: Maximum) -> Maximum | None:
+    """The maximum past the boundary, if each of its variances and correlations is possible."""
+    axes, likelihood = boundary.axes, boundary.likelihood
+    x, found, step = np.zeros(axes.size), boundary.evaluation, 1.0
+    for _ in range(MOST_SCORING_STEPS):
+        slopes = boundary.directions @ axes.slopes(likelihood.gradient(found))
+        if np.abs(slopes).max() < FLAT / 30:
+            return Maximum(likelihood, Axes(problem, axes.moved(x)), is_interior=True)
+        while True:
+            at = axes.moved(proposed := x + step * slopes @ boundary.directions)
+            if _is_possible(problem, at) and (new := likelihood.evaluate(at)).loglik > found.loglik:
+                break
+            step /= 2
+            if step < 0.01:
+                return None
+        x, found = proposed, new
+    return None
+
+
+def _is_possible(problem: Problem, at: Components) -> bool:
+    variances, clusters = at.between.diagonal(), problem.clusters
+    if variances.min() <= 0 or (np.abs(pair_correlations(at.between)) >= 1).any():
+        return False
+    of_means = at.between + padded(at.within, clusters.inner, problem.p) / clusters.sizes.max()
+    return bool(np.linalg.eigvalsh(of_means)[0] > 0 and np.linalg.eigvalsh(at.within)[0] > 0)

@@ -1,11 +1,13 @@
-"""Lay a nesting out for the kernels, and run chains on it."""
+"""Lay a problem out for the kernels, and run chains on it."""
 
 import numpy as np
 
 from bayes_missing.model.prior import Scales
 from bayes_missing.multilevel.gibbs import completion, step
 from bayes_missing.multilevel.gibbs.state import Data, Priors, State
-from bayes_missing.multilevel.nesting import Components, Nesting, padded, rough_components
+from bayes_missing.model.problem import Problem
+from bayes_missing.multilevel.rows import sorted_rows, standardised, Rows
+from bayes_missing.multilevel.components import Components, padded, rough_components
 from bayes_missing.runtime.progress import progress
 from bayes_missing.runtime.threads import checkpoint, in_parallel
 
@@ -16,20 +18,21 @@ CELLS_AT_ONCE = 2_000_000  # between two chances to stop
 class Chains:
     """Chains that can be run on, each time for longer."""
 
-    def __init__(self, nesting: Nesting, seeds: list[np.random.SeedSequence]) -> None:
-        self.nesting = nesting
-        self.data = _data(nesting)
-        self.priors = _priors(nesting)
+    def __init__(self, problem: Problem, seeds: list[np.random.SeedSequence]) -> None:
+        self.problem = problem
+        rows = sorted_rows(problem)
+        self.data = _data(problem, rows)
+        self.priors = _priors(problem)
         self.rngs = [np.random.default_rng(seed) for seed in seeds]
-        rough = rough_components(nesting)
-        self.states = [_state(nesting, self.data, _dispersed(rough, rng)) for rng in self.rngs]
+        rough = rough_components(problem)
+        self.states = [_state(problem, rows, self.data, _dispersed(rough, rng)) for rng in self.rngs]
 
     def sample(self, draws: int, thin: int) -> Components:
         """Warm up, then keep every `thin`-th state."""
         shape, first = (len(self.states), WARM_UP + draws), self.states[0]
         parts = first.mean, first.within, first.between, first.edges
         kept = Components(*(np.empty(shape + part.shape) for part in parts))
-        at_once = max(CELLS_AT_ONCE // (thin * self.nesting.problem.table.values.size), 1)
+        at_once = max(CELLS_AT_ONCE // (thin * self.problem.table.values.size), 1)
 
         def job(c: int) -> None:
             for start in range(0, shape[1], at_once):
@@ -40,20 +43,22 @@ class Chains:
 
         with progress("Sampling by data augmentation", shape[0] * shape[1]) as advance:
             in_parallel(job, range(len(self.states)))
-        return standardise_latent(self.nesting, kept.at((slice(None), slice(WARM_UP, None))))
+        return standardise_latent(self.problem, kept.at((slice(None), slice(WARM_UP, None))))
 
 
 class Completer:
     """Draws each cluster's intercepts and each row's residuals, under one draw after another."""
 
     def __init__(
-        self, nesting: Nesting, start: Components, rng: np.random.Generator, sweeps: int
+        self, problem: Problem, start: Components, rng: np.random.Generator, sweeps: int
     ) -> None:
-        self.nesting, self.rng = nesting, rng
-        self.data = _data(nesting)
-        self.state = _state(nesting, self.data, start)
+        self.rng = rng
+        rows = sorted_rows(problem)
+        self.data = _data(problem, rows)
+        self.state = _state(problem, rows, self.data, start)
+        self.source = rows.source
         self.sweeps = 1
-        if nesting.problem.discrete.any():  # the latent values form a chain of their own
+        if problem.discrete.any():  # the latent values form a chain of their own
             self.sweeps = sweeps
             completion.complete(self.state, self.data, WARM_UP, rng)
 
@@ -62,13 +67,13 @@ class Completer:
         state = _with_parameters(self.state, at)
         completion.complete(state, self.data, self.sweeps, self.rng)
         residuals = np.empty_like(state.residuals)
-        residuals[self.nesting.rows.source] = state.residuals
+        residuals[self.source] = state.residuals
         return state.intercepts.copy(), residuals
 
 
-def level_scales(nesting: Nesting) -> tuple[Scales, Scales]:
+def level_scales(problem: Problem) -> tuple[Scales, Scales]:
     """What the prior is told of the within level, then of the between level."""
-    whole, inner = nesting.problem.prior_scales, nesting.inner
+    whole, inner = problem.prior_scales, problem.clusters.inner
     between = whole._replace(is_latent=np.zeros(whole.p, bool))
     within = between._replace(
         is_latent=between.is_latent[inner], centre=whole.centre[inner], scale=whole.scale[inner]
@@ -76,9 +81,9 @@ def level_scales(nesting: Nesting) -> tuple[Scales, Scales]:
     return within, between
 
 
-def standardise_latent(nesting: Nesting, draws: Components) -> Components:
+def standardise_latent(problem: Problem, draws: Components) -> Components:
     """Give each latent variable a mean of 0 and a total variance of 1."""
-    problem, inner = nesting.problem, nesting.inner
+    inner = problem.clusters.inner
     total = np.diagonal(draws.between + padded(draws.within, inner, problem.p), 0, -2, -1)
     centre = np.where(problem.discrete, draws.mean, 0.0)
     sd = np.where(problem.discrete, np.sqrt(total), 1.0)
@@ -91,8 +96,8 @@ def standardise_latent(nesting: Nesting, draws: Components) -> Components:
     )
 
 
-def _data(nesting: Nesting) -> Data:
-    problem, rows, inner = nesting.problem, nesting.rows, nesting.inner
+def _data(problem: Problem, rows: Rows) -> Data:
+    inner = problem.clusters.inner
 
     def codes(values: np.ndarray) -> np.ndarray:
         return np.where(problem.discrete, np.nan_to_num(values, nan=-1), -1).T.astype(np.int32, "C")
@@ -102,17 +107,17 @@ def _data(nesting: Nesting) -> Data:
         rows.starts,
         np.ascontiguousarray(rows.hidden),
         inner,
-        np.ascontiguousarray(np.isnan(nesting.cluster_values)),
+        np.ascontiguousarray(np.isnan(problem.clusters.own_values)),
         np.ascontiguousarray(codes(problem.table.values[rows.source])[inner]),
-        codes(nesting.cluster_values),
+        codes(problem.clusters.own_values),
         problem.structure.first_cut - 1,
         problem.structure.cuts,
     )
 
 
-def _priors(nesting: Nesting) -> Priors:
-    problem, prior = nesting.problem, nesting.problem.spec.prior
-    within, between = (prior.terms(scales) for scales in level_scales(nesting))
+def _priors(problem: Problem) -> Priors:
+    prior = problem.spec.prior
+    within, between = (prior.terms(scales) for scales in level_scales(problem))
     assert within
     assert between
     others = prior.other_terms(problem.prior_scales)
@@ -133,9 +138,9 @@ def _dispersed(start: Components, rng: np.random.Generator) -> Components:
     )
 
 
-def _state(nesting: Nesting, data: Data, at: Components) -> State:
-    values = nesting.rows.values.copy()
-    intercepts = np.nan_to_num(nesting.standardised(nesting.cluster_values)).copy("C")
+def _state(problem: Problem, rows: Rows, data: Data, at: Components) -> State:
+    values = rows.values.copy()
+    intercepts = np.nan_to_num(standardised(problem, problem.clusters.own_values)).copy("C")
     levels = [
         (values.T, data.row_codes, data.first_edge[data.inner]),
         (intercepts.T, data.cluster_codes, data.first_edge),

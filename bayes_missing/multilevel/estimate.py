@@ -1,0 +1,201 @@
+"""Two-level FIML, for any function of the moments."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bayes_missing.errors import NoMaximumError
+from bayes_missing.inference.summaries import describe_estimates
+from bayes_missing.inference.widening import (
+    normal_ratio,
+    own_rows,
+    rests_on_thin_pair,
+    small_sample_ratio,
+)
+from bayes_missing.model.labels import column_index
+from bayes_missing.model.population import blank_moments
+from bayes_missing.model.problem import Problem
+from bayes_missing.multilevel.components import Components
+from bayes_missing.multilevel.maximum import Maximum, beyond, maximise
+from bayes_missing.multilevel.moments import level_moments
+from bayes_missing.multilevel.quantities import own_clusters, require_defined
+from bayes_missing.runtime.threads import one_blas_thread
+from bayes_missing.targets.quantities import Quantities, default_quantities, of_target
+from bayes_missing.targets.scales import on_scales
+from bayes_missing.targets.target import Target
+from bayes_missing.wording import quoted
+
+STEP = 1e-4  # in standard errors
+NEAR, LESS_NEAR = 1e-6, 1e-4  # two distances from the boundary
+
+
+class Errors(NamedTuple):
+    """Of each quantity. At an end of its range it has an estimate and nothing else."""
+
+    estimate: np.ndarray
+    model_se: np.ndarray
+    sandwich: np.ndarray  # the clusters' plain sandwich, over `model_se`
+    shape: np.ndarray  # the part of that which chance does not explain
+    units: np.ndarray  # how many values it rests on: from the clusters to the rows
+
+
+@dataclass(frozen=True, eq=False)
+class TwoLevelEstimate:
+    problem: Problem
+    proper: Maximum  # the best with a positive semi-definite B
+    maximum: Maximum  # the same, unless `beyond` found a better one
+
+    @property
+    def loglik(self) -> float:
+        """In the data's units."""
+        clusters = self.problem.clusters
+        cells = np.where(clusters.varies, clusters.counts, clusters.counts > 0).sum(axis=0)
+        return self.maximum.evaluation.loglik - float(cells @ np.log(self.problem.scale))
+
+    @cached_property
+    def defaults(self) -> Quantities:
+        return default_quantities(blank_moments(self.problem))
+
+    @property
+    def default_ratios(self) -> np.ndarray:
+        return self._ratios(self.defaults, self.errors(self.defaults))
+
+    def point_estimates(self) -> np.ndarray:
+        return self.at_ties(self.defaults)[0] + self.defaults.offsets
+
+    def at_ties(self, quantities: Quantities) -> np.ndarray:
+        """The quantities at the estimate, as a batch of one."""
+        return self._values(quantities, self.maximum.components.at(None))
+
+    def taking(self, indicators: tuple[Hashable, ...]) -> "TwoLevelEstimate":
+        """Every column is a number already."""
+        return self
+
+    def summarise(self, target: Target, prob: float) -> pd.Series:
+        require_defined(self.problem, target)
+        table = self.table(of_target(target, blank_moments(self.problem)), prob)
+        return table.drop(columns="identified").iloc[0]
+
+    def summary(self, prob: float) -> pd.DataFrame:
+        return self.table(self.defaults, prob)
+
+    def table(self, quantities: Quantities, prob: float) -> pd.DataFrame:
+        """estimate, se, lower, upper and identified."""
+        errors = self.errors(quantities)
+        se = errors.model_se * self._ratios(quantities, errors)
+        se[rests_on_thin_pair(self.problem, quantities)] = np.nan
+        table = describe_estimates(
+            errors.estimate, se, None, prob, quantities.scales, quantities.offsets
+        )
+        table["identified"] = table["estimate"].notna()
+        return table.set_axis(column_index(quantities.labels))
+
+    def _ratios(self, quantities: Quantities, errors: Errors) -> np.ndarray:
+        robust = self.problem.spec.robust
+        if robust == "auto":
+            return (errors.shape * normal_ratio(errors.units, quantities.predictors)).clip(1)
+        return errors.sandwich if robust else np.ones_like(errors.sandwich)
+
+    @one_blas_thread
+    def errors(self, quantities: Quantities) -> Errors:
+        if quantities.is_default:
+            return self._default_errors
+        found = self._errors(quantities, self.maximum)
+        if (improper := self._needs_proper(quantities)).any():
+            found = Errors(*np.where(improper, self._errors(quantities, self.proper), found))
+        return found
+
+    @cached_property
+    def _default_errors(self) -> Errors:
+        return self._errors(self.defaults, self.maximum)
+
+    def _needs_proper(self, quantities: Quantities) -> np.ndarray:
+        """Whether each reads a part of B that is no covariance matrix."""
+        if self.maximum is self.proper:
+            return np.zeros(1, bool)
+        at = self.maximum.components
+        blocks = (at.between[np.ix_(own, own)] for own in map(np.unique, quantities.columns))
+        is_improper = np.array([np.linalg.eigvalsh(block)[0] <= 0 for block in blocks])
+        with np.errstate(all="ignore"):
+            source = level_moments(self.problem, at.at(None))
+            blanked = replace(source.between.base, cov=np.nan * source.between.base.cov)
+            source = replace(source, between=replace(source.between, base=blanked))
+            return is_improper & np.isnan(source.evaluate(quantities, [])[0])
+
+    def _values(self, quantities: Quantities, sets: Components) -> np.ndarray:
+        with np.errstate(all="ignore"):  # a step from the boundary can leave a negative variance
+            return level_moments(self.problem, sets).evaluate(quantities, [])
+
+    def _errors(self, quantities: Quantities, maximum: Maximum) -> Errors:
+        axes, directions = maximum.axes, maximum.directions
+        steps = STEP * np.eye(axes.size)
+        up, down = (self._values(quantities, axes.moved(each)) for each in (steps, -steps))
+        gradient = (up - down) / (2 * STEP)
+        if maximum.is_interior:
+            estimate = self._values(quantities, maximum.components.at(None))[0]
+        else:
+            estimate, is_regular = self._limits(quantities, maximum)
+            gradient[:, ~is_regular] = np.nan
+
+        jacobian, own = directions @ gradient, slice(*axes.ends)
+        from_within = directions[:, own] @ gradient[own]
+        model = (jacobian**2).sum(axis=0)
+        clusters, rows = (
+            own_clusters(self.problem, quantities.columns),
+            own_rows(self.problem, quantities),
+        )
+        with np.errstate(all="ignore"):
+            sandwich, df = maximum.scores.variance(np.nan_to_num(jacobian))
+            plain = np.sqrt(sandwich / model)
+            shape = small_sample_ratio(plain, df, clusters, quantities.predictors)
+            shape /= normal_ratio(clusters, quantities.predictors)
+            # Satterthwaite's rule, for an error that is partly the rows' and partly the clusters'.
+            within, between = (from_within**2).sum(0), ((jacobian - from_within) ** 2).sum(0)
+            share = between / (within + between)
+            units = 1 / (share**2 / clusters + (1 - share) ** 2 / (rows - clusters).clip(clusters))
+        return Errors(
+            estimate,
+            np.sqrt(model),
+            np.nan_to_num(plain, nan=1.0),
+            np.nan_to_num(shape, nan=1.0),
+            np.fmax(units, clusters),
+        )
+
+    def _limits(self, quantities: Quantities, maximum: Maximum) -> tuple[np.ndarray, np.ndarray]:
+        """Each one's limit at the boundary, and whether that is inside its range.
+
+        A limit that depends on the way of approach is NaN, as a correlation is with no variance.
+        """
+        near, less_near = (self._values(quantities, maximum.inside(d)) for d in (NEAR, LESS_NEAR))
+        estimate = near.mean(axis=0)
+        spread, wider = np.ptp(near, axis=0), np.ptp(less_near, axis=0)
+        exists = spread <= 0.1 * wider + 1e-9 * np.abs(estimate)
+        scales = quantities.scales
+        first, second = (on_scales("forward", scales, each[0]) for each in (near, less_near))
+        with np.errstate(invalid="ignore"):
+            is_extreme = (scales != "plain") & ~(np.abs(first - second) < 1)
+            end = on_scales("inverse", scales, np.where(first < second, -np.inf, np.inf))
+        estimate = np.where(is_extreme, end, estimate)
+        return np.where(exists, estimate, np.nan), exists & ~is_extreme
+
+
+@one_blas_thread
+def estimate(problem: Problem) -> TwoLevelEstimate:
+    """Raises NoMaximumError, with the reason, where FIML has no answer."""
+    if problem.mechanisms:
+        raise NoMaximumError(
+            "FIML is not available for `multilevel` with a Shift. Use the posterior."
+        )
+    if problem.types:
+        raise NoMaximumError(
+            "FIML is not available for `multilevel` with the categorical column "
+            f"{quoted(next(iter(problem.types)))}. Use the posterior, or model it as a number."
+        )
+    proper = maximise(problem)
+    maximum = proper if proper.is_interior else beyond(problem, proper) or proper
+    maximum.directions  # noqa: B018  # it raises now, if the likelihood is flat
+    return TwoLevelEstimate(problem, proper, maximum)

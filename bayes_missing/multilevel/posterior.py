@@ -1,0 +1,115 @@
+"""The two-level posterior, and that of any function of its moments."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayes_missing.bayes.settings import Sampler
+from bayes_missing.errors import NoMaximumError
+from bayes_missing.inference.companion import Companion
+from bayes_missing.inference.moment_draws import Margins, MomentDraws
+from bayes_missing.inference.posterior import Posterior
+from bayes_missing.inference.protocol import Unavailable
+from bayes_missing.model.problem import Problem
+from bayes_missing.multilevel.components import Components
+from bayes_missing.multilevel.estimate import Errors, TwoLevelEstimate, estimate
+from bayes_missing.multilevel.moments import level_moments
+from bayes_missing.multilevel.quantities import require_defined
+from bayes_missing.multilevel.sampling import sample
+from bayes_missing.multilevel.shift import ShiftMoments, shift_moments, shiftable
+from bayes_missing.preparation.assemble import as_recorded
+from bayes_missing.runtime.seeds import Seed, Stream
+from bayes_missing.targets.quantities import Quantities
+from bayes_missing.targets.target import Target
+
+
+def _if_possible(problem: Problem) -> TwoLevelEstimate | Unavailable:
+    try:
+        return estimate(problem)
+    except NoMaximumError as error:
+        return Unavailable(str(error))
+
+
+class TwoLevelCompanion(Companion):
+    @cached_property
+    def ml(self) -> TwoLevelEstimate | Unavailable:  # type: ignore[override]
+        return _if_possible(self.problem)
+
+    @cached_property
+    def plain_ml(self) -> TwoLevelEstimate | Unavailable:
+        """Under MAR, with categories as numbers. Its scores show the shape of the data."""
+        if not (self.problem.types or self.problem.mechanisms):
+            return self.ml
+        return _if_possible(as_recorded(self.problem.table, self.problem.spec))
+
+    def errors(self, quantities: Quantities) -> Errors | None:
+        """Those of `plain_ml`, if it exists and intervals are to allow for the data's shape."""
+        if self.problem.spec.robust and isinstance(self.plain_ml, TwoLevelEstimate):
+            return self.plain_ml.errors(quantities)
+        return None
+
+    def residual_inflation(self, quantities: Quantities) -> np.ndarray:
+        """By what factor the prior makes each one's variance too small."""
+        if (errors := self.errors(quantities)) is None:
+            return np.ones(len(quantities.labels))
+        return self.problem.spec.prior.residual_inflation(errors.units, quantities.predictors)
+
+
+class LevelDraws(MomentDraws):
+    companion: TwoLevelCompanion
+
+    def ratios(self, quantities: Quantities, ordered: np.ndarray) -> np.ndarray:
+        """The posterior has the tails that few clusters call for, so only the shape is added."""
+        problem, ones = self.companion.problem, np.ones(len(ordered))
+        if (errors := self.companion.errors(quantities)) is None:
+            return ones
+        ratios = errors.sandwich
+        if problem.spec.robust == "auto":
+            ratios = (errors.shape * np.sqrt(self.companion.residual_inflation(quantities))).clip(1)
+        return np.where(problem.discrete[quantities.columns].any(axis=1), ones, ratios)
+
+
+@dataclass(frozen=True, eq=False)
+class TwoLevelPosterior(Posterior):
+    """The parameters of its `run` are `Components`."""
+
+    companion: TwoLevelCompanion
+    stored_shifts: ShiftMoments | None = None  # of a saved fit, which must not be drawn again
+
+    @property
+    def components(self) -> Components:
+        return self.run.parameters  # type: ignore[return-value]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.components.mean.shape[:2]
+
+    @cached_property
+    def shifts(self) -> ShiftMoments | None:
+        if self.stored_shifts or not self.problem.shifts:
+            return self.stored_shifts
+        return shift_moments(self.problem, self.components.flat(), self.generator(Stream.ROWS))
+
+    @cached_property
+    def population(self) -> LevelDraws:
+        sets = self.components.flat()
+        source = level_moments(self.problem, sets)
+        if self.shifts:
+            source = shiftable(source, sets, self.shifts)
+        return LevelDraws(self.companion, source, self.deltas, self.shape, None)
+
+    def refitted(self, problem: Problem) -> "TwoLevelPosterior":
+        return two_level_posterior(problem, self.sampler, self.seed)
+
+    def recoded(self, problem: Problem) -> "TwoLevelPosterior":
+        return self.refitted(problem)
+
+    def _of_target(self, target: Target) -> tuple[Margins, Quantities]:
+        require_defined(self.problem, target)
+        return super()._of_target(target)
+
+
+def two_level_posterior(problem: Problem, sampler: Sampler, seed: int) -> TwoLevelPosterior:
+    run = sample(problem, sampler, Seed(seed, problem.fingerprint).sequence(Stream.SAMPLER))
+    return TwoLevelPosterior(TwoLevelCompanion(problem), sampler, seed, run)

@@ -1,0 +1,182 @@
+"""Refuse what the two-level model does not cover, and tables that cannot inform it."""
+
+from collections.abc import Hashable
+from dataclasses import fields, replace
+
+import numpy as np
+
+from bayes_missing.errors import DataError, DataWarning
+from bayes_missing.model.problem import Problem
+from bayes_missing.model.spec import Spec
+from bayes_missing.table.clusters import Clusters
+from bayes_missing.wording import counted, listed, quoted, require_distinct
+
+FEWEST_CLUSTERS = 3
+FEW_CLUSTERS = 15
+SUPPORTED = {"columns", "types", "mechanisms", "prior", "robust", "multilevel"}
+WAYS_OUT = {
+    "covariates": "Move them to `columns`: the model then gives each a part at both levels.",
+    "group": "Fit each group's clusters on their own, and use bm.compare_fits.",
+}
+
+
+def require_two_level_spec(spec: Spec) -> None:
+    if not isinstance(spec.multilevel, Hashable):
+        raise DataError(
+            f"`multilevel` names one column, that of the clusters; got {quoted(spec.multilevel)}. "
+            "There are two levels at most."
+        )
+    given = (each.name for each in fields(spec) if getattr(spec, each.name) not in (None, (), {}))
+    if other := next((name for name in given if name not in SUPPORTED), None):
+        way_out = WAYS_OUT.get(other, "Leave one of them out.")
+        raise DataError(f"`multilevel` cannot be combined with `{other}`. {way_out}")
+    if mechanism := next((each for each in spec.mechanisms if each.offset() is None), None):
+        raise DataError(
+            f"`multilevel` cannot be combined with a {type(mechanism).__name__}. Use a bm.Shift "
+            "to depart from MAR."
+        )
+    if bounded := [name for name, kind in spec.types.items() if not kind.is_discrete]:
+        raise DataError(
+            f"`multilevel` cannot be combined with the {type(spec.types[bounded[0]]).__name__} "
+            f"column {quoted(bounded[0])}. Model it as a plain number, or as bm.Ordinal()."
+        )
+
+
+def with_checked_clusters(problem: Problem) -> Problem:
+    """The same problem, with any warnings about its clusters among the table's notes."""
+    _require_labels(problem)
+    clusters = problem.clusters
+    _require_two_levels(clusters)
+    _require_pairs(clusters)
+    _require_independent(clusters)
+    _require_shifts(problem)
+    notes = (*problem.table.notes, *_notes(clusters))
+    return replace(problem, table=replace(problem.table, notes=notes))
+
+
+def _require_labels(problem: Problem) -> None:
+    name, frame = problem.spec.multilevel, problem.table.frame
+    if name in problem.columns:
+        raise DataError(
+            f"Column {quoted(name)} names the clusters, so it cannot be modelled too. Leave it out "
+            "of `columns` and `types`."
+        )
+    require_distinct((each for each in frame if each == name), "Rename all but one.")
+    if (gaps := frame[name].isna()).any():
+        raise DataError(
+            f"Column {quoted(name)} names the clusters, but has {counted(gaps.sum(), 'gap')}, the "
+            f"first in data row {gaps.argmax() + 1}. Fill them in, or drop those rows."
+        )
+
+
+def _require_two_levels(clusters: Clusters) -> None:
+    name = quoted(clusters.name)
+    if clusters.sizes.max() == 1:
+        raise DataError(
+            f"Every cluster of {name} has one row, so nothing tells variation within clusters from "
+            "variation between them. Leave out `multilevel`, or name a coarser column."
+        )
+    seen = (clusters.counts > 0).sum(axis=0)
+    if seen.min() < FEWEST_CLUSTERS:
+        raise DataError(
+            f"{quoted(clusters.table.columns[seen.argmin()])} is observed in only "
+            f"{counted(seen.min(), 'cluster')} of {name}, and a variance between clusters needs at "
+            f"least {FEWEST_CLUSTERS}. Leave the column out, or pass {name} as `group` or in "
+            "`covariates` in place of `multilevel`."
+        )
+    if not clusters.varies.any():
+        raise DataError(
+            f"No modelled column varies within a cluster of {name}. Keep one row for each cluster, "
+            "and leave out `multilevel`."
+        )
+
+
+def _require_pairs(clusters: Clusters) -> None:
+    columns, seen = clusters.table.columns, (~np.isnan(clusters.spread_values)).astype(float)
+    if len(apart := np.argwhere(seen.T @ seen == 0)):
+        raise DataError(
+            f"{listed(columns[j] for j in apart[0])} are never observed together, so the data say "
+            "nothing of their correlation. With `multilevel`, model them in separate fits."
+        )
+
+
+def _require_independent(clusters: Clusters) -> None:
+    """Exact dependence at either level leaves no maximum, and no proper posterior."""
+    table = clusters.table
+    is_number = np.array([name not in table.levels for name in table.columns])
+    inner = np.flatnonzero(is_number & clusters.varies)
+    values = table.values[:, inner]
+    is_complete = ~np.isnan(values).any(axis=1)
+    within = clusters.centred(np.where(is_complete[:, None], values, np.nan))[is_complete]
+    df = len(within) - len(np.unique(clusters.of_row[is_complete]))
+    if names := [table.columns[inner[k]] for k in _dependent(within, df)]:
+        raise DataError(
+            f"{listed(names)} are exactly dependent within clusters, as a column is with its copy "
+            "centred on the cluster's mean. Leave one out: the model does that centring itself."
+        )
+    own = np.flatnonzero(is_number & ~clusters.varies)
+    values = clusters.own_values[:, own]
+    if len(own) >= clusters.n:
+        raise DataError(
+            f"There are {len(own)} columns that are constant within clusters, and only "
+            f"{clusters.n} clusters. Model fewer of {listed(clusters.own_columns)}."
+        )
+    between = values[~np.isnan(values).any(axis=1)]
+    between = between - between[:1]
+    if names := [table.columns[own[k]] for k in _dependent(between, len(between) - 1)]:
+        raise DataError(f"{listed(names)} are exactly dependent between clusters. Leave one out.")
+
+
+def _dependent(centred: np.ndarray, df: int) -> list[int]:
+    """The columns in an exact linear relation, if there are rows enough to show one."""
+    varying = np.flatnonzero(centred.any(axis=0))
+    if len(varying) < 2 or df <= len(varying) + 1:
+        return []
+    scaled = centred[:, varying] / np.abs(centred[:, varying]).max(axis=0)
+    values, vectors = np.linalg.eigh(scaled.T @ scaled)
+    if values[0] > 1e-12 * values[-1]:
+        return []
+    return varying[np.abs(vectors[:, 0]) > 1e-4].tolist()
+
+
+def _require_shifts(problem: Problem) -> None:
+    if not problem.shifts:
+        return
+    clusters = problem.clusters
+    if clusters.n < problem.p + 3:
+        raise DataError(
+            f"With `multilevel`, a Shift of {problem.p} modelled columns needs at least "
+            f"{problem.p + 3} clusters, and there are {clusters.n}. Model fewer columns."
+        )
+    moved = clusters.sums(problem.shifted)
+    for k, (_, j) in enumerate(problem.shift_cells):
+        if not clusters.varies[j]:
+            is_missing = clusters.counts[:, j] == 0
+            shares = moved[is_missing, k] / clusters.sizes[is_missing]
+            if not shares.any() or (shares % 1).any():
+                raise DataError(
+                    f"{quoted(problem.columns[j])} has one value a cluster, so its Shift needs "
+                    "clusters that never record it, and a `where` that takes those clusters whole."
+                )
+
+
+def _notes(clusters: Clusters) -> list[Warning]:
+    notes: list[Warning] = []
+    columns = clusters.table.columns
+    if once := [columns[j] for j in np.flatnonzero(clusters.counts.max(axis=0) == 1)]:
+        notes.append(
+            DataWarning(
+                f"No cluster records {listed(once)} twice, so it is taken to have one value a "
+                "cluster. If it belongs to the rows, leave it out: its two levels cannot be told "
+                "apart."
+            )
+        )
+    if clusters.n < FEW_CLUSTERS:
+        notes.append(
+            DataWarning(
+                f"There are only {clusters.n} clusters, so whatever lies between clusters rests on "
+                "that many values, and in a posterior leans on the prior.",
+                code="few_clusters",
+            )
+        )
+    return notes
