@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayes_missing.model.prior import Scales
 from bayes_missing.model.problem import Problem
 
 
@@ -46,3 +47,13 @@ def rough_components(problem: Problem) -> Components:
         0.98 * between + 0.02 * np.diag(between.diagonal() + 0.01),
         problem.structure.edges,
     )
+
+
+def level_scales(problem: Problem) -> tuple[Scales, Scales]:
+    """What the prior is told of the within level, then of the between level."""
+    whole, inner = problem.prior_scales, problem.clusters.inner
+    between = whole._replace(is_latent=np.zeros(whole.p, bool))
+    within = between._replace(
+        is_latent=between.is_latent[inner], centre=whole.centre[inner], scale=whole.scale[inner]
+    )
+    return within, between

@@ -49,7 +49,7 @@ class Likelihood:
         self.known = np.nan_to_num(recorded)
 
         clusters, (patterns, q) = len(recorded), rows.hidden.shape
-        self.seen_pairs = ~(rows.hidden[:, :, None] | rows.hidden[:, None, :])
+        self.seen_pairs = rows.seen_pairs
         self.pattern_rows = np.diff(rows.starts)
         self.scatter = np.array([each.T @ each for each in np.split(rows.values, rows.starts[1:-1])])
         ones = np.ones(len(rows.values))

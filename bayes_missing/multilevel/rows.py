@@ -18,6 +18,11 @@ class Rows(NamedTuple):
     hidden: np.ndarray  # (pattern, column)
 
     @property
+    def seen_pairs(self) -> np.ndarray:
+        """(pattern, column, column)."""
+        return ~(self.hidden[:, :, None] | self.hidden[:, None, :])
+
+    @property
     def pattern(self) -> np.ndarray:
         return np.repeat(np.arange(len(self.hidden)), np.diff(self.starts))
 

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from bayes_missing.model.prior import Scales
 from bayes_missing.multilevel.gibbs import completion, step
 from bayes_missing.multilevel.gibbs.state import Data, Priors, State
 from bayes_missing.model.problem import Problem
 from bayes_missing.multilevel.rows import sorted_rows, standardised, Rows
-from bayes_missing.multilevel.components import Components, padded, rough_components
+from bayes_missing.multilevel.components import Components, level_scales, padded, rough_components
 from bayes_missing.runtime.progress import progress
 from bayes_missing.runtime.threads import checkpoint, in_parallel
 
@@ -69,16 +68,6 @@ class Completer:
         residuals = np.empty_like(state.residuals)
         residuals[self.source] = state.residuals
         return state.intercepts.copy(), residuals
-
-
-def level_scales(problem: Problem) -> tuple[Scales, Scales]:
-    """What the prior is told of the within level, then of the between level."""
-    whole, inner = problem.prior_scales, problem.clusters.inner
-    between = whole._replace(is_latent=np.zeros(whole.p, bool))
-    within = between._replace(
-        is_latent=between.is_latent[inner], centre=whole.centre[inner], scale=whole.scale[inner]
-    )
-    return within, between
 
 
 def standardise_latent(problem: Problem, draws: Components) -> Components:
