@@ -19,6 +19,9 @@ from .api.study import study as study
 from .api.trial import Trial as Trial
 from .api.trial import trial as trial
 from .api.trial_sensitivity import Strategies as Strategies
+from .api.two_level import Level as Level
+from .api.two_level import TwoLevelFIML as TwoLevelFIML
+from .api.two_level import TwoLevelFit as TwoLevelFit
 from .api.widen import widen as widen
 from .assumptions import MAR as MAR
 from .assumptions import Binary as Binary
@@ -60,6 +63,7 @@ from .registry import register as register
 from .simulation.amputation import Amputation as Amputation
 from .simulation.amputation import ampute as ampute
 from .simulation.tables import simulate as simulate
+from .targets import ICC as ICC
 from .targets import SD as SD
 from .targets import Alpha as Alpha
 from .targets import Coef as Coef

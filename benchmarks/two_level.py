@@ -56,13 +56,18 @@ def in_r(*arguments):
 
 def against_peers(name, df, path):
     df.to_csv(path, index=False)
-    ours, theirs = cpu_seconds(lambda: bm.fiml(df, multilevel="school").by_level())[0], in_r("lavaan", path)
+    ours, theirs = (
+        cpu_seconds(lambda: bm.fiml(df, multilevel="school").by_level())[0],
+        in_r("lavaan", path),
+    )
     show(f"{name}: FIML seconds, lavaan", ours, theirs, theirs / ours, 20)
 
     seconds, fit = cpu_seconds(lambda: bm.fit(df, multilevel="school", seed=1))
     assert fit.diagnostics.ok
     draws = fit.idata["posterior"]
-    ours = float(min(worst_ess(draws[f"{level}_corr"]) for level in ("within", "between")) / seconds)
+    ours = float(
+        min(worst_ess(draws[f"{level}_corr"]) for level in ("within", "between")) / seconds
+    )
     for peer, goal in (("jomo", 10), ("pan", 2)):
         seconds = in_r(peer, path, PEER_DRAWS, path.with_suffix(".bin"))
         corr = np.fromfile(path.with_suffix(".bin")).reshape(1, PEER_DRAWS, -1)[:, WARM_UP:]

@@ -92,7 +92,7 @@ class Truth:
 def draw_truth(model: Model, rng: np.random.Generator) -> Truth:
     p, prior = model.p, model.prior
     coef = rng.normal(0, prior.mean_scale, (p, 1 + model.covariate))
-    cov, cuts = _draw_covariance(prior, p, rng), {}
+    cov, cuts = draw_covariance(prior, p, rng), {}
     for name, kind in model.types.items():
         if isinstance(kind, bm.Ordinal):
             j, count = model.names.index(name), len(kind.levels or ())
@@ -114,7 +114,7 @@ def draw_truth(model: Model, rng: np.random.Generator) -> Truth:
     return Truth(coef, cov, cuts, equations)
 
 
-def _draw_covariance(
+def draw_covariance(
     prior: bm.MarginalLKJ | bm.Prior, p: int, rng: np.random.Generator
 ) -> np.ndarray:
     nu = 2 * prior.eta

@@ -1,4 +1,4 @@
-"""The two-level model: how often its intervals hold the truth, and whether its ranks are uniform."""
+"""Two levels: how often intervals hold the truth, and whether the ranks are uniform."""
 
 import sys
 import warnings

@@ -29,6 +29,7 @@ LAYERS = [
     "bayes",
     "inference",
     "groups",
+    "multilevel",
     "classical",
     "checks",
     "sweeps",

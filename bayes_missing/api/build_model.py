@@ -17,6 +17,7 @@ from bayes_missing.model.labels import coordinate
 from bayes_missing.model.normal import Normal
 from bayes_missing.model.prior import CovariancePrior
 from bayes_missing.model.problem import Problem
+from bayes_missing.multilevel.declare import two_level_model
 from bayes_missing.preparation.prepare import prepare
 from bayes_missing.preparation.specify import Mechanisms, require_values, specify
 from bayes_missing.table.table import Data
@@ -32,13 +33,14 @@ def build_model(
     covariates: Sequence[Hashable] | None = None,
     group: Hashable | None = None,
     weights: Hashable | None = None,
+    multilevel: Hashable | None = None,
     latent: bool = False,
 ) -> pm.Model:
     """The model that `fit` samples, as a PyMC model.
 
     Parameters
     ----------
-    data, columns, prior, mechanism, types, covariates, group, weights
+    data, columns, prior, mechanism, types, covariates, group, weights, multilevel
         As in `fit`. Clusters and strata change only the intervals, so they have no part here.
     latent : bool
         Whether each missing entry is a variable of the model. By default they are integrated
@@ -55,7 +57,8 @@ def build_model(
         They are the model's own, as under ``robust=False``. With `group`, each group's variables
         have a prefix such as ``group_0::``, and `group_mean`, `group_sd`, `group_corr` and
         `group_share` have the dimension `group`; `mean`, `sd` and `corr` are everyone's, and
-        absent if a column has categories.
+        absent if a column has categories. With `multilevel` it also has `icc`, `within_sd`,
+        `within_corr`, `between_sd`, `between_corr`, and each cluster's `intercept`.
     """
     spec = specify(
         columns,
@@ -65,9 +68,12 @@ def build_model(
         prior=prior,
         group=group,
         weights=weights,
+        multilevel=multilevel,
     )
     problem = prepare(data, require_values(spec))
     announce(problem.table.notes)
+    if multilevel is not None:
+        return two_level_model(problem, latent=latent)
     latent = latent or spec.needs_pymc
     if latent and spec.row_roles:
         raise DataError(

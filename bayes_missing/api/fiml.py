@@ -4,14 +4,17 @@ from collections.abc import Hashable, Sequence
 
 from bayes_missing.api.fiml_result import FIML
 from bayes_missing.api.grouped import GroupedFIML
-from bayes_missing.checks import cautions
+from bayes_missing.api.two_level import TwoLevelFIML
+from bayes_missing.checks import cautions, two_levels
 from bayes_missing.errors import announce
 from bayes_missing.groups.estimate import estimate_groups
 from bayes_missing.inference.maximum_likelihood import estimate
 from bayes_missing.ml.exploration import explore
 from bayes_missing.model.column_type import Types
+from bayes_missing.model.problem import Problem
 from bayes_missing.model.scale import Scales
 from bayes_missing.model.spec import Robust
+from bayes_missing.multilevel.estimate import estimate_two_levels
 from bayes_missing.preparation.prepare import prepare
 from bayes_missing.preparation.specify import Mechanisms, require_values, specify
 from bayes_missing.runtime.progress import progress
@@ -32,13 +35,14 @@ def fiml(
     weights: Hashable | None = None,
     cluster: Hashable | None = None,
     strata: Hashable | None = None,
+    multilevel: Hashable | None = None,
     robust: Robust = "auto",
 ) -> FIML:
     """Estimate means, SDs and correlations by full-information maximum likelihood.
 
     Parameters
     ----------
-    data, columns, mechanism, types, covariates, scales, group, weights, cluster, strata
+    data, columns, mechanism, types, covariates, scales, group, weights, cluster, strata, multilevel
         As in `fit`, except that a slope or delta takes no prior.
     robust : "auto", True or False
         "auto" widens each standard error as far as the data's shape needs. True is the plain
@@ -63,16 +67,22 @@ def fiml(
         weights=weights,
         cluster=cluster,
         strata=strata,
+        multilevel=multilevel,
         robust=robust,
     )
     problem = prepare(data, require_values(spec))
     with progress("Maximising the likelihood"):
-        core = (
-            estimate_groups(problem) if problem.group_rows else estimate(problem, explore(problem))
-        )
-    kind = GroupedFIML if problem.group_rows else FIML
-    result = kind(core, tuple(cautions.for_estimate(core)))
+        result = _maximised(problem)
     if robust and not result.has_rows:  # read the scores while the source is at hand
         result.estimates()
     announce(result.warnings)
     return result
+
+
+def _maximised(problem: Problem) -> FIML:
+    if problem.spec.multilevel is not None:
+        two = estimate_two_levels(problem)
+        return TwoLevelFIML(two, tuple(two_levels.for_estimate(two)))  # type: ignore[arg-type]
+    core = estimate_groups(problem) if problem.group_rows else estimate(problem, explore(problem))
+    kind = GroupedFIML if problem.group_rows else FIML
+    return kind(core, tuple(cautions.for_estimate(core)))

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Sequence
 
 from bayes_missing.api.fit_result import Fit
 from bayes_missing.api.grouped import GroupedFit
+from bayes_missing.api.two_level import TwoLevelFit
 from bayes_missing.bayes.settings import Sampler, settle_sampler
 from bayes_missing.checks import cautions, predictive
 from bayes_missing.errors import announce
@@ -11,8 +12,10 @@ from bayes_missing.groups.posterior import sample_any
 from bayes_missing.ml.exploration import explore
 from bayes_missing.model.column_type import Types
 from bayes_missing.model.prior import CovariancePrior
+from bayes_missing.model.problem import Problem
 from bayes_missing.model.scale import Scales
 from bayes_missing.model.spec import Robust
+from bayes_missing.multilevel.posterior import two_level_posterior
 from bayes_missing.preparation.prepare import prepare
 from bayes_missing.preparation.specify import Mechanisms, require_values, specify
 from bayes_missing.runtime.progress import progress
@@ -35,6 +38,7 @@ def fit(
     weights: Hashable | None = None,
     cluster: Hashable | None = None,
     strata: Hashable | None = None,
+    multilevel: Hashable | None = None,
     robust: Robust = "auto",
     sampler: Sampler | None = None,
     seed: int | None = None,
@@ -62,6 +66,9 @@ def fit(
         The result's own tables describe everyone.
     weights, cluster, strata : name, optional
         The columns of a sampling design, any or all. Intervals then have the design's variance.
+    multilevel : name, optional
+        The column of clusters, such as schools. Every column gets a random intercept, and the
+        result, a `TwoLevelFit`, has `within`, `between` and `icc`.
     robust : "auto", True or False
         "auto" widens each interval as far as the data's shape needs. True gives each the width of
         the plain sandwich, and False leaves the model's own posterior.
@@ -91,20 +98,28 @@ def fit(
         weights=weights,
         cluster=cluster,
         strata=strata,
+        multilevel=multilevel,
         robust=robust,
     )
     sampler, seed = settle_sampler(sampler), settle_seed(seed)
     problem = prepare(data, require_values(spec))
     if log_likelihood:
         predictive.pointwise_rows(problem, sampler)  # refuses before sampling
-    with progress("Exploring the likelihood"):
-        explored = explore(problem)
-    core = sample_any(problem, explored, sampler, seed)
-    kind = GroupedFit if problem.group_rows else Fit
-    result = kind(core, tuple(cautions.for_posterior(core)))
+    result = _sampled(problem, sampler, seed)
     if robust and not result.has_rows:  # read the scores while the source is at hand
         result.estimates()
     announce(result.warnings)
     if log_likelihood:
         result.log_likelihood()
     return result
+
+
+def _sampled(problem: Problem, sampler: Sampler, seed: int) -> Fit:
+    if problem.spec.multilevel is not None:
+        two = two_level_posterior(problem, sampler, seed)
+        return TwoLevelFit(two, tuple(cautions.for_posterior(two)))
+    with progress("Exploring the likelihood"):
+        explored = explore(problem)
+    core = sample_any(problem, explored, sampler, seed)
+    kind = GroupedFit if problem.group_rows else Fit
+    return kind(core, tuple(cautions.for_posterior(core)))

@@ -6,6 +6,7 @@ from pathlib import Path
 from bayes_missing.api.fit_result import Fit
 from bayes_missing.api.grouped import GroupedFit
 from bayes_missing.api.trial import Trial
+from bayes_missing.api.two_level import TwoLevelFit
 from bayes_missing.errors import DataError
 from bayes_missing.storage import saving
 from bayes_missing.storage.trials import SavedTrial
@@ -37,5 +38,7 @@ def load(path: str | os.PathLike[str]) -> Fit | Trial:
         raise DataError(f"Cannot load {str(path)!r}. {error}") from error.__cause__
     if isinstance(saved, SavedTrial):
         return Trial(*saved)
+    if saved.posterior.problem.spec.multilevel is not None:
+        return TwoLevelFit(saved.posterior, tuple(saved.warnings), saved.idata)
     kind = GroupedFit if saved.posterior.problem.group_rows else Fit
     return kind(saved.posterior, tuple(saved.warnings), saved.idata)

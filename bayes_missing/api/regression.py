@@ -9,7 +9,6 @@ from bayes_missing.errors import DataError
 from bayes_missing.inference.maximum_likelihood import MaximumLikelihood
 from bayes_missing.inference.posterior import Posterior
 from bayes_missing.inference.protocol import COLUMNS
-from bayes_missing.inference.stretching import residual_inflation
 from bayes_missing.model.column_type import type_of
 from bayes_missing.model.population import blank_moments
 from bayes_missing.model.problem import Problem
@@ -69,16 +68,23 @@ class Regression(pd.DataFrame):
 
 
 def regress(
-    core: MaximumLikelihood | Posterior, formula: str, prob: float, *, standardize: bool = False
+    core: MaximumLikelihood | Posterior,
+    formula: str,
+    prob: float,
+    *,
+    standardize: bool = False,
+    level: str | None = None,
 ) -> Regression:
     given = core.problem
-    indicators = Coef(formula, "Intercept").indicators_in(blank_moments(given))
+    indicators = Coef(formula, "Intercept", level=level).indicators_in(blank_moments(given))
     core = core.taking(indicators)
-    moments = blank_moments(core.problem)
-    quantities = of_regression(formula, moments, standardize=standardize)
+    whole = blank_moments(core.problem)
+    moments = whole.part(level=level)
+    quantities = of_regression(formula, moments, standardize=standardize).at_level(whole, level)
     if isinstance(core, Posterior):
-        inflation = residual_inflation(core.problem, quantities)[0]
+        inflation = core.residual_inflation(quantities)[-2]  # of the residual SD
         quantities = of_regression(formula, moments, inflation, standardize=standardize)
+        quantities = quantities.at_level(whole, level)
     table = core.table(quantities, prob)[COLUMNS]
 
     scored = with_scores(moments, moments.composites)
@@ -90,6 +96,8 @@ def regress(
     result.overall = table.iloc[-2:]
     result.link = "probit" if outcome in given.table.levels else "identity"
     notes = [_as_outcome(given, outcome), *(_as_predictor(given, name) for name in predictors)]
+    if level:
+        notes.insert(0, f"{level.capitalize()} clusters.")
     if standardize:
         notes.append(STANDARDISED)
     result.notes = tuple(filter(None, notes))

@@ -103,7 +103,7 @@ class Sensitivity(Printable):
 
     @property
     def row_roles(self) -> dict[str, Hashable]:
-        """The columns given as `group`, `weights`, `cluster` and `strata`."""
+        """The columns given as `group`, `weights`, `cluster`, `strata` and `multilevel`."""
         return self.basis.spec.row_roles
 
     @property
@@ -163,6 +163,7 @@ def sensitivity(
     weights: Hashable | None = None,
     cluster: Hashable | None = None,
     strata: Hashable | None = None,
+    multilevel: Hashable | None = None,
     robust: Robust = "auto",
     sampler: Sampler | None = None,
     seed: int | None = None,
@@ -182,9 +183,9 @@ def sensitivity(
     threshold : float, optional
         The value that the conclusion is about. It is 0 by default, but a `Mean` has no tipping
         point unless one is given.
-    columns, prior, types, covariates, scales, group, weights, cluster, strata, robust
+    columns, prior, types, covariates, scales, group, weights, cluster, strata, multilevel
         As in `fit`.
-    sampler, seed
+    robust, sampler, seed
         As in `fit`.
     prob : float
     executor : concurrent.futures.Executor, optional
@@ -206,6 +207,7 @@ def sensitivity(
         weights=weights,
         cluster=cluster,
         strata=strata,
+        multilevel=multilevel,
         robust=robust,
     )
     sampler, seed = settle_sampler(sampler), settle_seed(seed)

@@ -38,7 +38,7 @@ def sample(
 ) -> Run:
     """Draw from the posterior."""
     chains, draws = sampler.chains, sampler.draws
-    _require_within_limit(problem, sampler)
+    require_within_limit(problem, sampler)
     method, run = _first_method(problem, sampler), None
     if method == "pymc":
         from bayes_missing.bayes.pymc.engine import Engine
@@ -61,7 +61,7 @@ def sample(
     return _by_gradient(problem, attempt, run)
 
 
-def _require_within_limit(problem: Problem, sampler: Sampler) -> None:
+def require_within_limit(problem: Problem, sampler: Sampler) -> None:
     count, limit = sampler.chains * sampler.draws, f"{MAX_DRAW_BYTES >> 30} GB"
     asked = f"{sampler.chains} chains of {sampler.draws} draws"
     if 8 * count * problem.p**2 > MAX_DRAW_BYTES:
@@ -105,9 +105,9 @@ def _by_augmentation(
         run = judged(problem, "augmentation", thin, *chains.sample(sampler.draws, thin))
         if run.is_settled and not (thin == 1 and _is_worth_improving(problem, run)):
             break
-        if thin == MOST_THINNING or (hands_over and _thinning(run) > NUTS_IS_CHEAPER):
+        if thin == MOST_THINNING or (hands_over and thinning(run) > NUTS_IS_CHEAPER):
             break
-        thin = min(_thinning(run), MOST_THINNING)
+        thin = min(thinning(run), MOST_THINNING)
     return run
 
 
@@ -125,7 +125,7 @@ def _by_gradient(problem: Problem, attempt: Attempt, best: Run | None = None) ->
         if run.is_settled or harder is None or is_dear:
             break
         accept = harder if run.diagnostics.divergences else accept
-        thin = min(_thinning(run), 6) if run.diagnostics.ess < 3 * MIN_ESS else thin
+        thin = min(thinning(run), 6) if run.diagnostics.ess < 3 * MIN_ESS else thin
     assert best is not None
     return best
 
@@ -137,7 +137,7 @@ def _is_worth_improving(problem: Problem, run: Run) -> bool:
     return is_small and report.ok and report.ess < 0.3 * report.chains * report.draws
 
 
-def _thinning(run: Run) -> int:
+def thinning(run: Run) -> int:
     """Enough to make about 40% of the draws effective, where R-hat passes with ease."""
     report = run.diagnostics
     wanted = max(0.4 * report.chains * report.draws, 1.5 * MIN_ESS)

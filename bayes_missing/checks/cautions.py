@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from bayes_missing.checks import two_levels
 from bayes_missing.checks.curvature import curve_warnings
 from bayes_missing.checks.monotone import dropout_notes
 from bayes_missing.errors import (
@@ -28,6 +29,7 @@ from bayes_missing.model.normal import Normal
 from bayes_missing.model.prior import Evidence
 from bayes_missing.model.problem import Problem
 from bayes_missing.model.rows import expect_recorded
+from bayes_missing.multilevel.posterior import TwoLevelPosterior
 from bayes_missing.wording import listed, quoted
 
 
@@ -60,7 +62,9 @@ def for_estimate(result: MaximumLikelihood) -> list[Warning]:
 def for_posterior(result: Posterior) -> list[Warning]:
     if isinstance(result, GroupedPosterior):
         return _of_groups(result.problem, map(for_posterior, result.parts))
-    problem, exploration, report = result.problem, result.exploration, result.run.diagnostics
+    if isinstance(result, TwoLevelPosterior):
+        return two_levels.for_posterior(result) + _about_convergence(result)
+    problem, exploration = result.problem, result.exploration
     notes = [*problem.table.notes, *_about_selection(problem, exploration, result.run.parameters)]
     notes += dropout_notes(problem)
     if exploration.failure and not problem.discrete.any():
@@ -75,15 +79,17 @@ def for_posterior(result: Posterior) -> list[Warning]:
     notes += curve_warnings(problem, result.typical)
     if problem.truncated.any():
         notes += _mostly_unseen(problem, result.run.parameters)
-    if not report.ok:
-        advice = "Do not report these numbers. Ask for more draws, as in bm.Sampler(draws=4000)"
-        notes.append(
-            ConvergenceWarning(
-                f"The sampler did not converge. {' '.join(report.problems)} {advice}, or model "
-                "fewer columns."
-            )
-        )
-    return notes
+    return notes + _about_convergence(result)
+
+
+def _about_convergence(result: Posterior) -> list[Warning]:
+    report = result.run.diagnostics
+    advice = "Do not report these numbers. Ask for more draws, as in bm.Sampler(draws=4000)"
+    text = (
+        f"The sampler did not converge. {' '.join(report.problems)} {advice}, or model fewer "
+        "columns."
+    )
+    return [] if report.ok else [ConvergenceWarning(text)]
 
 
 def _of_groups(problem: Problem, by_group: Iterable[list[Warning]]) -> list[Warning]:

@@ -133,6 +133,11 @@ def pointwise_rows(problem: Problem, sampler: Sampler) -> np.ndarray:
         raise DataError("A mechanism that is declared in PyMC has no log-likelihood row by row.")
     if problem.group_rows:
         needs_one_group(problem)
+    if problem.spec.multilevel is not None:
+        raise DataError(
+            "With `multilevel` the rows are not independent, so there is no `log_likelihood` row "
+            "by row. bm.fiml gives the whole table's `loglik`."
+        )
     if problem.design:
         raise DataError(
             "The log-likelihood row by row is for `az.loo`, which takes the rows as a simple "

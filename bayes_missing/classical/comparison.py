@@ -8,7 +8,6 @@ import pandas as pd
 from bayes_missing.arguments import as_names
 from bayes_missing.classical import methods
 from bayes_missing.errors import DataError
-from bayes_missing.inference.maximum_likelihood import MaximumLikelihood
 from bayes_missing.inference.posterior import Posterior
 from bayes_missing.inference.protocol import Unavailable
 from bayes_missing.model.labels import column_index, pair_index
@@ -53,10 +52,10 @@ def compare(
     if "multiple_imputation" in table:  # where the data are silent, imputations echo the prior
         table["multiple_imputation"] = table["multiple_imputation"].where(bayes["identified"])
     fiml = pd.DataFrame(np.nan, bayes.index, ["estimate", "se", "fmi"])
-    if isinstance(ml, MaximumLikelihood):
+    if not isinstance(ml, Unavailable):
         fiml = ml.summary(prob).iloc[rows].reset_index(drop=True).where(bayes["identified"])
     table = table.assign(fiml=fiml["estimate"], fiml_se=fiml["se"])
-    table = table.join(bayes[["median", "lower", "upper"]]).assign(fmi=fiml["fmi"])
+    table = table.join(bayes[["median", "lower", "upper"]]).assign(fmi=fiml.get("fmi"))
 
     apart = (table["median"] - table["fiml"]).abs() > APART * bayes["sd"]
     table["note"] = [

@@ -78,8 +78,12 @@ class Analysis:
 
 
 def _target(names: Names, question: Question, spec: Spec) -> "bm.Target | None":
-    """The target, in one group or as the difference between two."""
+    """The target: at one level, in one group, or as the difference between two."""
     target = kinds.target(names.including(spec.scales), question.kinds)
+    if question.level is not None:
+        if target is None:
+            raise DataError("--level needs a target, such as --corr A B.")
+        target = replace(target, level=question.level)
     if question.in_group is None and question.minus_group is None:
         return target
     if target is None or spec.group is None or question.in_group is None:

@@ -132,6 +132,9 @@ class Model:
     weights: Annotated[str | None, _rows("A", "The column of sampling weights.")] = None
     cluster: Annotated[str | None, _rows("A", "The column of clusters, such as schools.")] = None
     strata: Annotated[str | None, _rows("A", "The column of strata.")] = None
+    multilevel: Annotated[
+        str | None, _rows("A", "The column of clusters, for a model with two levels.")
+    ] = None
     robust: Annotated[
         Literal["auto", "yes", "no"] | None,
         _out("NAME", "auto (default) widens intervals as the data's shape needs; yes is MLR; no."),
@@ -143,6 +146,10 @@ class Question:
     families: ClassVar = ("target",)
     kinds: dict[str, Any] = field(default_factory=dict)
     in_group: Annotated[str | None, _target("X", "The target in this level of --group.")] = None
+    level: Annotated[
+        Literal["within", "between"] | None,
+        _target("NAME", "within or between; needs --multilevel."),
+    ] = None
     minus_group: Annotated[str | None, _target("X", "Less the same target in this level.")] = None
 
 
@@ -206,9 +213,21 @@ OtherColumns = Annotated[
 ]
 Plot = Annotated[Path | None, _out("FILE", "Draw the result, as .png, .svg or .pdf.")]
 PlotKind = Annotated[
-    Literal["compare", "mean", "matrix", "forest", "trace", "ppc", "imputed", "scatter", "groups"],
+    Literal[
+        "compare",
+        "mean",
+        "matrix",
+        "forest",
+        "trace",
+        "ppc",
+        "imputed",
+        "scatter",
+        "groups",
+        "levels",
+    ],
     _out(
-        "KIND", "compare (default), mean, matrix, forest, trace, ppc, imputed, scatter or groups."
+        "KIND",
+        "compare (default), mean, matrix, forest, trace, ppc, imputed, scatter, groups or levels.",
     ),
 ]
 Prob = Annotated[

@@ -110,6 +110,9 @@ def _estimates(
     tables["summary"] = lambda: result.summary(prob).rename_axis("quantity")
     if isinstance(result, GroupedFit | GroupedFIML):
         tables["groups"] = lambda: result.by_group(prob)
+    if isinstance(result, bm.TwoLevelFit | bm.TwoLevelFIML):
+        facts |= {"n_clusters": result.n_clusters, "icc": result.icc.to_numpy()}
+        tables["levels"] = lambda: result.by_level(prob)
     tables["widening"] = lambda: result.widening.rename_axis("quantity").to_frame()
     if any(each.equation() for each in result.mechanism):
         tables["selection"] = lambda: result.selection_summary(prob)

@@ -1,6 +1,6 @@
 """Completed copies of the user's table, each column in its own type where that can hold them."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from bayes_missing.runtime.seeds import Stream
 
 def impute(result: Posterior, m: int, seed: int, **arguments: Any) -> Imputations:
     """`arguments` are `method`, `bounds` and `derived`. The warnings are not yet issued."""
-    problem, frames = result.problem, []
+    problem = result.problem
     require_independent_rows(problem)
     finisher = Finisher.of(problem, **arguments)
     matcher = Matcher(problem, finisher)
@@ -30,6 +30,19 @@ def impute(result: Posterior, m: int, seed: int, **arguments: Any) -> Imputation
     redraw = matcher if matcher.candidates and not problem.is_weighted else None
     assumed = _assumed_gaps(problem)
     (rng,) = result.generator(Stream.IMPUTATION, seed).spawn(1)
+    tables = completed_values(result, m, seed, redraw)
+    frames = finished(problem, tables, m, lambda frame: finisher(frame, rng, assumed))
+    return finisher.imputations(frames, matcher.matched, matcher.far)
+
+
+def finished(
+    problem: Problem,
+    tables: Iterable[np.ndarray],
+    m: int,
+    finish: Callable[[pd.DataFrame], pd.DataFrame],
+) -> list[pd.DataFrame]:
+    """The user's table with each of `m` completed copies of the modelled columns."""
+    frames = []
     source, gaps = problem.table.frame, np.isnan(problem.table.values)
     labels = list(source)
     fillers = {
@@ -37,13 +50,13 @@ def impute(result: Posterior, m: int, seed: int, **arguments: Any) -> Imputation
         for j in np.flatnonzero(gaps.any(axis=0)).tolist()
     }
     with progress("Imputing", m) as advance:
-        for values in completed_values(result, m, seed, redraw):
+        for values in tables:
             frame = source.copy(deep=False)
             for j, filler in fillers.items():
                 frame.isetitem(labels.index(problem.columns[j]), filler(values[:, j]))
-            frames.append(finisher(frame, rng, assumed))
+            frames.append(finish(frame))
             advance()
-    return finisher.imputations(frames, matcher.matched, matcher.far)
+    return frames
 
 
 def require_independent_rows(problem: Problem) -> None:

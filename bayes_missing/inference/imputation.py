@@ -62,26 +62,42 @@ class Imputer:
     ) -> np.ndarray:
         """The completed rows. The gaps of `two_valued` columns get one of their two values."""
         problem, parameters = self.problem, self.sets.at(draw)
-        z, (centre, scale) = self.completer(parameters), problem.units
+        z, scale = self.completer(parameters), problem.units[1]
         if self.sampled is not None:
             z[:, : problem.p][self.gaps] = self.sampled[draw]
         redrawn = redraw(parameters, z, self.completer.rng) if redraw else {}
         moves = np.zeros((len(z), problem.p))
         for k, (s, j) in enumerate(problem.shift_cells):
             moves[self.shifted[:, k], j] = self.result.deltas[s, draw] / scale[j]
-        # Rounding would bias the rate and blur the associations. Instead the chance of the high
-        # value is the cell's mean given the rest of its row, which keeps both.
-        for j, pair in two_valued.items():
-            (low, high), gaps = (np.array(pair) - centre[j]) / scale[j], self.gaps[:, j]
-            means = given_the_rest(parameters, z[gaps], j)[0] + moves[gaps, j]
-            is_high = self.completer.rng.random(len(means)) < _chances((means - low) / (high - low))
-            z[gaps, j] = np.where(is_high, high, low) - moves[gaps, j]
-        values = as_recorded(problem, parameters, z[:, : problem.p] + moves)
-        for j, (low, high) in two_valued.items():
-            values[:, j] = np.where(values[:, j] > (low + high) / 2, high, low)
-        for j, cells in redrawn.items():  # a donor's value must not suffer a change of units
-            values[self.gaps[:, j], j] = cells + moves[self.gaps[:, j], j] * scale[j]
-        return values
+        rng = self.completer.rng
+        return recorded_rows(problem, parameters, z, self.gaps, moves, two_valued, redrawn, rng)
+
+
+def recorded_rows(
+    problem: Problem,
+    parameters: Parameters,
+    z: np.ndarray,
+    is_gap: np.ndarray,
+    moves: np.ndarray,
+    two_valued: Mapping[int, tuple[float, float]],
+    redrawn: Mapping[int, np.ndarray],
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """The completed rows `z`, with the `moves` of any shift, as they would be recorded."""
+    centre, scale = problem.units
+    # Rounding would bias the rate and blur the associations. Instead the chance of the high
+    # value is the cell's mean given the rest of its row, which keeps both.
+    for j, pair in two_valued.items():
+        (low, high), gaps = (np.array(pair) - centre[j]) / scale[j], is_gap[:, j]
+        means = given_the_rest(parameters, z[gaps], j)[0] + moves[gaps, j]
+        is_high = rng.random(len(means)) < _chances((means - low) / (high - low))
+        z[gaps, j] = np.where(is_high, high, low) - moves[gaps, j]
+    values = as_recorded(problem, parameters, z[:, : problem.p] + moves)
+    for j, (low, high) in two_valued.items():
+        values[:, j] = np.where(values[:, j] > (low + high) / 2, high, low)
+    for j, cells in redrawn.items():  # a donor's value must not suffer a change of units
+        values[is_gap[:, j], j] = cells + moves[is_gap[:, j], j] * scale[j]
+    return values
 
 
 def _chances(means: np.ndarray) -> np.ndarray:
@@ -98,13 +114,17 @@ def _chances(means: np.ndarray) -> np.ndarray:
     return chances
 
 
+def require_draws(result: Posterior, m: int) -> None:
+    require_count("m", m, 1)
+    if m > result.size:
+        raise DataError(f"`m` is {m}, but the fit has only {result.size} draws.")
+
+
 def completed_values(
     result: Posterior, m: int, seed: int, redraw: Redraw | None = None
 ) -> Iterator[np.ndarray]:
     """`m` completed copies of the modelled columns, from well-separated draws."""
-    require_count("m", m, 1)
-    if m > result.size:
-        raise DataError(f"`m` is {m}, but the fit has only {result.size} draws.")
+    require_draws(result, m)
     problem, rng = result.problem, result.generator(Stream.IMPUTATION, seed)
     values = problem.table.values
     # Drawing anew takes the complete rows too, as donors.

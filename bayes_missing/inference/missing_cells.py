@@ -46,6 +46,12 @@ def describe_missing(result: Posterior, prob: float) -> pd.DataFrame:
         table[end] += (ratio - 1) * (table[end] - table["median"])
     if len(rows) and result.exploration.ties:
         table["mean"] = table["mean"].where(_is_determined(result, table["sd"].to_numpy()))
+    return labelled_cells(problem, table)
+
+
+def labelled_cells(problem: Problem, table: pd.DataFrame) -> pd.DataFrame:
+    """The draws' summary for each gap, with its row and column."""
+    rows, columns = np.nonzero(np.isnan(problem.table.values))
     table.insert(0, "row", problem.table.frame.index.to_flat_index()[rows])
     table.insert(1, "column", column_index(problem.columns)[columns])
     return table.drop(columns="median")

@@ -14,6 +14,7 @@ from bayes_missing.errors import ConvergenceWarning, announce
 from bayes_missing.inference.companion import Companion
 from bayes_missing.inference.moment_draws import Margins, MomentDraws, describe_margins
 from bayes_missing.inference.propagation import Propagator
+from bayes_missing.inference.stretching import residual_inflation
 from bayes_missing.inference.summaries import as_estimates
 from bayes_missing.inference.ties import tied_points
 from bayes_missing.likelihood.parameters import Parameters
@@ -99,13 +100,21 @@ class Posterior:
         """The same table under another prior, or other values of its mechanisms."""
         return posterior(problem, self.exploration, self.sampler, self.seed)
 
+    def recoded(self, problem: Problem) -> "Posterior":
+        """The same rows with other types, which need a new exploration."""
+        return posterior(problem, explore(problem), self.sampler, self.seed)
+
+    def residual_inflation(self, quantities: Quantities) -> np.ndarray:
+        """By what factor the prior makes each one's variance too small."""
+        return residual_inflation(self.problem, quantities)
+
     def taking(self, indicators: tuple[Hashable, ...]) -> "Posterior":
         """The fit in which those columns of two categories are zeros and ones."""
         if indicators and indicators not in self._refits:
             problem = replace(
                 with_indicators(self.problem, indicators), fingerprint=self.problem.fingerprint
             )
-            refit = posterior(problem, explore(problem), self.sampler, self.seed)
+            refit = self.recoded(problem)
             self._refits[indicators] = refit
             if not refit.run.diagnostics.ok:
                 text = f"With {listed(indicators)} as 0 and 1: {refit.run.diagnostics!r}"

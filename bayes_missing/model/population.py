@@ -125,6 +125,9 @@ def blank_moments(problem: Problem) -> Moments:
         types=problem.types,
         composites=problem.composites,
     )
+    if problem.spec.multilevel is not None:
+        within = blank.only(problem.clusters.inner.tolist())
+        return replace(blank, levels={"within": within, "between": blank})
     return replace(blank, groups=dict.fromkeys(problem.group_rows, blank))
 
 

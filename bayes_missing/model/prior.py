@@ -24,6 +24,7 @@ class Scales(NamedTuple):
     scale: np.ndarray  # (p,): a rough SD; 1 likewise
     design_corr: np.ndarray  # of the design's terms: 1, the covariates, then the instruments
     counts: Sequence[np.ndarray]  # for each column, the rows in each category, if it has any
+    dimension: str = "continuous"  # in a PyMC model, that of the columns that are not latent
 
     @property
     def p(self) -> int:
@@ -83,7 +84,7 @@ class CovariancePrior(Kind):
         """Add its variables to the PyMC model in context, and return the Cholesky factor of Σ.
 
         Σ is on the standardised scale, with a variance of 1 wherever ``scales.is_latent``.
-        The model's dimension "continuous" runs over the other columns.
+        The model's dimension ``scales.dimension`` runs over the other columns.
         """
         raise NotImplementedError
 

@@ -30,6 +30,7 @@ from bayes_missing.model.prior import Scales
 from bayes_missing.model.scale import Composite
 from bayes_missing.model.spec import Spec
 from bayes_missing.runtime.seeds import digest
+from bayes_missing.table.clusters import Clusters
 from bayes_missing.table.covariates import DesignMatrix, no_design
 from bayes_missing.table.grouping import rows_by_group
 from bayes_missing.table.row_masks import row_mask
@@ -80,6 +81,11 @@ class Problem:
     @cached_property
     def shifts(self) -> list[Offset]:
         return offsets_of(self.mechanisms)
+
+    @cached_property
+    def clusters(self) -> Clusters:
+        """Of a problem with `multilevel`."""
+        return Clusters(self.table, self.spec.multilevel)
 
     @property
     def layout(self) -> Layout:

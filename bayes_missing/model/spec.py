@@ -11,7 +11,7 @@ from bayes_missing.model.scale import Scales
 
 type Robust = Literal["auto"] | bool
 
-ROW_ROLES = ("group", "weights", "cluster", "strata")
+ROW_ROLES = ("group", "weights", "cluster", "strata", "multilevel")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +28,7 @@ class Spec:
     weights: Hashable | None = None
     cluster: Hashable | None = None
     strata: Hashable | None = None
+    multilevel: Hashable | None = None
     scales: Scales = field(default_factory=dict)
 
     @property
@@ -38,7 +39,7 @@ class Spec:
 
     @property
     def has_design(self) -> bool:
-        return bool(self.row_roles.keys() - {"group"})
+        return bool(self.row_roles.keys() - {"group", "multilevel"})
 
     @property
     def unmodelled(self) -> tuple[Hashable, ...]:

@@ -30,12 +30,12 @@ def two_level_model(problem: Problem, *, latent: bool) -> pm.Model:
         names = model.coords["feature"]
         inner = [names[j] for j in clusters.inner]
         labels = problem.table.frame[clusters.name].iloc[clusters.first_rows]
-        model.add_coords(
-            {"inner": inner, "inner_other": inner, "cluster": list(map(str, labels))}
-        )
+        model.add_coords({"inner": inner, "inner_other": inner, "cluster": list(map(str, labels))})
         mu = pt.zeros(problem.p)
         if len(scaled := np.flatnonzero(~problem.discrete)):
-            mu = mu[scaled].set(pm.Normal("mu", 0, others.weight[scaled] ** -0.5, dims="continuous"))
+            mu = mu[scaled].set(
+                pm.Normal("mu", 0, others.weight[scaled] ** -0.5, dims="continuous")
+            )
         within, between = _covariances(problem)
         shares = {
             j: pm.Dirichlet(f"prob_{j}", others.concentration[j])
@@ -114,7 +114,9 @@ def _intercepts(problem: Problem, mu: Any, between: Any, shares: dict[int, Any])
             values, density = values[gaps].set(missing), -pm.logp(pm.Normal.dist(), missing).sum()
         own_root = root[: len(own), : len(own)]
         known = pt.linalg.solve_triangular(own_root, (values - mu[own]).T, lower=True).T
-        density += pm.logp(pm.Normal.dist(), known).sum() - count * pt.log(own_root.diagonal()).sum()
+        density += (
+            pm.logp(pm.Normal.dist(), known).sum() - count * pt.log(own_root.diagonal()).sum()
+        )
         pm.Potential("clusters", density)
         white = pt.concatenate([known, white], axis=1)
     return mu + (white @ root.T)[:, np.argsort(order)]

@@ -30,6 +30,9 @@ from bayes_missing.targets.target import Target
 from bayes_missing.wording import quoted
 
 STEP = 1e-4  # in standard errors
+# Of the sandwich. Among a few dozen clusters one often dominates by its size alone, even in normal
+# data, and Satterthwaite's estimate would then multiply the width.
+LEAST_DF = 12.0
 NEAR, LESS_NEAR = 1e-6, 1e-4  # two distances from the boundary
 
 
@@ -151,7 +154,7 @@ class TwoLevelEstimate:
         with np.errstate(all="ignore"):
             sandwich, df = maximum.scores.variance(np.nan_to_num(jacobian))
             plain = np.sqrt(sandwich / model)
-            shape = small_sample_ratio(plain, df, clusters, quantities.predictors)
+            shape = small_sample_ratio(plain, df.clip(LEAST_DF), clusters, quantities.predictors)
             shape /= normal_ratio(clusters, quantities.predictors)
             # Satterthwaite's rule, for an error that is partly the rows' and partly the clusters'.
             within, between = (from_within**2).sum(0), ((jacobian - from_within) ** 2).sum(0)
@@ -184,7 +187,7 @@ class TwoLevelEstimate:
 
 
 @one_blas_thread
-def estimate(problem: Problem) -> TwoLevelEstimate:
+def estimate_two_levels(problem: Problem) -> TwoLevelEstimate:
     """Raises NoMaximumError, with the reason, where FIML has no answer."""
     if problem.mechanisms:
         raise NoMaximumError(

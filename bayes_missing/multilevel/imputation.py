@@ -97,7 +97,9 @@ class Imputer:
         matcher: Matcher | None,
     ) -> np.ndarray:
         is_within = len(z) == len(self.values)
-        own = {j: pair for j, pair in self.two_valued.items() if self.clusters.varies[j] == is_within}
+        own = {
+            j: pair for j, pair in self.two_valued.items() if self.clusters.varies[j] == is_within
+        }
         redrawn = matcher(parameters, z, self.rng) if matcher and matcher.candidates else {}
         return recorded_rows(self.problem, parameters, z, gaps, moves, own, redrawn, self.rng)
 

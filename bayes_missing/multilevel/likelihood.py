@@ -13,12 +13,11 @@ B is never inverted, so it may be singular.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from bayes_missing.inference.influence import chunks
 from bayes_missing.model.problem import Problem
-from bayes_missing.multilevel.rows import sorted_rows, standardised, Rows
 from bayes_missing.multilevel.components import Components
+from bayes_missing.multilevel.rows import sorted_rows, standardised
 
 
 class Gradient(NamedTuple):
@@ -42,6 +41,8 @@ class Likelihood:
     """The rows collapse to a count and a sum for each cluster and pattern, and a scatter."""
 
     def __init__(self, problem: Problem) -> None:
+        from scipy.sparse import csr_array
+
         self.rows = rows = sorted_rows(problem)
         self.inner = problem.clusters.inner
         recorded = standardised(problem, problem.clusters.own_values)
@@ -51,7 +52,9 @@ class Likelihood:
         clusters, (patterns, q) = len(recorded), rows.hidden.shape
         self.seen_pairs = rows.seen_pairs
         self.pattern_rows = np.diff(rows.starts)
-        self.scatter = np.array([each.T @ each for each in np.split(rows.values, rows.starts[1:-1])])
+        self.scatter = np.array(
+            [each.T @ each for each in np.split(rows.values, rows.starts[1:-1])]
+        )
         ones = np.ones(len(rows.values))
         self.counts = csr_array((ones, (rows.cluster, rows.pattern)), (clusters, patterns))
         places = np.repeat(rows.cluster, q), (rows.pattern[:, None] * q + np.arange(q)).ravel()

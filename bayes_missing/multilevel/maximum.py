@@ -5,22 +5,20 @@ a between variance of 0 is an ordinary stationary point.
 
 With several columns and few clusters, B is often singular there though no variance is 0 and no
 correlation ±1. The likelihood then peaks at a matrix that is not positive definite, whose entries
-are each still possible. They are the usual estimates, as lavaan gives them, and `beyond` finds them.
+are each still possible. They are the usual estimates, as in lavaan, and `beyond` finds them.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import minimize
 
 from bayes_missing.errors import NoMaximumError
 from bayes_missing.inference.influence import Scores
-from bayes_missing.multilevel.likelihood import Evaluation, Gradient, Likelihood
 from bayes_missing.model.moments import pair_correlations
 from bayes_missing.model.problem import Problem
-from bayes_missing.multilevel.rows import sorted_rows, standardised, Rows
 from bayes_missing.multilevel.components import Components, padded, rough_components
+from bayes_missing.multilevel.likelihood import Evaluation, Gradient, Likelihood
 
 MOST_COLUMNS = 40
 EM_STEPS = 8
@@ -182,6 +180,8 @@ def _em_step(problem: Problem, likelihood: Likelihood, at: Components) -> Compon
 
 def _climb(likelihood: Likelihood, axes: Axes) -> tuple[Components, bool]:
     """By L-BFGS from the centre of `axes`. Also says whether it reached a stationary point."""
+    from scipy.optimize import minimize
+
     start = np.linalg.cholesky(axes.whitened_between + 1e-4 * np.eye(len(axes.at.between)))
 
     def point(x: np.ndarray) -> tuple[Components, np.ndarray, np.ndarray]:

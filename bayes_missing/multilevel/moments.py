@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtr
 
 from bayes_missing.inference.shift import ShiftableMoments
 from bayes_missing.model.moments import Moments
@@ -43,7 +42,10 @@ def _with_own_spread(level: Moments) -> Moments:
 
 def level_moments(problem: Problem, sets: Components) -> LevelMoments:
     """For a flat batch, before any shift."""
-    scale, threshold, cumulative = problem.units[1], np.zeros_like(sets.mean), {}
+    from scipy.special import ndtr
+
+    scale, threshold = problem.units[1], np.zeros_like(sets.mean)
+    cumulative = {}
     for j in np.flatnonzero(problem.discrete).tolist():
         cuts = thresholds(problem, sets, j)  # type: ignore[arg-type]
         threshold[:, j], cumulative[j] = cuts[:, 0], ndtr(cuts)

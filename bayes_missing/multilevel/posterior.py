@@ -11,9 +11,11 @@ from bayes_missing.inference.companion import Companion
 from bayes_missing.inference.moment_draws import Margins, MomentDraws
 from bayes_missing.inference.posterior import Posterior
 from bayes_missing.inference.protocol import Unavailable
+from bayes_missing.inference.stretching import half_widths
+from bayes_missing.inference.widening import Z, normal_ratio
 from bayes_missing.model.problem import Problem
 from bayes_missing.multilevel.components import Components
-from bayes_missing.multilevel.estimate import Errors, TwoLevelEstimate, estimate
+from bayes_missing.multilevel.estimate import Errors, TwoLevelEstimate, estimate_two_levels
 from bayes_missing.multilevel.moments import level_moments
 from bayes_missing.multilevel.quantities import require_defined
 from bayes_missing.multilevel.sampling import sample
@@ -21,12 +23,13 @@ from bayes_missing.multilevel.shift import ShiftMoments, shift_moments, shiftabl
 from bayes_missing.preparation.assemble import as_recorded
 from bayes_missing.runtime.seeds import Seed, Stream
 from bayes_missing.targets.quantities import Quantities
+from bayes_missing.targets.scales import on_scales
 from bayes_missing.targets.target import Target
 
 
 def _if_possible(problem: Problem) -> TwoLevelEstimate | Unavailable:
     try:
-        return estimate(problem)
+        return estimate_two_levels(problem)
     except NoMaximumError as error:
         return Unavailable(str(error))
 
@@ -61,12 +64,19 @@ class LevelDraws(MomentDraws):
 
     def ratios(self, quantities: Quantities, ordered: np.ndarray) -> np.ndarray:
         """The posterior has the tails that few clusters call for, so only the shape is added."""
+        if quantities.is_default and self.saved_ratios is not None:
+            return self.saved_ratios
         problem, ones = self.companion.problem, np.ones(len(ordered))
         if (errors := self.companion.errors(quantities)) is None:
             return ones
         ratios = errors.sandwich
         if problem.spec.robust == "auto":
-            ratios = (errors.shape * np.sqrt(self.companion.residual_inflation(quantities))).clip(1)
+            slope = on_scales("slope", quantities.scales, errors.estimate)
+            needed = Z * errors.model_se * slope * normal_ratio(errors.units, quantities.predictors)
+            # A posterior that is already wider than normal data need has less to make up.
+            shortfall = np.fmin(needed / half_widths(ordered, quantities.scales), 1.0)
+            inflation = self.companion.residual_inflation(quantities)
+            ratios = (errors.shape * shortfall).clip(np.sqrt(inflation))
         return np.where(problem.discrete[quantities.columns].any(axis=1), ones, ratios)
 
 
@@ -92,7 +102,9 @@ class TwoLevelPosterior(Posterior):
         return shift_moments(self.problem, self.components.flat(), self.generator(Stream.ROWS))
 
     @cached_property
-    def population(self) -> LevelDraws:
+    def population(self) -> MomentDraws:
+        if self.stored:
+            return self.stored
         sets = self.components.flat()
         source = level_moments(self.problem, sets)
         if self.shifts:
@@ -104,6 +116,9 @@ class TwoLevelPosterior(Posterior):
 
     def recoded(self, problem: Problem) -> "TwoLevelPosterior":
         return self.refitted(problem)
+
+    def residual_inflation(self, quantities: Quantities) -> np.ndarray:
+        return self.companion.residual_inflation(quantities)
 
     def _of_target(self, target: Target) -> tuple[Margins, Quantities]:
         require_defined(self.problem, target)

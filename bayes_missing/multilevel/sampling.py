@@ -50,7 +50,9 @@ def _monitored(problem: Problem, draws: Components) -> tuple[list[str], np.ndarr
     inner = [names[j] for j in problem.clusters.inner]
     labels, parts = [], []
     for level, own, cov in (("within", inner, draws.within), ("between", names, draws.between)):
-        labels += [f"the correlation of {a} and {b} {level} clusters" for a, b in combinations(own, 2)]
+        labels += [
+            f"the correlation of {a} and {b} {level} clusters" for a, b in combinations(own, 2)
+        ]
         parts.append(pair_correlations(cov))
         for k, name in enumerate(own):
             if np.ptp(cov[..., k, k]) > 1e-9 * cov[..., k, k].max():  # a latent one can be fixed

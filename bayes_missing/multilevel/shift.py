@@ -64,7 +64,10 @@ def shiftable(unshifted: LevelMoments, sets: Components, found: ShiftMoments) ->
         cross = cross * problem.units[1]
         return replace(level, share=found.share, cross=cross, among=among, latent=latent)
 
-    cross, among = found.within_cross + found.between_cross, found.within_among + found.between_among
+    cross, among = (
+        found.within_cross + found.between_cross,
+        found.within_among + found.between_among,
+    )
     return replace(
         extended(unshifted, cross, among),
         within=extended(unshifted.within, found.within_cross, found.within_among),

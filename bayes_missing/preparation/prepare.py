@@ -10,12 +10,18 @@ from bayes_missing.model.streamed import Streamed, needs_rows, with_rows
 from bayes_missing.preparation.assemble import assemble
 from bayes_missing.preparation.row_roles import with_row_roles
 from bayes_missing.preparation.stream import stream
+from bayes_missing.preparation.two_levels import (
+    require_two_level_shifts,
+    require_two_level_spec,
+    with_checked_clusters,
+)
 from bayes_missing.table.checks import check
 from bayes_missing.table.table import Data
 
 
 def prepare(data: Data, spec: Spec) -> Problem:
     """Check the input and the assumptions against each other."""
+    require_two_level_spec(spec)
     offsets = [each.offset() for each in spec.mechanisms]
     streams = all(offset is not None and is_rule(offset.where) for offset in offsets)
     is_typed = bool(spec.types or spec.covariates or spec.scales)
@@ -30,7 +36,7 @@ def prepare(data: Data, spec: Spec) -> Problem:
     table = check(data, spec.columns, discrete=discrete, bounds=bounds, set_aside=spec.unmodelled)
     if spec.mechanisms:
         require_settled_blanks(table.notes)
-    return assemble(with_row_roles(table, spec), spec)
+    return with_checked_clusters(assemble(with_row_roles(table, spec), spec))
 
 
 def prepare_again(problem: Problem, spec: Spec) -> Problem:
@@ -44,4 +50,7 @@ def prepare_again(problem: Problem, spec: Spec) -> Problem:
         return stream(problem.reader.source, with_rows(spec, wheres))
     if spec.mechanisms:
         require_settled_blanks(problem.table.notes)
-    return replace(assemble(problem.table, spec), fingerprint=problem.fingerprint)
+    require_two_level_spec(spec)
+    again = replace(assemble(problem.table, spec), fingerprint=problem.fingerprint)
+    require_two_level_shifts(again)
+    return again

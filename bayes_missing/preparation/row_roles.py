@@ -36,11 +36,12 @@ def with_row_roles(table: Table, spec: Spec) -> Table:
 def undeclared_roles(
     frame: pd.DataFrame, modelled: Sequence[Hashable], spec: Spec
 ) -> list[Warning]:
+    is_clustered = spec.cluster is not None or spec.multilevel is not None
     return dependence_notes(
         frame,
         modelled,
         spec.unmodelled,
-        is_clustered=spec.cluster is not None,
+        is_clustered=is_clustered,
         is_weighted=spec.weights is not None,
-        insists=spec.has_design or spec.columns is not None,
+        insists=is_clustered or spec.has_design or spec.columns is not None,
     )

@@ -28,6 +28,7 @@ def specify(
     weights: Hashable | None = None,
     cluster: Hashable | None = None,
     strata: Hashable | None = None,
+    multilevel: Hashable | None = None,
     robust: Robust = "auto",
 ) -> Spec:
     if not isinstance(prior, CovariancePrior | None):
@@ -35,7 +36,7 @@ def specify(
     if not (isinstance(robust, bool) or (isinstance(robust, str) and robust == "auto")):
         raise DataError(f'`robust` must be "auto", True or False, not {robust!r}.')
     roles = {"group": group, "weights": weights, "cluster": cluster, "strata": strata}
-    _require_row_roles(roles, robust)
+    _require_row_roles(roles | {"multilevel": multilevel}, robust)
     scales = as_scales(scales)
     return Spec(
         columns=with_items(columns, scales),
@@ -48,6 +49,7 @@ def specify(
         weights=weights,
         cluster=cluster,
         strata=strata,
+        multilevel=multilevel,
         scales=scales,
     )
 
@@ -59,7 +61,7 @@ def _require_row_roles(roles: Mapping[str, Any], robust: Robust) -> None:
             f"`{odd[0]}` takes the name of one column, not a {type(roles[odd[0]]).__name__}. Put "
             "its values in a column of the table."
         )
-    if not robust and (design := [role for role in given if role != "group"]):
+    if not robust and (design := [role for role in given if role not in ("group", "multilevel")]):
         raise DataError(
             f"`robust=False` gives the errors of a simple random sample, which `{design[0]}` says "
             "that this is not. Leave `robust` out."

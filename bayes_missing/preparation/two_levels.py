@@ -1,6 +1,5 @@
 """Refuse what the two-level model does not cover, and tables that cannot inform it."""
 
-from collections.abc import Hashable
 from dataclasses import fields, replace
 
 import numpy as np
@@ -17,15 +16,16 @@ SUPPORTED = {"columns", "types", "mechanisms", "prior", "robust", "multilevel"}
 WAYS_OUT = {
     "covariates": "Move them to `columns`: the model then gives each a part at both levels.",
     "group": "Fit each group's clusters on their own, and use bm.compare_fits.",
+    "scales": "Model the items, or a score that you compute, as columns.",
+    "cluster": "`multilevel` already allows for its clusters, so leave `cluster` out.",
+    "weights": "Use `cluster` with `weights`, which describes the population over both levels.",
+    "strata": "Use `cluster` with `strata`, which describes the population over both levels.",
 }
 
 
 def require_two_level_spec(spec: Spec) -> None:
-    if not isinstance(spec.multilevel, Hashable):
-        raise DataError(
-            f"`multilevel` names one column, that of the clusters; got {quoted(spec.multilevel)}. "
-            "There are two levels at most."
-        )
+    if spec.multilevel is None:
+        return
     given = (each.name for each in fields(spec) if getattr(spec, each.name) not in (None, (), {}))
     if other := next((name for name in given if name not in SUPPORTED), None):
         way_out = WAYS_OUT.get(other, "Leave one of them out.")
@@ -44,23 +44,20 @@ def require_two_level_spec(spec: Spec) -> None:
 
 def with_checked_clusters(problem: Problem) -> Problem:
     """The same problem, with any warnings about its clusters among the table's notes."""
+    if problem.spec.multilevel is None:
+        return problem
     _require_labels(problem)
     clusters = problem.clusters
     _require_two_levels(clusters)
     _require_pairs(clusters)
     _require_independent(clusters)
-    _require_shifts(problem)
+    require_two_level_shifts(problem)
     notes = (*problem.table.notes, *_notes(clusters))
     return replace(problem, table=replace(problem.table, notes=notes))
 
 
 def _require_labels(problem: Problem) -> None:
     name, frame = problem.spec.multilevel, problem.table.frame
-    if name in problem.columns:
-        raise DataError(
-            f"Column {quoted(name)} names the clusters, so it cannot be modelled too. Leave it out "
-            "of `columns` and `types`."
-        )
     require_distinct((each for each in frame if each == name), "Rename all but one.")
     if (gaps := frame[name].isna()).any():
         raise DataError(
@@ -139,8 +136,8 @@ def _dependent(centred: np.ndarray, df: int) -> list[int]:
     return varying[np.abs(vectors[:, 0]) > 1e-4].tolist()
 
 
-def _require_shifts(problem: Problem) -> None:
-    if not problem.shifts:
+def require_two_level_shifts(problem: Problem) -> None:
+    if problem.spec.multilevel is None or not problem.shifts:
         return
     clusters = problem.clusters
     if clusters.n < problem.p + 3:

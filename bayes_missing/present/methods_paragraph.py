@@ -1,15 +1,17 @@
 """The account of a fit that goes in a paper's methods section."""
 
 from collections.abc import Sequence
+from typing import cast
 
 from bayes_missing import __version__
 from bayes_missing.assumptions import MAR
 from bayes_missing.model.mechanism import equations_of
 from bayes_missing.model.prior import SELECTION_SCALE
 from bayes_missing.present.numbers import format_percent
-from bayes_missing.present.results import Fit, Patterns, Sensitivity
+from bayes_missing.present.results import Fit, Patterns, Sensitivity, TwoLevel
 from bayes_missing.present.sentences import (
     describe_groups,
+    describe_levels,
     describe_mechanism,
     describe_scales,
     describe_types,
@@ -24,6 +26,9 @@ def methods_paragraph(fit: Fit, gaps: Patterns, sweeps: Sequence[Sensitivity]) -
         sentences.append(describe_scales(fit))
     if fit.groups:
         sentences.append(describe_groups(fit))
+    if fit.spec.multilevel is not None:
+        sentences.append(describe_levels(cast(TwoLevel, fit)))
+        sentences.append("Each of the two matrices had the prior below.")
     if fit.types or fit.covariates:
         sentences.append(describe_types(fit))
     if not isinstance(fit.mechanism[0], MAR):

@@ -68,6 +68,7 @@ def _render(fit: Fit, sweeps: list[Sensitivity], further: list[tuple[str, list[s
     environment = page.environment()
     environment.filters["unsaid"] = _Unsaid(methods, *warnings)
     p = len(fit.columns)
+    has_levels = fit.spec.multilevel is not None
     notes: list[str] = []
     sds = fit.estimates().rename(columns={"estimate": "median"}).iloc[p : 2 * p]
     return environment.get_template("report.html.jinja").render(
@@ -79,7 +80,8 @@ def _render(fit: Fit, sweeps: list[Sensitivity], further: list[tuple[str, list[s
         joined=joined,
         methods=methods,
         warnings=warnings,
-        check=fit.check() if fit.has_rows else None,
+        has_levels=has_levels,
+        check=fit.check() if fit.has_rows and not has_levels else None,
         check_draws=DRAWS,
         amounts=_amounts(gaps),
         patterns=_commonest(gaps),

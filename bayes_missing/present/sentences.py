@@ -11,7 +11,7 @@ from bayes_missing.model.column_type import Types, type_of
 from bayes_missing.model.mechanism import Mechanism
 from bayes_missing.model.prior import CovariancePrior
 from bayes_missing.present.numbers import format_together, rounded_by_error
-from bayes_missing.present.results import Result, Sensitivity
+from bayes_missing.present.results import Result, Sensitivity, TwoLevel
 from bayes_missing.wording import counted, distance_from_mar, format_given, joined
 
 _STATES = {"above": "lies above", "below": "lies below", "includes": "includes"}
@@ -57,6 +57,17 @@ def describe_groups(result: Result) -> str:
         f"Each level of {result.spec.group} has its own means and covariances: {sizes}. Where no "
         "group is named, results describe everyone."
     )
+
+
+def describe_levels(result: TwoLevel) -> str:
+    text = (
+        f"The rows lie in {counted(result.n_clusters, 'cluster')} of {result.spec.multilevel}. "
+        "Each column has a random intercept, with one covariance matrix within clusters and another "
+        "between them."
+    )
+    if own := result.cluster_columns:
+        text += f" {joined(own, 200)} {'has' if len(own) == 1 else 'have'} one value a cluster."
+    return text
 
 
 def describe_mechanism(mechanism: Mechanism | Sequence[Mechanism], types: Types) -> str:

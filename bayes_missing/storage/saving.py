@@ -10,8 +10,9 @@ from bayes_missing import __version__
 from bayes_missing.groups.posterior import GroupedPosterior
 from bayes_missing.inference.posterior import Posterior
 from bayes_missing.inference.stretching import needs_row_sample
-from bayes_missing.storage import codec, container, draws, groups, inputs, trials
-from bayes_missing.storage.migrations import migrated
+from bayes_missing.multilevel.posterior import TwoLevelPosterior
+from bayes_missing.storage import codec, container, draws, groups, inputs, trials, two_levels
+from bayes_missing.storage.migrations import Record, migrated
 
 
 class Saved(NamedTuple):
@@ -30,13 +31,19 @@ def write(path: Path, saved: Saved, *, other_columns: bool) -> None:
         "problem": inputs.store_problem(
             problem, other_columns=other_columns, with_sample=with_sample
         ),
-        "posterior": groups.store_groups(posterior)
-        if isinstance(posterior, GroupedPosterior)
-        else draws.store_posterior(posterior),
+        "posterior": _store_posterior(posterior),
         "fiml": draws.store_fiml(posterior),
         "warnings": inputs.store_warnings(saved.warnings),
     }
     container.write(path, saved.idata, *codec.encode(stored))
+
+
+def _store_posterior(posterior: Posterior) -> Record:
+    if isinstance(posterior, GroupedPosterior):
+        return groups.store_groups(posterior)
+    if isinstance(posterior, TwoLevelPosterior):
+        return two_levels.store_two_levels(posterior)
+    return draws.store_posterior(posterior)
 
 
 def read(path: Path) -> Saved | trials.SavedTrial:
@@ -48,6 +55,8 @@ def read(path: Path) -> Saved | trials.SavedTrial:
     posterior: Posterior
     if problem.group_rows:
         posterior = groups.restore_groups(problem, stored["posterior"])
+    elif problem.spec.multilevel is not None:
+        posterior = two_levels.restore_two_levels(problem, stored["posterior"])
     else:
         posterior = draws.restore_posterior(problem, stored["posterior"], stored["fiml"])
     return Saved(posterior, inputs.restore_warnings(stored["warnings"]), idata)

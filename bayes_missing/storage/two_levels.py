@@ -25,6 +25,7 @@ def store_two_levels(core: TwoLevelPosterior) -> Record:
         "between": draws.between,
         "thresholds": draws.edges[..., np.isfinite(core.problem.structure.edges)],
         "deltas": core.deltas,
+        "ratios": core.default_ratios,
         "shifts": core.shifts and core.shifts._asdict(),
     }
 
@@ -40,4 +41,5 @@ def restore_two_levels(problem: Problem, stored: Record) -> TwoLevelPosterior:
         Run(draws, {}, Diagnostics(**stored["diagnostics"])),  # type: ignore[arg-type]
         stored_shifts=stored["shifts"] and ShiftMoments(**stored["shifts"]),
     )
-    return replace(core, stored=replace(core.population, deltas=stored["deltas"]))
+    population = replace(core.population, deltas=stored["deltas"], saved_ratios=stored["ratios"])
+    return replace(core, stored=population)

@@ -41,7 +41,7 @@ class Basis(NamedTuple):
             "column types": types == dict(fit.spec.types),
             "data": self.rows == fit.rows and all(same_values),
             "covariates": set(self.spec.covariates) == set(fit.spec.covariates),
-            "groups or sampling design": self.spec.row_roles == fit.spec.row_roles,
+            "groups, clusters or sampling design": self.spec.row_roles == fit.spec.row_roles,
             "scales": self.spec.scales == fit.spec.scales,
             "prior": self.spec.prior == fit.spec.prior,
             "`robust`": self.spec.robust == fit.spec.robust,

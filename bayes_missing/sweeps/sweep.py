@@ -23,6 +23,8 @@ from bayes_missing.ml.exploration import Exploration
 from bayes_missing.model.mechanism import offsets_of
 from bayes_missing.model.population import blank_moments
 from bayes_missing.model.problem import Problem
+from bayes_missing.multilevel.posterior import two_level_posterior
+from bayes_missing.multilevel.quantities import require_defined
 from bayes_missing.runtime.progress import progress
 from bayes_missing.sweeps.grid import Axis, Point
 from bayes_missing.targets.quantities import Quantities, of_target
@@ -60,7 +62,11 @@ class Sweep:
 
     @cached_property
     def at_mar(self) -> Posterior:
-        return sample_any(self._problem_at(self.origin), self.exploration, self.sampler, self.seed)
+        problem = self._problem_at(self.origin)
+        if problem.spec.multilevel is not None:  # it has only shifts, and so needs no other fit
+            require_defined(problem, self.target)
+            return two_level_posterior(problem, self.sampler, self.seed)
+        return sample_any(problem, self.exploration, self.sampler, self.seed)
 
     @cached_property
     def _quantities(self) -> Quantities:

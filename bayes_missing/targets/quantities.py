@@ -40,6 +40,14 @@ class Quantities:
     def is_default(self) -> bool:
         return self.function is _default_values
 
+    def at_level(self, whole: Moments, level: str | None) -> "Quantities":
+        """Quantities that were set up on one level of `whole`, as functions of the whole."""
+        if level is None:
+            return self
+        places = np.array(whole.places(whole.part(level=level).names))
+        function = partial(_on_level, self.function, level)
+        return replace(self, function=function, columns=places[self.columns])
+
     def under(self, deltas: Sequence[Mapping[int, float]]) -> "Quantities":
         """The same quantities at each point of a grid."""
         return replace(
@@ -50,6 +58,10 @@ class Quantities:
             columns=np.tile(self.columns, (len(deltas), 1)),
             deltas=deltas,
         )
+
+
+def _on_level(function: Callable[[Moments], np.ndarray], level: str, whole: Moments) -> np.ndarray:
+    return function(whole.levels[level])
 
 
 def of_target(target: Target, moments: Moments) -> Quantities:

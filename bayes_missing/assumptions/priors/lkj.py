@@ -65,7 +65,7 @@ class Prior(CovariancePrior):
 
         sd = pt.ones(scales.p)
         if len(scaled := np.flatnonzero(~scales.is_latent)):
-            sd = sd[scaled].set(pm.HalfNormal("sigma", self.sd_scale, dims="continuous"))
+            sd = sd[scaled].set(pm.HalfNormal("sigma", self.sd_scale, dims=scales.dimension))
         chol = pm.LKJCorr("chol", n=scales.p, eta=self.eta) if scales.p > 1 else np.ones((1, 1))
         return sd[:, None] * chol
 

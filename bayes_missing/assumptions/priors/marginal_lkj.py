@@ -59,7 +59,7 @@ class MarginalLKJ(CovariancePrior):
         residual_sd = pt.ones(p)
         if len(scaled := np.flatnonzero(~scales.is_latent)):
             width = scales.scale[scaled] * np.sqrt(self.rows / (df * (df + 1)))
-            drawn = pm.HalfStudentT("residual_sd", nu=df, sigma=width, dims="continuous")
+            drawn = pm.HalfStudentT("residual_sd", nu=df, sigma=width, dims=scales.dimension)
             residual_sd = residual_sd[scaled].set(drawn)
         partial = pm.LKJCorr("partial", n=p, eta=self.eta) if p > 1 else pt.ones((1, 1))
         # Taken in reverse order, the factor of Ω's correlations is the inverse of Σ's.
@@ -67,7 +67,7 @@ class MarginalLKJ(CovariancePrior):
         cov_chol = pt.linalg.solve_triangular(precision_root, pt.eye(p), lower=True)
         sd = pt.sqrt((cov_chol**2).sum(axis=1))
         if len(scaled):
-            pm.Deterministic("sigma", sd[scaled], dims="continuous")
+            pm.Deterministic("sigma", sd[scaled], dims=scales.dimension)
         chol = pm.Deterministic("chol", cov_chol / sd[:, None])
         return pt.where(scales.is_latent, 1.0, sd)[:, None] * chol
 

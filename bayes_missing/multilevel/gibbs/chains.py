@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from bayes_missing.model.problem import Problem
+from bayes_missing.multilevel.components import Components, level_scales, padded, rough_components
 from bayes_missing.multilevel.gibbs import completion, step
 from bayes_missing.multilevel.gibbs.state import Data, Priors, State
-from bayes_missing.model.problem import Problem
-from bayes_missing.multilevel.rows import sorted_rows, standardised, Rows
-from bayes_missing.multilevel.components import Components, level_scales, padded, rough_components
+from bayes_missing.multilevel.rows import Rows, sorted_rows, standardised
 from bayes_missing.runtime.progress import progress
 from bayes_missing.runtime.threads import checkpoint, in_parallel
 
@@ -24,7 +24,9 @@ class Chains:
         self.priors = _priors(problem)
         self.rngs = [np.random.default_rng(seed) for seed in seeds]
         rough = rough_components(problem)
-        self.states = [_state(problem, rows, self.data, _dispersed(rough, rng)) for rng in self.rngs]
+        self.states = [
+            _state(problem, rows, self.data, _dispersed(rough, rng)) for rng in self.rngs
+        ]
 
     def sample(self, draws: int, thin: int) -> Components:
         """Warm up, then keep every `thin`-th state."""
@@ -138,7 +140,8 @@ def _state(problem: Problem, rows: Rows, data: Data, at: Components) -> State:
         for column, codes, first in zip(*level, strict=True):
             below = first + codes[codes >= 0]
             lower, upper = at.edges[below], at.edges[below + 1]
-            column[codes >= 0] = (np.fmax(lower, upper - 1) + np.fmin(upper, lower + 1)) / 2
+            lower = np.where(np.isfinite(lower), lower, upper - 1)
+            column[codes >= 0] = (lower + np.minimum(upper, lower + 1)) / 2
     blank: list[np.ndarray] = [np.empty(0)] * 6
     return _with_parameters(State(*blank, intercepts, values, np.zeros_like(values)), at)  # type: ignore[call-arg]
 

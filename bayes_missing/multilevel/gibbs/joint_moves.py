@@ -2,8 +2,8 @@
 
 Where the ICC is low or clusters are small, the intercepts mostly echo B, and B given the intercepts
 can hardly move. Each move here adds t w'u to one column's intercepts and transforms B to match, so
-that only the rows and the prior judge t. The rows' likelihood is normal in t, and proposes it. These
-are moves on a group (Liu and Sabatti 2000), and interweave with the centred steps (Yu and Meng 2011).
+that only the rows and the prior judge t. The rows' likelihood is normal in t, and proposes it.
+These are Metropolis steps along a group of transformations, between the centred Gibbs steps.
 """
 
 import math
@@ -124,7 +124,7 @@ def move_intercepts(
 def rescale_latent(
     j: int, state: State, data: Data, priors: Priors, rng: np.random.Generator
 ) -> None:
-    """Stretch all of a latent variable about its mean. The data cannot tell, so the prior judges."""
+    """Stretch a latent variable about its mean. The data cannot tell, so the prior judges."""
     t = math.expm1(0.7 * rng.standard_normal())
     own, own_inner, place = np.zeros(len(state.mean)), np.zeros(len(data.inner)), -1
     own[j] = 1.0

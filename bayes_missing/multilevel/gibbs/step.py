@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from bayes_missing.multilevel.components import Components
 from bayes_missing.multilevel.gibbs import centred, completion, joint_moves
 from bayes_missing.multilevel.gibbs.state import Data, Priors, State
-from bayes_missing.multilevel.components import Components
 from bayes_missing.runtime.jit import kernel
 
 

@@ -29,7 +29,9 @@ def plot_levels(fit: TwoLevelFit, names: Sequence[Hashable]) -> Figure:
     wanted = [pair for key, pair in every.items() if key <= set(names)]
     pairs, notes = wanted[:MOST_PAIRS], ["Lines are 95% intervals."]
     if len(wanted) > len(pairs):
-        notes.append(f"The first {len(pairs)} of {len(wanted)} pairs. Choose others with `columns`.")
+        notes.append(
+            f"The first {len(pairs)} of {len(wanted)} pairs. Choose others with `columns`."
+        )
 
     heights = [0.8 + 0.25 * len(iccs), 0.8 + 0.4 * len(pairs)][: 2 if pairs else 1]
     figure = canvas.Plot(figsize=(7.5, 1.2 + sum(heights)))

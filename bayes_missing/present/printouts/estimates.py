@@ -17,10 +17,8 @@ from bayes_missing.present.sentences import interval_name
 
 
 def fit_printout(fit: Fit, prob: float) -> Iterator[Block]:
-    yield from _opening("Posterior", fit)
-    yield fact("Prior", sentences.describe_prior(fit.prior, len(fit.columns)))
-    yield fact("Seed", str(fit.seed))
-    yield fact("Sampling", repr(fit.diagnostics))
+    yield from opening("Posterior", fit)
+    yield from sampling_facts(fit)
     means, pairs = (fit.compare(kind, prob=prob) for kind in ("mean", "corr"))
     posterior = f"the posterior median and {interval_name(prob)}"
     yield Heading(f"Means: deletion, FIML, and {posterior}")
@@ -35,7 +33,7 @@ def fit_printout(fit: Fit, prob: float) -> Iterator[Block]:
 
 
 def fiml_printout(ml: FIML, prob: float) -> Iterator[Block]:
-    yield from _opening("Full-information maximum likelihood", ml)
+    yield from opening("Full-information maximum likelihood", ml)
     place = "" if ml.converged else ", on the boundary, where standard errors do not exist"
     yield fact("Maximum", f"Log-likelihood {ml.loglik:.3f}{place}.")
     table, p = ml.summary(prob).drop(columns=["identified", "type"]), len(ml.columns)
@@ -55,7 +53,7 @@ def fiml_printout(ml: FIML, prob: float) -> Iterator[Block]:
     yield Warnings(ml.warnings)
 
 
-def _opening(title: str, result: Result) -> Iterator[Block]:
+def opening(title: str, result: Result) -> Iterator[Block]:
     missing = result.n_rows - result.n_observed.to_numpy()
     yield Heading(f"{title}: {amounts(result.n_rows, missing)}")
     if result.n < result.n_rows:
@@ -70,6 +68,12 @@ def _opening(title: str, result: Result) -> Iterator[Block]:
     yield fact("Intervals", sentences.describe_widening(result))
 
 
+def sampling_facts(fit: Fit) -> Iterator[Block]:
+    yield fact("Prior", sentences.describe_prior(fit.prior, len(fit.columns)))
+    yield fact("Seed", str(fit.seed))
+    yield fact("Sampling", repr(fit.diagnostics))
+
+
 def _closing(result: Result, prob: float) -> Iterator[Block]:
     yield Paragraph("n: rows observed. fmi: fraction of missing information.")
     if len(selection := result.selection_summary(prob, shift=False)):
@@ -80,6 +84,10 @@ def _closing(result: Result, prob: float) -> Iterator[Block]:
             "(--table selection at the command line) refits under MAR to add the shift: how far "
             "the slope puts the missing values from their MAR prediction."
         )
+    yield from worst_cases(result)
+
+
+def worst_cases(result: Result) -> Iterator[Block]:
     if len(bounds := result.bounds):
         yield Heading("Worst cases for the sample's mean, whatever the missing values are")
         yield bounds.rename_axis(None)

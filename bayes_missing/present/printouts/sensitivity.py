@@ -31,9 +31,9 @@ def sensitivity_printout(sens: Sensitivity) -> Iterator[Block]:
     if roles := sens.row_roles:
         yield fact(
             "Rows",
-            f"Fitted with {joined(f'{name} as the {role}' for role, name in roles.items())}.",
+            f"Fitted with {joined(f'{name} as `{role}`' for role, name in roles.items())}.",
         )
-    if roles.keys() - {"group"}:
+    if roles.keys() - {"group", "multilevel"}:
         yield fact("Intervals", "From the sampling design.")
     elif sens.widening >= 1.005:
         wider = f"Widened for the shape of the data, by {sens.widening - 1:.0%} under MAR."
