@@ -130,7 +130,8 @@ def _rows(problem: Problem, intercepts: Any, within: Any, shares: dict[int, Any]
     residuals = (values - intercepts[:, inner][rows.cluster]) * ~rows.hidden[rows.pattern]
     # With ones on the diagonal for its gaps, each pattern's covariance has the full size.
     observed = pt.where(rows.seen_pairs, within, np.eye(len(inner)))
-    pull = (pt.linalg.inv(observed)[rows.pattern] * residuals[:, None]).sum(axis=-1)
+    precision: Any = pt.linalg.inv(observed)
+    pull = (precision[rows.pattern] * residuals[:, None]).sum(axis=-1)
     log_det = np.diff(rows.starts) @ pt.linalg.slogdet(observed)[1]
     constant = (~rows.hidden[rows.pattern]).sum() * np.log(2 * np.pi)
     pm.Potential("rows", -0.5 * ((pull * residuals).sum() + log_det + constant))

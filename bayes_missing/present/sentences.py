@@ -62,8 +62,8 @@ def describe_groups(result: Result) -> str:
 def describe_levels(result: TwoLevel) -> str:
     text = (
         f"The rows lie in {counted(result.n_clusters, 'cluster')} of {result.spec.multilevel}. "
-        "Each column has a random intercept, with one covariance matrix within clusters and another "
-        "between them."
+        "Each column has a random intercept, with one covariance matrix within clusters and "
+        "another between them."
     )
     if own := result.cluster_columns:
         text += f" {joined(own, 200)} {'has' if len(own) == 1 else 'have'} one value a cluster."
