@@ -70,7 +70,7 @@ def tables(
 
 
 def _named(texts: Sequence[str] | None, flag: str, form: str) -> list[tuple[str, str]]:
-    pairs = []
+    pairs: list[tuple[str, str]] = []
     for text in texts or ():
         name, _, value = (part.strip() for part in text.partition("="))
         if not (name and value) or name in dict(pairs):

@@ -8,6 +8,7 @@ import numpy as np
 
 from bayes_missing.errors import DataError
 from bayes_missing.inference.finishing import Finisher
+from bayes_missing.inference.long_tails import draw_long_tail, has_long_tail
 from bayes_missing.inference.matching import bent, match
 from bayes_missing.likelihood.parameters import Parameters
 from bayes_missing.model.problem import Problem
@@ -32,6 +33,7 @@ class Matcher:
         self.gaps = np.isnan(problem.table.values)
         self.candidates = [problem.columns.index(name) for name in self._candidates()]
         self.columns: list[int] | None = None  # chosen at the first draw
+        self.long_tailed: list[int] = []
         self.matched: Counter[Hashable] = Counter()
         self.far: Counter[Hashable] = Counter()
 
@@ -62,10 +64,17 @@ class Matcher:
         """Change the completed rows `z` in place. Returns the new cells in the data's units."""
         if self.columns is None:
             self.columns = list(filter(partial(self._needs_donors, parameters, z), self.candidates))
+            self.long_tailed = list(
+                filter(partial(self._has_long_tail, parameters, z), self.columns)
+            )
         centre, scale = self.problem.units
         found = {}
         for j in self.columns * (SWEEPS if len(self.columns) > 1 else 1):
-            found[j] = self._match(j, *self._predicted(parameters, z, j), rng)
+            means, sd = self._predicted(parameters, z, j)
+            if j in self.long_tailed:
+                found[j] = self._draw_long_tail(j, means, z, rng)
+            else:
+                found[j] = self._match(j, means, sd, rng)
             z[self.gaps[:, j], j] = (found[j][0] - centre[j]) / scale[j]
         for j, (_, is_far) in found.items():
             name = self.problem.columns[j]
@@ -99,6 +108,20 @@ class Matcher:
             or impossible[~gaps].mean() > MOST_IMPOSSIBLE
             or max(map(_jarque_bera, shapes)) > MOST_JARQUE_BERA
         )
+
+    def _has_long_tail(self, parameters: Parameters, z: np.ndarray, j: int) -> bool:
+        is_seen, means = ~self.gaps[:, j], self._predicted(parameters, z, j)[0]
+        is_free = self.finisher.method == "auto" and self._possible(j).upper == np.inf
+        seen = self.problem.table.values[is_seen, j]
+        return is_free and has_long_tail(seen, means[is_seen], z.shape[1])
+
+    def _draw_long_tail(
+        self, j: int, means: np.ndarray, z: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        gaps = self.gaps[:, j]
+        seen = self.problem.table.values[~gaps, j]
+        values = draw_long_tail(seen, means[~gaps], np.delete(z, j, axis=1), gaps, rng)
+        return values, np.zeros(len(values), bool)
 
     def _match(
         self, j: int, means: np.ndarray, sd: float, rng: np.random.Generator

@@ -118,7 +118,7 @@ class Finisher:
             if self.method != "model" or np.isfinite([possible.lower, possible.upper]).any():
                 masks = [rows for column, rows in assumed if column == name]
                 values = self._within_limits(name, as_floats(frame, name, {}), masks, rng)
-                frame[name] = pd.array(values, frame[name].dtype)
+                frame[name] = pd.Series(values, dtype=frame[name].dtype).array
         for name, scale in self.scales.items():
             answers = {item: as_floats(frame, item, self.scores) for item in scale.items}
             frame[name] = scale.score(answers)

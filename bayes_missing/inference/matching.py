@@ -26,14 +26,21 @@ class Matches(NamedTuple):
 
 
 def match(
-    observed: np.ndarray, wanted: np.ndarray, residual_sd: float, rng: np.random.Generator
+    observed: np.ndarray,
+    wanted: np.ndarray,
+    residual_sd: float,
+    rng: np.random.Generator,
+    size: int = DONORS,
 ) -> Matches:
-    """`observed` and `wanted` are the predictions for the observed cells and for the gaps."""
+    """`observed` and `wanted` are the predictions for the observed cells and for the gaps.
+
+    Each gap chooses among `size` donors.
+    """
     order = np.argsort(observed)
     # Rounded, so that rows with the same predictors tie exactly.
     known = ((observed[order] - observed.mean()) / residual_sd).round(9)
     wanted = ((wanted - observed.mean()) / residual_sd).round(9)
-    size = min(DONORS, max(len(known) // 2, 1))
+    size = min(size, max(len(known) // 2, 1))
     centres = np.maximum.accumulate(_running_mean(known, size))
     first = np.searchsorted((centres[1:] + centres[:-1]) / 2, wanted)
     is_far = (_running_mean(known**2, size) - centres**2)[first] > MOST_SPREAD**2
@@ -98,7 +105,8 @@ def bent(
 
 
 def _running_mean(values: np.ndarray, size: int) -> np.ndarray:
-    return np.convolve(values, np.full(size, 1 / size), "valid")
+    sums = np.r_[0.0, values.cumsum()]
+    return (sums[size:] - sums[:-size]) / size
 
 
 def _bootstrap_choice(

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -55,7 +55,7 @@ class Scale:
         if not isinstance(self.total, bool):
             raise DataError(f"A scale's `total` is True or False, not {quoted(self.total)}.")
         if self.range is not None:
-            ends: tuple = as_names(self.range)  # type: ignore[type-arg]
+            ends: tuple[Any, ...] = as_names(self.range)
             if not (len(ends) == 2 and all(map(is_number, ends)) and ends[0] < ends[1]):
                 raise DataError(
                     "A scale's `range` is its lowest and highest answer, such as (1, 5); got "

@@ -1,7 +1,8 @@
 """Tables as Markdown and LaTeX. Users' text stays text in each."""
 
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
+from typing import Any
 
 import pandas as pd
 
@@ -12,7 +13,7 @@ from bayes_missing.present.latex import set_latex
 # An underscore inside a word is no emphasis, so "n_pairs" stays as it is.
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
 
-type Tables = pd.DataFrame | pd.Series | Mapping[Hashable, pd.DataFrame | pd.Series]
+type Tables = pd.DataFrame | pd.Series | Mapping[Any, pd.DataFrame | pd.Series]
 
 
 def to_markdown(table: pd.DataFrame | pd.Series) -> str:
