@@ -2,47 +2,37 @@
 
 from collections.abc import Hashable, Sequence
 from itertools import combinations
-from typing import Protocol
 
 import numpy as np
 import pandas as pd
 
 from bayes_missing.arguments import as_names
-from bayes_missing.inference.protocol import Inference
+from bayes_missing.inference.maximum_likelihood import MaximumLikelihood
+from bayes_missing.inference.posterior import Posterior
 from bayes_missing.model.column_type import type_of
-from bayes_missing.model.spec import Spec
+from bayes_missing.model.labels import square
 from bayes_missing.targets import SD, Alpha, Corr, Mean
+from bayes_missing.targets.quantities import sections
 from bayes_missing.targets.target import Target
 from bayes_missing.wording import joined, require_distinct
 
 
-class Estimated(Protocol):
-    @property
-    def spec(self) -> Spec: ...
-    @property
-    def n(self) -> int: ...
-    @property
-    def mean(self) -> pd.Series: ...
-    @property
-    def sd(self) -> pd.Series: ...
-    @property
-    def corr(self) -> pd.DataFrame: ...
-
-
 def descriptives(
-    result: Estimated, inference: Inference, columns: Sequence[Hashable] | None
+    core: MaximumLikelihood | Posterior, columns: Sequence[Hashable] | None
 ) -> pd.DataFrame:
-    scales, modelled = result.spec.scales, list(result.mean.index)
+    problem = core.problem
+    scales, modelled = problem.spec.scales, problem.columns
     if columns is None:
         items = {item for scale in scales.values() for item in scale.items}
         columns = [*scales, *(name for name in modelled if name not in items)]
     names = as_names(columns)
     require_distinct(names, "Name each only once in `columns`.")
-    means, sds, corr = (each.to_numpy() for each in (result.mean, result.sd, result.corr))
+    means, sds, pairs = (core.point_estimates()[part] for part in sections(problem.p))
+    corr = square(pairs, modelled, 1.0).to_numpy()
     at = {name: j for j, name in enumerate(modelled)}
 
     def point(target: Target) -> float:
-        return float(inference.summarise(target, 0.95)["estimate"])
+        return float(core.summarise(target, 0.95)["estimate"])
 
     table = pd.DataFrame(
         {
@@ -57,8 +47,8 @@ def descriptives(
         below[i, j] = corr[at[a], at[b]] if a in at and b in at else point(Corr(a, b))
     table = table.join(pd.DataFrame(below[:, :-1]).rename(columns=lambda j: str(j + 1)))
     table.index = pd.Index([f"{k}. {name}" for k, name in enumerate(names, 1)], name="variable")
-    notes = [f"Estimated from {result.n:,} rows. The numbered columns are correlations."]
-    if latent := [name for name in names if type_of(result.spec.types, name).is_discrete]:
+    notes = [f"Estimated from {problem.n:,} rows. The numbered columns are correlations."]
+    if latent := [name for name in names if type_of(problem.types, name).is_discrete]:
         notes.append(f"Those of {joined(latent)} are latent (polychoric or polyserial).")
     table.attrs["notes"] = tuple(notes)
     return table

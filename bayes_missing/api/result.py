@@ -193,7 +193,7 @@ class Result[Core: (MaximumLikelihood, Posterior)](Printable):
 
         By default it has the scales, and the modelled columns that are not their items.
         """
-        return descriptives(self, self._core, columns)
+        return descriptives(self._core, columns)
 
     def _by_column(self, values: np.ndarray, section: str, name: str) -> pd.Series:
         """From `values` of the default quantities, those of the "means" or the "sds"."""

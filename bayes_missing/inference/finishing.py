@@ -77,7 +77,8 @@ class Finisher:
         self.derived = parse_derived({} if derived is None else derived, frame, scores, (*scales,))
         limits = _checked({} if bounds is None else bounds, frame, measured)
         if method != "model":
-            ranges = {item: each.range for each in scales.values() for item in each.items}
+            declared = (each for each in scales.values() if not each.is_range_inferred)
+            ranges = {item: each.range for each in declared for item in each.items}
             limits = {name: ends for name, ends in ranges.items() if ends} | limits
         self.gaps = {name: np.isnan(values) for name, values in measured.items()}
         self.possible = {

@@ -1,7 +1,7 @@
 """`Scale`: a questionnaire's score, which is a linear function of its items."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,6 +41,7 @@ class Scale:
     range: tuple[float, float] | None = None
     _: KW_ONLY
     total: bool = False
+    is_range_inferred: bool = field(default=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "items", as_names(self.items))

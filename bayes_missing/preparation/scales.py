@@ -58,7 +58,11 @@ def with_scales(problem: Problem) -> Problem:
     resolved = {}
     for name, scale in problem.spec.scales.items():
         answers = pd.DataFrame([_answers(problem, name, item) for item in scale.items]).T
-        resolved[name] = replace(scale, range=_range(problem, name, scale, answers))
+        resolved[name] = replace(
+            scale,
+            range=_range(problem, name, scale, answers),
+            is_range_inferred=scale.range is None or scale.is_range_inferred,
+        )
         if against := _against_the_rest(scale, answers):
             text = (
                 f"In the scale {quoted(name)}, {listed(against)} correlates negatively with the "

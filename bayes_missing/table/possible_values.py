@@ -27,9 +27,7 @@ class PossibleValues:
 
     def floor(self, values: np.ndarray) -> float:
         """The least value to impute, in a column completed with `values`."""
-        if not self.is_positive:
-            return self.lower
-        return 1.0 if self.is_whole else float(values[values > 0].min())
+        return float(values[values > 0].min()) if self.is_positive else self.lower
 
     def rounded(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Each goes up or down to a possible value, by chances that keep its expectation."""
@@ -59,6 +57,8 @@ def inferred(seen: np.ndarray, bounds: tuple[float, float] | None = None) -> Pos
     upper = distinct[-1] if _is_piled(counts[::-1]) else np.inf
     if _is_piled(counts):
         return PossibleValues(distinct[0], upper, is_whole=is_whole)
+    if is_whole and distinct[0] > 0:
+        return PossibleValues(1.0, upper, is_whole=True)
     lower = 0.0 if distinct[0] >= 0 else -np.inf
     return PossibleValues(lower, upper, is_positive=distinct[0] > 0, is_whole=is_whole)
 

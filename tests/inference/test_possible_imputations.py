@@ -154,3 +154,14 @@ def test_derived_columns_follow_each_table(survey):
 def test_bad_arguments_are_named(fit, arguments, cause):
     with pytest.raises(bm.DataError, match=cause):
         fit.impute(2, **arguments)
+
+
+def test_a_lognormal_tail_is_reached_behind_a_cut_off():
+    rng = np.random.default_rng(1)
+    x = rng.standard_normal(4000)
+    pay = np.exp(0.5 * x + 0.4 * rng.standard_normal(4000))
+    data = pd.DataFrame({"x": x, "pay": np.where(x < 0.7, pay, np.nan)})
+    fit = bm.fit(data, sampler=QUICK, seed=1)
+    means = [frame["pay"].mean() for frame in fit.impute(30)]
+    assert abs(np.mean(means) - pay.mean()) < MCSES * np.std(means)
+    assert pay.mean() - fit.mean["pay"] > MCSES * np.std(means)  # a straight line falls short
