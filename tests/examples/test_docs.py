@@ -18,11 +18,13 @@ PAGES = [
     "docs/column-types.md",
     "docs/command-line.md",
     "docs/getting-started.md",
+    "docs/imputation.md",
     "docs/index.md",
     "docs/input.md",
     "docs/large-data.md",
     "docs/reporting.md",
     "docs/saved-fits.md",
+    "docs/scales.md",
     "docs/sensitivity.md",
 ]
 
