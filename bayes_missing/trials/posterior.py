@@ -16,12 +16,13 @@ from bayes_missing.preparation.assemble import assemble
 from bayes_missing.preparation.specify import specify
 from bayes_missing.runtime.seeds import Seed, Stream
 from bayes_missing.table.table import Table
+from bayes_missing.trials.augmentation import Augmentation
 from bayes_missing.trials.estimates import Estimates
 from bayes_missing.trials.subjects import Subjects
 
 MOST_DRAW_BYTES = 2**30
-# For PyMC: the thinning and the target acceptance rate of each attempt.
-ATTEMPTS = ((1, 0.8), (3, 0.95))
+# The thinning of each attempt, and the target acceptance rate if it is by PyMC.
+ATTEMPTS = ((1, 0.8), (4, 0.95), (12, 0.99))
 
 
 class Draws(NamedTuple):
@@ -56,14 +57,18 @@ def draw(
         cov = standardised.cov * np.outer(scale, scale)
         return Draws(Estimates(coef, cov[:, None]), run.diagnostics, streams)
 
-    if sampler.method not in ("auto", "pymc"):
+    if sampler.method == "nuts":
         part = "bm.Dropout" if slopes.any() else 'covariance="by_arm"'
-        raise DataError(f'method="{sampler.method}" cannot sample {part}. Use method="auto".')
-    from bayes_missing.trials.pymc_model import Engine
-
-    engine = Engine(subjects, outcomes, covariances, slopes)
+        raise DataError(f'method="nuts" cannot sample {part}. Use method="auto" or "pymc".')
     for thin, target_accept in ATTEMPTS:
-        estimates, statistics = engine.sample(sampler, thin, target_accept, sequence.spawn(1)[0])
+        if sampler.method == "pymc":
+            from bayes_missing.trials.pymc_model import Engine
+
+            engine = Engine(subjects, outcomes, covariances, slopes)
+            estimates, statistics = engine.sample(sampler, thin, target_accept, *sequence.spawn(1))
+        else:
+            chains = Augmentation(subjects, problem, covariances, slopes)
+            estimates, statistics = chains.sample(sampler, thin, *sequence.spawn(1)), {}
         report = _diagnose(estimates, statistics, sampler, thin)
         if report.is_settled:
             break
@@ -90,4 +95,5 @@ def _diagnose(
     values = {name: each.reshape(*shape, -1) for name, each in parts.items() if each is not None}
     labels = [name for name, each in values.items() for _ in range(each.shape[-1])]
     measures = ess_and_rhat(np.concatenate(list(values.values()), axis=-1))
-    return diagnose("pymc", shape, thin, labels, measures, statistics)
+    method = "pymc" if sampler.method == "pymc" else "augmentation"
+    return diagnose(method, shape, thin, labels, measures, statistics)

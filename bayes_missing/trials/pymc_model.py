@@ -1,4 +1,4 @@
-"""The trial's model in PyMC, for `Dropout` and for a covariance in each arm.
+"""The trial's model in PyMC, with `Dropout` or a covariance in each arm: its definition.
 
 The gaps are integrated out by the likelihood's own kernel. All data enter as shared variables, so
 one compiled model serves every slope of a sweep, and every trial of the same shape.
