@@ -1,0 +1,1 @@
+"""Models that are a chain of regressions: those with an `Outcome` or a `Nominal` column."""

@@ -1,0 +1,261 @@
+"""Order the variables, and give each one its regressors and its prior."""
+
+from collections.abc import Hashable
+from itertools import combinations
+
+import numpy as np
+from scipy.linalg import helmert
+
+from bayes_missing.errors import DataError
+from bayes_missing.factored import families, trees
+from bayes_missing.factored.formula import Factor, Formula, products
+from bayes_missing.factored.model import Equation, FactoredModel, Feature, Variable, hot_deck
+from bayes_missing.factored.preparation import formula_of
+from bayes_missing.factored.variables import has_numbers, variables_of
+from bayes_missing.model.mechanism import Equation as SelectionEquation
+from bayes_missing.model.prior import SELECTION_SCALE
+from bayes_missing.model.problem import Problem
+from bayes_missing.table.expressions import Column, Node
+from bayes_missing.wording import quoted
+
+LOG_ODDS_SHARE = 0.25  # of the prior's `mean_scale`, for a slope on the log odds
+MOST_COEFFICIENTS = 1500  # in one equation
+FEWEST_ROWS = 3
+CONSTANT = 0  # the position of that feature
+
+
+def build_factored(problem: Problem) -> FactoredModel:
+    formula = formula_of(problem)
+    variables = variables_of(problem, formula)
+    builder = _Builder(problem, variables)
+    in_formula = formula.predictors if formula else problem.columns
+    earlier: list[int] = []
+    equations = []
+    # Complete predictors are conditioned on, and need no model.
+    for variable in builder.ordered([each for each in variables if each.name in in_formula]):
+        if builder.gaps[variable.position].any():
+            equations.append(builder.regression(variable, earlier))
+        earlier += builder.plain(variable)
+
+    outcome, terms = None, {}
+    if formula:
+        response = builder.by_name[formula.outcome]
+        builder.require_overlap([formula.outcome, *formula.predictors])
+        terms = builder.terms(formula)
+        outcome = len(equations)
+        equations.append(builder.outcome(response, terms))
+        earlier += [*builder.plain(response), *terms.values()]
+        others = [each for each in variables if each is not response and each.name not in in_formula]
+        for variable in builder.ordered(others):
+            equations.append(builder.regression(variable, earlier))
+            earlier += builder.plain(variable)
+    else:
+        builder.require_overlap(list(problem.columns))
+    for k, selection in enumerate(problem.selections):
+        equations.append(builder.selection(len(variables) + k, selection))
+    names = ["Intercept", *terms] if formula else []
+    return FactoredModel(problem, variables, builder.features, equations, outcome, names)
+
+
+class _Builder:
+    """Collects the features that the equations share."""
+
+    def __init__(self, problem: Problem, variables: list[Variable]) -> None:
+        self.scale = problem.spec.prior.mean_scale
+        self.variables = variables
+        self.by_name = {each.name: each for each in variables}
+        recorded = problem.table.values.T
+        self.values = np.array([each.held(recorded[each.position]) for each in variables])
+        self.gaps = np.isnan(self.values)
+        # The prior needs the features' correlations only roughly, and must not vary with the seed.
+        self.filled = hot_deck(self.values, np.random.default_rng(0))
+        self.features = [Feature("Intercept", 1.0, 0.0, 1.0)]
+        self.design = [np.ones(problem.rows)]
+        self.observed = [np.ones(problem.rows, bool)]
+        self.known: dict[Node, int] = {}
+
+    def ordered(self, variables: list[Variable]) -> list[Variable]:
+        """Complete ones first, then categories before numbers, as in the general location model."""
+
+        def rank(variable: Variable) -> tuple[bool, bool, int, str]:
+            gaps = int(self.gaps[variable.position].sum())
+            return gaps > 0, not variable.levels, gaps, str(variable.name)
+
+        return sorted(variables, key=rank)
+
+    def feature(self, name: str, tree: Node) -> int:
+        """Its position. It is standardised over the rows that have it."""
+        if tree in self.known:
+            return self.known[tree]
+        used = trees.positions_in(tree)
+        observed = ~self.gaps[used].any(axis=0)
+        values = trees.evaluated([tree], self.filled)[0]
+        seen = values[observed]
+        if len(seen) < 2 or seen.min() == seen.max():
+            raise DataError(
+                f"The term {quoted(name)} does not vary in the {len(seen)} rows that have it, so "
+                "its coefficient cannot be estimated. Leave it out, or merge rare categories."
+            )
+        centre, scale = float(seen.mean()), float(seen.std(ddof=1))
+        standard = trees.affine(-centre / scale, 1 / scale, tree)
+        # A normal variable is held standardised, and its equation looks for it in that form.
+        only = self.variables[used[0]]
+        if only.family == families.NORMAL and tree == self.linear_form(only):
+            standard = Column(only.position)
+        self.known[tree] = len(self.features)
+        self.features.append(Feature(name, standard, centre, scale))
+        self.design.append((values - centre) / scale)
+        self.observed.append(observed)
+        return self.known[tree]
+
+    def plain(self, variable: Variable) -> list[int]:
+        """The features by which a variable enters the models of later ones."""
+        name, j = variable.name, variable.position
+        if variable.is_unordered:
+            return [
+                self.feature(f"{name}[T.{variable.levels[code]}]", trees.indicator(j, code))
+                for code in variable.contrasted
+            ]
+        return [self.feature(str(name), self.linear_form(variable))]
+
+    @staticmethod
+    def linear_form(variable: Variable) -> Node:
+        return variable.tree if variable.floor is None else Column(variable.position)
+
+    def terms(self, formula: Formula) -> dict[str, int]:
+        levels: dict[Factor, list[Hashable]] = {}
+        for factor in formula.factors:
+            each = self.by_name.get(factor.column)
+            if each and each.levels:
+                is_number = each.scores and has_numbers(each.levels)
+                if factor.is_marked_categorical or not is_number:
+                    levels[factor] = [each.levels[k] for k in (each.reference, *each.contrasted)]
+
+        def part(factor: Factor, level: Hashable | None) -> Node:
+            if factor in levels:
+                variable = self.by_name[factor.column]
+                return trees.indicator(variable.position, variable.levels.index(level))
+            return trees.substituted(factor.expression.tree, lambda name: self.by_name[name].tree)
+
+        return {
+            name: self.feature(name, trees.combined("*", (part(*each) for each in parts)))
+            for name, parts in products(formula, levels)
+        }
+
+    def require_overlap(self, names: list[Hashable]) -> None:
+        seen = {name: ~self.gaps[self.by_name[name].position] for name in names}
+        for a, b in combinations(names, 2):
+            if (shared := int((seen[a] & seen[b]).sum())) < FEWEST_ROWS:
+                raise DataError(
+                    f"{quoted(a)} and {quoted(b)} are observed together in {shared} rows, too few "
+                    "to tell how they are related. Leave one of them out."
+                )
+
+    def outcome(self, variable: Variable, terms: dict[str, int]) -> Equation:
+        chosen = [CONSTANT, *terms.values()]
+        seen = ~self.gaps[variable.position]
+        self.require_rows(variable, len(chosen))
+        # Filled gaps would hide a dependence among incomplete columns. Too few rows would fake one.
+        complete = seen & np.all([self.observed[f] for f in chosen], axis=0)
+        is_continuous = [len(np.unique(self.design[f][complete])) > 2 * len(chosen) for f in chosen]
+        for rows, judged in ((seen, [True] * len(chosen)), (complete, is_continuous)):
+            is_new = _adds_rank(np.array([self.design[f][rows] for f in chosen]))
+            for k, name in enumerate(terms, 1):
+                if judged[k] and not is_new[k]:
+                    raise DataError(
+                        f"The term {quoted(name)} is an exact linear function of those before it, "
+                        "where the outcome is observed. Leave one of them out. If it is a power "
+                        "or a product of large numbers, subtract a round value from them first."
+                    )
+        for name, f in terms.items():
+            if len(np.unique(self.design[f][seen & self.observed[f]])) < 2:
+                raise DataError(
+                    f"The term {quoted(name)} does not vary in the rows that have both it and the "
+                    "outcome, so its coefficient cannot be estimated. Leave it out, or merge rare "
+                    "categories."
+                )
+        return self.equation(variable, chosen)
+
+    def regression(self, variable: Variable, earlier: list[int]) -> Equation:
+        chosen = self.independent(earlier)
+        self.require_rows(variable, len(chosen))
+        return self.equation(variable, chosen)
+
+    def independent(self, features: list[int]) -> list[int]:
+        """With the constant, and without those that add nothing to the ones before them."""
+        chosen = list(dict.fromkeys([CONSTANT, *features]))
+        is_new = _adds_rank(np.array([self.design[f] for f in chosen]))
+        return [f for f, keep in zip(chosen, is_new, strict=True) if keep]
+
+    def require_rows(self, variable: Variable, regressors: int) -> None:
+        rows = int((~self.gaps[variable.position]).sum())
+        if rows < regressors + FEWEST_ROWS:
+            raise DataError(
+                f"{quoted(variable.name)} is observed in {rows} rows, too few for its regression "
+                f"on {regressors} terms. Use fewer terms, or choose fewer `columns`."
+            )
+
+    def equation(self, variable: Variable, chosen: list[int]) -> Equation:
+        family, count = variable.family, len(variable.levels)
+        if family == families.NORMAL:
+            self.require_residual(variable, chosen)
+        basis = self.basis(chosen, self.scale * (LOG_ODDS_SHARE if count else 1))
+        outputs = count if family in (families.NOMINAL, families.ORDINAL) else 1
+        if outputs * len(chosen) > MOST_COEFFICIENTS:
+            raise DataError(
+                f"The model of {quoted(variable.name)} would have {outputs * len(chosen):,} "
+                f"coefficients, over the limit of {MOST_COEFFICIENTS:,}. Merge categories, or "
+                "choose fewer `columns`."
+            )
+        if outputs > 1:
+            # Orthonormal contrasts give every difference of two categories the same prior.
+            contrasts = helmert(count).T / np.sqrt(2)
+            slopes = contrasts
+            if family == families.ORDINAL:  # adjacent categories share their slopes, per score
+                scores = np.array(variable.scores)
+                slopes = ((scores - scores.mean()) / np.abs(np.diff(scores)).mean())[:, None]
+            basis = np.hstack([np.kron(contrasts, basis[:, :1]), np.kron(slopes, basis[:, 1:])])
+        return Equation(variable.position, family, chosen, np.zeros((outputs, len(chosen))), basis)
+
+    def require_residual(self, variable: Variable, chosen: list[int]) -> None:
+        """Judged on the complete rows of as many regressors as leave enough of them."""
+        rows, response = ~self.gaps[variable.position], self.values[variable.position]
+        count = 0
+        for f in chosen:
+            if (rows & self.observed[f]).sum() < 2 * count + 10:
+                break
+            rows, count = rows & self.observed[f], count + 1
+        columns = np.array([*(self.design[f][rows] for f in chosen[:count]), response[rows]])
+        if count > 1 and np.ptp(response[rows]) > 0 and not _adds_rank(columns)[-1]:
+            raise DataError(
+                f"{quoted(variable.name)} is an exact function of other columns or terms, such as "
+                "their sum or product. Leave it, or one of them, out of `columns`."
+            )
+
+    def selection(self, response: int, selection: SelectionEquation) -> Equation:
+        variable = self.by_name[selection.column]
+        others = [f for name in selection.predictors for f in self.plain(self.by_name[name])]
+        chosen = self.independent(others)
+        basis = np.vstack([self.basis(chosen, SELECTION_SCALE), np.zeros(len(chosen))])
+        chosen.append(self.feature(str(variable.name), variable.tree))
+        fixed = np.zeros((1, len(chosen)))
+        fixed[0, -1] = selection.slope
+        return Equation(response, families.PROBIT, chosen, fixed, basis)
+
+    def basis(self, chosen: list[int], slope_sd: float) -> np.ndarray:
+        """Independent priors on the average linear predictor, and on orthonormalised features."""
+        root = np.linalg.qr(np.array([self.design[f] for f in chosen]).T, mode="r")
+        sds = np.r_[self.scale, np.full(len(chosen) - 1, slope_sd)]
+        return np.linalg.inv(root / np.sqrt(len(self.design[CONSTANT]))) * sds
+
+
+def _adds_rank(features: np.ndarray) -> np.ndarray:
+    """For each standardised row, whether it lies outside the span of those before it."""
+    directions = np.empty(features.shape)
+    is_new, rank = np.zeros(len(features), bool), 0
+    for k, feature in enumerate(features):
+        left = feature - directions[:rank].T @ (directions[:rank] @ feature)
+        if (length := np.linalg.norm(left)) > 1e-5 * np.sqrt(len(feature)):
+            directions[rank], is_new[k] = left / length, True
+            rank += 1
+    return is_new

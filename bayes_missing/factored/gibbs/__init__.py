@@ -1,0 +1,1 @@
+"""The compiled sampler of a chain of regressions."""

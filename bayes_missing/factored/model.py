@@ -1,0 +1,166 @@
+"""p(predictors) p(outcome | predictors) p(auxiliaries | both), each a chain of regressions.
+
+The factorisation is that of Ibrahim, Chen and Lipsitz (2002) and Enders, Du and Keller (2020).
+"""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from bayes_missing.factored import families, trees
+from bayes_missing.model.problem import Problem
+from bayes_missing.table.expressions import Column, Node, Operation
+
+
+class Variable(NamedTuple):
+    """A modelled column. The model holds a category as its code, and a count as it is.
+
+    It holds a continuous value x as (x − centre) / scale or, with a `floor`, log(x − floor) so.
+    """
+
+    name: Hashable
+    position: int
+    family: int
+    centre: float = 0.0
+    scale: float = 1.0
+    floor: float | None = None
+    levels: tuple[Hashable, ...] = ()
+    scores: tuple[float, ...] = ()  # what each category counts as; none if they are unordered
+    reference: int = 0
+
+    @property
+    def tree(self) -> Node:
+        """Its value in the data's units."""
+        if not self.levels:
+            value = trees.affine(self.centre, self.scale, Column(self.position))
+            if self.floor is None:
+                return value
+            return trees.affine(self.floor, 1, Operation("exp", (value,)))
+        steps = np.diff(self.scores)
+        if (steps == steps[0]).all():
+            return trees.affine(self.scores[0], steps[0], Column(self.position))
+        return trees.combined(
+            "+",
+            (
+                trees.affine(0, score, trees.indicator(self.position, code))
+                for code, score in enumerate(self.scores)
+            ),
+        )
+
+    @property
+    def is_unordered(self) -> bool:
+        return bool(self.levels) and not self.scores
+
+    @property
+    def contrasted(self) -> list[int]:
+        """The codes of every category but the reference."""
+        return [code for code in range(len(self.levels)) if code != self.reference]
+
+    def held(self, recorded: np.ndarray) -> np.ndarray:
+        """From the values of a `Table`."""
+        value = recorded if self.floor is None else np.log(recorded - self.floor)
+        return (value - self.centre) / self.scale
+
+    def recorded(self, held: np.ndarray) -> np.ndarray:
+        """The inverse of `held`."""
+        value = self.centre + self.scale * held
+        return value if self.floor is None else self.floor + np.exp(value)
+
+
+class Feature(NamedTuple):
+    """A regressor. `tree` gives it standardised, by this `centre` and `scale`."""
+
+    name: str
+    tree: Node
+    centre: float
+    scale: float
+
+
+class Equation(NamedTuple):
+    """One regression. Its flattened coefficients are `fixed` + `basis` θ, with θ standard normal."""
+
+    response: int  # a variable's position or, past them, that of a selection's indicator
+    family: int
+    features: list[int]  # the constant first
+    fixed: np.ndarray  # (linear predictor, feature)
+    basis: np.ndarray
+
+    @property
+    def prior_precision(self) -> np.ndarray:
+        """Of the flattened coefficients. `fixed` lies in its null space."""
+        inverse = np.linalg.pinv(self.basis)
+        return inverse.T @ inverse
+
+
+@dataclass(frozen=True, eq=False)
+class FactoredModel:
+    problem: Problem  # the table, and the assumptions as they were resolved against it
+    variables: list[Variable]
+    features: list[Feature]
+    equations: list[Equation]
+    outcome: int | None  # a position among the equations
+    term_names: list[str]  # of the outcome's features
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """A row for each variable, then each selection's indicator; NaN in the gaps."""
+        recorded = self.problem.table.values.T
+        selected = [self.problem.columns.index(each.column) for each in self.problem.selections]
+        held = [variable.held(recorded[variable.position]) for variable in self.variables]
+        return np.array([*held, *(~np.isnan(recorded[selected]))], float)
+
+    @cached_property
+    def gaps(self) -> tuple[np.ndarray, ...]:
+        """The variable and the row of each missing cell, variable by variable."""
+        return np.nonzero(np.isnan(self.values))
+
+    @property
+    def outcome_equation(self) -> Equation:
+        assert self.outcome is not None
+        return self.equations[self.outcome]
+
+    @cached_property
+    def slots(self) -> list[slice]:
+        """Each equation's place in a draw: its coefficients, and a normal one's log residual SD."""
+        sizes = [each.fixed.size + (each.family == families.NORMAL) for each in self.equations]
+        ends = np.cumsum(sizes, dtype=int).tolist()
+        return [slice(end - size, end) for size, end in zip(sizes, ends, strict=True)]
+
+    def unpacked(self, k: int, draw: np.ndarray) -> tuple[np.ndarray, float]:
+        """Equation k's coefficients in one draw, and its residual SD, or 1."""
+        equation, own = self.equations[k], draw[self.slots[k]]
+        coef = own[: equation.fixed.size].reshape(equation.fixed.shape)
+        return coef, float(np.exp(own[-1])) if equation.family == families.NORMAL else 1.0
+
+    def completed(self, cells: np.ndarray) -> np.ndarray:
+        values = self.values.copy()
+        values[self.gaps] = cells
+        return values
+
+    def design(self, values: np.ndarray, features: list[int] | None = None) -> np.ndarray:
+        """(feature, row), of all the features by default."""
+        chosen = self.features if features is None else [self.features[f] for f in features]
+        return trees.evaluated((each.tree for each in chosen), values)
+
+    def has_observed(self, features: list[int], *others: int) -> np.ndarray:
+        """For each row, whether it has every variable of those features, and the `others`."""
+        used = [j for f in features for j in trees.positions_in(self.features[f].tree)]
+        return ~np.isnan(self.values[list({*used, *others})]).any(axis=0)
+
+    def describe_response(self, equation: Equation) -> str:
+        if equation.response < len(self.variables):
+            return f"the model of {self.variables[equation.response].name!r}"
+        selection = self.problem.selections[equation.response - len(self.variables)]
+        return f"the selection equation of {selection.column!r}"
+
+
+def hot_deck(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Each gap filled with one of its own variable's observed values."""
+    filled = values.copy()
+    for row in filled:
+        gaps = np.isnan(row)
+        row[gaps] = rng.choice(row[~gaps], gaps.sum())
+    return filled

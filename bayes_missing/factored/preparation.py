@@ -1,0 +1,161 @@
+"""From a user's data and a `Spec` to the table and the types that a chain of regressions needs."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from bayes_missing.arguments import as_names, is_number
+from bayes_missing.assumptions import Binary, MarginalLKJ, Nominal
+from bayes_missing.errors import DataError
+from bayes_missing.factored.formula import Formula, parse_formula
+from bayes_missing.files.body import require_settled_blanks
+from bayes_missing.model.column_type import ColumnType, Types, type_of
+from bayes_missing.model.mechanism import Mechanism
+from bayes_missing.model.problem import Problem
+from bayes_missing.model.spec import Spec
+from bayes_missing.preparation.assemble import assemble
+from bayes_missing.table.checks import check
+from bayes_missing.table.conversion import kind_of
+from bayes_missing.table.recoding import two_values, with_used_levels
+from bayes_missing.table.table import Data, Table, as_frame
+from bayes_missing.wording import cell, listed, quoted, require_columns, require_distinct
+
+
+def prepare_factored(data: Data, spec: Spec) -> Problem:
+    """The formula's columns and the covariates join the modelled ones, each with its type."""
+    _require_supported(spec)
+    frame, notes = as_frame(data)
+    formula = parse_formula(spec.outcome.formula, list(frame)) if spec.outcome else None
+    needed = [*([formula.outcome, *formula.predictors] if formula else ()), *spec.covariates]
+    require_columns(frame, needed)
+    require_distinct((name for name in frame if name in needed), "Rename one of them.")
+    types = _implied_types(frame, needed, formula, spec) | dict(spec.types)
+    discrete = {name: kind.categories for name, kind in types.items() if kind.categories}
+    if spec.columns is None:
+        table = check(frame, discrete=discrete, needed=needed)
+    else:
+        table = check(frame, list(dict.fromkeys([*as_names(spec.columns), *needed])), discrete=discrete)
+    source = None if isinstance(data, pd.DataFrame) else Path(str(data)).expanduser().resolve()
+    table = replace(table, notes=(*notes, *table.notes), source=source)
+    table, types = _type_two_valued(table, types, formula.outcome if formula else None)
+    return assemble_factored(table, replace(spec, types=types, covariates=()))
+
+
+def assemble_factored(table: Table, spec: Spec) -> Problem:
+    """Also for the same table under other mechanisms, or with another outcome."""
+    for each in spec.mechanisms:
+        _require_mechanism(each, spec)
+    if spec.mechanisms:
+        require_settled_blanks(table.notes)
+    problem = assemble(table, spec)
+    for each in problem.mechanisms:
+        _require_mechanism(each, problem.spec)
+    if spec.outcome:
+        _require_outcome(problem)
+    return problem
+
+
+def formula_of(problem: Problem) -> Formula | None:
+    outcome = problem.spec.outcome
+    return parse_formula(outcome.formula, problem.columns) if outcome else None
+
+
+def _require_supported(spec: Spec) -> None:
+    if spec.prior != MarginalLKJ(mean_scale=spec.prior.mean_scale):
+        raise DataError(
+            f"A model with {spec.factored_part} is a chain of regressions, with no correlation "
+            "matrix for this `prior` to act on. Leave it out, or set only the coefficients' "
+            "`mean_scale` of bm.MarginalLKJ()."
+        )
+    for name, kind in spec.types.items():
+        if not kind.is_discrete:
+            raise DataError(
+                f"Column {quoted(name)} is {kind.key}, which a model with {spec.factored_part} "
+                "cannot hold. Leave that column out, or fit a linear model without categories "
+                "and use its regress."
+            )
+
+
+def _implied_types(
+    frame: pd.DataFrame, needed: list[Hashable], formula: Formula | None, spec: Spec
+) -> dict[Hashable, ColumnType]:
+    """Text, unordered categoricals and what C(...) marks are nominal; a logit's outcome is binary."""
+    marked = [each.column for each in formula.factors if each.is_marked_categorical] if formula else []
+    types: dict[Hashable, ColumnType] = {}
+    for name in needed:
+        column = frame[name]
+        kind = kind_of(column)
+        if formula and name == formula.outcome:
+            if spec.outcome and spec.outcome.family == "logit":
+                types[name] = Binary()
+        elif name in marked or kind == "text" or (kind == "categories" and not column.cat.ordered):
+            types[name] = Nominal()
+    return types
+
+
+def _type_two_valued(table: Table, types: Types, outcome: Hashable | None) -> tuple[Table, Types]:
+    """Otherwise a sex of 0 or 1 would be imputed as 0.4."""
+    typed = dict(types)
+    for name in table.columns:
+        if name != outcome and name not in types and two_values(table, name):
+            table = with_used_levels(table, name)
+            typed[name] = Binary(table.levels[name])
+    return table, typed
+
+
+def _require_outcome(problem: Problem) -> None:
+    formula, outcome = formula_of(problem), problem.spec.outcome
+    assert formula and outcome
+    name = formula.outcome
+    levels = problem.table.levels.get(name, ())
+    values = problem.table.values[:, problem.columns.index(name)]
+    if outcome.family == "logit":
+        if len(levels) != 2 or np.nanmin(values) == np.nanmax(values):
+            raise DataError(
+                f"A logit needs an outcome with two categories that both occur, and {quoted(name)} "
+                f"has {listed(levels[int(k)] for k in np.unique(values[values >= 0]))}. Recode it."
+            )
+    elif levels:
+        way_out = 'Use family="logit".' if len(levels) == 2 else "Give it as plain numbers."
+        raise DataError(
+            f"The outcome {quoted(name)} has categories, which the {outcome.family} family cannot "
+            f"model. {way_out}"
+        )
+    elif outcome.family == "poisson" and (wrong := (values < 0) | (values % 1 > 0)).any():
+        raise DataError(
+            f"{cell(problem.table.frame[name], int(wrong.argmax()))}, but a Poisson outcome is a "
+            "count: a whole number, 0 or more. Correct it, declare it in `na_values` if it means "
+            'missing, or use family="normal".'
+        )
+
+
+def _require_mechanism(mechanism: Mechanism, spec: Spec) -> None:
+    kind = type(mechanism).__name__
+    equation, offset = mechanism.equation(), mechanism.offset()
+    is_stated = mechanism.is_swept or is_number(mechanism.value)
+    if not (equation or offset) or not is_stated or (equation and equation.instruments):
+        raise DataError(
+            f"This {kind} cannot be combined with {spec.factored_part}. What can is a Shift or a "
+            "Selection with a stated number and no instruments; bm.sensitivity tries several."
+        )
+    counts = spec.outcome is not None and spec.outcome.family == "poisson"
+    for name in mechanism.columns:
+        column = type_of(spec.types, name)
+        if isinstance(column, Nominal):
+            raise DataError(
+                f"A {kind} needs high and low values, and {quoted(name)} is nominal. Make missing "
+                "a category of its own, or merge the categories into two and use bm.Binary()."
+            )
+        is_count = counts and spec.outcome and _names_outcome(spec.outcome.formula, name)
+        if offset and (column.is_discrete or is_count):
+            raise DataError(
+                f"In a model with {spec.factored_part}, {quoted(name)} has no continuous variable "
+                "for a Shift to move. Use bm.Selection, which acts on its recorded value."
+            )
+
+
+def _names_outcome(formula: str, name: Hashable) -> bool:
+    return formula.partition("~")[0].strip(" `") == str(name).strip()

@@ -1,0 +1,54 @@
+"""Build and inspect arithmetic whose columns are the model's variables, by position."""
+
+import math
+from collections.abc import Callable, Hashable, Iterable
+from functools import reduce
+
+import numpy as np
+
+from bayes_missing.table.expressions import Column, Expression, Node, Operation, evaluate
+
+
+def affine(intercept: float, slope: float, tree: Node) -> Node:
+    scaled = tree if slope == 1 else Operation("*", (tree, float(slope)))
+    return scaled if intercept == 0 else Operation("+", (scaled, float(intercept)))
+
+
+def indicator(position: int, code: int) -> Node:
+    return Operation("equal", (Column(position), float(code)))
+
+
+def combined(sign: str, trees: Iterable[Node]) -> Node:
+    return reduce(lambda left, right: Operation(sign, (left, right)), trees)
+
+
+def substituted(tree: Node, replacement: Callable[[Hashable], Node]) -> Node:
+    """With a tree in the place of each column."""
+    if isinstance(tree, Column):
+        return replacement(tree.name)
+    if isinstance(tree, Operation):
+        return Operation(tree.name, tuple(substituted(each, replacement) for each in tree.arguments))
+    return tree
+
+
+def positions_in(tree: Node) -> list[int]:
+    return [name for name in Expression("", tree).columns if isinstance(name, int)]
+
+
+def degree(tree: Node, position: int) -> float:
+    """As a polynomial in one variable; infinite if it is no polynomial."""
+    if not isinstance(tree, Operation):
+        return float(tree == Column(position))
+    degrees = [degree(each, position) for each in tree.arguments]
+    if tree.name == "*":
+        return sum(degrees)
+    if tree.name in ("+", "-", "negative") or (tree.name == "/" and not degrees[1]):
+        return max(degrees)
+    return math.inf if any(degrees) else 0.0
+
+
+def evaluated(trees: Iterable[Node], values: np.ndarray) -> np.ndarray:
+    """A row for each tree, from `values` with a row for each variable."""
+    by_position, shape = dict(enumerate(values)), values.shape[1:]
+    with np.errstate(all="ignore"):
+        return np.array([np.broadcast_to(evaluate(each, by_position), shape) for each in trees], float)
