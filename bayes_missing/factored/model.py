@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayes_missing.errors import DataError
 from bayes_missing.factored import families, trees
 from bayes_missing.model.problem import Problem
 from bayes_missing.table.expressions import Column, Node, Operation
@@ -123,6 +124,21 @@ class FactoredModel:
         return self.equations[self.outcome]
 
     @cached_property
+    def outcome_units(self) -> tuple[np.ndarray, np.ndarray]:
+        """The matrix and the offset that take the outcome's parameters to the data's units."""
+        equation = self.outcome_equation
+        response = self.variables[equation.response]
+        features = [self.features[f] for f in equation.features]
+        matrix = np.diag([response.scale / each.scale for each in features])
+        matrix[0] -= matrix.diagonal() * [each.centre for each in features]
+        offset = np.r_[response.centre, np.zeros(len(features) - 1)]
+        if equation.family != families.NORMAL:
+            return matrix, offset
+        matrix = np.pad(matrix, (0, 1))
+        matrix[-1, -1] = 1.0
+        return matrix, np.r_[offset, np.log(response.scale)]
+
+    @cached_property
     def slots(self) -> list[slice]:
         """Each equation's place in a draw: its coefficients, and a normal one's log residual SD."""
         sizes = [each.fixed.size + (each.family == families.NORMAL) for each in self.equations]
@@ -139,6 +155,36 @@ class FactoredModel:
         values = self.values.copy()
         values[self.gaps] = cells
         return values
+
+    def recorded(self, cells: np.ndarray) -> np.ndarray:
+        """The cells, along the last axis, as a `Table` holds them."""
+        result = np.empty(cells.shape)
+        for variable in self.variables:
+            own = self.gaps[0] == variable.position
+            result[..., own] = variable.recorded(cells[..., own])
+        return result
+
+    def moved(self, cells: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+        """By `shifts`, which are in the data's units."""
+        result = cells.copy()
+        for j in np.unique(self.gaps[0][shifts != 0]).tolist():
+            variable, own = self.variables[j], self.gaps[0] == j
+            recorded = variable.recorded(cells[own]) + shifts[own]
+            if variable.floor is not None and recorded.min() <= variable.floor:
+                raise DataError(
+                    f"This Shift takes missing values of {variable.name!r} to {variable.floor:g} or "
+                    "below, where the formula is undefined. Use bm.Selection, or add the "
+                    "transformed column to the data and shift that."
+                )
+            result[own] = variable.held(recorded)
+        return result
+
+    def shifts(self, problem: Problem) -> np.ndarray:
+        """What the shifts of `problem`, which is of the same table, add to each missing cell."""
+        added = np.zeros(self.values.shape)
+        for k, (s, j) in enumerate(problem.shift_cells):
+            added[j] += problem.shifts[s].delta * problem.shifted[:, k]
+        return added[self.gaps]
 
     def design(self, values: np.ndarray, features: list[int] | None = None) -> np.ndarray:
         """(feature, row), of all the features by default."""

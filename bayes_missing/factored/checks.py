@@ -1,0 +1,133 @@
+"""Whether the completed rows look like the model's own (Gelman and others 2005), and warnings."""
+
+from collections.abc import Hashable, Iterator
+
+import numpy as np
+import pandas as pd
+
+from bayes_missing.errors import AssumptionWarning, ConvergenceWarning
+from bayes_missing.factored import families, trees
+from bayes_missing.factored.model import Equation
+from bayes_missing.factored.newton import information
+from bayes_missing.factored.population import measures_of
+from bayes_missing.factored.posterior import FactoredPosterior
+from bayes_missing.factored.preparation import formula_of
+from bayes_missing.model.labels import column_index
+from bayes_missing.wording import listed, quoted
+
+COMPLETIONS = 8
+BEYOND_CHANCE = 3.5  # in standard errors
+NOTABLE_SKEW, NOTABLE_KURTOSIS, NOTABLE_DISPERSION = 0.5, 2.0, 1.2
+NUMBERS = ["skew", "kurtosis", "dispersion"]
+FLAGS = ["far_from_normal", "overdispersed", "curved"]
+
+
+def check_table(posterior: FactoredPosterior) -> pd.DataFrame:
+    """A row per column, or per category of a nominal one."""
+    model, measures = posterior.model, measures_of(posterior.model)
+    forms = [each.tree for each in measures]
+    gaps = np.isnan(model.values[[each.position for each in measures]])
+    completed = np.array(
+        [
+            trees.evaluated(forms, model.completed(model.moved(cells, posterior.shifts)))
+            for _, cells in posterior.sample.completions(5 * COMPLETIONS)
+        ]
+    )
+    rows = [
+        (int(own.sum()), *_mean_and_sd(completed[0, k, ~own]), *_mean_and_sd(completed[:, k, own]))
+        for k, own in enumerate(gaps)
+    ]
+    names = column_index([each.name for each in measures], "feature")
+    headings = ["missing", "observed_mean", "observed_sd", "imputed_mean", "imputed_sd"]
+    shapes = residual_shapes(posterior).reindex(names)
+    shapes[FLAGS] = shapes[FLAGS].eq(True)
+    return pd.concat([pd.DataFrame(rows, names, headings), shapes], axis=1)
+
+
+def _mean_and_sd(values: np.ndarray) -> tuple[float, float]:
+    return (values.mean(), values.std(ddof=1)) if values.size > 1 else (np.nan, np.nan)
+
+
+def residual_shapes(posterior: FactoredPosterior) -> pd.DataFrame:
+    """A row for each column that has a regression with one linear predictor."""
+    model, rows = posterior.model, posterior.problem.rows
+    scalar = (families.NORMAL, families.LOGIT, families.POISSON)
+    judged = {k: each for k, each in enumerate(model.equations) if each.family in scalar}
+    completions = posterior.sample.completions(COMPLETIONS)
+    found = np.zeros((len(judged), 4))
+    for parameters, cells in completions:
+        values = model.completed(cells)
+        design = model.design(values)
+        for total, (k, equation) in zip(found, judged.items(), strict=True):
+            coef, sigma = model.unpacked(k, parameters)
+            total += _statistics(equation, values, design[equation.features], coef, sigma)
+    skew, kurtosis, dispersion, bend = found.T / len(completions)
+    chance = BEYOND_CHANCE / np.sqrt(rows)
+    # A sample's kurtosis has a long tail of its own, so its standard error is doubled.
+    is_far = (np.abs(skew) > max(NOTABLE_SKEW, chance * 6**0.5)) | (
+        kurtosis > max(NOTABLE_KURTOSIS, 2 * chance * 24**0.5)
+    )
+    is_dispersed = dispersion > max(NOTABLE_DISPERSION, 1 + 2 * chance)
+    columns = skew, kurtosis, dispersion, is_far, is_dispersed, np.abs(bend) > BEYOND_CHANCE
+    names = column_index([model.variables[each.response].name for each in judged.values()])
+    return pd.DataFrame(dict(zip([*NUMBERS, *FLAGS], columns, strict=True)), names)
+
+
+def _statistics(
+    equation: Equation, values: np.ndarray, design: np.ndarray, coef: np.ndarray, sigma: float
+) -> np.ndarray:
+    """Skew, excess kurtosis, dispersion, and the z of the squared linear predictor as a term."""
+    response, eta = values[equation.response], coef @ design
+    score = families.density_and_score(equation.family, response, eta)[1]
+    skew = kurtosis = dispersion = np.nan
+    if equation.family == families.NORMAL:
+        squares = (score[0] / sigma) ** 2
+        skew, kurtosis = squares @ score[0] / sigma / len(squares), (squares**2).mean()
+        skew, kurtosis = skew / squares.mean() ** 1.5, kurtosis / squares.mean() ** 2 - 3
+    elif equation.family == families.POISSON:
+        dispersion = (score[0] ** 2 / (response - score[0])).mean()
+    square = (eta[0] - eta.mean()) ** 2
+    both = information(equation.family, response, np.vstack([design, square]), eta, score)
+    left = square - np.linalg.lstsq(both[:-1, :-1], both[:-1, -1])[0] @ design
+    terms = left * score[0]
+    can_bend = np.abs(left).max() > 1e-6 * square.max() + 1e-12
+    return np.array([skew, kurtosis, dispersion, terms.sum() / np.linalg.norm(terms) if can_bend else 0])
+
+
+def cautions(posterior: FactoredPosterior) -> Iterator[Warning]:
+    """A wrong model matters where it imputes: for a predictor's gaps, or for its own column's."""
+    problem, report = posterior.problem, posterior.sample.diagnostics
+    yield from problem.table.notes
+    if not report.ok:
+        advice = "Do not report these results. Try bm.Sampler(draws=4000), or fewer `columns`."
+        text = f"The sampler did not converge. {' '.join(report.problems)} {advice}"
+        yield ConvergenceWarning(text, code="not_converged")
+    formula = formula_of(problem)
+    incomplete = [problem.columns[j] for j in np.unique(posterior.model.gaps[0])]
+    watched: list[Hashable] = incomplete
+    if formula:
+        watched = [name for name in formula.predictors if name in incomplete]
+        watched += [formula.outcome] if watched else []
+    if not watched:
+        return
+    shapes = residual_shapes(posterior)
+    shapes = shapes[shapes.index.isin(watched)]
+    risk = "Imputing from a wrong model can bias the estimates, which wider intervals do not mend."
+    if names := list(shapes.index[shapes["far_from_normal"]]):
+        yield AssumptionWarning(
+            f"The residuals of {listed(names)} are far from normal. {risk} Try a log, or "
+            "bm.Ordinal() for a column with few values, and see fit.check().",
+            code="far_from_normal",
+        )
+    if names := list(shapes.index[shapes["curved"]]):
+        yield AssumptionWarning(
+            f"The residuals of {listed(names)} bend with the fitted values, as if a power or an "
+            f"interaction were missing. {risk} See fit.check().",
+            code="curved",
+        )
+    for name, dispersion in shapes["dispersion"][shapes["overdispersed"]].items():
+        yield AssumptionWarning(
+            f"{quoted(name)} varies at least {dispersion:.1f} times as much as a Poisson count "
+            f"would. {risk} Add predictors, or model log(count + 1) as a normal outcome.",
+            code="overdispersed",
+        )

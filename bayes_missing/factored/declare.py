@@ -1,0 +1,105 @@
+"""A chain of regressions in PyMC: the definition that the compiled sampler is tested against."""
+
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from bayes_missing.bayes.pymc.engine import TUNING_STEPS
+from bayes_missing.bayes.settings import Sampler
+from bayes_missing.factored import families
+from bayes_missing.factored.model import Equation, FactoredModel, Variable
+from bayes_missing.runtime.progress import progress
+from bayes_missing.runtime.threads import cores
+from bayes_missing.table.expressions import evaluate
+
+LARGEST_COUNT = 2**40
+
+
+def declare_factored(model: FactoredModel) -> pm.Model:
+    """Every missing cell is a variable. The equations, as potentials, give them their density."""
+    with pm.Model() as declared:
+        values = {j: pt.as_tensor(np.nan_to_num(row)) for j, row in enumerate(model.values)}
+        cells = [pt.zeros(0)]
+        for variable in model.variables:
+            j = variable.position
+            if len(rows := model.gaps[1][model.gaps[0] == j]):
+                cells.append(_missing(variable, model.values[j], len(rows)).astype("float64"))
+                values[j] = values[j][rows].set(cells[-1])
+        ones = np.ones(model.problem.rows)
+        features = [evaluate(each.tree, values, pt) * ones for each in model.features]
+        parameters = [pt.zeros(0)]
+        for k, equation in enumerate(model.equations):
+            design = pt.stack([features[f] for f in equation.features])
+            parameters.append(_regression(k, equation, design, values[equation.response]))
+        pm.Deterministic("parameters", pt.concatenate(parameters))
+        pm.Deterministic("missing", pt.concatenate(cells))
+        if model.outcome is not None:
+            declared.add_coord("term", model.term_names)
+            matrix, offset = model.outcome_units
+            in_units = matrix @ parameters[1 + model.outcome] + offset
+            pm.Deterministic("coef", in_units[: len(model.term_names)], dims="term")
+            if model.outcome_equation.family == families.NORMAL:
+                pm.Deterministic("sigma", pt.exp(in_units[-1]))
+    return declared
+
+
+def _missing(variable: Variable, values: np.ndarray, count: int) -> Any:
+    name = f"missing_{variable.position}"
+    if variable.levels:
+        return pm.Categorical(name, logit_p=np.zeros(len(variable.levels)), shape=count)
+    if variable.family == families.POISSON:
+        start = np.full(count, int(np.nanmedian(values)))
+        return pm.DiscreteUniform(name, 0, LARGEST_COUNT, shape=count, initval=start)
+    return pm.Flat(name, shape=count)
+
+
+def _regression(k: int, equation: Equation, design: Any, response: Any) -> Any:
+    """Add its prior and likelihood, and return its part of a draw."""
+    free = pm.Normal(f"theta_{k}", shape=equation.basis.shape[1])
+    drawn = equation.fixed.ravel() + equation.basis @ free
+    eta = drawn.reshape(equation.fixed.shape) @ design
+    if equation.family == families.NORMAL:
+        sigma = pm.HalfCauchy(f"sigma_{k}", 1.0)
+        drawn = pt.concatenate([drawn, pt.log(sigma)[None]])
+        density = pm.logp(pm.Normal.dist(eta[0], sigma), response)
+    elif equation.family == families.LOGIT:
+        density = -pt.softplus((1 - 2 * response) * eta[0])
+    elif equation.family == families.POISSON:
+        density = pm.logp(pm.Poisson.dist(pt.exp(eta[0])), response)
+    elif equation.family == families.PROBIT:
+        density = pm.logcdf(pm.Normal.dist(), (2 * response - 1) * eta[0])
+    else:
+        is_taken = pt.eq(np.arange(len(equation.fixed))[:, None], response)
+        density = is_taken * pt.special.log_softmax(eta, axis=0)
+    pm.Potential(f"equation_{k}", density.sum())
+    return drawn
+
+
+def sample_declared(
+    model: FactoredModel, sampler: Sampler, stride: int, seed: np.random.SeedSequence
+) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
+    """The parameters, every `stride`-th draw's cells, and the sampler's statistics."""
+    declared = declare_factored(model)
+    is_mixed = bool(declared.discrete_value_vars)  # PyMC then adds Metropolis steps to its own NUTS
+    with progress("Sampling by PyMC"):
+        trace = pm.sample(
+            sampler.draws,
+            tune=TUNING_STEPS,
+            chains=sampler.chains,
+            cores=1 if is_mixed else min(sampler.chains, cores()),
+            model=declared,
+            var_names=["parameters", "missing"],
+            nuts_sampler="pymc" if is_mixed else "nutpie",
+            random_seed=int(seed.generate_state(1)[0]),
+            compute_convergence_checks=False,
+            progressbar=False,
+            quiet=True,
+        )
+    parameters, cells = (trace["posterior"][name].to_numpy() for name in ("parameters", "missing"))
+    # PyMC answers Ctrl-C with the draws that it has so far.
+    if parameters.shape[:2] != (sampler.chains, sampler.draws) or np.isnan(parameters).any():
+        raise KeyboardInterrupt
+    statistics = {"diverging": trace["sample_stats"]["diverging"].to_numpy()}
+    return parameters, cells[:, stride - 1 :: stride].copy(), statistics

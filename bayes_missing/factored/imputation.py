@@ -1,0 +1,59 @@
+"""Completed tables and the posterior of each cell, from the completions that the sampler kept."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_missing.arguments import require_count
+from bayes_missing.errors import DataError
+from bayes_missing.factored.posterior import FactoredPosterior
+from bayes_missing.inference.filling import Filler, assumed_gaps
+from bayes_missing.inference.finishing import Finisher, Imputations
+from bayes_missing.inference.summaries import describe_draws
+from bayes_missing.model.labels import column_index
+from bayes_missing.runtime.seeds import Stream
+
+
+def impute(posterior: FactoredPosterior, m: int, seed: int, **arguments: Any) -> Imputations:
+    """`arguments` are `method`, `bounds` and `derived`. The warnings are not yet issued."""
+    problem, kept = posterior.problem, len(posterior.cells)
+    require_count("m", m, 1)
+    if m > kept:
+        raise DataError(
+            f"`m` is {m}, but the fit kept only {kept} completed tables. Ask for fewer, or fit "
+            "with more `draws` or `chains`."
+        )
+    finisher = Finisher.of(problem, **arguments)
+    if finisher.method == "match":
+        raise DataError(
+            f'method="match" cannot be combined with {problem.spec.factored_part}: donors would '
+            'undo what that model knows. "auto" keeps its draws within each column\'s limits.'
+        )
+    rng = np.random.default_rng(posterior.stream(Stream.IMPUTATION, seed))
+    filler, assumed, frames = Filler(problem), assumed_gaps(problem), []
+    for k in ((np.arange(m) + rng.random()) * kept / m).astype(int):
+        values = problem.table.values.copy()
+        values.T[posterior.model.gaps] = posterior.cells[k]
+        frames.append(finisher(filler(values), rng, assumed))
+    return finisher.imputations(frames)
+
+
+def describe_missing(posterior: FactoredPosterior, prob: float) -> pd.DataFrame:
+    """A row per missing cell, in the order of the table."""
+    problem, (columns, rows) = posterior.problem, posterior.model.gaps
+    scores = posterior.cells.copy()
+    likeliest, chance = np.full(len(rows), None, object), np.full(len(rows), np.nan)
+    for variable in posterior.model.variables:
+        if variable.levels and (own := columns == variable.position).any():
+            codes = scores[:, own].astype(int)
+            shares = np.array([(codes == k).mean(axis=0) for k in range(len(variable.levels))])
+            likeliest[own] = [variable.levels[k] for k in shares.argmax(axis=0)]
+            chance[own] = shares.max(axis=0)
+            scores[:, own] = np.array(variable.scores)[codes] if variable.scores else np.nan
+    table = describe_draws(scores, prob).drop(columns="median")
+    table.insert(0, "row", problem.table.frame.index.to_flat_index()[rows])
+    table.insert(1, "column", column_index(problem.columns)[columns])
+    if np.isfinite(chance).any():
+        table = table.assign(likeliest=likeliest, chance=chance)
+    return table.iloc[np.lexsort([columns, rows])].reset_index(drop=True)

@@ -1,0 +1,153 @@
+"""The outcome's linear predictor, and its slope in one column, at chosen values of the others."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from math import prod
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_missing.arguments import as_names, is_number
+from bayes_missing.errors import DataError
+from bayes_missing.factored import trees
+from bayes_missing.factored.model import Variable
+from bayes_missing.factored.posterior import FactoredPosterior
+from bayes_missing.inference.summaries import as_estimates, describe_draws
+from bayes_missing.inference.protocol import COLUMNS
+from bayes_missing.wording import listed, quoted, require_columns
+
+MOST_SLOPES = 500
+MOST_LINES = 12
+POINTS_ON_A_LINE = 30
+
+type Setting = dict[Hashable, Any]  # values of some predictors, in the data's own terms
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    posterior: FactoredPosterior
+    focus: Hashable
+    at: Mapping[Hashable, Any]
+    prob: float
+
+    @cached_property
+    def _terms(self) -> list[Any]:
+        model = self.posterior.model
+        return [model.features[f] for f in model.outcome_equation.features]
+
+    @cached_property
+    def _predictors(self) -> dict[Hashable, Variable]:
+        used = {j for each in self._terms for j in trees.positions_in(each.tree)}
+        return {each.name: each for each in self.posterior.model.variables if each.position in used}
+
+    @cached_property
+    def _variable(self) -> Variable:
+        require_columns(self._predictors, [self.focus, *self.at], "Predictor")
+        return self._predictors[self.focus]
+
+    @cached_property
+    def grid(self) -> dict[Hashable, list[Any]]:
+        """The values of `at`, and typical ones of any other column on which the slope depends."""
+        j, variables = self._variable.position, self.posterior.model.variables
+        if self._variable.levels and self.focus in self.at:
+            raise DataError(f"{quoted(self.focus)} has categories, so leave it out of `at`.")
+        grid = {name: list(as_names(values)) for name, values in self.at.items()}
+        for term in self._terms:
+            used = trees.positions_in(term.tree)
+            is_curved = trees.degree(term.tree, j) > 1 or self._variable.floor is not None
+            for k in used if j in used else ():
+                if k != j or (is_curved and not self._variable.levels):
+                    grid.setdefault(variables[k].name, self._typical(variables[k]))
+        if not 0 < prod(map(len, grid.values())) <= MOST_SLOPES:
+            raise DataError(f"`at` must give from 1 to {MOST_SLOPES} combinations of values.")
+        return grid
+
+    def slopes(self) -> pd.DataFrame:
+        """A derivative for a number, and the difference from the reference for a category."""
+        variable, labels, contrasts = self._variable, [], []
+        for setting in _settings(self.grid):
+            if variable.levels:
+                base = self._row(setting | {self.focus: variable.levels[variable.reference]})
+                for code in variable.contrasted:
+                    labels.append(setting | {self.focus: variable.levels[code]})
+                    contrasts.append(self._row(labels[-1]) - base)
+                continue
+            value = setting.get(self.focus, self._typical(variable)[1])
+            step = 1e-4 * (variable.scale if variable.floor is None else value - variable.floor)
+            ahead, behind = (self._row(setting | {self.focus: value + x}) for x in (step, -step))
+            labels.append(setting)
+            contrasts.append((ahead - behind) / (2 * step))
+        index = pd.MultiIndex.from_frame(pd.DataFrame(labels)) if labels[0] else [self.focus]
+        return self._described(contrasts).set_axis(index)
+
+    def lines(self) -> list[tuple[Setting, pd.DataFrame]]:
+        """The linear predictor along the focus, with the rest at their mean or reference."""
+        variable = self._variable
+        along = list(variable.levels)
+        if not along:
+            ends = np.quantile(self._completed(variable), [0.02, 0.98])
+            along = np.linspace(*ends, POINTS_ON_A_LINE).tolist()
+        settings = _settings({name: each for name, each in self.grid.items() if name != self.focus})
+        if len(settings) > MOST_LINES:
+            raise DataError(f"A plot shows at most {MOST_LINES} lines. Give fewer values in `at`.")
+        rows = ([self._row(each | {self.focus: x}) for x in along] for each in settings)
+        tables = (self._described(each).set_axis(along) for each in rows)
+        return list(zip(settings, tables, strict=True))
+
+    def _described(self, rows: list[np.ndarray]) -> pd.DataFrame:
+        matrix = np.array(rows).T
+        found = self.posterior.coefficients.margins(
+            lambda values: values[..., : len(matrix)] @ matrix, self.posterior.shifts
+        )
+        return as_estimates(describe_draws(found.draws, self.prob))[COLUMNS]
+
+    def _row(self, setting: Setting) -> np.ndarray:
+        """The terms, in the data's units."""
+        held = np.zeros((len(self.posterior.model.variables), 1))
+        for name, variable in self._predictors.items():
+            value = setting[name] if name in setting else self._usual[name]
+            held[variable.position] = _held(variable, value)
+        standard = trees.evaluated((each.tree for each in self._terms), held)[:, 0]
+        if not np.isfinite(standard).all():
+            raise DataError(f"The formula is undefined at {setting}. Choose other values in `at`.")
+        return np.array([each.centre + each.scale * x for each, x in zip(self._terms, standard, strict=True)])
+
+    @cached_property
+    def _usual(self) -> Setting:
+        return {
+            name: each.levels[each.reference] if each.levels else self._typical(each)[1]
+            for name, each in self._predictors.items()
+        }
+
+    def _typical(self, variable: Variable) -> list[Any]:
+        """Every category, or the mean and one SD to each side, on the scale where it is normal."""
+        if variable.levels:
+            return list(variable.levels)
+        held = variable.held(self._completed(variable))
+        values = variable.recorded(held.mean() + held.std() * np.array([-1, 0, 1]))
+        return values.round(2 - int(np.floor(np.log10(np.ptp(values))))).tolist()
+
+    def _completed(self, variable: Variable) -> np.ndarray:
+        """The column in several completed tables, end to end."""
+        posterior, j = self.posterior, variable.position
+        column = posterior.problem.table.values[:, j]
+        cells = posterior.cells[:: len(posterior.cells) // 20 or 1, posterior.model.gaps[0] == j]
+        return np.r_[np.tile(column[~np.isnan(column)], len(cells)), cells.ravel()]
+
+
+def _settings(grid: Mapping[Hashable, list[Any]]) -> list[Setting]:
+    return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
+
+
+def _held(variable: Variable, value: Any) -> float:
+    name = quoted(variable.name)
+    if variable.levels:
+        if value not in variable.levels:
+            raise DataError(f"{name} is never {quoted(value)}. It is {listed(variable.levels)}.")
+        return variable.levels.index(value)
+    if not is_number(value) or (variable.floor is not None and value <= variable.floor):
+        raise DataError(f"The formula is undefined where {name} is {quoted(value)}. Change `at`.")
+    return float(variable.held(np.array(value, float)))
