@@ -8,6 +8,7 @@ import numpy as np
 from bayes_missing.errors import DataError
 from bayes_missing.factored.formula import find_term, parse_formula
 from bayes_missing.factored.model import FactoredModel
+from bayes_missing.factored.population import blank_measures
 from bayes_missing.factored.preparation import assemble_factored, formula_of
 from bayes_missing.model.outcome import Outcome
 from bayes_missing.model.problem import Problem
@@ -72,3 +73,8 @@ def as_function(target: Target, model: FactoredModel) -> Callable[[np.ndarray], 
         return lambda values: values[..., k, None]
 
     return function(target)
+
+
+def require_answer(target: Target, model: FactoredModel) -> None:
+    if as_function(target, model) is None:
+        target.positions_in(blank_measures(model))

@@ -44,22 +44,22 @@ class Probe:
         return {each.name: each for each in self.posterior.model.variables if each.position in used}
 
     @cached_property
-    def _variable(self) -> Variable:
+    def variable(self) -> Variable:
         require_columns(self._predictors, [self.focus, *self.at], "Predictor")
         return self._predictors[self.focus]
 
     @cached_property
     def grid(self) -> dict[Hashable, list[Any]]:
         """The values of `at`, and typical ones of any other column on which the slope depends."""
-        j, variables = self._variable.position, self.posterior.model.variables
-        if self._variable.levels and self.focus in self.at:
+        j, variables = self.variable.position, self.posterior.model.variables
+        if self.variable.levels and self.focus in self.at:
             raise DataError(f"{quoted(self.focus)} has categories, so leave it out of `at`.")
         grid = {name: list(as_names(values)) for name, values in self.at.items()}
         for term in self._terms:
             used = trees.positions_in(term.tree)
-            is_curved = trees.degree(term.tree, j) > 1 or self._variable.floor is not None
+            is_curved = trees.degree(term.tree, j) > 1 or self.variable.floor is not None
             for k in used if j in used else ():
-                if k != j or (is_curved and not self._variable.levels):
+                if k != j or (is_curved and not self.variable.levels):
                     grid.setdefault(variables[k].name, self._typical(variables[k]))
         if not 0 < prod(map(len, grid.values())) <= MOST_SLOPES:
             raise DataError(f"`at` must give from 1 to {MOST_SLOPES} combinations of values.")
@@ -67,7 +67,7 @@ class Probe:
 
     def slopes(self) -> pd.DataFrame:
         """A derivative for a number, and the difference from the reference for a category."""
-        variable, labels, contrasts = self._variable, [], []
+        variable, labels, contrasts = self.variable, [], []
         for setting in _settings(self.grid):
             if variable.levels:
                 base = self._row(setting | {self.focus: variable.levels[variable.reference]})
@@ -85,7 +85,7 @@ class Probe:
 
     def lines(self) -> list[tuple[Setting, pd.DataFrame]]:
         """The linear predictor along the focus, with the rest at their mean or reference."""
-        variable = self._variable
+        variable = self.variable
         along = list(variable.levels)
         if not along:
             ends = np.quantile(self._completed(variable), [0.02, 0.98])

@@ -1,0 +1,109 @@
+"""The table of an outcome model's coefficients, and its simple slopes."""
+
+from collections.abc import Hashable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_missing.api.regression import Regression
+from bayes_missing.errors import DataError
+from bayes_missing.factored.complete_data import complete_rows
+from bayes_missing.factored.posterior import FactoredPosterior
+from bayes_missing.factored.slopes import Probe
+from bayes_missing.factored.tables import coefficient_draws, overall_draws
+from bayes_missing.inference.protocol import COLUMNS
+from bayes_missing.inference.summaries import as_estimates, describe_draws
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+LINKS = {"normal": "identity", "logit": "logit", "poisson": "log"}
+RATIOS = {"logit": "odds_ratio", "log": "rate_ratio"}
+
+
+class SimpleSlopes(pd.DataFrame):
+    """A DataFrame with a row per value of the moderators: estimate, se, lower and upper.
+
+    A slope is in the outcome's units, or its log odds or log rate, per unit of the predictor.
+    For a predictor with categories it is the difference from the reference.
+    """
+
+    _metadata = ["probe"]  # noqa: RUF012
+    probe: Probe
+
+    def plot(self) -> "Figure":  # type: ignore[override]
+        """The expected outcome along the predictor, with a line for each value of the moderators."""
+        from bayes_missing.present.factored.plots import plot_lines
+
+        model = self.probe.posterior.model
+        outcome = model.variables[model.outcome_equation.response]
+        return plot_lines(self.probe.lines(), self.probe.variable, outcome, self.probe.prob)
+
+
+class OutcomeRegression(Regression):
+    """A `Regression` with the columns complete_case and complete_case_se beside the posterior's.
+
+    Its `link` is "identity", "logit" or "log". Only the first has a `sigma` and an `r_squared`.
+    """
+
+    _metadata = [*Regression._metadata, "posterior", "prob"]  # noqa: RUF012, SLF001
+    posterior: FactoredPosterior
+    prob: float
+
+    @property
+    def ratios(self) -> pd.DataFrame:
+        """The odds ratios of a logit, or the rate ratios of a Poisson model, with their intervals."""
+        if self.link not in RATIOS:
+            raise DataError("A linear regression has no odds or rate ratios. Use its coefficients.")
+        table = pd.DataFrame(self).iloc[1:][["estimate", "lower", "upper", "complete_case"]]
+        with np.errstate(over="ignore"):
+            return table.apply(np.exp).rename(columns={"estimate": RATIOS[self.link]})
+
+    def simple_slopes(
+        self, predictor: Hashable, at: Mapping[Hashable, Any] | None = None
+    ) -> SimpleSlopes:
+        """The slope of one predictor at chosen values of those that it interacts with.
+
+        Parameters
+        ----------
+        predictor : name
+        at : dict, optional
+            Such as ``{"z": [-1, 0, 1]}``. A moderator that is left out takes each of its
+            categories, or its mean and one SD to each side. So does the predictor itself, if it
+            enters through a power or a transform.
+        """
+        if not isinstance(at, Mapping | None):
+            raise DataError('`at` maps predictors to values, such as {"z": [-1, 0, 1]}.')
+        probe = Probe(self.posterior, predictor, dict(at or {}), self.prob)
+        result = SimpleSlopes(probe.slopes())
+        result.probe = probe
+        return result
+
+    @property
+    def _footer(self) -> str:
+        if self.link == "identity":
+            return super()._footer
+        return " ".join([*self.notes, f"See .ratios for the {RATIOS[self.link].replace('_', ' ')}s."])
+
+
+def outcome_regression(posterior: FactoredPosterior, prob: float) -> OutcomeRegression:
+    model, outcome = posterior.model, posterior.problem.spec.outcome
+    assert outcome is not None
+    found = coefficient_draws(posterior)
+    table = as_estimates(describe_draws(found.draws, prob))[COLUMNS].set_axis(found.labels)
+    result = OutcomeRegression(table.assign(**found.beside))
+    overall = as_estimates(describe_draws(overall_draws(posterior), prob))[COLUMNS]
+    result.overall = overall.set_axis(["sigma", "r_squared"])
+    result.formula = outcome.formula
+    result.link = LINKS[outcome.family]
+    result.posterior = posterior
+    result.prob = prob
+    response = model.variables[model.outcome_equation.response]
+    notes = [f"The complete cases are {complete_rows(model).sum():,} of {model.problem.rows:,} rows."]
+    if outcome.family == "logit":
+        notes.insert(0, f"Log odds of {response.name} = {response.levels[1]}.")
+    elif outcome.family == "poisson":
+        notes.insert(0, f"Log of the expected {response.name}.")
+    result.notes = tuple(notes)
+    return result

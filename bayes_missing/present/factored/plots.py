@@ -1,0 +1,95 @@
+"""Coefficients beside the complete cases, chains, and the lines of simple slopes."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from scipy.special import expit
+
+from bayes_missing.errors import DataError
+from bayes_missing.factored import families
+from bayes_missing.factored.model import Variable
+from bayes_missing.inference.widening import Z
+from bayes_missing.present.factored.result import FactoredFit
+from bayes_missing.present.plots import canvas
+from bayes_missing.present.plots.fits import COLOURS
+from bayes_missing.present.sentences import interval_name
+from bayes_missing.wording import format_given, listed
+
+KINDS = ("compare", "mean", "trace")
+DASHES = ("-", "--", ":", "-.")
+
+
+@canvas.styled()
+def plot_factored(fit: FactoredFit, kind: str) -> Figure:
+    if not isinstance(kind, str) or kind not in KINDS:
+        raise DataError(f"For this model, `kind` must be one of {listed(KINDS)}, not {kind!r}.")
+    if kind == "trace":
+        return _trace(fit)
+    if kind == "mean" or fit.outcome is None:
+        table = fit.means().rename(columns={"observed": "other"}).assign(other_se=np.nan)
+        return _beside(table, "Observed", "Means and shares")
+    table = fit.regress().rename(columns={"complete_case": "other", "complete_case_se": "other_se"})
+    return _beside(table, "Complete cases", f"Coefficients of {canvas.literal(fit.outcome.formula, 70)}")
+
+
+def _beside(table: pd.DataFrame, other: str, title: str) -> Figure:
+    """A panel for each row, since each has its own units."""
+    shown, note = canvas.abridged(list(table.iterrows()), canvas.MOST_PANELS, "rows")
+    figure, axes = canvas.panels(len(shown), 1.1)
+    for ax, (name, row) in zip(axes, shown, strict=True):
+        ax.plot([row["lower"], row["upper"]], [0, 0], color=canvas.BLUE, lw=2)
+        ax.plot(row["estimate"], 0, "o", color=canvas.BLUE, label="Posterior")
+        ax.plot(row["other"] + Z * row["other_se"] * np.array([-1, 1]), [1, 1], color=canvas.RED)
+        ax.plot(row["other"], 1, "s", color=canvas.RED, label=other)
+        ax.set(xlabel=canvas.literal(name), yticks=[], ylim=(1.7, -0.7))
+        ax.spines["left"].set_visible(False)
+    return canvas.finish(figure, f"{title}, with 95% intervals", [note])
+
+
+def _trace(fit: FactoredFit) -> Figure:
+    draws = fit.idata["posterior"]["coef" if fit.outcome else "mean"]
+    names, note = canvas.abridged(list(draws[draws.dims[-1]].values), canvas.MOST_PANELS, "rows")
+    figure, axes = canvas.panels(len(names))
+    for k, (ax, name) in enumerate(zip(axes, names, strict=True)):
+        ax.plot(draws.values[..., k].T, lw=0.5, alpha=0.7)
+        ax.set(xlabel="Draw", ylabel=canvas.literal(name, 20))
+    return canvas.finish(figure, "The draws of each chain", [note])
+
+
+@canvas.styled()
+def plot_lines(
+    lines: list[tuple[dict[Hashable, Any], pd.DataFrame]],
+    focus: Variable,
+    outcome: Variable,
+    prob: float,
+) -> Figure:
+    figure, (ax,) = canvas.panels(1)
+    expected = f"Expected {canvas.literal(outcome.name)}"
+    for k, (setting, table) in enumerate(lines):
+        if outcome.family == families.LOGIT:
+            table = table.apply(expit)
+            expected = f"Chance that {canvas.literal(f'{outcome.name} = {outcome.levels[1]}')}"
+        elif outcome.family == families.POISSON:
+            table = table.apply(np.exp)
+        label = ", ".join(f"{name} = {_shown(value)}" for name, value in setting.items())
+        style: dict[str, Any] = {"color": COLOURS[k % len(COLOURS)], "ls": DASHES[k % len(DASHES)]}
+        style["label"] = f" {canvas.literal(label, 48)}" if label else None
+        if focus.levels:
+            places = np.arange(len(table)) + 0.05 * (k - (len(lines) - 1) / 2)
+            ax.vlines(places, table["lower"], table["upper"], color=style["color"])
+            ax.plot(places, table["estimate"], marker="o", **style)
+            ax.set_xticks(range(len(table)), list(map(canvas.literal, table.index)))
+        else:
+            band = table["lower"], table["upper"]
+            ax.fill_between(table.index, *band, color=style["color"], alpha=0.15, lw=0)
+            ax.plot(table.index, table["estimate"], **style)
+    ax.set(xlabel=canvas.literal(focus.name), ylabel=expected)
+    note = "Any other predictor is at its mean, or its reference category."
+    return canvas.finish(figure, f"Simple slopes, with {interval_name(prob)}s", [note])
+
+
+def _shown(value: Any) -> str:
+    return format_given(value) if isinstance(value, float) else str(value)
