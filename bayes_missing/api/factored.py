@@ -25,7 +25,7 @@ from bayes_missing.factored.fitting import fit_problem
 from bayes_missing.factored.inference_data import inference_data
 from bayes_missing.factored.model import Variable
 from bayes_missing.factored.posterior import FactoredPosterior
-from bayes_missing.factored.preparation import assemble_factored
+from bayes_missing.factored.preparation import assemble_factored, prepare_factored
 from bayes_missing.factored.questions import problem_for, regression_in
 from bayes_missing.inference.finishing import Imputations, Method
 from bayes_missing.inference.protocol import COLUMNS
@@ -41,6 +41,7 @@ from bayes_missing.preparation.assemble import as_recorded
 from bayes_missing.preparation.specify import Mechanisms, as_mechanisms
 from bayes_missing.runtime.seeds import settle_seed
 from bayes_missing.table.possible_values import Bounds
+from bayes_missing.table.table import Data
 from bayes_missing.targets.target import Target
 
 if TYPE_CHECKING:
@@ -186,7 +187,9 @@ class FactoredFit(Printable):
     @property
     def corr(self) -> pd.DataFrame:
         """The posterior median of Pearson's correlations among those columns."""
-        return pd.DataFrame(np.median(self._moments.corr, axis=(0, 1)), self.sd.index, self.sd.index)
+        return pd.DataFrame(
+            np.median(self._moments.corr, axis=(0, 1)), self.sd.index, self.sd.index
+        )
 
     def means(self, prob: float = 0.95) -> pd.DataFrame:
         """A row per column, or per category of a nominal one: its `observed` mean, and the fit's."""
@@ -257,7 +260,9 @@ class FactoredFit(Printable):
         no donors. `m` may be up to a tenth of the draws.
         """
         seed = self.seed if seed is None else settle_seed(seed)
-        frames = imputation.impute(self._core, m, seed, method=method, bounds=bounds, derived=derived)
+        frames = imputation.impute(
+            self._core, m, seed, method=method, bounds=bounds, derived=derived
+        )
         announce(frames.warnings)
         return frames
 
@@ -326,3 +331,16 @@ class FactoredFit(Printable):
         from bayes_missing.storage.saving import Saved
 
         return save(Saved(self._core, self.warnings, self.idata), path, other_columns)
+
+
+def fit_factored(
+    data: Data, spec: Spec, sampler: Sampler, seed: int, log_likelihood: bool
+) -> FactoredFit:
+    if log_likelihood:
+        raise DataError(
+            f"`log_likelihood` cannot be combined with {spec.factored_part}: a row's missing cells "
+            "cannot be integrated out exactly. Compare models by their coefficients' intervals."
+        )
+    result = FactoredFit(*fit_problem(prepare_factored(data, spec), sampler, seed))
+    announce(result.warnings)
+    return result

@@ -84,7 +84,9 @@ class OutcomeRegression(Regression):
     def _footer(self) -> str:
         if self.link == "identity":
             return super()._footer
-        return " ".join([*self.notes, f"See .ratios for the {RATIOS[self.link].replace('_', ' ')}s."])
+        return " ".join(
+            [*self.notes, f"See .ratios for the {RATIOS[self.link].replace('_', ' ')}s."]
+        )
 
 
 def outcome_regression(posterior: FactoredPosterior, prob: float) -> OutcomeRegression:
@@ -100,7 +102,9 @@ def outcome_regression(posterior: FactoredPosterior, prob: float) -> OutcomeRegr
     result.posterior = posterior
     result.prob = prob
     response = model.variables[model.outcome_equation.response]
-    notes = [f"The complete cases are {complete_rows(model).sum():,} of {model.problem.rows:,} rows."]
+    notes = [
+        f"The complete cases are {complete_rows(model).sum():,} of {model.problem.rows:,} rows."
+    ]
     if outcome.family == "logit":
         notes.insert(0, f"Log odds of {response.name} = {response.levels[1]}.")
     elif outcome.family == "poisson":

@@ -45,7 +45,9 @@ def build_factored(problem: Problem) -> FactoredModel:
         outcome = len(equations)
         equations.append(builder.outcome(response, terms))
         earlier += [*builder.plain(response), *terms.values()]
-        others = [each for each in variables if each is not response and each.name not in in_formula]
+        others = [
+            each for each in variables if each is not response and each.name not in in_formula
+        ]
         for variable in builder.ordered(others):
             equations.append(builder.regression(variable, earlier))
             earlier += builder.plain(variable)

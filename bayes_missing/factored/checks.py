@@ -91,7 +91,9 @@ def _statistics(
     left = square - np.linalg.lstsq(both[:-1, :-1], both[:-1, -1])[0] @ design
     terms = left * score[0]
     can_bend = np.abs(left).max() > 1e-6 * square.max() + 1e-12
-    return np.array([skew, kurtosis, dispersion, terms.sum() / np.linalg.norm(terms) if can_bend else 0])
+    return np.array(
+        [skew, kurtosis, dispersion, terms.sum() / np.linalg.norm(terms) if can_bend else 0]
+    )
 
 
 def cautions(posterior: FactoredPosterior) -> Iterator[Warning]:

@@ -17,11 +17,19 @@ from bayes_missing.model.mechanism import Mechanism
 from bayes_missing.model.problem import Problem
 from bayes_missing.model.spec import Spec
 from bayes_missing.preparation.assemble import assemble
+from bayes_missing.preparation.row_roles import with_row_roles
 from bayes_missing.table.checks import check
+from bayes_missing.table.choice import choose
 from bayes_missing.table.conversion import kind_of
 from bayes_missing.table.recoding import two_values, with_used_levels
 from bayes_missing.table.table import Data, Table, as_frame
 from bayes_missing.wording import cell, listed, quoted, require_columns, require_distinct
+
+SUPPORTED = {"columns", "types", "covariates", "mechanism", "prior", "robust", "outcome"}
+WAYS_OUT = {
+    "group": 'Put that column in the formula, as in "y ~ x * sex", or fit each group apart.',
+    "scales": "Add each score to the data as a column, and name that in the formula.",
+}
 
 
 def prepare_factored(data: Data, spec: Spec) -> Problem:
@@ -35,9 +43,11 @@ def prepare_factored(data: Data, spec: Spec) -> Problem:
     types = _implied_types(frame, needed, formula, spec) | dict(spec.types)
     discrete = {name: kind.categories for name, kind in types.items() if kind.categories}
     if spec.columns is None:
-        table = check(frame, discrete=discrete, needed=needed)
+        chosen, left_out = choose(frame, None, [*discrete, *needed])
+        columns, notes = list(chosen), notes + left_out
     else:
-        table = check(frame, list(dict.fromkeys([*as_names(spec.columns), *needed])), discrete=discrete)
+        columns = list(dict.fromkeys([*as_names(spec.columns), *needed]))
+    table = with_row_roles(check(frame, columns, discrete=discrete), spec)
     source = None if isinstance(data, pd.DataFrame) else Path(str(data)).expanduser().resolve()
     table = replace(table, notes=(*notes, *table.notes), source=source)
     table, types = _type_two_valued(table, types, formula.outcome if formula else None)
@@ -64,6 +74,10 @@ def formula_of(problem: Problem) -> Formula | None:
 
 
 def _require_supported(spec: Spec) -> None:
+    others = {name: value for name, value in spec.arguments().items() if name not in SUPPORTED}
+    if role := next((name for name, value in others.items() if value not in (None, {})), None):
+        way_out = WAYS_OUT.get(role, f"Fit it without {spec.factored_part}, and use its regress.")
+        raise DataError(f"`{role}` cannot be combined with {spec.factored_part}. {way_out}")
     if spec.prior != MarginalLKJ(mean_scale=spec.prior.mean_scale):
         raise DataError(
             f"A model with {spec.factored_part} is a chain of regressions, with no correlation "
@@ -83,7 +97,9 @@ def _implied_types(
     frame: pd.DataFrame, needed: list[Hashable], formula: Formula | None, spec: Spec
 ) -> dict[Hashable, ColumnType]:
     """Text, unordered categoricals and what C(...) marks are nominal; a logit's outcome is binary."""
-    marked = [each.column for each in formula.factors if each.is_marked_categorical] if formula else []
+    marked = (
+        [each.column for each in formula.factors if each.is_marked_categorical] if formula else []
+    )
     types: dict[Hashable, ColumnType] = {}
     for name in needed:
         column = frame[name]

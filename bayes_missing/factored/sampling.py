@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_missing.bayes.diagnostics import MIN_ESS, Diagnostics, diagnose
+from bayes_missing.bayes.diagnostics import Diagnostics, diagnose
 from bayes_missing.bayes.ess_and_rhat import ess_and_rhat
 from bayes_missing.bayes.sampling import MAX_DRAW_BYTES, MOST_THINNING, thinning_for
 from bayes_missing.bayes.settings import Sampler
@@ -46,7 +46,9 @@ def sample(model: FactoredModel, sampler: Sampler, seed: np.random.SeedSequence)
     if not model.equations:  # a complete table with no outcome leaves nothing to draw
         size = float(math.prod(shape))
         exact = Diagnostics("augmentation", *shape, 1, 1.0, size, size, 0, 0, ())
-        return Sample(np.empty((*shape, 0)), np.empty((shape[0], shape[1] // stride, 0)), stride, exact)
+        return Sample(
+            np.empty((*shape, 0)), np.empty((shape[0], shape[1] // stride, 0)), stride, exact
+        )
     if sampler.method == "pymc":
         from bayes_missing.factored.declare import sample_declared
 
@@ -59,7 +61,7 @@ def sample(model: FactoredModel, sampler: Sampler, seed: np.random.SeedSequence)
     for _ in range(4):
         parameters, cells = chains.sample(sampler.draws, thin, stride)
         report = _judged(model, "augmentation", thin, parameters, {})
-        if report.ok or math.prod(shape) < 1.2 * MIN_ESS or thin == MOST_THINNING:
+        if report.is_settled or thin == MOST_THINNING:
             break
         thin = min(thinning_for(report), MOST_THINNING)
     return Sample(parameters, cells, stride, report)

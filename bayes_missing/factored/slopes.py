@@ -15,8 +15,8 @@ from bayes_missing.errors import DataError
 from bayes_missing.factored import trees
 from bayes_missing.factored.model import Variable
 from bayes_missing.factored.posterior import FactoredPosterior
-from bayes_missing.inference.summaries import as_estimates, describe_draws
 from bayes_missing.inference.protocol import COLUMNS
+from bayes_missing.inference.summaries import as_estimates, describe_draws
 from bayes_missing.wording import listed, quoted, require_columns
 
 MOST_SLOPES = 500
@@ -113,7 +113,9 @@ class Probe:
         standard = trees.evaluated((each.tree for each in self._terms), held)[:, 0]
         if not np.isfinite(standard).all():
             raise DataError(f"The formula is undefined at {setting}. Choose other values in `at`.")
-        return np.array([each.centre + each.scale * x for each, x in zip(self._terms, standard, strict=True)])
+        return np.array(
+            [each.centre + each.scale * x for each, x in zip(self._terms, standard, strict=True)]
+        )
 
     @cached_property
     def _usual(self) -> Setting:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -11,13 +12,16 @@ import pandas as pd
 from bayes_missing.bayes.ess_and_rhat import ess_and_rhat
 from bayes_missing.bayes.settings import Sampler
 from bayes_missing.factored.building import build_factored
-from bayes_missing.factored.coefficients import Margins
+from bayes_missing.factored.fitting import fit_problem
 from bayes_missing.factored.posterior import FactoredPosterior, factored_posterior
+from bayes_missing.factored.questions import problem_for, regression_in
 from bayes_missing.inference.summaries import describe_draws
 from bayes_missing.model.problem import Problem
 from bayes_missing.runtime.progress import progress
+from bayes_missing.sweeps.crossings import located, normal_error_of_end, tabulated
 from bayes_missing.sweeps.grid import Axis, Point
 from bayes_missing.sweeps.sweep import FIML_COLUMNS
+from bayes_missing.sweeps.traced import Traced
 from bayes_missing.targets.target import Target
 
 
@@ -64,12 +68,9 @@ class FactoredSweep:
     def interval(self, point: Point) -> np.ndarray:
         return self.table([point])[["lower", "upper"]].to_numpy()[0]
 
-    def margins(self, fit: FactoredPosterior, point: Point) -> Margins:
-        shifts = fit.model.shifts(problem_at(self.problem, self.axes, point))
-        return fit.margins(self.target, shifts)
-
     def _row(self, fit: FactoredPosterior, point: Point) -> dict:
-        draws = self.margins(fit, point).draws
+        shifts = fit.model.shifts(problem_at(self.problem, self.axes, point))
+        draws = fit.margins(self.target, shifts).draws
         row = describe_draws(draws, self.prob).iloc[0].to_dict()
         row["prob_above"] = np.nan if self.threshold is None else (draws > self.threshold).mean()
         row |= dict.fromkeys(FIML_COLUMNS, np.nan)
@@ -83,6 +84,25 @@ class FactoredSweep:
         j = self.problem.columns.index(self.axes[0].mechanism.columns[0])
         cells, scores = fit.cells[:, fit.model.gaps[0] == j], fit.model.variables[j].scores
         return float((np.array(scores)[cells.astype(int)] if scores else cells).mean())
+
+
+def trace(
+    given: Problem,
+    sampler: Sampler,
+    seed: int,
+    axes: list[Axis],
+    target: Target,
+    threshold: float | None,
+    prob: float,
+    executor: Executor | None,
+) -> Traced:
+    problem, origin = problem_for(given, regression_in(target)), (0.0,) * len(axes)
+    at_mar, notes = fit_problem(problem_at(problem, axes, origin), sampler, seed, target)
+    sweep = FactoredSweep(problem, sampler, seed, axes, target, threshold, prob, at_mar, executor)
+    table = sweep.table(list(product(*(axis.values for axis in axes))))
+    tipping = tabulated(located(sweep, table, partial(normal_error_of_end, prob=prob)), axes)
+    widening = float(at_mar.margins(target).ratios[0])
+    return Traced(sweep, table, sweep.table([origin]).iloc[0], tipping, widening, notes)
 
 
 def problem_at(problem: Problem, axes: list[Axis], point: Point) -> Problem:

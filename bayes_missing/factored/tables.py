@@ -50,7 +50,9 @@ def overall_draws(posterior: FactoredPosterior) -> np.ndarray:
         explained = ((coef @ covs.mean(axis=0)) * coef).sum(axis=-1)
         return np.stack([values[..., -1], np.sqrt(explained) / np.exp(values[..., -1])], axis=-1)
 
-    log_sigma, signal = np.moveaxis(coefficients.margins(noise_and_signal, posterior.shifts).draws, -1, 0)
+    log_sigma, signal = np.moveaxis(
+        coefficients.margins(noise_and_signal, posterior.shifts).draws, -1, 0
+    )
     # The variance of the fitted values is itself estimated, from these rows and their completions.
     coef = coefficients.in_units(coefficients.held.mean(axis=(0, 1)))[:-1] * scales
     squares = np.array([(coef @ each - (coef @ each).mean()) ** 2 for each in designs])
@@ -66,7 +68,11 @@ def all_moments(posterior: FactoredPosterior) -> Moments:
 
 
 def mean_draws(posterior: FactoredPosterior, moments: Moments) -> Reported:
-    model, population, measures = posterior.model, posterior.population, measures_of(posterior.model)
+    model, population, measures = (
+        posterior.model,
+        posterior.population,
+        measures_of(posterior.model),
+    )
     is_share = [model.variables[each.position].is_unordered for each in measures]
     draws = population.widened(moments.mean, np.where(is_share, "logit", "plain")) + moments.centre
     seen = ~np.isnan(model.values[[each.position for each in measures]])

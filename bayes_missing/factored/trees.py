@@ -27,7 +27,9 @@ def substituted(tree: Node, replacement: Callable[[Hashable], Node]) -> Node:
     if isinstance(tree, Column):
         return replacement(tree.name)
     if isinstance(tree, Operation):
-        return Operation(tree.name, tuple(substituted(each, replacement) for each in tree.arguments))
+        return Operation(
+            tree.name, tuple(substituted(each, replacement) for each in tree.arguments)
+        )
     return tree
 
 
@@ -51,4 +53,6 @@ def evaluated(trees: Iterable[Node], values: np.ndarray) -> np.ndarray:
     """A row for each tree, from `values` with a row for each variable."""
     by_position, shape = dict(enumerate(values)), values.shape[1:]
     with np.errstate(all="ignore"):
-        return np.array([np.broadcast_to(evaluate(each, by_position), shape) for each in trees], float)
+        return np.array(
+            [np.broadcast_to(evaluate(each, by_position), shape) for each in trees], float
+        )

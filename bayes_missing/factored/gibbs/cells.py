@@ -23,7 +23,12 @@ def overrelaxed(standardised: float, rng: np.random.Generator) -> float:
 
 @kernel
 def update_cells(
-    j: int, program: Program, equations: Equations, gaps: Gaps, state: State, rng: np.random.Generator
+    j: int,
+    program: Program,
+    equations: Equations,
+    gaps: Gaps,
+    state: State,
+    rng: np.random.Generator,
 ) -> None:
     rows = gaps.rows[gaps.first_row[j] : gaps.first_row[j + 1]]
     if gaps.categories[j]:
@@ -46,9 +51,13 @@ def update_cells(
     if gaps.walks[j]:
         for i in range(len(rows)):
             move = spread[i] * math.exp(-3 * rng.random()) * 2 * rng.standard_normal()
-            proposal[i] = abs(current[i] + 0.5 + np.rint(move)) - 0.5 if is_count else current[i] + move
+            proposal[i] = (
+                abs(current[i] + 0.5 + np.rint(move)) - 0.5 if is_count else current[i] + move
+            )
         before = _log_density(j, rows, equations, gaps, state, GAUSSIAN)
-        _metropolis(j, rows, current, proposal, before, GAUSSIAN, program, equations, gaps, state, rng)
+        _metropolis(
+            j, rows, current, proposal, before, GAUSSIAN, program, equations, gaps, state, rng
+        )
 
 
 @kernel
@@ -94,7 +103,10 @@ def _gaussian_part(
     residual, moved = np.empty((count, len(rows))), np.empty(len(rows))
     for e in range(count):
         if gaps.role[j, e] == GAUSSIAN:
-            response, eta = state.values[equations.response[e]], state.eta[equations.first_output[e]]
+            response, eta = (
+                state.values[equations.response[e]],
+                state.eta[equations.first_output[e]],
+            )
             for i in range(len(rows)):
                 residual[e, i] = response[rows[i]] - eta[rows[i]]
     for i in range(len(rows)):
@@ -103,7 +115,10 @@ def _gaussian_part(
     precision, pull = np.zeros(len(rows)), np.zeros(len(rows))
     for e in range(count):
         if gaps.role[j, e] == GAUSSIAN:
-            response, eta = state.values[equations.response[e]], state.eta[equations.first_output[e]]
+            response, eta = (
+                state.values[equations.response[e]],
+                state.eta[equations.first_output[e]],
+            )
             weight = 1 / state.sigma[e] ** 2
             for i in range(len(rows)):
                 slope = response[rows[i]] - eta[rows[i]] - residual[e, i]

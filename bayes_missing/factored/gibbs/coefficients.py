@@ -61,7 +61,11 @@ def update_general(e: int, equations: Equations, state: State, rng: np.random.Ge
     In whitened coordinates it moves by s g + √(s (2 − s)) ε, with g the gradient and s the share
     of the step (Cotter, Roberts, Stuart and White 2013). Returns whether it was accepted.
     """
-    own, first, last = _features(e, equations), equations.first_output[e], equations.first_output[e + 1]
+    own, first, last = (
+        _features(e, equations),
+        equations.first_output[e],
+        equations.first_output[e + 1],
+    )
     coef, eta = state.coef[first:last], state.eta[first:last]
     size, root = len(own) * len(coef), state.root[equations.first_entry[e] :]
     share = state.step[e] * (0.2 if rng.random() < SHORT_STEP_CHANCE else 1.0)
@@ -97,7 +101,9 @@ def _log_posterior(
 ) -> tuple[float, np.ndarray]:
     """With its gradient in whitened coordinates."""
     own, entry = _features(e, equations), equations.first_entry[e]
-    density, score = density_and_score(equations.family[e], state.values[equations.response[e]], eta)
+    density, score = density_and_score(
+        equations.family[e], state.values[equations.response[e]], eta
+    )
     size, height = len(own) * len(coef), 0.0
     for each in density:
         height += each

@@ -29,7 +29,9 @@ class Program(NamedTuple):
 def compile_trees(trees: list[Node]) -> Program:
     each = [list(_postfix(tree)) for tree in trees]
     codes, numbers = np.array([instruction for found in each for instruction in found]).T
-    growth = [[(code <= COLUMN) - (COLUMN < code < NEGATIVE) for code, _ in found] for found in each]
+    growth = [
+        [(code <= COLUMN) - (COLUMN < code < NEGATIVE) for code, _ in found] for found in each
+    ]
     depth = max(int(np.cumsum(steps).max()) for steps in growth)
     return Program(codes.astype(np.int64), numbers.copy(), np.cumsum([0, *map(len, each)]), depth)
 

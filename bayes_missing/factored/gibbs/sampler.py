@@ -51,7 +51,12 @@ class Gibbs:
         return parameters, cells
 
     def _advance(
-        self, draws: np.ndarray, thin: int, tune: bool, state: arrays.State, rng: np.random.Generator
+        self,
+        draws: np.ndarray,
+        thin: int,
+        tune: bool,
+        state: arrays.State,
+        rng: np.random.Generator,
     ) -> None:
         checkpoint()
         advance(draws, thin, tune, self.program, self.equations, self.gaps, state, rng)
@@ -80,7 +85,9 @@ class Gibbs:
         for f, feature in enumerate(model.features):
             for j in trees.positions_in(feature.tree):
                 degrees[j, f] = trees.degree(feature.tree, j)
-        role = np.array([[_role(j, eq, degrees[j]) for eq in model.equations] for j in range(count)])
+        role = np.array(
+            [[_role(j, eq, degrees[j]) for eq in model.equations] for j in range(count)]
+        )
         own = {equation.response: e for e, equation in enumerate(model.equations)}
         is_sharp = np.isin(self.equations.family, [families.NORMAL, families.POISSON])
         return arrays.Gaps(
@@ -122,7 +129,9 @@ class Gibbs:
         start = state.coef[outputs, equation.features]
         if is_start:
             start = equation.fixed + intercept_only(equation.family, response, len(design))
-        mode = find_mode(equation.family, response, design, start, equation.basis, self.precisions[e])
+        mode = find_mode(
+            equation.family, response, design, start, equation.basis, self.precisions[e]
+        )
         root = state.root[slice(*layout.first_entry[e : e + 2])].reshape(start.size, start.size)
         whitener = np.linalg.inv(np.linalg.cholesky(mode.information))
         root[:, : len(whitener)] = equation.basis @ whitener.T

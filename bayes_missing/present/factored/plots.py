@@ -32,7 +32,9 @@ def plot_factored(fit: FactoredFit, kind: str) -> Figure:
         table = fit.means().rename(columns={"observed": "other"}).assign(other_se=np.nan)
         return _beside(table, "Observed", "Means and shares")
     table = fit.regress().rename(columns={"complete_case": "other", "complete_case_se": "other_se"})
-    return _beside(table, "Complete cases", f"Coefficients of {canvas.literal(fit.outcome.formula, 70)}")
+    return _beside(
+        table, "Complete cases", f"Coefficients of {canvas.literal(fit.outcome.formula, 70)}"
+    )
 
 
 def _beside(table: pd.DataFrame, other: str, title: str) -> Figure:
