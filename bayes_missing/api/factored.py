@@ -20,7 +20,7 @@ from bayes_missing.bayes.diagnostics import Diagnostics
 from bayes_missing.bayes.ess_and_rhat import ess_and_rhat
 from bayes_missing.bayes.settings import Sampler
 from bayes_missing.errors import DataError, announce
-from bayes_missing.factored import checks, imputation, tables
+from bayes_missing.factored import checks, imputation, reported
 from bayes_missing.factored.fitting import fit_problem
 from bayes_missing.factored.inference_data import inference_data
 from bayes_missing.factored.model import Variable
@@ -49,6 +49,7 @@ if TYPE_CHECKING:
     from xarray import DataTree
 
     from bayes_missing.present.blocks import Block
+    from bayes_missing.present.export import Tables
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -157,15 +158,15 @@ class FactoredFit(Printable):
 
     @cached_property
     def _moments(self) -> Moments:
-        return tables.all_moments(self._core)
+        return reported.all_moments(self._core)
 
     @cached_property
-    def _means(self) -> tables.Reported:
-        return tables.mean_draws(self._core, self._moments)
+    def _means(self) -> reported.Reported:
+        return reported.mean_draws(self._core, self._moments)
 
     @cached_property
-    def _headline(self) -> tables.Reported:
-        return tables.coefficient_draws(self._core) if self.outcome else self._means
+    def _headline(self) -> reported.Reported:
+        return reported.coefficient_draws(self._core) if self.outcome else self._means
 
     @property
     def widening(self) -> pd.Series:
@@ -206,12 +207,18 @@ class FactoredFit(Printable):
         table[["ess_bulk", "ess_tail", "r_hat"]] = ess_and_rhat(self._headline.draws)
         return table
 
-    def regress(self, formula: str | None = None, prob: float = 0.95) -> OutcomeRegression:
+    def regress(self, formula: str | None = None, prob: float = 0.95, *, standardize: bool = False) -> OutcomeRegression:
         """The outcome's coefficients, beside those of the complete cases.
 
         A fit without an outcome takes a formula, and is sampled again with that as its outcome.
         `estimate` is the posterior median, and `se` the SD.
         """
+        if standardize:
+            raise DataError(
+                f"`standardize` cannot be combined with {self.spec.factored_part}: the SD of a "
+                "product or of a category is no unit. Standardise the columns before fitting, or "
+                "write a term such as I((x - 50) / 10)."
+            )
         if formula is None and self.outcome is None:
             raise DataError('This fit has no `outcome`, so give a formula, such as "y ~ x + z".')
         return outcome_regression(self._answering(formula), prob)
@@ -314,13 +321,20 @@ class FactoredFit(Printable):
         return plot_factored(self, kind)
 
     def report(
-        self, path: str | os.PathLike[str], sensitivity: "Sensitivity | Sequence[Sensitivity]" = ()
+        self,
+        path: str | os.PathLike[str],
+        sensitivity: "Sensitivity | Sequence[Sensitivity]" = (),
+        *,
+        tables: "Tables | None" = None,
     ) -> Path:
-        """Write one self-contained HTML page, with no rows of the data, and return its path."""
+        """Write one self-contained HTML page, with no rows of the data, and return its path.
+
+        `tables` are further ones to show, under their titles, such as simple slopes.
+        """
         from bayes_missing.present.factored.report import write_factored_report
 
         require_own_sweeps(self._core.problem, sensitivity)
-        return write_factored_report(self, path, sensitivity, self._core.problem.table.source)
+        return write_factored_report(self, path, sensitivity, self._core.problem.table.source, tables)
 
     def save(self, path: str | os.PathLike[str], *, other_columns: bool = False) -> Path:
         """Write the fit, with its data, to one netCDF file that `load` and ArviZ both open.

@@ -11,7 +11,7 @@ from bayes_missing.errors import DataError
 from bayes_missing.factored.complete_data import complete_rows
 from bayes_missing.factored.posterior import FactoredPosterior
 from bayes_missing.factored.slopes import Probe
-from bayes_missing.factored.tables import coefficient_draws, overall_draws
+from bayes_missing.factored.reported import coefficient_draws, overall_draws
 from bayes_missing.inference.protocol import COLUMNS
 from bayes_missing.inference.summaries import as_estimates, describe_draws
 
@@ -52,6 +52,16 @@ class OutcomeRegression(Regression):
     prob: float
 
     @property
+    def sigma(self) -> float:
+        """The residual SD of a normal outcome, or else NaN."""
+        return super().sigma if len(self.overall) else np.nan
+
+    @property
+    def r_squared(self) -> float:
+        """The share of a normal outcome's variance that the terms explain, or else NaN."""
+        return super().r_squared if len(self.overall) else np.nan
+
+    @property
     def ratios(self) -> pd.DataFrame:
         """The odds ratios of a logit, or the rate ratios of a Poisson model, with their intervals."""
         if self.link not in RATIOS:
@@ -81,9 +91,10 @@ class OutcomeRegression(Regression):
         return result
 
     @property
-    def _footer(self) -> str:
+    def footer(self) -> str:
+        """The notes, as they are printed below the table."""
         if self.link == "identity":
-            return super()._footer
+            return super().footer
         return " ".join(
             [*self.notes, f"See .ratios for the {RATIOS[self.link].replace('_', ' ')}s."]
         )
@@ -95,8 +106,10 @@ def outcome_regression(posterior: FactoredPosterior, prob: float) -> OutcomeRegr
     found = coefficient_draws(posterior)
     table = as_estimates(describe_draws(found.draws, prob))[COLUMNS].set_axis(found.labels)
     result = OutcomeRegression(table.assign(**found.beside))
-    overall = as_estimates(describe_draws(overall_draws(posterior), prob))[COLUMNS]
-    result.overall = overall.set_axis(["sigma", "r_squared"])
+    result.overall = table.iloc[:0]
+    if outcome.family == "normal":
+        overall = as_estimates(describe_draws(overall_draws(posterior), prob))[COLUMNS]
+        result.overall = overall.set_axis(["sigma", "r_squared"])
     result.formula = outcome.formula
     result.link = LINKS[outcome.family]
     result.posterior = posterior
@@ -110,4 +123,5 @@ def outcome_regression(posterior: FactoredPosterior, prob: float) -> OutcomeRegr
     elif outcome.family == "poisson":
         notes.insert(0, f"Log of the expected {response.name}.")
     result.notes = tuple(notes)
+    result.attrs = {"n": model.problem.n, "notes": result.notes}
     return result

@@ -7,7 +7,7 @@ import numpy as np
 from bayes_missing import __version__
 from bayes_missing.factored import families
 from bayes_missing.factored.posterior import FactoredPosterior
-from bayes_missing.factored.tables import Reported, overall_draws
+from bayes_missing.factored.reported import Reported, overall_draws
 from bayes_missing.inference.inference_data import DRAWS
 from bayes_missing.model.labels import coordinate
 

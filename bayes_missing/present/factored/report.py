@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bayes_missing.present import methods_paragraph, report
+from bayes_missing.present.export import Tables
 from bayes_missing.present.factored import sentences
 from bayes_missing.present.factored.result import FactoredFit
 from bayes_missing.present.results import Patterns, Sensitivity
@@ -15,6 +16,7 @@ def write_factored_report(
     path: Destination,
     sensitivity: Sensitivity | Sequence[Sensitivity] | None,
     source: Path | None,
+    tables: Tables | None,
 ) -> Path:
     def render(sweeps: list[Sensitivity]) -> str:
         gaps = fit.patterns()
@@ -24,6 +26,7 @@ def write_factored_report(
             gaps,
             sweeps,
             _methods(fit, gaps, sweeps),
+            tables,
             names=list(fit.data.columns),
             check=fit.check(),
             regression=fit.regress() if fit.outcome else None,

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayes_missing.factored import families, trees
+from bayes_missing.factored import trees
 from bayes_missing.factored.population import measures_of
 from bayes_missing.factored.posterior import FactoredPosterior
 from bayes_missing.model.labels import column_index
@@ -31,11 +31,9 @@ def coefficient_draws(posterior: FactoredPosterior) -> Reported:
 
 
 def overall_draws(posterior: FactoredPosterior) -> np.ndarray:
-    """(chain, draw, 2): a normal outcome's residual SD and R², or else NaN."""
+    """(chain, draw, 2): a normal outcome's residual SD and R²."""
     model, coefficients = posterior.model, posterior.coefficients
     equation, shape = model.outcome_equation, coefficients.held.shape[:2]
-    if equation.family != families.NORMAL:
-        return np.full((*shape, 2), np.nan)
     terms = [model.features[f] for f in equation.features]
     scales = np.array([each.scale for each in terms])
     designs = [
