@@ -8,7 +8,7 @@ import pandas as pd
 from bayes_missing.arguments import require_count
 from bayes_missing.errors import DataError
 from bayes_missing.factored.posterior import FactoredPosterior
-from bayes_missing.inference.filling import Filler, assumed_gaps
+from bayes_missing.inference.filling import assumed_gaps, finished
 from bayes_missing.inference.finishing import Finisher, Imputations
 from bayes_missing.inference.summaries import describe_draws
 from bayes_missing.model.labels import column_index
@@ -31,11 +31,15 @@ def impute(posterior: FactoredPosterior, m: int, seed: int, **arguments: Any) ->
             'undo what that model knows. "auto" keeps its draws within each column\'s limits.'
         )
     rng = np.random.default_rng(posterior.stream(Stream.IMPUTATION, seed))
-    filler, assumed, frames = Filler(problem), assumed_gaps(problem), []
-    for k in ((np.arange(m) + rng.random()) * kept / m).astype(int):
+    places = ((np.arange(m) + rng.random()) * kept / m).astype(int)
+    assumed = assumed_gaps(problem)
+
+    def completed(place: int) -> np.ndarray:
         values = problem.table.values.copy()
-        values.T[posterior.model.gaps] = posterior.cells[k]
-        frames.append(finisher(filler(values), rng, assumed))
+        values.T[posterior.model.gaps] = posterior.cells[place]
+        return values
+
+    frames = finished(problem, map(completed, places), m, lambda each: finisher(each, rng, assumed))
     return finisher.imputations(frames)
 
 

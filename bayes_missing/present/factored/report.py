@@ -31,6 +31,7 @@ def write_factored_report(
             check=fit.check(),
             regression=fit.regress() if fit.outcome else None,
             has_selection=False,
+            has_levels=False,
         )
 
     return report.write_page(render, path, sensitivity, source)

@@ -12,18 +12,16 @@ from bayes_missing.model.mechanism import Mechanism
 from bayes_missing.model.outcome import Outcome
 from bayes_missing.model.prior import CovariancePrior
 from bayes_missing.model.spec import Robust
-from bayes_missing.present.results import Patterns, Warned
+from bayes_missing.present.results import Modelled, Patterns
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from xarray import DataTree
 
 
-class FactoredFit(Warned, Protocol):
+class FactoredFit(Modelled, Protocol):
     @property
     def outcome(self) -> Outcome | None: ...
-    @property
-    def columns(self) -> list[Hashable]: ...
     @property
     def chain(self) -> list[Variable]: ...
     @property
@@ -32,10 +30,6 @@ class FactoredFit(Warned, Protocol):
     def n_observed(self) -> pd.Series: ...
     @property
     def data(self) -> pd.DataFrame: ...
-    @property
-    def mechanism(self) -> tuple[Mechanism, ...]: ...
-    @property
-    def types(self) -> Mapping[Hashable, ColumnType]: ...
     @property
     def prior(self) -> CovariancePrior: ...
     @property
