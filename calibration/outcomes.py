@@ -1,0 +1,136 @@
+"""Bias and coverage of outcome models' coefficients, with about 40% of one column missing.
+
+python -m calibration.outcomes [REPEATS]
+"""
+
+import sys
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+import bayes_missing as bm
+from testing.outcomes import missing_given, moderated, regional
+
+ROWS, REPEATS = 500, 400
+MOST_BIAS = 0.15  # in standard errors
+BAND = 0.92, 0.97
+DELTA, SLOPE = 0.8, -0.7
+
+type Sample = tuple[pd.DataFrame, dict[str, Any]]  # a table, and further arguments of the fit
+
+
+class Design(NamedTuple):
+    name: str
+    outcome: bm.Outcome
+    draw: Callable[[np.random.Generator], Sample]
+    truth: dict[str, float]
+
+
+def _moderated(family: str = "normal", square: float = 0.0) -> Callable[..., Sample]:
+    return lambda rng: (missing_given(rng, moderated(rng, ROWS, family, square), "x"), {})
+
+
+def _regional(rng: np.random.Generator) -> Sample:
+    return missing_given(rng, regional(rng, ROWS), "region"), {}
+
+
+def _heteroscedastic(rng: np.random.Generator) -> Sample:
+    """The outcome has the gaps, and its spread grows with the moderator's distance from 0."""
+    table = moderated(rng, ROWS)
+    mean = 0.5 * table.x + 0.3 * table.z + 0.3 * table.x * table.z
+    table["y"] = mean + (0.4 + 0.7 * table.z.abs()) * (table.y - mean)
+    return missing_given(rng, table, "y", cause="x"), {}
+
+
+def _shifted(rng: np.random.Generator) -> Sample:
+    return missing_given(rng, moderated(rng, ROWS), "x"), {"mechanism": bm.Shift("x", DELTA)}
+
+
+def _shifted_truth() -> dict[str, float]:
+    rng = np.random.default_rng(0)
+    table = moderated(rng, 2_000_000)
+    x = table.x + DELTA * missing_given(rng, table, "x").x.isna()
+    coef = np.linalg.lstsq(np.c_[np.ones(len(x)), x, table.z, x * table.z], table.y)[0]
+    return {"x": coef[1], "x:z": coef[3]}
+
+
+def _selected(rng: np.random.Generator) -> Sample:
+    table = moderated(rng, ROWS)
+    table["y"] = table.y.where(rng.random(ROWS) < ndtr(0.4 + SLOPE * table.y))
+    return table, {"mechanism": bm.Selection("y", SLOPE * table.y.std())}
+
+
+def designs() -> list[Design]:
+    product, both = "y ~ x * z", {"x": 0.5, "x:z": 0.3}
+    return [
+        Design("interaction", bm.Outcome(product), _moderated(), both),
+        Design(
+            "quadratic",
+            bm.Outcome(f"{product} + I(x**2)"),
+            _moderated(square=0.25),
+            {"x": 0.5, "I(x ** 2)": 0.25},
+        ),
+        Design("logit", bm.Outcome(product, "logit"), _moderated("logit"), both),
+        Design(
+            "Poisson", bm.Outcome(product, "poisson"), _moderated("poisson"), {"x": 0.25, "x:z": 0.15}
+        ),
+        Design(
+            "nominal predictor",
+            bm.Outcome("y ~ region + z"),
+            _regional,
+            {"region[T.north]": 0.8, "region[T.south]": -0.5},
+        ),
+        Design("heteroscedastic", bm.Outcome(product), _heteroscedastic, {"z": 0.3, "x:z": 0.3}),
+        Design("Shift of x", bm.Outcome(product), _shifted, _shifted_truth()),
+        Design("Selection of y", bm.Outcome(product), _selected, both),
+    ]
+
+
+def judge(design: Design, repeats: int, rng: np.random.Generator) -> list[dict[str, Any]]:
+    """A row fails if it misses a bound by more than two Monte Carlo errors."""
+    tables = []
+    for seed in range(repeats):
+        data, arguments = design.draw(rng)
+        fit = bm.fit(data, outcome=design.outcome, sampler=bm.Sampler(chains=2), seed=seed, **arguments)
+        tables.append(pd.DataFrame(fit.regress()))
+    rows = []
+    for term, truth in design.truth.items():
+        found = pd.DataFrame([each.loc[term] for each in tables])
+        bias = (found["estimate"].mean() - truth) / found["se"].mean()
+        bias_error = found["estimate"].sem() / found["se"].mean()
+        covered = ((found["lower"] < truth) & (truth < found["upper"])).mean()
+        error = np.sqrt(0.95 * 0.05 / repeats)
+        deleted = (found["complete_case"] - truth).abs() < 1.96 * found["complete_case_se"]
+        passed = abs(bias) < MOST_BIAS + 2 * bias_error and (
+            BAND[0] - 2 * error < covered < BAND[1] + 2 * error
+        )
+        rows.append(
+            {
+                "design": design.name,
+                "term": term,
+                "bias in SEs": f"{bias:+.2f} ± {bias_error:.2f}",
+                "coverage, %": f"{100 * covered:.1f} ± {100 * error:.1f}",
+                "complete cases, %": f"{100 * deleted.mean():.0f}",
+                "verdict": "passed" if passed else "FAILED",
+            }
+        )
+    return rows
+
+
+def table(repeats: int = REPEATS, seed: int = 1) -> str:
+    every = designs()
+    rngs = np.random.default_rng(seed).spawn(len(every))
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        rows = [row for each, rng in zip(every, rngs, strict=True) for row in judge(each, repeats, rng)]
+    failures = sum(row["verdict"] == "FAILED" for row in rows)
+    verdict = f"FAILED: {failures} of {len(rows)} rows." if failures else "All passed."
+    return f"{bm.to_markdown(pd.DataFrame(rows))}\n\n{verdict}"
+
+
+if __name__ == "__main__":
+    print(text := table(*map(int, sys.argv[1:])))
+    sys.exit("FAILED" in text)
