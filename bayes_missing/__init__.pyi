@@ -1,6 +1,7 @@
 from .api.build_model import build_model as build_model
 from .api.compare_fits import FitComparison as FitComparison
 from .api.compare_fits import compare_fits as compare_fits
+from .api.factored import FactoredFit as FactoredFit
 from .api.fiml import fiml as fiml
 from .api.fiml_result import FIML as FIML
 from .api.fit import fit as fit
@@ -8,6 +9,8 @@ from .api.fit_result import Fit as Fit
 from .api.grouped import GroupedFIML as GroupedFIML
 from .api.grouped import GroupedFit as GroupedFit
 from .api.load import load as load
+from .api.outcome_regression import OutcomeRegression as OutcomeRegression
+from .api.outcome_regression import SimpleSlopes as SimpleSlopes
 from .api.patterns import Patterns as Patterns
 from .api.patterns import patterns as patterns
 from .api.regression import Regression as Regression
@@ -27,6 +30,7 @@ from .assumptions import MAR as MAR
 from .assumptions import Binary as Binary
 from .assumptions import Censored as Censored
 from .assumptions import MarginalLKJ as MarginalLKJ
+from .assumptions import Nominal as Nominal
 from .assumptions import Ordinal as Ordinal
 from .assumptions import Prior as Prior
 from .assumptions import Selection as Selection
@@ -52,6 +56,7 @@ from .model.mechanism import Equation as Equation
 from .model.mechanism import Mechanism as Mechanism
 from .model.mechanism import Offset as Offset
 from .model.normal import Normal as Normal
+from .model.outcome import Outcome as Outcome
 from .model.prior import CovariancePrior as CovariancePrior
 from .model.scale import Scale as Scale
 from .present.export import to_latex as to_latex

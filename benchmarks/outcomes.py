@@ -38,8 +38,9 @@ def outcomes(_=None, rows=1000):
 
 
 def against_peers(df, folder):
-    import outcome
     import pymc as pm
+
+    import outcome
 
     title = f"An interaction on {len(df):,} rows: effective draws a second of the worst coefficient"
     heading(title, "Peer", "Ours", "Theirs", "Ratio")
@@ -54,7 +55,9 @@ def against_peers(df, folder):
     def plain(draws, **options):
         model = outcome.build(df, "y", "x", "z")
         quiet = {"progressbar": False, "quiet": True}
-        return pm.sample(draws, model=model, nuts_sampler="nutpie", random_seed=1, **quiet, **options)
+        return pm.sample(
+            draws, model=model, nuts_sampler="nutpie", random_seed=1, **quiet, **options
+        )
 
     plain(5, tune=5, chains=1)  # fills PyTensor's cache
     seconds, idata = once(lambda: plain(1000, chains=4))

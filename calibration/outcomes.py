@@ -76,7 +76,10 @@ def designs() -> list[Design]:
         ),
         Design("logit", bm.Outcome(product, "logit"), _moderated("logit"), both),
         Design(
-            "Poisson", bm.Outcome(product, "poisson"), _moderated("poisson"), {"x": 0.25, "x:z": 0.15}
+            "Poisson",
+            bm.Outcome(product, "poisson"),
+            _moderated("poisson"),
+            {"x": 0.25, "x:z": 0.15},
         ),
         Design(
             "nominal predictor",
@@ -95,7 +98,9 @@ def judge(design: Design, repeats: int, rng: np.random.Generator) -> list[dict[s
     tables = []
     for seed in range(repeats):
         data, arguments = design.draw(rng)
-        fit = bm.fit(data, outcome=design.outcome, sampler=bm.Sampler(chains=2), seed=seed, **arguments)
+        fit = bm.fit(
+            data, outcome=design.outcome, sampler=bm.Sampler(chains=2), seed=seed, **arguments
+        )
         tables.append(pd.DataFrame(fit.regress()))
     rows = []
     for term, truth in design.truth.items():
@@ -125,7 +130,9 @@ def table(repeats: int = REPEATS, seed: int = 1) -> str:
     every = designs()
     rngs = np.random.default_rng(seed).spawn(len(every))
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        rows = [row for each, rng in zip(every, rngs, strict=True) for row in judge(each, repeats, rng)]
+        rows = [
+            row for each, rng in zip(every, rngs, strict=True) for row in judge(each, repeats, rng)
+        ]
     failures = sum(row["verdict"] == "FAILED" for row in rows)
     verdict = f"FAILED: {failures} of {len(rows)} rows." if failures else "All passed."
     return f"{bm.to_markdown(pd.DataFrame(rows))}\n\n{verdict}"

@@ -33,6 +33,7 @@ LAYERS = [
     "classical",
     "checks",
     "sweeps",
+    "factored",
     "simulation",
     "trials",
     "storage",

@@ -9,12 +9,16 @@ import pytensor.tensor as pt
 
 from bayes_missing.bayes.pymc.declare import Symbolic, declare, empty_model
 from bayes_missing.errors import DataError, announce
+from bayes_missing.factored.building import build_factored
+from bayes_missing.factored.declare import declare_factored
+from bayes_missing.factored.preparation import prepare_factored
 from bayes_missing.groups.mixture import Grouping
 from bayes_missing.groups.split import split
 from bayes_missing.inference.moments_op import PopulationMoments
 from bayes_missing.model.column_type import Types
 from bayes_missing.model.labels import coordinate
 from bayes_missing.model.normal import Normal
+from bayes_missing.model.outcome import Outcome
 from bayes_missing.model.prior import CovariancePrior
 from bayes_missing.model.problem import Problem
 from bayes_missing.multilevel.declare import two_level_model
@@ -34,13 +38,14 @@ def build_model(
     group: Hashable | None = None,
     weights: Hashable | None = None,
     multilevel: Hashable | None = None,
+    outcome: Outcome | str | None = None,
     latent: bool = False,
 ) -> pm.Model:
     """The model that `fit` samples, as a PyMC model.
 
     Parameters
     ----------
-    data, columns, prior, mechanism, types, covariates, group, weights, multilevel
+    data, columns, prior, mechanism, types, covariates, outcome, group, weights, multilevel
         As in `fit`. Clusters and strata change only the intervals, so they have no part here.
     latent : bool
         Whether each missing entry is a variable of the model. By default they are integrated
@@ -50,6 +55,9 @@ def build_model(
     Returns
     -------
     pymc.Model
+        With an `outcome` or a `Nominal` column, a chain of regressions that is always latent, with
+        the outcome's `coef` and `sigma`. Otherwise the joint normal model.
+
         With `mean`, `sd` and `corr` in the data's units, and `mu`, `sigma` and `chol`
         for the standardised columns. The latent form has `missing`, standardised, and
         `imputed`, in the data's units, along the dimension `cell`: the gaps row by row.
@@ -66,10 +74,13 @@ def build_model(
         types=types,
         covariates=covariates,
         prior=prior,
+        outcome=outcome,
         group=group,
         weights=weights,
         multilevel=multilevel,
     )
+    if spec.factored_part:
+        return _factored(prepare_factored(data, require_values(spec)))
     problem = prepare(data, require_values(spec))
     announce(problem.table.notes)
     if multilevel is not None:
@@ -129,6 +140,16 @@ def _of_groups(problem: Problem) -> pm.Model:
             sd = pm.Deterministic("sd", pt.sqrt(pt.diagonal(cov)), dims="feature")
             pm.Deterministic("corr", cov / sd[:, None] / sd, dims=("feature", "other"))
     return model
+
+
+def _factored(problem: Problem) -> pm.Model:
+    if problem.shifts:
+        raise DataError(
+            f"With {problem.spec.factored_part}, a Shift acts after sampling, so the PyMC model "
+            "cannot hold it. Leave it out, or use bm.fit."
+        )
+    announce(problem.table.notes)
+    return declare_factored(build_factored(problem))
 
 
 def _deltas(problem: Problem) -> list[Any]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from bayes_missing.api.factored import FactoredFit
 from bayes_missing.api.fiml_result import FIML
 from bayes_missing.api.fit_result import Fit
 from bayes_missing.api.printable import Printable
@@ -54,7 +55,7 @@ class FitComparison(Printable):
 
 
 def compare_fits(
-    fits: Mapping[Hashable, Fit | FIML],
+    fits: Mapping[Hashable, Fit | FIML | FactoredFit],
     target: Target | Sequence[Target] | None = None,
     *,
     prob: float = 0.95,
@@ -74,7 +75,7 @@ def compare_fits(
     FitComparison
     """
     named = fits.items() if isinstance(fits, Mapping) else ()
-    if not named or not all(isinstance(each, Fit | FIML) for _, each in named):
+    if not named or not all(isinstance(each, Fit | FIML | FactoredFit) for _, each in named):
         raise DataError('compare_fits takes fits by name, such as {"MAR": a, "shift": b}.')
     first = next(iter(fits.values()))
     shared = [name for name in first.columns if all(name in each.columns for _, each in named)]
@@ -91,8 +92,14 @@ def compare_fits(
     return FitComparison(table, prob, tuple(notes))
 
 
-def _means_and_correlations(fit: Fit | FIML, shared: list[Hashable], prob: float) -> pd.DataFrame:
+def _means_and_correlations(
+    fit: Fit | FIML | FactoredFit, shared: list[Hashable], prob: float
+) -> pd.DataFrame:
     """Those of the `shared` columns, in their order and under their labels."""
+    if isinstance(fit, FactoredFit):
+        raise DataError(
+            f"To compare a fit that has {fit.spec.factored_part}, name a `target`, such as bm.Coef."
+        )
     own, wanted = sections(len(fit.columns)), sections(len(shared))
     table, labels = fit.estimates(prob), default_labels(shared)
     pairs = {frozenset(pair): k for k, pair in enumerate(combinations(fit.columns, 2))}
@@ -103,7 +110,7 @@ def _means_and_correlations(fit: Fit | FIML, shared: list[Hashable], prob: float
     return _renamed(pd.concat(parts).set_axis(labels[wanted.means] + labels[wanted.pairs]))
 
 
-def _targets(fit: Fit | FIML, targets: list[Target], prob: float) -> pd.DataFrame:
+def _targets(fit: Fit | FIML | FactoredFit, targets: list[Target], prob: float) -> pd.DataFrame:
     table = pd.DataFrame([fit.estimate(each, prob) for each in targets])
     return _renamed(table.assign(type=[each.type_name(fit.is_latent(each)) for each in targets]))
 

@@ -85,7 +85,7 @@ class FactoredFit(Printable):
 
     @property
     def chain(self) -> list[Variable]:
-        """The columns that have a regression, each on those before it and on complete predictors."""
+        """The columns that have a regression, each on those before it and the complete ones."""
         model = self._core.model
         responses = (each.response for each in model.equations)
         return [model.variables[j] for j in responses if j < len(model.variables)]
@@ -193,7 +193,7 @@ class FactoredFit(Printable):
         )
 
     def means(self, prob: float = 0.95) -> pd.DataFrame:
-        """A row per column, or per category of a nominal one: its `observed` mean, and the fit's."""
+        """A row per column, or per category of a nominal one: its `observed` mean and ours."""
         found = self._means
         table = as_estimates(describe_draws(found.draws, prob))[COLUMNS]
         return pd.DataFrame(found.beside).join(table).set_axis(found.labels)
@@ -207,7 +207,9 @@ class FactoredFit(Printable):
         table[["ess_bulk", "ess_tail", "r_hat"]] = ess_and_rhat(self._headline.draws)
         return table
 
-    def regress(self, formula: str | None = None, prob: float = 0.95, *, standardize: bool = False) -> OutcomeRegression:
+    def regress(
+        self, formula: str | None = None, prob: float = 0.95, *, standardize: bool = False
+    ) -> OutcomeRegression:
         """The outcome's coefficients, beside those of the complete cases.
 
         A fit without an outcome takes a formula, and is sampled again with that as its outcome.
@@ -334,7 +336,9 @@ class FactoredFit(Printable):
         from bayes_missing.present.factored.report import write_factored_report
 
         require_own_sweeps(self._core.problem, sensitivity)
-        return write_factored_report(self, path, sensitivity, self._core.problem.table.source, tables)
+        return write_factored_report(
+            self, path, sensitivity, self._core.problem.table.source, tables
+        )
 
     def save(self, path: str | os.PathLike[str], *, other_columns: bool = False) -> Path:
         """Write the fit, with its data, to one netCDF file that `load` and ArviZ both open.

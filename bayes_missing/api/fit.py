@@ -1,6 +1,7 @@
 """`fit`: the posterior of the means, SDs and correlations."""
 
 from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING
 
 from bayes_missing.api.fit_result import Fit
 from bayes_missing.api.grouped import GroupedFit
@@ -11,6 +12,7 @@ from bayes_missing.errors import announce
 from bayes_missing.groups.posterior import sample_any
 from bayes_missing.ml.exploration import explore
 from bayes_missing.model.column_type import Types
+from bayes_missing.model.outcome import Outcome
 from bayes_missing.model.prior import CovariancePrior
 from bayes_missing.model.problem import Problem
 from bayes_missing.model.scale import Scales
@@ -22,6 +24,9 @@ from bayes_missing.runtime.progress import progress
 from bayes_missing.runtime.seeds import settle_seed
 from bayes_missing.runtime.threads import one_blas_thread
 from bayes_missing.table.table import Data
+
+if TYPE_CHECKING:
+    from bayes_missing.api.factored import FactoredFit
 
 
 @one_blas_thread
@@ -38,12 +43,13 @@ def fit(
     weights: Hashable | None = None,
     cluster: Hashable | None = None,
     strata: Hashable | None = None,
+    outcome: Outcome | str | None = None,
     multilevel: Hashable | None = None,
     robust: Robust = "auto",
     sampler: Sampler | None = None,
     seed: int | None = None,
     log_likelihood: bool = False,
-) -> Fit:
+) -> "Fit | FactoredFit":
     """Sample the posterior of the means, SDs and correlations of a table with gaps.
 
     Parameters
@@ -56,7 +62,8 @@ def fit(
     mechanism : MAR, Selection, Shift or a list of them, optional
         Why values are missing. By default at random.
     types : dict, optional
-        `Binary`, `Ordinal`, `Censored` or `Truncated`, for columns that are not plain continuous.
+        `Binary`, `Ordinal`, `Nominal`, `Censored` or `Truncated`, for columns that are not plain
+        continuous.
     covariates : list, optional
         Complete columns, numeric or categorical, to condition on without assuming them normal.
     scales : dict, optional
@@ -69,6 +76,9 @@ def fit(
     multilevel : name, optional
         The column of clusters, such as schools. Every column gets a random intercept, and the
         result, a `TwoLevelFit`, has `within`, `between` and `icc`.
+    outcome : Outcome or str, optional
+        A regression to fit and to impute from, with interactions, transforms, or a logit or
+        Poisson outcome. The other modelled columns are auxiliaries.
     robust : "auto", True or False
         "auto" widens each interval as far as the data's shape needs. True gives each the width of
         the plain sandwich, and False leaves the model's own posterior.
@@ -81,6 +91,7 @@ def fit(
     Returns
     -------
     Fit
+        Or a `FactoredFit`, if there is an `outcome` or a `Nominal` column.
 
     Raises
     ------
@@ -98,10 +109,15 @@ def fit(
         weights=weights,
         cluster=cluster,
         strata=strata,
+        outcome=outcome,
         multilevel=multilevel,
         robust=robust,
     )
     sampler, seed = settle_sampler(sampler), settle_seed(seed)
+    if spec.factored_part:
+        from bayes_missing.api.factored import fit_factored
+
+        return fit_factored(data, require_values(spec), sampler, seed, log_likelihood)
     problem = prepare(data, require_values(spec))
     if log_likelihood:
         predictive.pointwise_rows(problem, sampler)  # refuses before sampling

@@ -23,7 +23,7 @@ from bayes_missing.checks.cloud import cloud
 from bayes_missing.checks.prior_sensitivity import prior_table
 from bayes_missing.checks.replicates import predictive_groups
 from bayes_missing.classical import comparison
-from bayes_missing.errors import DataError, DataWarning, announce
+from bayes_missing.errors import announce
 from bayes_missing.inference import filling, missing_cells
 from bayes_missing.inference.finishing import Imputations, Method
 from bayes_missing.inference.inference_data import DRAWS, inference_data
@@ -31,13 +31,11 @@ from bayes_missing.inference.posterior import Posterior
 from bayes_missing.model.prior import CovariancePrior
 from bayes_missing.preparation.prepare import prepare_again
 from bayes_missing.preparation.specify import Mechanisms, as_mechanisms, specify
-from bayes_missing.runtime.atomic_write import atomically
-from bayes_missing.runtime.file_kinds import SAVED_FIT
 from bayes_missing.runtime.progress import progress
 from bayes_missing.runtime.seeds import settle_seed
 from bayes_missing.table.possible_values import Bounds
 from bayes_missing.targets.target import Target
-from bayes_missing.wording import listed, require_columns
+from bayes_missing.wording import require_columns
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -242,10 +240,8 @@ class Fit(Result[Posterior]):
 
         The mechanisms given take the place of the fit's own on their columns.
         """
-        given = as_mechanisms(mechanism)
-        replaced = {name for each in given for name in each.columns}
-        kept = [each for each in self.spec.mechanisms if replaced.isdisjoint(each.columns)]
-        problem = prepare_again(self._core.problem, replace(self.spec, mechanisms=(*given, *kept)))
+        mechanisms = self.spec.overridden(as_mechanisms(mechanism))
+        problem = prepare_again(self._core.problem, replace(self.spec, mechanisms=mechanisms))
         return sweep_problem(problem, self.sampler, self.seed, target, threshold, prob, executor)
 
     def log_likelihood(self) -> "DataTree":
@@ -325,18 +321,7 @@ class Fit(Result[Posterior]):
 
         Columns that the model did not use are left out, with a warning, unless `other_columns`.
         """
-        from bayes_missing.storage import saving
+        from bayes_missing.api.saving import save
+        from bayes_missing.storage.saving import Saved
 
-        saved = saving.Saved(self._core, self.warnings, self.idata)
-        with atomically(path, SAVED_FIT, self.source) as scratch:
-            try:
-                saving.write(scratch, saved, other_columns=other_columns)
-            except DataError as error:
-                raise DataError(f"Cannot save the fit. {error}") from error.__cause__
-        if not other_columns and (unused := self._core.problem.unused_columns):
-            text = (
-                f"The saved fit leaves out {listed(unused)}, which the model did not use. To keep "
-                "them, as in its imputations, pass `other_columns=True`."
-            )
-            announce([DataWarning(text)])
-        return Path(path).expanduser()
+        return save(Saved(self._core, self.warnings, self.idata), path, other_columns)

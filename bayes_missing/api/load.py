@@ -3,16 +3,18 @@
 import os
 from pathlib import Path
 
+from bayes_missing.api.factored import FactoredFit
 from bayes_missing.api.fit_result import Fit
 from bayes_missing.api.grouped import GroupedFit
 from bayes_missing.api.trial import Trial
 from bayes_missing.api.two_level import TwoLevelFit
 from bayes_missing.errors import DataError
+from bayes_missing.factored.posterior import FactoredPosterior
 from bayes_missing.storage import saving
 from bayes_missing.storage.trials import SavedTrial
 
 
-def load(path: str | os.PathLike[str]) -> Fit | Trial:
+def load(path: str | os.PathLike[str]) -> Fit | FactoredFit | Trial:
     """Open what `Fit.save` or `Trial.save` wrote, in this release or an earlier one.
 
     Parameters
@@ -38,6 +40,8 @@ def load(path: str | os.PathLike[str]) -> Fit | Trial:
         raise DataError(f"Cannot load {str(path)!r}. {error}") from error.__cause__
     if isinstance(saved, SavedTrial):
         return Trial(*saved)
+    if isinstance(saved.posterior, FactoredPosterior):
+        return FactoredFit(saved.posterior, tuple(saved.warnings), saved.idata)
     if saved.posterior.problem.spec.multilevel is not None:
         return TwoLevelFit(saved.posterior, tuple(saved.warnings), saved.idata)
     kind = GroupedFit if saved.posterior.problem.group_rows else Fit

@@ -10,8 +10,8 @@ from bayes_missing.api.regression import Regression
 from bayes_missing.errors import DataError
 from bayes_missing.factored.complete_data import complete_rows
 from bayes_missing.factored.posterior import FactoredPosterior
-from bayes_missing.factored.slopes import Probe
 from bayes_missing.factored.reported import coefficient_draws, overall_draws
+from bayes_missing.factored.slopes import Probe
 from bayes_missing.inference.protocol import COLUMNS
 from bayes_missing.inference.summaries import as_estimates, describe_draws
 
@@ -33,7 +33,7 @@ class SimpleSlopes(pd.DataFrame):
     probe: Probe
 
     def plot(self) -> "Figure":  # type: ignore[override]
-        """The expected outcome along the predictor, with a line for each value of the moderators."""
+        """The expected outcome along the predictor, with a line for each of the slopes."""
         from bayes_missing.present.factored.plots import plot_lines
 
         model = self.probe.posterior.model
@@ -63,7 +63,7 @@ class OutcomeRegression(Regression):
 
     @property
     def ratios(self) -> pd.DataFrame:
-        """The odds ratios of a logit, or the rate ratios of a Poisson model, with their intervals."""
+        """A logit's odds ratios, or a Poisson model's rate ratios, with their intervals."""
         if self.link not in RATIOS:
             raise DataError("A linear regression has no odds or rate ratios. Use its coefficients.")
         table = pd.DataFrame(self).iloc[1:][["estimate", "lower", "upper", "complete_case"]]

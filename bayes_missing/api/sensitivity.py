@@ -15,10 +15,12 @@ from bayes_missing.bayes.settings import Sampler, settle_sampler
 from bayes_missing.checks import cautions
 from bayes_missing.checks.gaps import rate_bounds
 from bayes_missing.errors import ConvergenceWarning, DataError, announce
+from bayes_missing.factored.preparation import prepare_factored
 from bayes_missing.inference.selection import implied_shifts
 from bayes_missing.ml.exploration import explore
 from bayes_missing.model.column_type import ColumnType, Types
 from bayes_missing.model.mechanism import Mechanism
+from bayes_missing.model.outcome import Outcome
 from bayes_missing.model.population import blank_moments
 from bayes_missing.model.prior import CovariancePrior
 from bayes_missing.model.problem import Problem
@@ -34,6 +36,7 @@ from bayes_missing.sweeps.captions import Captions
 from bayes_missing.sweeps.crossings import crossings
 from bayes_missing.sweeps.grid import axes_of
 from bayes_missing.sweeps.sweep import Sweep
+from bayes_missing.sweeps.traced import Traced
 from bayes_missing.table.table import Data
 from bayes_missing.targets import Mean
 from bayes_missing.targets.target import Target, require_target
@@ -163,6 +166,7 @@ def sensitivity(
     weights: Hashable | None = None,
     cluster: Hashable | None = None,
     strata: Hashable | None = None,
+    outcome: Outcome | str | None = None,
     multilevel: Hashable | None = None,
     robust: Robust = "auto",
     sampler: Sampler | None = None,
@@ -183,7 +187,7 @@ def sensitivity(
     threshold : float, optional
         The value that the conclusion is about. It is 0 by default, but a `Mean` has no tipping
         point unless one is given.
-    columns, prior, types, covariates, scales, group, weights, cluster, strata, multilevel
+    columns, prior, types, covariates, scales, group, weights, cluster, strata, outcome, multilevel
         As in `fit`.
     robust, sampler, seed
         As in `fit`.
@@ -207,11 +211,13 @@ def sensitivity(
         weights=weights,
         cluster=cluster,
         strata=strata,
+        outcome=outcome,
         multilevel=multilevel,
         robust=robust,
     )
     sampler, seed = settle_sampler(sampler), settle_seed(seed)
-    return sweep_problem(prepare(data, spec), sampler, seed, target, threshold, prob, executor)
+    problem = prepare_factored(data, spec) if spec.factored_part else prepare(data, spec)
+    return sweep_problem(problem, sampler, seed, target, threshold, prob, executor)
 
 
 @one_blas_thread
@@ -229,15 +235,17 @@ def sweep_problem(
         raise DataError(f"`threshold` must be a number, not {threshold!r}.")
     axes = axes_of(given)
     target = require_target(Mean(axes[0].mechanism.columns[0]) if target is None else target)
+    threshold = target.default_threshold if threshold is None else threshold
+    if given.spec.factored_part:
+        from bayes_missing.factored.sweep import trace
+
+        return _result(trace(given, sampler, seed, axes, target, threshold, prob, executor), given)
     target.positions_in(blank_moments(given))  # fail before sampling
     problem = given
     if indicators := target.indicators_in(blank_moments(given)):
         problem = replace(with_indicators(given, indicators), fingerprint=given.fingerprint)
-    threshold = target.default_threshold if threshold is None else threshold
     sweep = Sweep(problem, explore(problem), sampler, seed, axes, target, threshold, prob)
-    result = _run(sweep, basis_of(given), executor)
-    announce(result.warnings)
-    return result
+    return _result(_trace(sweep, executor), given)
 
 
 def require_own_sweeps(problem: Problem, sweeps: Any) -> None:
@@ -252,12 +260,13 @@ def require_own_sweeps(problem: Problem, sweeps: Any) -> None:
             )
 
 
-def _run(sweep: Sweep, basis: Basis, executor: Executor | None) -> Sensitivity:
+def _trace(sweep: Sweep, executor: Executor | None) -> Traced:
     problem, axes, target = sweep.problem, sweep.axes, sweep.target
     grid = list(product(*(axis.values for axis in axes)))
     sweep.prefetch(grid, executor)
     table = sweep.table([*grid, sweep.origin])
-    table, at_mar = table.iloc[:-1], table.iloc[-1][["mean", "sd", "median", "lower", "upper"]]
+    at_mar = table.iloc[-1]
+    table = table.iloc[:-1]
     tipping = crossings(sweep, table)
     if np.isnan(at_mar["median"]):  # where the interval is the prior's, so is any crossing
         tipping = tipping.iloc[:0]
@@ -267,28 +276,40 @@ def _run(sweep: Sweep, basis: Basis, executor: Executor | None) -> Sensitivity:
         where = getattr(axes[0].mechanism, "where", None)
         shifts = [implied_shifts(problem, change, where)[j] for change in changes]
         table = table.assign(shift=shifts)
-        tipping["shift"] = np.interp(tipping["value"].to_numpy(float), table["value"], shifts)
-
+    bounds = {name: (row["lower"], row["upper"]) for name, row in rate_bounds(problem).iterrows()}
+    worst = None if target.scope else bounds.get(target.mean_of)
     notes = cautions.for_posterior(sweep.at_mar)
+    return Traced(sweep, table, at_mar, tipping, sweep.widening, notes, worst)
+
+
+def _result(traced: Traced, given: Problem) -> Sensitivity:
+    """With its warnings issued."""
+    sweep, table, tipping = traced.sweep, traced.table, traced.tipping
+    if "shift" in table:
+        values = tipping["value"].to_numpy(float)
+        tipping = tipping.assign(shift=np.interp(values, table["value"], table["shift"]))
+    notes = list(traced.notes)
     if failed := ", ".join(f"{value:g}" for value in table["value"][~table["ok"]].unique()):
         text = f"The sampler did not converge at {failed}. Do not report those rows."
         notes.append(ConvergenceWarning(text))
-    bounds = {name: (row["lower"], row["upper"]) for name, row in rate_bounds(problem).iterrows()}
-    swept = [axis.position for axis in axes]
+    announce(notes)
+    swept = [axis.position for axis in sweep.axes]
+    at_mar = traced.at_mar[["mean", "sd", "median", "lower", "upper"]]
     return Sensitivity(
         table=table,
         tipping_points=tipping,
-        at_mar=at_mar.astype(float).rename(target.label),
-        swept=tuple(axis.mechanism for axis in axes),
-        fixed=tuple(each for k, each in enumerate(problem.mechanisms) if k not in swept),
-        units=tuple(axis.sd for axis in axes),
-        types=dict(basis.spec.types),
-        bounds=None if target.scope else bounds.get(target.mean_of),
-        target=target,
+        at_mar=at_mar.astype(float).rename(sweep.target.label),
+        swept=tuple(axis.mechanism for axis in sweep.axes),
+        fixed=tuple(each for k, each in enumerate(sweep.problem.mechanisms) if k not in swept),
+        units=tuple(axis.sd for axis in sweep.axes),
+        # The types word what is latent, and nothing in a chain of regressions is.
+        types={} if given.spec.factored_part else dict(given.spec.types),
+        bounds=traced.bounds,
+        target=sweep.target,
         threshold=sweep.threshold,
         prob=sweep.prob,
         seed=sweep.seed,
-        widening=sweep.widening,
-        basis=basis,
+        widening=traced.widening,
+        basis=basis_of(given),
         warnings=tuple(notes),
     )

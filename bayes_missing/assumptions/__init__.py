@@ -2,6 +2,7 @@
 
 from bayes_missing.assumptions.columns.binary import Binary
 from bayes_missing.assumptions.columns.censored import Censored
+from bayes_missing.assumptions.columns.nominal import Nominal
 from bayes_missing.assumptions.columns.ordinal import Ordinal
 from bayes_missing.assumptions.columns.truncated import Truncated
 from bayes_missing.assumptions.mechanisms.mar import MAR
@@ -15,6 +16,7 @@ __all__ = [
     "Binary",
     "Censored",
     "MarginalLKJ",
+    "Nominal",
     "Ordinal",
     "Prior",
     "Selection",

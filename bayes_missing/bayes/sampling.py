@@ -10,7 +10,7 @@ import numpy as np
 
 from bayes_missing.bayes import nuts
 from bayes_missing.bayes.augmentation import sampler as augmentation
-from bayes_missing.bayes.diagnostics import MIN_ESS
+from bayes_missing.bayes.diagnostics import MIN_ESS, Diagnostics
 from bayes_missing.bayes.run import Run, judged
 from bayes_missing.bayes.settings import Sampler
 from bayes_missing.errors import DataError
@@ -105,9 +105,9 @@ def _by_augmentation(
         run = judged(problem, "augmentation", thin, *chains.sample(sampler.draws, thin))
         if run.is_settled and not (thin == 1 and _is_worth_improving(problem, run)):
             break
-        if thin == MOST_THINNING or (hands_over and thinning(run) > NUTS_IS_CHEAPER):
+        if thin == MOST_THINNING or (hands_over and thinning(run.diagnostics) > NUTS_IS_CHEAPER):
             break
-        thin = min(thinning(run), MOST_THINNING)
+        thin = min(thinning(run.diagnostics), MOST_THINNING)
     return run
 
 
@@ -125,7 +125,7 @@ def _by_gradient(problem: Problem, attempt: Attempt, best: Run | None = None) ->
         if run.is_settled or harder is None or is_dear:
             break
         accept = harder if run.diagnostics.divergences else accept
-        thin = min(thinning(run), 6) if run.diagnostics.ess < 3 * MIN_ESS else thin
+        thin = min(thinning(run.diagnostics), 6) if run.diagnostics.ess < 3 * MIN_ESS else thin
     assert best is not None
     return best
 
@@ -137,8 +137,7 @@ def _is_worth_improving(problem: Problem, run: Run) -> bool:
     return is_small and report.ok and report.ess < 0.3 * report.chains * report.draws
 
 
-def thinning(run: Run) -> int:
+def thinning(report: Diagnostics) -> int:
     """Enough to make about 40% of the draws effective, where R-hat passes with ease."""
-    report = run.diagnostics
     wanted = max(0.4 * report.chains * report.draws, 1.5 * MIN_ESS)
     return max(math.ceil(report.thin * wanted / max(report.ess, 1.0)), 2 * report.thin)

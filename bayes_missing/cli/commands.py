@@ -52,16 +52,19 @@ def fit(
     prob: options.Prob = 0.95,
 ) -> None:
     """Posterior means and correlations, beside FIML and deletion."""
-    from bayes_missing.cli import delivery, inputs, paper, results
+    from bayes_missing.cli import delivery, inputs, outcome, paper, results
 
     delivery.require_outputs(source, output, plot, ".nc")
     analysis = inputs.from_table(source, model, sampling)
     target = analysis.target(question)
     result = analysis.estimate(bm.fit)
-    view = results.of_fit(result, prob, target).adding(paper.tables(result, asked, prob))
-    delivery.deliver(
-        view, output, plot, lambda: result.plot(plot_kind), other_columns=other_columns
-    )
+    view_of = outcome.of_factored if result.spec.factored_part else results.of_fit
+    view = view_of(result, prob, target).adding(paper.tables(result, asked, prob))
+
+    def draw() -> object:
+        return view.asked["slopes"]().plot() if asked.slopes else result.plot(plot_kind)
+
+    delivery.deliver(view, output, plot, draw, other_columns=other_columns)
     _require_convergence(result)
 
 
@@ -192,7 +195,7 @@ def trial(
     _require_convergence(*results)
 
 
-def _require_convergence(*results: "bm.Fit | bm.Trial | bm.Sensitivity") -> None:
+def _require_convergence(*results: "bm.Fit | bm.FactoredFit | bm.Trial | bm.Sensitivity") -> None:
     for each in results:
         if not (
             each.table["ok"].all() if isinstance(each, bm.Sensitivity) else each.diagnostics.ok

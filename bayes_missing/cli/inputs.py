@@ -11,6 +11,7 @@ import pandas as pd
 import bayes_missing as bm
 from bayes_missing.cli import kinds, paper
 from bayes_missing.cli.options import Model, Question, Sampling, Source
+from bayes_missing.cli.outcome import outcome_of
 from bayes_missing.errors import DataError, announce
 from bayes_missing.files.body import require_settled_blanks
 from bayes_missing.files.options import Options
@@ -51,6 +52,8 @@ class Analysis:
         """Call a verb with what it takes of the model, and add the warnings from reading."""
         shared = self.spec.arguments() | self.sampling
         taken = {name: shared[name] for name in shared.keys() & signature(verb).parameters}
+        if self.spec.outcome and "outcome" not in taken:
+            raise DataError("FIML has no --outcome. Use `bayes-missing fit`, or --regress.")
         result = verb(self.origin if self.is_large else self.frame, **taken, **arguments)
         return replace(result, warnings=(*self.notes, *result.warnings))
 
@@ -130,6 +133,7 @@ def from_table(
         types=kinds.types(names, model.kinds),
         covariates=names.many(model.covariates),
         scales=scales,
+        outcome=outcome_of(model),
         prior=kinds.prior(sampling.prior, sampling.kinds),
         robust=_ROBUST[model.robust],
         **{role: names.one(text) for role, text in options_given(model, *ROW_ROLES).items()},
@@ -141,9 +145,11 @@ def from_table(
     return Analysis(frame, notes, spec, settings, origin, large)
 
 
-def load_fit(source: Source, *groups: Model | Sampling, allowed: Sequence[str]) -> "bm.Fit":
+def load_fit(
+    source: Source, *groups: Model | Sampling, allowed: Sequence[str]
+) -> "bm.Fit | bm.FactoredFit":
     saved = load_saved(source, *groups, allowed=allowed)
-    if not isinstance(saved, bm.Fit):
+    if isinstance(saved, bm.Trial):
         raise DataError(
             "That file is a saved trial. Use `bayes-missing trial` on it, with --report or "
             "--imputed."
@@ -151,7 +157,9 @@ def load_fit(source: Source, *groups: Model | Sampling, allowed: Sequence[str]) 
     return saved
 
 
-def load_saved(source: Source, *groups: Any, allowed: Sequence[str]) -> "bm.Fit | bm.Trial":
+def load_saved(
+    source: Source, *groups: Any, allowed: Sequence[str]
+) -> "bm.Fit | bm.FactoredFit | bm.Trial":
     """A saved result. Options that it has already settled are refused, not ignored."""
     for group in (source, *groups):
         for name in options_given(group).keys() - {"file", *allowed}:
@@ -170,7 +178,11 @@ def mechanism_flags() -> list[str]:
 
 
 def sweeps_of_fit(
-    fit: "bm.Fit", model: Model, question: Question, threshold: float | None, prob: float
+    fit: "bm.Fit | bm.FactoredFit",
+    model: Model,
+    question: Question,
+    threshold: float | None,
+    prob: float,
 ) -> list["bm.Sensitivity"]:
     """The sweep of a saved fit's data that the options ask for, if they ask for one."""
     if not (model.kinds or question.kinds) and threshold is None:

@@ -17,6 +17,13 @@ _WORDING = {f"`{name}`": f"--{name.replace('_', '-')}" for name in _OPTIONS.spli
     "`na_values`": "--na",
     "`other_columns=True`": "--other-columns",
     "`robust`": "--robust",
+    "`outcome`": "--outcome",
+    "`at`": "--at",
+    "`standardize`": "--standardize",
+    'family="logit"': "--family logit",
+    'family="normal"': "--family normal",
+    "bm.Nominal(reference=...)": "--nominal COLUMN=level",
+    "bm.Nominal()": "--nominal",
     "bm.MarginalLKJ()": "--prior marginal",
     "bm.Prior()": "--prior lkj",
     "`m`": "-m",
@@ -39,9 +46,13 @@ _WORDING = {f"`{name}`": f"--{name.replace('_', '-')}" for name in _OPTIONS.spli
     "bm.fit": "`bayes-missing fit`",
 }
 _PYTHON = re.compile(rf"(?:{'|'.join(map(re.escape, _WORDING))})(?![\w(])")
+_OUTCOME_CALL = re.compile(
+    r"bm\.fit\(data, outcome=bm\.Outcome\(('.*')(?:, family=\.\.\.)?\)\)(?:\.regress\(\))?"
+)
 
 
 def reworded(text: str) -> str:
+    text = _OUTCOME_CALL.sub(r"--outcome \1", text)
     return _PYTHON.sub(lambda match: _WORDING[match[0]], text)
 
 

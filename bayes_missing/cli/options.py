@@ -89,6 +89,7 @@ _data, _types, _why, _target, _bayes, _out = map(
 _scales = panel("Scales")
 _paper = panel("Tables for a paper")
 _rows = panel("Groups and sampling design")
+_outcome = panel("Outcome model")
 _FAMILY_PANELS = {"column type": _types, "mechanism": _why, "target": _target, "prior": _bayes}
 
 
@@ -122,6 +123,13 @@ class Model:
     families: ClassVar = ("column type", "mechanism")
     kinds: dict[str, Any] = field(default_factory=dict)
     covariates: Annotated[Repeated, _types("A,B", "Complete columns to condition on.")] = None
+    outcome: Annotated[
+        str | None, _outcome("FORMULA", "A regression to fit and impute from, such as 'y ~ x * z'.")
+    ] = None
+    family: Annotated[
+        Literal["normal", "logit", "poisson"] | None,
+        _outcome("NAME", "normal (default), logit or poisson."),
+    ] = None
     scale: Annotated[Repeated, _scales("NAME=A,B", "A score: the mean of these items.")] = None
     reverse: Annotated[Repeated, _scales("A,B", "The items that are reversed.")] = None
     scale_range: Annotated[Repeated, _scales("LO:HI", "The answers' range, or NAME=LO:HI.")] = None
@@ -185,6 +193,12 @@ class Paper:
     descriptives: Annotated[
         bool, _paper(None, "Means, SDs, alphas and correlations.", "--descriptives")
     ] = False
+    slopes: Annotated[str | None, _outcome("A", "Its simple slopes, which --plot then draws.")] = (
+        None
+    )
+    at: Annotated[Repeated, _outcome("A=X,Y", "A moderator's values. Default: mean and ±1 SD.")] = (
+        None
+    )
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,9 @@ def outcome_of(model: Model) -> "bm.Outcome | None":
 
 def simple_slopes(result: Any, paper: Paper, prob: float) -> "bm.SimpleSlopes":
     if paper.slopes is None or result.spec.outcome is None:
-        raise DataError("Simple slopes need --outcome and --slopes, as in --slopes x --at z=-1,0,1.")
+        raise DataError(
+            "Simple slopes need --outcome and --slopes, as in --slopes x --at z=-1,0,1."
+        )
     names, at = Names(result.data), {}
     for text in paper.at or ():
         if not (parts := names.assignment(text)):

@@ -7,6 +7,7 @@ import pandas as pd
 
 import bayes_missing as bm
 from bayes_missing.cli.options import Filling, Model, Paper
+from bayes_missing.cli.outcome import simple_slopes
 from bayes_missing.errors import DataError
 from bayes_missing.table.typed import Names, number
 from bayes_missing.wording import listed, require_columns
@@ -50,7 +51,7 @@ def imputation_arguments(names: Names, filling: Filling) -> dict[str, Any]:
 
 
 def tables(
-    result: "bm.Fit | bm.FIML", paper: Paper, prob: float
+    result: "bm.Fit | bm.FactoredFit | bm.FIML", paper: Paper, prob: float
 ) -> dict[str, Callable[[], pd.DataFrame]]:
     """The tables that were asked for, by their names for --table."""
     if paper.standardize and not paper.regress:
@@ -64,7 +65,15 @@ def tables(
         found["regression"] = lambda: models[0]
     elif models:
         found["regression"] = lambda: bm.regression_table(models)
+    if paper.slopes or paper.at:
+        slopes = simple_slopes(result, paper, prob)
+        found["slopes"] = lambda: slopes
     if paper.descriptives:
+        if isinstance(result, bm.FactoredFit):
+            raise DataError(
+                f"--descriptives cannot be combined with {result.spec.factored_part}. Use --table "
+                "mean and --table corr."
+            )
         found["descriptives"] = result.descriptives
     return found
 

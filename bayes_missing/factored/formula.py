@@ -164,7 +164,7 @@ def products(formula: Formula, levels: Mapping[Factor, Sequence[Hashable]]) -> l
 
 
 def _with_contrasts(terms: list[str], counts: list[int]) -> list[str]:
-    """Let formulaic choose a coding of full rank, on stand-ins that hold none of the user's text."""
+    """Let formulaic choose a coding of full rank, on stand-ins with none of the user's text."""
     from formulaic import model_matrix
 
     stand_ins = {

@@ -81,7 +81,7 @@ class Feature(NamedTuple):
 
 
 class Equation(NamedTuple):
-    """One regression. Its flattened coefficients are `fixed` + `basis` θ, with θ standard normal."""
+    """One regression. Its flattened coefficients are `fixed` + `basis` θ, for θ ~ N(0, I)."""
 
     response: int  # a variable's position or, past them, that of a selection's indicator
     family: int
@@ -172,8 +172,8 @@ class FactoredModel:
             recorded = variable.recorded(cells[own]) + shifts[own]
             if variable.floor is not None and recorded.min() <= variable.floor:
                 raise DataError(
-                    f"This Shift takes missing values of {variable.name!r} to {variable.floor:g} or "
-                    "below, where the formula is undefined. Use bm.Selection, or add the "
+                    f"This Shift takes missing values of {variable.name!r} to {variable.floor:g} "
+                    "or below, where the formula is undefined. Use bm.Selection, or add the "
                     "transformed column to the data and shift that."
                 )
             result[own] = variable.held(recorded)

@@ -72,7 +72,7 @@ class Population:
         return blank_measures(self.model)
 
     def moments(self, positions: list[int], shifts: np.ndarray) -> Moments:
-        """Of some measures, along (chain, draw). A draw's weights are the same whichever they are."""
+        """Of some measures, along (chain, draw). Each draw has the same weights for any of them."""
         model, sample = self.model, self.sample
         like, measures = self.blank.only(positions), measures_of(model)
         chosen = [measures[k].tree for k in sorted(set(positions))]

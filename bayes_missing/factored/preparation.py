@@ -96,7 +96,7 @@ def _require_supported(spec: Spec) -> None:
 def _implied_types(
     frame: pd.DataFrame, needed: list[Hashable], formula: Formula | None, spec: Spec
 ) -> dict[Hashable, ColumnType]:
-    """Text, unordered categoricals and what C(...) marks are nominal; a logit's outcome is binary."""
+    """Text, unordered categoricals and what C(...) marks are nominal. A logit's y is binary."""
     marked = (
         [each.column for each in formula.factors if each.is_marked_categorical] if formula else []
     )
@@ -124,7 +124,8 @@ def _type_two_valued(table: Table, types: Types, outcome: Hashable | None) -> tu
 
 def _require_outcome(problem: Problem) -> None:
     formula, outcome = formula_of(problem), problem.spec.outcome
-    assert formula and outcome
+    assert formula is not None
+    assert outcome is not None
     name = formula.outcome
     levels = problem.table.levels.get(name, ())
     values = problem.table.values[:, problem.columns.index(name)]

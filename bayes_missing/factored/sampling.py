@@ -7,7 +7,7 @@ import numpy as np
 
 from bayes_missing.bayes.diagnostics import Diagnostics, diagnose
 from bayes_missing.bayes.ess_and_rhat import ess_and_rhat
-from bayes_missing.bayes.sampling import MAX_DRAW_BYTES, MOST_THINNING, thinning_for
+from bayes_missing.bayes.sampling import MAX_DRAW_BYTES, MOST_THINNING, thinning
 from bayes_missing.bayes.settings import Sampler
 from bayes_missing.errors import DataError
 from bayes_missing.factored.model import FactoredModel
@@ -63,7 +63,7 @@ def sample(model: FactoredModel, sampler: Sampler, seed: np.random.SeedSequence)
         report = _judged(model, "augmentation", thin, parameters, {})
         if report.is_settled or thin == MOST_THINNING:
             break
-        thin = min(thinning_for(report), MOST_THINNING)
+        thin = min(thinning(report), MOST_THINNING)
     return Sample(parameters, cells, stride, report)
 
 

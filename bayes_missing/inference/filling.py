@@ -28,7 +28,7 @@ def impute(result: Posterior, m: int, seed: int, **arguments: Any) -> Imputation
             'rows counted the same. Use "auto", which then draws from the weighted model.'
         )
     redraw = matcher if matcher.candidates and not problem.is_weighted else None
-    assumed = _assumed_gaps(problem)
+    assumed = assumed_gaps(problem)
     (rng,) = result.generator(Stream.IMPUTATION, seed).spawn(1)
     tables = completed_values(result, m, seed, redraw)
     frames = finished(problem, tables, m, lambda frame: finisher(frame, rng, assumed))
@@ -68,7 +68,7 @@ def require_independent_rows(problem: Problem) -> None:
         )
 
 
-def _assumed_gaps(problem: Problem) -> list[tuple[Hashable, np.ndarray]]:
+def assumed_gaps(problem: Problem) -> list[tuple[Hashable, np.ndarray]]:
     """Each set of gaps whose mean a mechanism sets."""
     gaps = np.isnan(problem.table.values)
     selected = [(problem.columns[j], gaps[:, j]) for j in problem.structure.selected]

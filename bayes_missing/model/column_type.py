@@ -39,6 +39,7 @@ class ColumnType(Kind):
     family: ClassVar[str] = "column type"
     mean_name: ClassVar[str] = "mean"  # what its mean is called in a sentence
     mean_scale: ClassVar[str] = "plain"  # on which the interval of its mean is symmetric
+    is_cut_from_normal: ClassVar[bool] = True  # or else it needs a regression of its own
 
     @property
     def categories(self) -> Categories | None:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from bayes_missing.model.column_type import Types
 from bayes_missing.model.mechanism import Mechanism
+from bayes_missing.model.outcome import Outcome
 from bayes_missing.model.prior import CovariancePrior
 from bayes_missing.model.scale import Scales
 
@@ -28,6 +29,7 @@ class Spec:
     weights: Hashable | None = None
     cluster: Hashable | None = None
     strata: Hashable | None = None
+    outcome: Outcome | None = None
     multilevel: Hashable | None = None
     scales: Scales = field(default_factory=dict)
 
@@ -55,6 +57,19 @@ class Spec:
         """Whether a part of the likelihood exists only in PyMC."""
         return any(each.needs_pymc for each in self.mechanisms)
 
+    @property
+    def factored_part(self) -> str:
+        """What makes it a chain of regressions, not a joint normal model, if anything does."""
+        if self.outcome:
+            return "an `outcome`"
+        is_normal = all(kind.is_cut_from_normal for kind in self.types.values())
+        return "" if is_normal else "a nominal column"
+
+    def overridden(self, given: tuple[Mechanism, ...]) -> tuple[Mechanism, ...]:
+        """Its mechanisms, with those given in the place of its own on their columns."""
+        replaced = {name for each in given for name in each.columns}
+        return (*given, *(each for each in self.mechanisms if replaced.isdisjoint(each.columns)))
+
     def arguments(self) -> dict[str, Any]:
         """As the verbs take it."""
         return {
@@ -65,5 +80,6 @@ class Spec:
             "prior": self.prior,
             "robust": self.robust,
             **self.row_roles,
+            **({"outcome": self.outcome} if self.outcome else {}),
             **({"scales": dict(self.scales)} if self.scales else {}),
         }

@@ -41,7 +41,7 @@ def sample(problem: Problem, sampler: Sampler, seed: np.random.SeedSequence) -> 
         run = Run(draws, {}, report)  # type: ignore[arg-type]
         if run.is_settled or thin == MOST_THINNING:
             break
-        thin = min(thinning(run), MOST_THINNING)
+        thin = min(thinning(run.diagnostics), MOST_THINNING)
     return run
 
 

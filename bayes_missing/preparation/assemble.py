@@ -38,7 +38,7 @@ def assemble(table: Table, spec: Spec) -> Problem:
         spec.covariates,
         "Covariate",
         "Covariates must be complete: model it instead, by moving it to `columns` (with "
-        "bm.Binary() or bm.Ordinal() if it has categories).",
+        "bm.Binary(), bm.Ordinal() or bm.Nominal() if it has categories).",
     )
     groups = {} if spec.group is None else rows_by_group(table.frame, spec.group)
     mechanisms = resolve_mechanisms(spec.mechanisms, Context(table, types, spec.covariates, groups))

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from bayes_missing.errors import DataError
 from bayes_missing.files.body import require_settled_blanks
 from bayes_missing.files.sources import is_rule, source_of
 from bayes_missing.model.problem import Problem
@@ -21,6 +22,12 @@ from bayes_missing.table.table import Data
 
 def prepare(data: Data, spec: Spec) -> Problem:
     """Check the input and the assumptions against each other."""
+    if spec.factored_part:
+        raise DataError(
+            f"A model with {spec.factored_part} is not a joint normal one, which FIML and "
+            "simulation studies need. Use bm.fit or bm.sensitivity, or pass a complete column "
+            "with categories in `covariates`."
+        )
     require_two_level_spec(spec)
     offsets = [each.offset() for each in spec.mechanisms]
     streams = all(offset is not None and is_rule(offset.where) for offset in offsets)

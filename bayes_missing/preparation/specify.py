@@ -8,6 +8,7 @@ from bayes_missing.assumptions import MAR, MarginalLKJ
 from bayes_missing.errors import DataError
 from bayes_missing.model.column_type import ColumnType, Types
 from bayes_missing.model.mechanism import Mechanism
+from bayes_missing.model.outcome import Outcome, settle_outcome
 from bayes_missing.model.prior import CovariancePrior
 from bayes_missing.model.scale import Scales
 from bayes_missing.model.spec import Robust, Spec
@@ -29,6 +30,7 @@ def specify(
     cluster: Hashable | None = None,
     strata: Hashable | None = None,
     multilevel: Hashable | None = None,
+    outcome: Outcome | str | None = None,
     robust: Robust = "auto",
 ) -> Spec:
     if not isinstance(prior, CovariancePrior | None):
@@ -49,6 +51,7 @@ def specify(
         weights=weights,
         cluster=cluster,
         strata=strata,
+        outcome=settle_outcome(outcome),
         multilevel=multilevel,
         scales=scales,
     )
@@ -98,7 +101,7 @@ def _as_types(types: Types | None) -> Types:
     for name, kind in (types or {}).items():
         if not isinstance(kind, ColumnType):
             raise DataError(
-                f"The type of column {name!r} must be bm.Binary(), bm.Ordinal(), "
+                f"The type of column {name!r} must be bm.Binary(), bm.Ordinal(), bm.Nominal(), "
                 f"bm.Censored(...) or bm.Truncated(...), not {kind!r}."
             )
     return dict(types or {})

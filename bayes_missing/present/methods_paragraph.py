@@ -5,7 +5,9 @@ from typing import cast
 
 from bayes_missing import __version__
 from bayes_missing.assumptions import MAR
-from bayes_missing.model.mechanism import equations_of
+from bayes_missing.bayes.diagnostics import Diagnostics
+from bayes_missing.model.column_type import Types
+from bayes_missing.model.mechanism import Mechanism, equations_of
 from bayes_missing.model.prior import SELECTION_SCALE
 from bayes_missing.present.numbers import format_percent
 from bayes_missing.present.results import Fit, Patterns, Sensitivity, TwoLevel
@@ -31,24 +33,35 @@ def methods_paragraph(fit: Fit, gaps: Patterns, sweeps: Sequence[Sensitivity]) -
         sentences.append("Each of the two matrices had the prior below.")
     if fit.types or fit.covariates:
         sentences.append(describe_types(fit))
-    if not isinstance(fit.mechanism[0], MAR):
-        sentences.append("The missing values were assumed to arise as follows.")
-        sentences.append(describe_mechanism(fit.mechanism, fit.types))
-    elif gaps.columns["missing"].any():
-        sentences.append("Values were assumed to be missing at random (MAR).")
-    sentences += [describe_priors(fit), _sampling(fit), _intervals(fit)]
+    sentences.append(describe_gaps_assumed(fit.mechanism, fit.types, gaps))
+    sentences += [
+        describe_priors(fit),
+        describe_sampling(fit.diagnostics, fit.seed),
+        _intervals(fit),
+    ]
     if lost := int((~fit.estimates()["identified"]).sum()):
         sentences.append(
             f"No point estimate is given for {counted(lost, 'parameter')} that the data do not "
             "identify."
         )
-    if sweeps:
-        models = (
-            f"the {each.parameter} of a {each.model_name}" for sens in sweeps for each in sens.swept
-        )
-        varied = joined(dict.fromkeys(models))
-        sentences.append(f"Sensitivity to departures from MAR was assessed by varying {varied}.")
-    return " ".join(sentences)
+    sentences.append(describe_sweeps(sweeps))
+    return " ".join(filter(None, sentences))
+
+
+def describe_gaps_assumed(mechanisms: Sequence[Mechanism], types: Types, gaps: Patterns) -> str:
+    if not isinstance(mechanisms[0], MAR):
+        stated = describe_mechanism(mechanisms, types)
+        return f"The missing values were assumed to arise as follows. {stated}"
+    has_gaps = gaps.columns["missing"].any()
+    return "Values were assumed to be missing at random (MAR)." if has_gaps else ""
+
+
+def describe_sweeps(sweeps: Sequence[Sensitivity]) -> str:
+    models = (
+        f"the {each.parameter} of a {each.model_name}" for sens in sweeps for each in sens.swept
+    )
+    varied = joined(dict.fromkeys(models))
+    return f"Sensitivity to departures from MAR was assessed by varying {varied}." if varied else ""
 
 
 def describe_amounts(gaps: Patterns) -> str:
@@ -115,8 +128,7 @@ def _intervals(fit: Fit) -> str:
     )
 
 
-def _sampling(fit: Fit) -> str:
-    run = fit.diagnostics
+def describe_sampling(run: Diagnostics, seed: int) -> str:
     method = "the No-U-Turn sampler" if run.can_diverge else "data augmentation"
     thinned = f", thinned by {run.thin}" if run.thin > 1 else ""
     divergences = (
@@ -129,7 +141,7 @@ def _sampling(fit: Fit) -> str:
     )
     return (
         f"The posterior was sampled by {method} in bayes-missing {__version__} "
-        f"({counted(run.chains, 'chain')} of {run.draws:,} kept draws{thinned}; seed {fit.seed}). "
+        f"({counted(run.chains, 'chain')} of {run.draws:,} kept draws{thinned}; seed {seed}). "
         f"The largest R-hat was {run.r_hat:.3f} and the smallest effective sample size "
         f"{run.ess:.0f}{divergences}. {verdict}"
     )

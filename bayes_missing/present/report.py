@@ -1,7 +1,7 @@
 """One self-contained HTML page about a fit. It holds summaries only, never rows of the data."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from bayes_missing.present.html import html_table
 from bayes_missing.present.methods_paragraph import methods_paragraph
 from bayes_missing.present.numbers import DASH, format_percent
 from bayes_missing.present.redaction import without_cells
-from bayes_missing.present.results import Fit, Patterns, Sensitivity
+from bayes_missing.present.results import Fit, Modelled, Patterns, Sensitivity
 from bayes_missing.runtime.atomic_write import Destination, atomically, require_writable
 from bayes_missing.runtime.file_kinds import REPORT
 from bayes_missing.wording import joined
@@ -35,43 +35,77 @@ def write_report(
     source: Path | None,
     tables: Tables | None = None,
 ) -> Path:
+    return write_page(lambda sweeps: _render(fit, sweeps, tables), path, sensitivity, source)
+
+
+def write_page(
+    render: Callable[[list[Sensitivity]], str],
+    path: Destination,
+    sensitivity: Sensitivity | Sequence[Sensitivity] | None,
+    source: Path | None,
+) -> Path:
     target = require_writable(path, REPORT, source)
     given: Any = () if sensitivity is None else sensitivity
     sweeps = list(given) if isinstance(given, Sequence) else [given]
     if not all(hasattr(each, "tipping_points") for each in sweeps):
         raise DataError("`sensitivity` takes a result of bm.sensitivity, or a list of them.")
-    text = _render(fit, sweeps, _further_tables(fit, tables))
+    text = render(sweeps)
     with atomically(target, REPORT, source) as scratch:
         scratch.write_text(text, encoding="utf-8", errors="replace")
     return target
 
 
-def _further_tables(fit: Fit, tables: Tables | None) -> list[tuple[str, list[str]]]:
-    """The scales' table and the user's own, each as HTML with its notes."""
-    named = {}
+def _render(fit: Fit, sweeps: list[Sensitivity], tables: Tables | None) -> str:
+    named: dict[Any, Any] = {}
     if fit.scales:
         with suppress(DataError):  # an ordinal item with a mechanism leaves a scale no estimate
             named["Means, SDs and correlations"] = fit.descriptives()
     if tables is not None:
         named |= titled(tables)
-    found = []
-    for title, table in named.items():
-        shown, notes = with_notes(table)
-        found.append((html_table(shown, title), notes))
-    return found
-
-
-def _render(fit: Fit, sweeps: list[Sensitivity], further: list[tuple[str, list[str]]]) -> str:
     gaps = fit.patterns()
-    methods = methods_paragraph(fit, gaps, sweeps)
-    warnings = _warnings(fit, sweeps)
-    environment = page.environment()
-    environment.filters["unsaid"] = _Unsaid(methods, *warnings)
     p = len(fit.columns)
-    has_levels = fit.spec.multilevel is not None
     notes: list[str] = []
     sds = fit.estimates().rename(columns={"estimate": "median"}).iloc[p : 2 * p]
-    return environment.get_template("report.html.jinja").render(
+    has_levels = fit.spec.multilevel is not None
+    return render_page(
+        "report.html.jinja",
+        fit,
+        gaps,
+        sweeps,
+        methods_paragraph(fit, gaps, sweeps),
+        named or None,
+        names=[*fit.covariates, *(fit.data.columns if fit.has_rows else ()), *fit.groups],
+        has_levels=has_levels,
+        check=fit.check() if fit.has_rows and not has_levels else None,
+        check_draws=DRAWS,
+        means=footnoted(fit.compare("mean"), notes=notes)[0],
+        pairs=footnoted(fit.compare(), notes=notes)[0] if p > 1 else None,
+        notes=notes,
+        sds=sds.set_axis(gaps.columns.index),
+        has_selection=any(each.equation() for each in fit.mechanism),
+    )
+
+
+def render_page(
+    template: str,
+    fit: Modelled,
+    gaps: Patterns,
+    sweeps: list[Sensitivity],
+    methods: str,
+    tables: Tables | None,
+    *,
+    names: list[Hashable],
+    **own: Any,
+) -> str:
+    """`names` may be quoted, beside the modelled columns. `own` is for this template alone."""
+    further = []
+    for title, table in ({} if tables is None else titled(tables)).items():
+        shown, notes = with_notes(table)
+        further.append((html_table(shown, title), notes))
+    warnings = _warnings(fit, sweeps, names)
+    environment = page.environment()
+    environment.filters["unsaid"] = _Unsaid(methods, *warnings)
+    return environment.get_template(template).render(
         fit=fit,
         gaps=gaps,
         sweeps=sweeps,
@@ -80,29 +114,21 @@ def _render(fit: Fit, sweeps: list[Sensitivity], further: list[tuple[str, list[s
         joined=joined,
         methods=methods,
         warnings=warnings,
-        has_levels=has_levels,
-        check=fit.check() if fit.has_rows and not has_levels else None,
-        check_draws=DRAWS,
         amounts=_amounts(gaps),
         patterns=_commonest(gaps),
         least_coverage=gaps.coverage.to_numpy().min(),
-        means=footnoted(fit.compare("mean"), notes=notes)[0],
-        pairs=footnoted(fit.compare(), notes=notes)[0] if p > 1 else None,
-        notes=notes,
-        sds=sds.set_axis(gaps.columns.index),
         is_mar=isinstance(fit.mechanism[0], MAR),
-        has_selection=any(each.equation() for each in fit.mechanism),
         versions=page.versions(),
+        **own,
     )
 
 
-def _warnings(fit: Fit, sweeps: list[Sensitivity]) -> list[str]:
+def _warnings(fit: Modelled, sweeps: list[Sensitivity], names: list[Hashable]) -> list[str]:
     """Each warning once. One about the data may quote cells, which stay out of the page."""
-    names = [*fit.columns, *fit.covariates, *(fit.data.columns if fit.has_rows else ())]
     levels = [level for kind in fit.types.values() for level in getattr(kind, "levels", None) or ()]
-    levels += fit.groups
+    allowed = [*fit.columns, *names, *levels]
     texts = [
-        without_cells(str(note), [*names, *levels]) if isinstance(note, DataWarning) else str(note)
+        without_cells(str(note), allowed) if isinstance(note, DataWarning) else str(note)
         for result in (fit, *sweeps)
         for note in result.warnings
     ]

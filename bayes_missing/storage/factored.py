@@ -1,4 +1,4 @@
-"""The stored form of a chain of regressions. It holds the model too, so nothing is decided again."""
+"""The stored form of a chain of regressions. With its model, so nothing is decided again."""
 
 from dataclasses import asdict
 from typing import Any

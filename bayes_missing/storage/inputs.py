@@ -14,6 +14,7 @@ from bayes_missing import errors, registry
 from bayes_missing.likelihood.blocks import as_cells, group, plain_cells
 from bayes_missing.model.column_type import ColumnType
 from bayes_missing.model.mechanism import Mechanism
+from bayes_missing.model.outcome import Outcome
 from bayes_missing.model.prior import CovariancePrior
 from bayes_missing.model.problem import Problem, recorded_blocks
 from bayes_missing.model.scale import Scale
@@ -125,6 +126,7 @@ def _store_spec(spec: Spec) -> Record:
         "robust": spec.robust,
         "scales": [[name, asdict(scale)] for name, scale in spec.scales.items()],
         "row_roles": spec.row_roles,
+        "outcome": spec.outcome and asdict(spec.outcome),
     }
 
 
@@ -136,6 +138,7 @@ def _restore_spec(stored: Record, columns: tuple[Hashable, ...]) -> Spec:
         mechanisms=tuple(registry.restore(Mechanism, each) for each in stored["mechanisms"]),
         prior=registry.restore(CovariancePrior, stored["prior"]),
         robust=stored["robust"],
+        outcome=Outcome(**stored["outcome"]) if stored.get("outcome") else None,
         scales={name: Scale(**each) for name, each in stored.get("scales", ())},
         **stored.get("row_roles", {}),
     )

@@ -7,16 +7,26 @@ from typing import NamedTuple
 from xarray import DataTree
 
 from bayes_missing import __version__
+from bayes_missing.factored.posterior import FactoredPosterior
 from bayes_missing.groups.posterior import GroupedPosterior
 from bayes_missing.inference.posterior import Posterior
 from bayes_missing.inference.stretching import needs_row_sample
 from bayes_missing.multilevel.posterior import TwoLevelPosterior
-from bayes_missing.storage import codec, container, draws, groups, inputs, trials, two_levels
+from bayes_missing.storage import (
+    codec,
+    container,
+    draws,
+    factored,
+    groups,
+    inputs,
+    trials,
+    two_levels,
+)
 from bayes_missing.storage.migrations import Record, migrated
 
 
 class Saved(NamedTuple):
-    posterior: Posterior
+    posterior: Posterior | FactoredPosterior
     warnings: Sequence[Warning]
     idata: DataTree
 
@@ -25,20 +35,25 @@ def write(path: Path, saved: Saved, *, other_columns: bool) -> None:
     posterior = saved.posterior
     # Without its rows, a fit widens its intervals from FIML's scores or else from a sample.
     problem = posterior.problem
-    with_sample = not problem.table.has_rows and needs_row_sample(posterior.companion)
+    with_sample, fiml = False, None
+    if isinstance(posterior, Posterior):
+        with_sample = not problem.table.has_rows and needs_row_sample(posterior.companion)
+        fiml = draws.store_fiml(posterior)
     stored = {
         "written_by": __version__,
         "problem": inputs.store_problem(
             problem, other_columns=other_columns, with_sample=with_sample
         ),
         "posterior": _store_posterior(posterior),
-        "fiml": draws.store_fiml(posterior),
+        "fiml": fiml,
         "warnings": inputs.store_warnings(saved.warnings),
     }
     container.write(path, saved.idata, *codec.encode(stored))
 
 
-def _store_posterior(posterior: Posterior) -> Record:
+def _store_posterior(posterior: Posterior | FactoredPosterior) -> Record:
+    if isinstance(posterior, FactoredPosterior):
+        return factored.store_factored(posterior)
     if isinstance(posterior, GroupedPosterior):
         return groups.store_groups(posterior)
     if isinstance(posterior, TwoLevelPosterior):
@@ -52,8 +67,10 @@ def read(path: Path) -> Saved | trials.SavedTrial:
     if "trial" in stored:
         return trials.restore(stored["trial"])
     problem = inputs.restore_problem(stored["problem"])
-    posterior: Posterior
-    if problem.group_rows:
+    posterior: Posterior | FactoredPosterior
+    if problem.spec.factored_part:
+        posterior = factored.restore_factored(problem, stored["posterior"])
+    elif problem.group_rows:
         posterior = groups.restore_groups(problem, stored["posterior"])
     elif problem.spec.multilevel is not None:
         posterior = two_levels.restore_two_levels(problem, stored["posterior"])

@@ -50,7 +50,7 @@ type ErrorOfEnd = Callable[[dict], float]  # its Monte Carlo error, from a row o
 
 def crossings(sweep: Sweep, table: pd.DataFrame) -> pd.DataFrame:
     """A row for each crossing on a line of the grid, whose points are the rows of `table`."""
-    found = located(sweep, table, partial(_error_of_end, prob=sweep.prob))
+    found = located(sweep, table, partial(normal_error_of_end, prob=sweep.prob))
     return tabulated(_refined(sweep, found), sweep.axes)
 
 
@@ -119,7 +119,7 @@ def _along(
         yield Crossing(place(value), k, end, states, rate, error)
 
 
-def _error_of_end(row: dict, prob: float) -> float:
+def normal_error_of_end(row: dict, prob: float) -> float:
     """The Monte Carlo standard error of an end of the interval, if the posterior is near normal."""
     share, normal = tails(prob)[0], NormalDist()
     density = normal.pdf(normal.inv_cdf(share)) / row["sd"]
@@ -155,7 +155,7 @@ def _refined(sweep: Sweep, found: list[Crossing], so_far: int = 1) -> list[Cross
     for k, row in zip(rough, table.to_dict("records"), strict=True):
         each, point = found[k], list(found[k].point)
         point[each.axis] -= (row[ENDS[each.end][0]] - (sweep.threshold or 0)) / each.rate
-        error = _error_of_end(row, sweep.prob) / abs(each.rate)
+        error = normal_error_of_end(row, sweep.prob) / abs(each.rate)
         refined[k] = each._replace(point=tuple(point), mcse=error)
     return _refined(sweep, refined, times)
 

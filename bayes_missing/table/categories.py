@@ -7,3 +7,4 @@ from typing import NamedTuple
 class Categories(NamedTuple):
     levels: Sequence[Hashable] | None = None  # lowest first; None leaves them to the data
     is_binary: bool = False
+    is_ordered: bool = True

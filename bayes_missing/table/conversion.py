@@ -135,8 +135,8 @@ def _way_out(column: pd.Series, stray: Fault) -> str:
         )
     if kind_of(column) != "numbers":
         return (
-            "Convert the column to numbers, give ordered categories as "
-            "`types={name: bm.Ordinal(levels=[...])}`, or leave it out of `columns`."
+            "Convert the column to numbers, declare its categories in `types` with bm.Nominal() "
+            "or bm.Ordinal(levels=[...]), or leave it out of `columns`."
         )
     if "," in stray.words[0] and not re.search(r"[^\W\d]", stray.words[0]):
         return "Read the file with `bm.read` and its `decimal`, or correct the value."
@@ -185,7 +185,8 @@ def as_codes(column: pd.Series, declared: Categories | None) -> tuple[np.ndarray
 
 def order_notes(column: pd.Series, declared: Categories | None, levels: Levels) -> list[Warning]:
     """The warning that says which of two categories is 1, if nothing but a guess put it there."""
-    if (declared and declared.levels is not None) or _has_order(column) or len(levels) != 2:
+    is_settled = declared and (declared.levels is not None or not declared.is_ordered)
+    if is_settled or _has_order(column) or len(levels) != 2:
         return []
     low, high = map(quoted, levels)
     text = (
@@ -220,10 +221,15 @@ def _factorize(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
 def _find_levels(column: pd.Series, seen: list[Any], declared: Categories | None) -> list[Any]:
     kind = kind_of(column)
     binary = declared is not None and declared.is_binary
+    if declared and not declared.is_ordered:
+        if kind == "categories":
+            return [category for category in column.cat.categories.tolist() if category in seen]
+        return sorted(seen) if column.dtype.kind in "biuf" else sorted(seen, key=str)
     if declared and not binary and not _has_order(column):
         raise DataError(
             f"Column {quoted(column.name)} has categories with no known order: {listed(seen, 8)}. "
-            "Give it, lowest first, as bm.Ordinal(levels=[...]), or pass it in `covariates`."
+            "Give it, lowest first, as bm.Ordinal(levels=[...]). If they have none, use "
+            "bm.Nominal()."
         )
     if kind == "categories":
         categories = column.cat.categories.tolist()

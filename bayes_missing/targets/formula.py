@@ -63,9 +63,9 @@ def _refuse(formula: str, text: str, aliases: dict[str, Hashable]) -> NoReturn:
             if _OPERATORS.search(word):
                 raise DataError(
                     f"The term {word!r} is not a column. A joint normal model gives only linear "
-                    "regressions with an intercept: no interaction or transform. Add the "
-                    "transformed column to the data, or analyse the data sets of fit.impute and "
-                    "bm.pool the results."
+                    "regressions with an intercept, and its imputations would bias an interaction "
+                    "or a transform. Fit that regression itself: "
+                    f"bm.fit(data, outcome=bm.Outcome({formula!r})).regress()."
                 )
             require_columns(map(str, aliases.values()), [word], "Modelled column")
     raise DataError(f'A formula has one outcome, as in "y ~ x + z"; got {formula!r}.')

@@ -49,7 +49,13 @@ def test_complete_data_agree_with_statsmodels(family):
 
 @pytest.mark.parametrize(
     "formula",
-    ["y ~ x:region", "y ~ region * x - x", "y ~ C(grade) + grade:x", "y ~ (x + z + region)**2", "y ~ 1"],
+    [
+        "y ~ x:region",
+        "y ~ region * x - x",
+        "y ~ C(grade) + grade:x",
+        "y ~ (x + z + region)**2",
+        "y ~ 1",
+    ],
 )
 def test_terms_are_those_of_formulaic(formula):
     import formulaic
@@ -60,7 +66,9 @@ def test_terms_are_those_of_formulaic(formula):
     ours = bm.fit(table, outcome=formula, types=types, sampler=bm.Sampler(20, 1), seed=1).regress()
     y, design = formulaic.model_matrix(formula, table)
     assert list(ours.index) == list(design.columns)
-    np.testing.assert_allclose(ours["complete_case"], np.linalg.lstsq(design, y)[0][:, 0], atol=1e-8)
+    np.testing.assert_allclose(
+        ours["complete_case"], np.linalg.lstsq(design, y)[0][:, 0], atol=1e-8
+    )
 
 
 def test_overdispersed_counts_get_the_sandwich_and_a_warning():
@@ -114,7 +122,9 @@ def test_the_order_of_the_levels_does_not_matter():
     rng = np.random.default_rng(7)
     table = missing_given(rng, regional(rng, 150), "region")
     fits = [
-        bm.fit(table, outcome="y ~ region + z", types={"region": bm.Nominal(levels, "east")}, seed=1)
+        bm.fit(
+            table, outcome="y ~ region + z", types={"region": bm.Nominal(levels, "east")}, seed=1
+        )
         for levels in (REGIONS, ["south", "west", "east", "north"])
     ]
     for target in (bm.Coef("y ~ region + z", "region[T.south]"), bm.Mean("region[west]")):
@@ -129,7 +139,8 @@ def test_a_nominal_column_alone_is_imputed_and_regressed_on():
     share, observed = (np.mean(each.region.dropna() == "south") for each in (whole, table))
     assert_recovers(fit.draws(bm.Mean("region[south]")), share, observed)
     completed = fit.impute(1)[0]
-    assert completed.region.dtype == table.region.dtype and completed.region.notna().all()
+    assert completed.region.dtype == table.region.dtype
+    assert completed.region.notna().all()
     assert set(fit.missing()["likeliest"]) <= set(REGIONS)
     north = fit.regress("y ~ region + z").loc["region[T.north]"]
     assert abs(north["estimate"] - 0.8) < 4 * north["se"]
@@ -140,7 +151,9 @@ def test_a_selection_undoes_gaps_that_depend_on_the_outcome():
     table = moderated(rng, 2000)
     table["y"] = table.y.where(rng.random(2000) < ndtr(0.4 - table.y))
     mechanism = bm.Selection("y", -table.y.std())
-    fit = bm.fit(table, outcome="y ~ x * z", mechanism=mechanism, sampler=bm.Sampler(500, 2), seed=1)
+    fit = bm.fit(
+        table, outcome="y ~ x * z", mechanism=mechanism, sampler=bm.Sampler(500, 2), seed=1
+    )
     naive = fit.regress().loc["Intercept", "complete_case"]
     assert_recovers(fit.draws(bm.Coef("y ~ x * z", "Intercept")), 0.0, naive)
 

@@ -73,7 +73,10 @@ def test_bad_outcomes(table):
     refused(table.assign(visits=table.visits - 1), "visits ~ x", "poisson", "holds -1 .* a count")
     refused(table.assign(visits=table.visits / 2), "visits ~ x", "poisson", "a whole number")
     refused(table, "yes ~ x + y", "logit", "'y' predicts 'yes' perfectly")
-    for level, message in (("west", r"'region\[T.west\]' predicts"), ("east", "reference category")):
+    for level, message in (
+        ("west", r"'region\[T.west\]' predicts"),
+        ("east", "reference category"),
+    ):
         quasi = table.assign(yes=table.yes.mask(table.region == level, 1))
         refused(quasi, "yes ~ region", "logit", message)
     never = table.assign(visits=table.visits.mask(table.region == "west", 0))

@@ -36,7 +36,9 @@ def test_simple_slopes_are_the_derivative(fit):
     slopes = fit.regress().simple_slopes("x", at={"z": [-1, 2], "x": [0.5]})
     for z in (-1, 2):
         expected = fit.estimate(x + z * product + 2 * 0.5 * square)
-        np.testing.assert_allclose(slopes.loc[(z, 0.5)], expected[["median", "sd", "lower", "upper"]])
+        np.testing.assert_allclose(
+            slopes.loc[(z, 0.5)], expected[["median", "sd", "lower", "upper"]]
+        )
     assert len(slopes.plot().axes[0].lines) == 2
     assert fit.regress().simple_slopes("x").index.names == ["x", "z"]
     regions = fit.regress().simple_slopes("region")
@@ -49,11 +51,15 @@ def test_simple_slopes_are_the_derivative(fit):
 def test_imputations_keep_the_table_and_take_possible_values(table, fit):
     first, second = fit.impute(2, bounds={"x": (-5, 5)}, derived={"xz": "x * z"})
     pd.testing.assert_frame_equal(first[list(table)].where(table.notna()), table)
-    assert first.notna().all().all() and not first.equals(second)
-    assert set(first.smokes) == {1, 2} and set(first.region) == set(REGIONS)
+    assert first.notna().all().all()
+    assert not first.equals(second)
+    assert set(first.smokes) == {1, 2}
+    assert set(first.region) == set(REGIONS)
     np.testing.assert_allclose(first.xz, first.x * first.z)
     cells = fit.missing()
-    assert all(pd.isna(table.loc[row, name]) for row, name in zip(cells.row, cells.column, strict=True))
+    assert all(
+        pd.isna(table.loc[row, name]) for row, name in zip(cells.row, cells.column, strict=True)
+    )
 
 
 def test_a_seed_repeats_the_fit_in_any_units(table, fit):
@@ -78,7 +84,9 @@ def test_a_saved_or_pickled_fit_gives_the_same_answers(table, tmp_path, mechanis
 def test_a_sweep_passes_through_the_fits_and_finds_its_tipping_point(table):
     arguments = {"columns": ["y"], "outcome": "y ~ x * z", "seed": 1}
     target = bm.Coef("y ~ x * z", "x")
-    at = {d: bm.fit(table, mechanism=bm.Shift("x", d), **arguments).estimate(target) for d in (0, -1)}
+    at = {
+        d: bm.fit(table, mechanism=bm.Shift("x", d), **arguments).estimate(target) for d in (0, -1)
+    }
     threshold = at[-1]["lower"]
     sens = bm.sensitivity(
         table, bm.Shift("x", [-1.5, 0]), target=target, threshold=threshold, **arguments
@@ -87,7 +95,8 @@ def test_a_sweep_passes_through_the_fits_and_finds_its_tipping_point(table):
     assert sens.tipping_point == pytest.approx(-1, abs=0.01)
     assert "FIML" not in repr(sens)
     slopes = bm.sensitivity(table, bm.Selection("x", [-0.5, 0, 0.5]), **arguments).table
-    assert slopes["shift"].is_monotonic_decreasing and slopes["shift"][1] == 0
+    assert slopes["shift"].is_monotonic_decreasing
+    assert slopes["shift"][1] == 0
     assert slopes["median"].is_monotonic_decreasing
 
 
@@ -108,8 +117,11 @@ def test_the_report_has_the_ratios_and_keeps_labels_as_text(table, tmp_path):
     sens = fit.sensitivity(bm.Selection("x", [0, 0.5]), target=bm.Coef("yes ~ x + z", "x"))
     tables = {"Models": bm.regression_table([fit.regress()])}
     page = fit.report(tmp_path / "report.html", sens, tables=tables).read_text()
-    assert "Odds ratios" in page and "logistic regression yes ~ x + z" in page and "Models" in page
-    assert "<b>" not in page and "FIML" not in page
+    assert "Odds ratios" in page
+    assert "logistic regression yes ~ x + z" in page
+    assert "Models" in page
+    assert "<b>" not in page
+    assert "FIML" not in page
     other = bm.fit(table, ["z"], outcome=bm.Outcome("yes ~ x * z", "logit"), sampler=fit.sampler)
     with pytest.raises(bm.DataError, match="differ in their `outcome`"):
         other.report(tmp_path / "other.html", sens)
@@ -126,7 +138,8 @@ def test_a_complete_table_with_a_nominal_column(table):
     complete = table[["y", "region"]].dropna()
     fit = bm.fit(complete, types={"region": bm.Nominal()}, seed=1)
     assert fit.mean["region[east]"] == pytest.approx((complete.region == "east").mean(), abs=0.005)
-    assert fit.missing().empty and "No value is missing" in repr(fit)
+    assert fit.missing().empty
+    assert "No value is missing" in repr(fit)
     pd.testing.assert_frame_equal(fit.impute(1)[0], complete)
 
 
@@ -142,9 +155,11 @@ def test_the_command_line(table, tmp_path, capsys):
     status, out, _ = run("fit", path, *model, *slopes, "--format", "json", "--out", saved)
     found = json.loads(out)
     expected = bm.load(saved).regress()
-    assert status == 0 and figure.stat().st_size
+    assert status == 0
+    assert figure.stat().st_size
     assert [row["estimate"] for row in found["coefficients"]] == expected["estimate"].tolist()
-    assert "region[T.east]" in expected.index and [row["z"] for row in found["slopes"]] == [-1, 1]
+    assert "region[T.east]" in expected.index
+    assert [row["z"] for row in found["slopes"]] == [-1, 1]
     assert run("impute", saved, "-m", 2, "--out", tmp_path / "long.csv")[0] == 0
     assert pd.read_csv(tmp_path / "long.csv")["region"].iloc[300:].notna().all()
     assert "FIML has no --outcome" in run("fiml", path, *model[:2])[2]

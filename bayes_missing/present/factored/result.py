@@ -1,14 +1,11 @@
 """What presentation reads of a `FactoredFit`."""
 
-from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any, Protocol
 
 import pandas as pd
 
 from bayes_missing.bayes.diagnostics import Diagnostics
 from bayes_missing.factored.model import Variable
-from bayes_missing.model.column_type import ColumnType
-from bayes_missing.model.mechanism import Mechanism
 from bayes_missing.model.outcome import Outcome
 from bayes_missing.model.prior import CovariancePrior
 from bayes_missing.model.spec import Robust

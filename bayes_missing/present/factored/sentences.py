@@ -23,7 +23,8 @@ def describe_chain(fit: FactoredFit) -> str:
     if not fit.chain:
         return "No value is missing, so no column needs a regression."
     links = ", then ".join(f"{each.name} ({_regression(each)})" for each in fit.chain)
-    return f"Each column is regressed on {f'{given} and on ' if given else ''}those before it: {links}."
+    regressors = f"{given} and on those before it" if given else "those before it"
+    return f"Each column is regressed on {regressors}: {links}."
 
 
 def _regression(variable: Variable) -> str:

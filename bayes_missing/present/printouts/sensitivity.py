@@ -63,8 +63,12 @@ def sensitivity_printout(sens: Sensitivity) -> Iterator[Block]:
 
 def _curve(sens: Sensitivity, names: dict[str, str]) -> Iterator[Block]:
     words = sens.captions
-    yield Heading(f"The {words.centre} and {interval_name(sens.prob)}, beside {words.companion}")
-    wanted = ["value", "shift", "median", "lower", "upper", "prob_above", "fiml", "fiml_se"]
+    title = f"The {words.centre} and {interval_name(sens.prob)}"
+    wanted = ["value", "shift", "median", "lower", "upper", "prob_above"]
+    if sens.table["fiml"].notna().any():
+        title += f", beside {words.companion}"
+        wanted += ["fiml", "fiml_se"]
+    yield Heading(title)
     table = sens.table[[name for name in wanted if name in sens.table]].rename(columns=names)
     stem = words.companion.lower()
     table = table.rename(columns={"fiml": stem, "fiml_se": f"{stem}_se"})
