@@ -2,9 +2,9 @@
 
     python benchmarks/run.py [PART ...] [--seed N]
 
-The parts fiml, posterior and workflow need R with lavaan, norm and mice:
+The parts fiml, posterior, workflow and trials need R with lavaan, norm, mice and mmrm:
 
-    micromamba create -y -p .r -c conda-forge r-lavaan r-norm r-mice
+    micromamba create -y -p .r -c conda-forge r-lavaan r-norm r-mice r-mmrm
     RSCRIPT=.r/bin/Rscript make bench
 """
 
@@ -19,8 +19,9 @@ from pathlib import Path
 import against_peers as peers
 import on_our_own as own
 from inputs import table
+from trials import trials
 
-NEED_R = (peers.fiml, peers.posterior, peers.workflow)
+NEED_R = (peers.fiml, peers.posterior, peers.workflow, trials)
 PARTS = {
     part.__name__: part
     for part in (*NEED_R, peers.sweeps, own.verbs, own.models, own.commands, own.growth)
