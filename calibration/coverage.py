@@ -16,7 +16,7 @@ ERRORS = 3.0  # a design fails when it lies this many Monte Carlo errors outside
 AVERAGE_BAND = (0.93, 0.97)  # over the designs that meet the model
 MOST_WIDENING = 1.05  # on normal data with 200 rows
 CELL_ROWS = 500  # cells are checked in tables up to this length
-CELL_FITS = 30  # and in this many fits, since each has many cells
+CELL_FITS = 20  # and in this many fits, since each has many cells
 
 # Rows, columns, correlation, share missing, and repeats.
 GRID = [

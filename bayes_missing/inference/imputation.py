@@ -90,7 +90,8 @@ def recorded_rows(
     for j, pair in two_valued.items():
         (low, high), gaps = (np.array(pair) - centre[j]) / scale[j], is_gap[:, j]
         means = given_the_rest(parameters, z[gaps], j)[0] + moves[gaps, j]
-        is_high = rng.random(len(means)) < _chances((means - low) / (high - low))
+        chances = _chances((means - low) / (high - low), np.delete(z[gaps], j, axis=1))
+        is_high = rng.random(len(means)) < chances
         z[gaps, j] = np.where(is_high, high, low) - moves[gaps, j]
     values = as_recorded(problem, parameters, z[:, : problem.p] + moves)
     for j, (low, high) in two_valued.items():
@@ -100,17 +101,18 @@ def recorded_rows(
     return values
 
 
-def _chances(means: np.ndarray) -> np.ndarray:
-    """Probabilities with the same average as `means` and, if they can, the same slope on them."""
-    chances, centred = means.clip(0, 1), means - means.mean()
-    offset, slope = means.mean(), 1.0
+def _chances(means: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Probabilities with the average of `means` and, if they can, its slopes on the `others`."""
+    chances = means.clip(0, 1)
     if np.array_equal(chances, means):
         return chances
+    directions, sizes, _ = np.linalg.svd(others - others.mean(axis=0), full_matrices=False)
+    directions, index = directions[:, sizes > 1e-8 * sizes[0]], means.copy()
     for step in range(60):
-        if step < 40 and centred.any():  # the last steps settle the average alone
-            slope += (means - chances) @ centred / (centred @ centred)
-        offset += 2 * (means - chances).mean()
-        chances = (offset + slope * centred).clip(0, 1)
+        if step < 40:  # the last steps settle the average alone
+            index += directions @ ((means - chances) @ directions)
+        index += 2 * (means - chances).mean()
+        chances = index.clip(0, 1)
     return chances
 
 

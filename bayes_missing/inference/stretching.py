@@ -15,6 +15,7 @@ from bayes_missing.inference.widening import (
     is_categorical,
     normal_ratio,
     own_rows,
+    t_ratio,
     widening,
 )
 from bayes_missing.model.problem import Problem
@@ -60,20 +61,20 @@ def stretch_ratios(companion: Companion, quantities: Quantities, ordered: np.nda
     ratios = widening(problem, quantities, variances)
     if problem.spec.robust is True:
         return np.where(allowed, ratios * excess, 1.0)
-    excess = np.where(
-        quantities.scales == "fisher", _correlation_excess(problem, quantities, excess), excess
-    )
+    excess = np.minimum(excess, _most_excess(problem, quantities))
     return np.where(allowed, (ratios * excess).clip(1), 1.0)
 
 
-def _correlation_excess(problem: Problem, quantities: Quantities, excess: np.ndarray) -> np.ndarray:
-    """A correlation's posterior already allows for few rows, so on normal data it needs no more
-    than the prior's sure regressions on the other columns call for.
+def _most_excess(problem: Problem, quantities: Quantities) -> np.ndarray:
+    """The posterior of a relation already allows for few rows. On normal data it lacks only what
+    the prior takes from each column's regression on all the others.
     """
-    rows = own_rows(problem, quantities).clip(1)
+    rows, k = own_rows(problem, quantities).clip(2), quantities.predictors
     others = problem.p + len(problem.covariates.terms) - 1
     most = np.sqrt(problem.spec.prior.residual_inflation(rows, others))
-    return np.minimum(excess, most / normal_ratio(rows, quantities.predictors))
+    # A slope has a t distribution, and Fisher's z a normal one.
+    most *= np.where(quantities.scales == "fisher", 1.0, t_ratio(rows, k))
+    return np.where(k > 0, most / normal_ratio(rows, k), np.inf)
 
 
 def half_widths(ordered: np.ndarray, scales: np.ndarray) -> np.ndarray:

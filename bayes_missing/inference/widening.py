@@ -39,7 +39,7 @@ def small_sample_ratio(
     """From the plain sandwich's ratio: what normal data need, times what their shape adds."""
     from scipy.special import stdtrit
 
-    normal_t = stdtrit(_residual_df(rows, predictors), 0.975)
+    normal_t = Z * t_ratio(rows, predictors)
     departure = plain * stdtrit((DF_DISCOUNT * df).clip(2), 0.975) / normal_t - 1
     # Normal data depart by chance alone, and following that would only cost width.
     chance = CHANCE_DEPARTURE / np.sqrt(rows)
@@ -48,10 +48,13 @@ def small_sample_ratio(
 
 def normal_ratio(rows: np.ndarray, predictors: np.ndarray) -> np.ndarray:
     """Least squares' t interval over that of maximum likelihood."""
+    return np.sqrt(rows / _residual_df(rows, predictors)) * t_ratio(rows, predictors)
+
+
+def t_ratio(rows: np.ndarray, predictors: np.ndarray) -> np.ndarray:
     from scipy.special import stdtrit
 
-    df = _residual_df(rows, predictors)
-    return np.sqrt(rows / df) * stdtrit(df, 0.975) / Z
+    return stdtrit(_residual_df(rows, predictors), 0.975) / Z
 
 
 def _residual_df(rows: np.ndarray, predictors: np.ndarray) -> np.ndarray:
