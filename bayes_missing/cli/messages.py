@@ -10,6 +10,7 @@ from contextlib import contextmanager
 _OPTIONS = (
     "columns covariates encoding sheet delimiter decimal thousands header_line seed draws chains "
     "method eta mean_scale sd_scale prob threshold skip_lines blank_lines "
+    "group weights cluster strata multilevel "
     "visits strategy events "
     "delta slope where predictors instruments also"
 )
@@ -17,6 +18,8 @@ _WORDING = {f"`{name}`": f"--{name.replace('_', '-')}" for name in _OPTIONS.spli
     "`na_values`": "--na",
     "`other_columns=True`": "--other-columns",
     "`robust`": "--robust",
+    "`robust=False`": "--robust no",
+    "use bm.trial": "use `bayes-missing trial`",
     "`outcome`": "--outcome",
     "`at`": "--at",
     "`standardize`": "--standardize",
@@ -49,9 +52,11 @@ _PYTHON = re.compile(rf"(?:{'|'.join(map(re.escape, _WORDING))})(?![\w(])")
 _OUTCOME_CALL = re.compile(
     r"bm\.fit\(data, outcome=bm\.Outcome\(('.*')(?:, family=\.\.\.)?\)\)(?:\.regress\(\))?"
 )
+_ROW_ROLE = re.compile(r"`(group|weights|cluster|strata|multilevel)=([^`]*)`")
 
 
 def reworded(text: str) -> str:
+    text = _ROW_ROLE.sub(lambda match: f"--{match[1]} {match[2]}".strip(), text)
     text = _OUTCOME_CALL.sub(r"--outcome \1", text)
     return _PYTHON.sub(lambda match: _WORDING[match[0]], text)
 

@@ -26,6 +26,7 @@ PAGES = [
     "docs/saved-fits.md",
     "docs/scales.md",
     "docs/sensitivity.md",
+    "docs/surveys.md",
     "docs/trials.md",
 ]
 
