@@ -17,7 +17,6 @@ from bayes_missing.runtime.file_kinds import OFFICE_MARK, RESULTS
 
 if TYPE_CHECKING:
     from docx.document import Document
-    from openpyxl.cell import Cell
     from openpyxl.worksheet.worksheet import Worksheet
 
 MOST_WORD_CELLS = 20_000
@@ -143,7 +142,7 @@ def _fill_sheet(sheet: "Worksheet", table: pd.DataFrame) -> None:
     sheet.freeze_panes = f"{get_column_letter(grid.labels + 1)}2"
 
 
-def _set(cell: "Cell", value: Any, text: str) -> None:
+def _set(cell: Any, value: Any, text: str) -> None:
     """`text` is how `value` is printed."""
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return
