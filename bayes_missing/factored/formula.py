@@ -85,7 +85,7 @@ def _sides(text: str) -> tuple[list[Any], list[Any]]:
         f'Cannot read the formula {quoted(text)}. It looks like "y ~ x * z + I(x**2)": one '
         "outcome, every term spelled out, and a name that is not a plain word in backticks."
     )
-    if not isinstance(text, str) or len(text) > expressions.LONGEST:
+    if not isinstance(text, str) or len(text) > expressions.LONGEST or text.rstrip().endswith("~"):
         raise unreadable
     try:
         count = _most_terms(DefaultFormulaParser().get_ast(text))

@@ -40,7 +40,7 @@ def test_a_formula_never_runs_code(table, tmp_path, term):
     ("formula", "message"),
     [
         ("y", "A formula looks like"),
-        ("y ~ ", "Cannot read|intercept"),
+        ("y ~ ", "Cannot read"),
         ("y ~ x +* z", "Cannot read"),
         ("y ~ x | z", "Cannot read"),
         ("y ~ .", "Cannot read"),
