@@ -99,6 +99,10 @@ class OutcomeRegression(Regression):
             [*self.notes, f"See .ratios for the {RATIOS[self.link].replace('_', ' ')}s."]
         )
 
+    def __repr__(self) -> str:
+        """With every column, where pandas would drop the interval to fit the screen."""
+        return f"{self.to_string()}\n{self.footer}"
+
 
 def outcome_regression(posterior: FactoredPosterior, prob: float) -> OutcomeRegression:
     model, outcome = posterior.model, posterior.problem.spec.outcome

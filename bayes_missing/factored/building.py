@@ -137,7 +137,9 @@ class _Builder:
             if factor in levels:
                 variable = self.by_name[factor.column]
                 return trees.indicator(variable.position, variable.levels.index(level))
-            return trees.substituted(factor.expression.tree, lambda name: self.by_name[name].tree)
+            return trees.substituted(
+                factor.expression.tree, lambda name: self.by_name[name].in_formula
+            )
 
         return {
             name: self.feature(name, trees.combined("*", (part(*each) for each in parts)))

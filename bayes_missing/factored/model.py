@@ -34,7 +34,7 @@ class Variable(NamedTuple):
 
     @property
     def tree(self) -> Node:
-        """Its value in the data's units."""
+        """Its value in the data's units, or its category's score."""
         if not self.levels:
             value = trees.affine(self.centre, self.scale, Column(self.position))
             if self.floor is None:
@@ -50,6 +50,11 @@ class Variable(NamedTuple):
                 for code, score in enumerate(self.scores)
             ),
         )
+
+    @property
+    def in_formula(self) -> Node:
+        """Its `tree`, but with categories as the numbers that the data have for them."""
+        return self._replace(scores=tuple(np.array(self.levels, float).tolist())).tree
 
     @property
     def is_unordered(self) -> bool:

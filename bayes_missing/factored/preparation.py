@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_missing.arguments import as_names, is_number
-from bayes_missing.assumptions import Binary, MarginalLKJ, Nominal
+from bayes_missing.assumptions import Binary, MarginalLKJ, Nominal, Ordinal
 from bayes_missing.errors import DataError
 from bayes_missing.factored.formula import Formula, parse_formula
 from bayes_missing.files.body import require_settled_blanks
@@ -118,7 +118,7 @@ def _type_two_valued(table: Table, types: Types, outcome: Hashable | None) -> tu
     for name in table.columns:
         if name != outcome and name not in types and two_values(table, name):
             table = with_used_levels(table, name)
-            typed[name] = Binary(table.levels[name])
+            typed[name] = Binary() if table.levels[name] == (0, 1) else Ordinal()
     return table, typed
 
 

@@ -41,8 +41,7 @@ def _variable(problem: Problem, j: int) -> Variable:
         family = families.NOMINAL if len(levels) > 2 else families.LOGIT
         return Variable(name, j, family, levels=levels, reference=levels.index(kind.reference))
     family = families.ORDINAL if len(levels) > 2 else families.LOGIT
-    scores = np.array(levels, float) if has_numbers(levels) else problem.scores(j)
-    return Variable(name, j, family, levels=levels, scores=tuple(scores.tolist()))
+    return Variable(name, j, family, levels=levels, scores=tuple(problem.scores(j).tolist()))
 
 
 def has_numbers(levels: tuple[Hashable, ...]) -> bool:
@@ -61,7 +60,7 @@ def _floors(problem: Problem, variables: list[Variable], factor: Factor) -> dict
             )
         if variable.levels:
             seen = ~np.isnan(row)
-            row[seen] = np.array(variable.scores)[row[seen].astype(int)]
+            row[seen] = np.array(variable.levels, float)[row[seen].astype(int)]
 
     def is_defined(values: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
