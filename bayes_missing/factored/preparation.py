@@ -40,7 +40,7 @@ def prepare_factored(data: Data, spec: Spec) -> Problem:
     needed = [*([formula.outcome, *formula.predictors] if formula else ()), *spec.covariates]
     require_columns(frame, needed)
     require_distinct((name for name in frame if name in needed), "Rename one of them.")
-    types = _implied_types(frame, needed, formula, spec) | dict(spec.types)
+    types: Types = _implied_types(frame, needed, formula, spec) | dict(spec.types)
     discrete = {name: kind.categories for name, kind in types.items() if kind.categories}
     if spec.columns is None:
         chosen, left_out = choose(frame, None, [*discrete, *needed])
