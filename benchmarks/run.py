@@ -19,9 +19,10 @@ from pathlib import Path
 import against_peers as peers
 import on_our_own as own
 from inputs import table
+from outcomes import outcomes
 from trials import trials
 
-NEED_R = (peers.fiml, peers.posterior, peers.workflow, trials)
+NEED_R = (peers.fiml, peers.posterior, peers.workflow, outcomes, trials)
 PARTS = {
     part.__name__: part
     for part in (*NEED_R, peers.sweeps, own.verbs, own.models, own.commands, own.growth)

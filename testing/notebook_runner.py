@@ -18,6 +18,7 @@ NAMES = [
     "05-sensitivity-analysis",
     "06-methods-compared",
     "07-extending-in-pymc",
+    "08-an-interaction",
 ]
 
 

@@ -22,6 +22,7 @@ PAGES = [
     "docs/index.md",
     "docs/input.md",
     "docs/large-data.md",
+    "docs/outcome-models.md",
     "docs/reporting.md",
     "docs/saved-fits.md",
     "docs/scales.md",
