@@ -23,7 +23,7 @@ from bayes_missing.trials.description import describe_briefly
 from bayes_missing.trials.model import TrialModel
 from bayes_missing.trials.subjects import Subjects, position_in
 from bayes_missing.trials.swept import Effect
-from bayes_missing.trials.tipping import TrialCurve, compared_arm, grid_of
+from bayes_missing.trials.tipping import TrialCurve, compared_arm, fitted, grid_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -115,7 +115,7 @@ def sweep_trial(
     origin, axes = grid_of(model, delta, slope)
     compared, t = compared_arm(origin, axes, arm), _visit_at(subjects, visit)
     # Deltas come after the imputation, so they leave the analysis as it is.
-    at_origin = model.analysis if slope is None else origin.analysis
+    at_origin = fitted(model if slope is None else origin)
     at = len(subjects.arms) + compared - 1, t
     curve = TrialCurve(origin, at_origin, axes, at, float(threshold), prob)
     with progress("Sweeping the assumptions"):

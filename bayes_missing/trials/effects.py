@@ -47,7 +47,7 @@ def _index(arms: pd.Index, visits: pd.Index) -> pd.MultiIndex:
 def every_strategy(model: TrialModel) -> dict[str, TrialModel]:
     """Each strategy for all events, after the trial's own assumption if that is none of them."""
     uniform = replace(model, events=model.events.without_own())
-    models = {name: uniform.under(strategy=name) for name in STRATEGIES}
+    models = {name: uniform.under(strategy=name, variance=model.variance) for name in STRATEGIES}
     return models if model.label in models else {model.label: model} | models
 
 

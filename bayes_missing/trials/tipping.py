@@ -4,7 +4,7 @@ import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import NormalDist
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,17 @@ from bayes_missing.trials.swept import ArmDelta, DropoutSlope
 from bayes_missing.wording import listed
 
 MOST_FITS = 200
+
+
+class Fitted(NamedTuple):
+    """What a sweep keeps of one fit."""
+
+    analysis: Analysis
+    ok: bool
+
+
+def fitted(model: TrialModel) -> Fitted:
+    return Fitted(model.analysis, model.draws.diagnostics.ok)
 
 
 def grid_of(model: TrialModel, delta: Any, slope: Any) -> tuple[TrialModel, list[Axis]]:
@@ -91,12 +102,12 @@ def compared_arm(model: TrialModel, axes: list[Axis], arm: Hashable | None) -> i
 @dataclass(frozen=True, eq=False)
 class TrialCurve:
     origin: TrialModel
-    at_origin: Analysis
+    at_origin: Fitted
     axes: list[Axis]
     at: tuple[int, int]  # the quantity and the visit
     threshold: float
     prob: float
-    _by_slopes: dict[Point, tuple[Analysis, bool]] = field(default_factory=dict, init=False)
+    _by_slopes: dict[Point, Fitted] = field(default_factory=dict, init=False)
 
     def _moved(self, points: Sequence[Point], *, slopes: bool) -> np.ndarray:
         """Each arm's slope, or else its delta, at each point."""
@@ -106,13 +117,13 @@ class TrialCurve:
                 values.T[arms_of(axis, self.origin)] = [point[k] for point in points]
         return values
 
-    def _fit(self, slopes: Point) -> tuple[Analysis, bool]:
+    def _fit(self, slopes: Point) -> Fitted:
         if slopes == tuple(self.origin.slopes):
-            return self.at_origin, self.origin.draws.diagnostics.ok
+            return self.at_origin
         if slopes not in self._by_slopes:
             by_arm = dict(zip(self.origin.subjects.arms, slopes, strict=True))
             model = self.origin.under(strategy=Dropout(by_arm))
-            self._by_slopes[slopes] = model.analysis, model.draws.diagnostics.ok
+            self._by_slopes[slopes] = fitted(model)
         return self._by_slopes[slopes]
 
     def _columns(self, analysis: Analysis, points: Sequence[Point]) -> dict[str, np.ndarray]:
@@ -120,7 +131,7 @@ class TrialCurve:
         return analysis.columns(deltas, self.prob, self.threshold, self.at)
 
     def interval(self, point: Point) -> np.ndarray:
-        analysis = self._fit(tuple(self._moved([point], slopes=True)[0]))[0]
+        analysis = self._fit(tuple(self._moved([point], slopes=True)[0])).analysis
         found = self._columns(analysis, [point])
         return np.concatenate([found["lower"], found["upper"]])
 

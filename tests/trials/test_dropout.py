@@ -16,6 +16,8 @@ def assert_same(first, second):
 
 def test_a_slope_of_zero_is_mar(analysed):
     assert analysed(bm.Dropout(0), "frequentist").effects.equals(analysed().effects)
+    compared = analysed(bm.Dropout(0), "frequentist").strategies()
+    assert compared.table.equals(analysed().strategies().table)
 
 
 @pytest.mark.slow
