@@ -170,7 +170,8 @@ def _rule(requests: Requests, trial: "bm.Trial") -> Rule:
     left, right = (expressions.parse(side, numeric).tree for side in parts[::2])
 
     def rule(rows: pd.DataFrame) -> Any:
-        sides = expressions.evaluate(left, rows), expressions.evaluate(right, rows)
+        columns = dict(rows.items())
+        sides = expressions.evaluate(left, columns), expressions.evaluate(right, columns)
         return _COMPARISONS[parts[1]](*sides)
 
     return rule
@@ -209,4 +210,6 @@ def _view(
 
 def _with_variance(table: pd.DataFrame) -> pd.DataFrame:
     """A file has no corner to name it in."""
-    return table.assign(variance=table.attrs["variance"])
+    named = table.assign(variance=table.attrs["variance"])
+    named.attrs = {}
+    return named

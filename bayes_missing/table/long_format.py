@@ -50,7 +50,7 @@ def long_table(
 ) -> LongTable:
     """Place the rows. `order` has every time, earliest first."""
     subject_of_row, subjects = pd.factorize(frame[subject], sort=True)
-    times = pd.Index(order, name=time, tupleize_cols=False)
+    times = pd.Index(list(order), name=time, tupleize_cols=False)
     if len(subjects) * len(times) > MOST_CELLS:
         raise DataError(
             f"{len(subjects):,} subjects at {len(times):,} times are over the limit of "

@@ -5,7 +5,7 @@ v = (1, the delta of each arm) and its variance is quadratic, and a grid of delt
 """
 
 from dataclasses import replace
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
@@ -39,10 +39,11 @@ class Analysis(NamedTuple):
     ) -> dict[str, np.ndarray]:
         """For deltas of shape (..., arms). `at` picks one quantity and visit."""
         v = np.concatenate([np.ones((*deltas.shape[:-1], 1)), deltas], axis=-1)
+        part: Any = (..., *at)
         pairs = v[..., None] * v[..., None, :]
-        estimate, ml = (np.tensordot(v, each[..., *at], 1) for each in (self.estimate, self.ml))
+        estimate, ml = (np.tensordot(v, each[part], 1) for each in (self.estimate, self.ml))
         variance, ml_variance = (
-            np.tensordot(pairs, each[..., *at], 2) for each in (self.variance, self.ml_variance)
+            np.tensordot(pairs, each[part], 2) for each in (self.variance, self.ml_variance)
         )
         se, ml_se = np.sqrt(variance), np.sqrt(ml_variance)
         df = barnard_rubin_df(1 - self.between[at] / variance, np.inf, self.df[at])

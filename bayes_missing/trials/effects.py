@@ -24,7 +24,8 @@ type Rule = Callable[[pd.DataFrame], Any]
 def labelled(table: pd.DataFrame, variance: str) -> pd.DataFrame:
     """The table with its variance named, in the corner of its printed form and in `attrs`."""
     table = table.rename_axis(columns=f"{variance} variance")
-    table.attrs["variance"] = variance
+    note = f"Errors, intervals and p-values use the {variance} variance."
+    table.attrs = {"variance": variance, "notes": (note,)}
     return table
 
 
@@ -41,7 +42,9 @@ def by_visit(model: TrialModel, analysis: Analysis, prob: float, *, means: bool)
 def _index(arms: pd.Index, visits: pd.Index) -> pd.MultiIndex:
     """With the levels in the trial's order, so that slicing and unstacking keep it."""
     codes = np.divmod(np.arange(len(arms) * len(visits)), len(visits))
-    return pd.MultiIndex([arms, visits], [each.tolist() for each in codes], names=["arm", "visit"])
+    return pd.MultiIndex(
+        [arms.tolist(), visits.tolist()], [each.tolist() for each in codes], names=["arm", "visit"]
+    )
 
 
 def every_strategy(model: TrialModel) -> dict[str, TrialModel]:

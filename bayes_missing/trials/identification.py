@@ -28,7 +28,7 @@ def _require_means(subjects: Subjects, t: int, rows: np.ndarray, after: str) -> 
     attended = np.bincount(subjects.arm[rows], minlength=len(subjects.arms))
     if not attended.all():
         raise DataError(
-            f"No one in arm {quoted(subjects.arms[attended.argmin()])} has an outcome at {visit}"
+            f"No one in arm {quoted(subjects.arms[int(attended.argmin())])} has an outcome at {visit}"
             f"{after}, so its mean there is unknown. Leave out that visit's rows."
         )
     design, outcomes = subjects.design[rows], subjects.standardised[rows, t]

@@ -83,7 +83,8 @@ class Imputer:
             staying = sets.staying[:, stratum.arm]
             selection = leaving.equations(staying, self.slopes[stratum.arm], width)
         edges = np.tile(leaving.EDGES, (count, 1))
-        return Parameters(*map(np.ascontiguousarray, course), selection, edges)
+        coef, cov = map(np.ascontiguousarray, course)
+        return Parameters(coef, cov, selection, edges)
 
     def _with_design(self, stratum: Stratum, scatter: np.ndarray) -> np.ndarray:
         first = stratum.cells.status.shape[1]

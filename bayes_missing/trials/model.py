@@ -199,7 +199,11 @@ class TrialModel:
         notes: list[Warning] = []
         draws, fit = self.draws, self.reml
         if not draws.diagnostics.ok:
-            notes.append(ConvergenceWarning(str(draws.diagnostics)))
+            text = (
+                f"The sampler did not converge. {' '.join(draws.diagnostics.problems)} Do not "
+                "report these numbers. Ask for more draws, as in bm.Sampler(draws=4000)."
+            )
+            notes.append(ConvergenceWarning(text))
         if fit is not None and fit.without is None:
             text = "The covariance cannot be estimated without some subjects, so `ml_se` is absent."
             notes.append(ConvergenceWarning(text))

@@ -135,7 +135,7 @@ class TrialCurve:
         found = self._columns(analysis, [point])
         return np.concatenate([found["lower"], found["upper"]])
 
-    def table(self, points: Sequence[Point], fiml: bool = True) -> pd.DataFrame:
+    def table(self, points: Sequence[Point], *, fiml: bool = True) -> pd.DataFrame:
         """With the columns of every `Sensitivity`, and `p` and `mcse`."""
         alike: dict[Point, list[int]] = {}
         for k, slopes in enumerate(self._moved(points, slopes=True).tolist()):

@@ -70,6 +70,7 @@ def test_the_variance_flips_the_conclusion_and_every_table_names_it(analysed):
     sweep = frequentist.sensitivity(delta={"DRUG": [0, 9]})
     compared = frequentist.strategies()
     shown = [frequentist, frequentist.effects, frequentist.means, compared, compared.table, sweep]
+    shown += [bm.to_markdown(frequentist.effects), bm.to_latex(frequentist.effects)]
     assert all("frequentist" in str(each) for each in (*shown, sweep.conclusion))
 
 
