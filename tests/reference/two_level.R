@@ -1,5 +1,5 @@
-# Writes two_level.json: lavaan's saturated two-level fit of each two_level_*.csv.
-# Run it in this folder. The tables are simulated.
+# Writes two_level.json: lavaan's saturated two-level fit of two_level_schools.csv.
+# Run it in this folder. The table is simulated.
 library(lavaan)
 
 saturated <- function(names) {
@@ -9,7 +9,8 @@ saturated <- function(names) {
 answers <- function(file, inner, outer) {
   data <- read.csv(file)
   model <- paste("level: 1", saturated(inner), "level: 2", saturated(outer), sep = "\n")
-  fit <- sem(model, data, cluster = "school", missing = "ml", control = list(rel.tol = 1e-13))
+  fit <- sem(model, data, cluster = "school", missing = "ml", test = "none",
+             baseline = FALSE, h1 = FALSE)
   raw <- parameterEstimates(fit)
   standard <- standardizedSolution(fit)
   level <- function(k) {
@@ -26,7 +27,6 @@ answers <- function(file, inner, outer) {
 
 found <- list(
   lavaan = as.character(packageVersion("lavaan")),
-  with_cluster_column = answers("two_level_schools.csv", c("x", "y"), c("x", "y", "z")),
-  past_the_boundary = answers("two_level_improper.csv", c("a", "b", "c"), c("a", "b", "c"))
+  with_cluster_column = answers("two_level_schools.csv", c("x", "y"), c("x", "y", "z"))
 )
 writeLines(jsonlite::toJSON(found, digits = 9, auto_unbox = TRUE, pretty = TRUE), "two_level.json")

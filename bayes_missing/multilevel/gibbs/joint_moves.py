@@ -62,6 +62,7 @@ def _move(
     a: int,
     w: np.ndarray,
     constant: float,
+    power: int,
     gradient: np.ndarray,
     evidence: Evidence,
     state: State,
@@ -69,7 +70,10 @@ def _move(
     priors: Priors,
     rng: np.random.Generator,
 ) -> None:
-    """Add t (w'u + constant) to the intercepts of inner column a, whose `gradient` is kept."""
+    """Add t (w'u + constant) to the intercepts of inner column a, whose `gradient` is kept.
+
+    A stretch by c has the Jacobian 1 / c to that `power`, beyond what `_prior_change` counts.
+    """
     k, mean, cov = data.inner[a], state.mean, state.between
     way = np.full(len(gradient), constant)
     for b in range(len(w)):
@@ -85,7 +89,7 @@ def _move(
     new_mean, within = mean[k] + t * constant, state.within[a, a]
     variance = within + _moved_variance(cov, k, w, t)
     log_odds = _prior_change(cov, state.between_precision, k, w, t, priors.between)
-    log_odds -= math.log(abs(1 + t * w[k]))  # the group's own measure
+    log_odds -= power * math.log(abs(1 + t * w[k]))
     log_odds -= 0.5 * priors.mean_weight[k] * (new_mean**2 - mean[k] ** 2)
     log_odds += threshold_prior(k, new_mean, variance, state.edges, data, priors.powers)
     log_odds -= threshold_prior(k, mean[k], within + cov[k, k], state.edges, data, priors.powers)
@@ -110,14 +114,15 @@ def move_intercepts(
             for b, column in enumerate(data.inner):
                 gradient[c] -= evidence.precision[c, a, b] * state.intercepts[c, column]
         w[:] = 0.0
-        _move(a, w, 1.0, gradient, evidence, state, data, priors, rng)
+        _move(a, w, 1.0, 1, gradient, evidence, state, data, priors, rng)
         for b in range(p):
             w[b] = 1.0
-            _move(a, w, 0.0, gradient, evidence, state, data, priors, rng)
+            _move(a, w, 0.0, 1, gradient, evidence, state, data, priors, rng)
             w[b] = 0.0
         for b in range(p):
             w[b] = state.between_precision[k, b] / state.between_precision[k, k]
-        _move(a, w, 0.0, gradient, evidence, state, data, priors, rng)
+        # This w follows B, so the p − 1 slopes stay as they are, where a fixed T would scale them.
+        _move(a, w, 0.0, p, gradient, evidence, state, data, priors, rng)
 
 
 @kernel

@@ -1,0 +1,135 @@
+"""Two-level FIML against lavaan, and against the likelihood written out in full."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import multivariate_normal
+
+import bayes_missing as bm
+from testing.datasets import FOLDER
+from testing.two_levels import Schools
+
+LAVAAN = json.loads((FOLDER / "two_level.json").read_text())["with_cluster_column"]
+
+
+@pytest.fixture(scope="module")
+def schools():
+    return pd.read_csv(FOLDER / LAVAAN["file"])
+
+
+def covariance(level):
+    return (level.corr * np.outer(level.sd, level.sd)).to_numpy()
+
+
+def dense_loglik(df, mean, within, between):
+    """Each cluster's cells as one normal vector."""
+    total = 0.0
+    for _, rows in df.groupby("school"):
+        values, n = rows.drop(columns="school").to_numpy().ravel(), len(rows)
+        cov = np.kron(np.eye(n), within) + np.kron(np.ones((n, n)), between)
+        seen = ~np.isnan(values)
+        total += multivariate_normal.logpdf(
+            values[seen], np.tile(mean, n)[seen], cov[seen][:, seen]
+        )
+    return total
+
+
+def test_it_matches_lavaan(schools):
+    ml = bm.fiml(schools, multilevel="school", robust=False)
+    assert (ml.cluster_columns, ml.n_clusters, ml.icc["z"]) == (["z"], 40, 1)
+    assert ml.loglik == pytest.approx(LAVAAN["loglik"], abs=1e-4)
+    np.testing.assert_allclose(ml.mean, LAVAAN["mean"], atol=1e-4)
+    np.testing.assert_allclose(ml.mean_se, LAVAAN["mean_se"], rtol=1e-3)
+    for level in (ml.within, ml.between):
+        table, theirs = level.estimates(), LAVAAN[level.name]
+        np.testing.assert_allclose(
+            table["estimate"], np.r_[theirs["sd"], theirs["corr"]], atol=1e-4
+        )
+        np.testing.assert_allclose(
+            table["se"], np.r_[theirs["sd_se"], theirs["corr_se"]], rtol=1e-3
+        )
+
+
+def test_possible_correlations_that_form_no_matrix_are_the_maximum_and_are_said_to():
+    df = pd.read_csv(FOLDER / "two_level_improper.csv")
+    with pytest.warns(bm.IdentificationWarning, match="no correlation matrix"):
+        ml = bm.fiml(df, multilevel="school")
+    within, between = covariance(ml.within), covariance(ml.between)
+    assert np.linalg.det(between) < 0
+    assert dense_loglik(df, ml.mean, within, between) == pytest.approx(ml.loglik, abs=1e-6)
+    for step in (0.002, -0.002):
+        assert dense_loglik(df, ml.mean, within, between + step * np.eye(3)) < ml.loglik
+    proper = ml.regress("a ~ b + c", level="between")
+    assert (proper.sigma, proper.r_squared) == (0, 1)
+
+
+def test_a_between_variance_of_zero_is_said_to_be_so():
+    df = Schools(30).complete(np.random.default_rng(1))
+    df["x"] -= df.groupby("school")["x"].transform("mean")
+    with pytest.warns(bm.IdentificationWarning, match="between variance of 'x' is estimated at 0"):
+        ml = bm.fiml(df, ["x", "z"], multilevel="school")
+    assert (ml.icc["x"], ml.between.sd["x"], ml.converged) == (0, 0, False)
+    assert np.isnan([ml.between.sd_se["x"], ml.between.corr.loc["x", "z"]]).all()
+    assert ml.within.sd["x"] == pytest.approx(df["x"].std(ddof=0), rel=1e-5)
+    assert ml.between.sd_se["z"] > 0
+
+
+def test_a_balanced_column_has_the_answers_of_the_analysis_of_variance():
+    rng = np.random.default_rng(1)
+    values = rng.normal(size=(25, 1)) + rng.normal(size=(25, 6))
+    df = pd.DataFrame({"y": 1e6 + values.ravel(), "school": np.repeat(np.arange(25), 6)})
+    ml, means = bm.fiml(df, multilevel="school", robust=True), values.mean(axis=1)
+    within = values.var(axis=1, ddof=1).mean()
+    between = means.var() - within / 6
+    assert ml.estimate(bm.ICC("y"))["estimate"] == pytest.approx(between / (between + within), 1e-5)
+    assert ml.mean_se["y"] == pytest.approx(means.std() / 5, rel=1e-4)
+
+
+def test_regressions_and_their_difference_follow_from_each_level(schools):
+    ml = bm.fiml(schools, multilevel="school")
+    slopes = [covariance(each)[0, 1] / covariance(each)[0, 0] for each in (ml.within, ml.between)]
+    assert ml.within.regress("y ~ x").loc["x", "estimate"] == pytest.approx(slopes[0])
+    contextual = bm.Coef("y ~ x", "x", level="between") - bm.Coef("y ~ x", "x", level="within")
+    assert ml.estimate(contextual)["estimate"] == pytest.approx(slopes[1] - slopes[0])
+
+
+def test_the_order_of_rows_and_where_a_cluster_records_its_value_do_not_matter(schools):
+    other = schools.assign(z=schools["z"].mask(schools.groupby("school").cumcount() > 1))
+    other = other.sample(frac=1, random_state=1).assign(
+        school=lambda df: "s" + df["school"].astype(str)
+    )
+    first, second = (bm.fiml(df, multilevel="school", robust=False) for df in (schools, other))
+    np.testing.assert_allclose(first.by_level(), second.by_level(), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        ({"school": lambda df: df["school"].mask(df.index == 3)}, {}, "'school'.*1 gap.*row 4"),
+        ({"school": lambda df: df.index}, {}, "Every cluster of 'school' has one row"),
+        ({"school": lambda df: df["school"] % 2}, {}, "only 2 clusters"),
+        ({"w": lambda df: df["x"] + df["school"] ** 2}, {}, "'x', 'w' are exactly dependent"),
+        ({"w": lambda df: df["x"].mask(df["y"].notna()) ** 2}, {}, "never observed together"),
+        ({}, {"columns": ["z"]}, "No modelled column varies"),
+        ({}, {"columns": ["x", "school"]}, "both modelled and the `multilevel`"),
+        ({}, {"covariates": ["x"]}, "`multilevel` cannot be combined with `covariates`"),
+        ({"w": 1.0}, {"weights": "w"}, "`multilevel` cannot be combined with `weights`"),
+        ({}, {"types": {"x": bm.Censored(lower=-9)}}, "`multilevel`.*Censored"),
+        ({}, {"mechanism": bm.Selection("y", 1.0)}, "`multilevel`.*Selection"),
+        ({}, {"mechanism": bm.Shift("y", 1.0)}, "`multilevel` with a Shift"),
+    ],
+)
+def test_bad_input_is_refused(schools, change, options, message):
+    with pytest.raises(bm.DataError, match=message):
+        bm.fiml(schools.assign(**change), multilevel="school", **options)
+
+
+def test_a_target_without_meaning_is_refused(schools):
+    ml = bm.fiml(schools, multilevel="school")
+    for target in (bm.ICC("z"), bm.Coef("y ~ z", "z", level="within")):
+        with pytest.raises(bm.DataError, match="'z' never varies within a cluster"):
+            ml.estimate(target)
+    with pytest.raises(bm.DataError, match="needs a fit with `multilevel=`"):
+        bm.fiml(schools[["x", "y"]]).estimate(bm.ICC("x"))
