@@ -2,9 +2,9 @@
 
     python benchmarks/run.py [PART ...] [--seed N]
 
-The parts fiml, posterior, workflow and trials need R with lavaan, norm, mice and mmrm:
+The parts fiml, posterior, workflow, trials and two_levels need R with these packages:
 
-    micromamba create -y -p .r -c conda-forge r-lavaan r-norm r-mice r-mmrm
+    micromamba create -y -p .r -c conda-forge r-lavaan r-norm r-mice r-mmrm r-jomo r-pan
     RSCRIPT=.r/bin/Rscript make bench
 """
 
@@ -21,8 +21,9 @@ import on_our_own as own
 from inputs import table
 from outcomes import outcomes
 from trials import trials
+from two_level import two_levels
 
-NEED_R = (peers.fiml, peers.posterior, peers.workflow, outcomes, trials)
+NEED_R = (peers.fiml, peers.posterior, peers.workflow, outcomes, trials, two_levels)
 PARTS = {
     part.__name__: part
     for part in (*NEED_R, peers.sweeps, own.verbs, own.models, own.commands, own.growth)

@@ -29,6 +29,7 @@ PAGES = [
     "docs/sensitivity.md",
     "docs/surveys.md",
     "docs/trials.md",
+    "docs/two-level.md",
 ]
 
 
