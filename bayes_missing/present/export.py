@@ -27,8 +27,6 @@ def to_markdown(table: pd.DataFrame | pd.Series) -> str:
     grid = as_grid(_require_table(table))
     rows = [[_MARKDOWN.sub(r"\\\g<0>", cell) for cell in row] for row in grid.rows]
     header, *body = rows
-    if "variance" in table.attrs:  # a trial has a choice of two, and this form has no notes
-        header = [f"se ({table.attrs['variance']})" if each == "se" else each for each in header]
     return pd.DataFrame(body, columns=header).to_markdown(
         index=False, disable_numparse=True, colalign=grid.sides if body else None
     )

@@ -53,6 +53,8 @@ def as_grid(table: pd.DataFrame) -> Grid:
     levels = range(table.index.nlevels if has_labels(table) else 0)
     labels = [table.index.get_level_values(k) for k in levels]
     header = [*("" if each.name is None else each.name for each in labels), *table.columns]
+    if "variance" in table.attrs:  # a trial has a choice of two
+        header = [f"se ({table.attrs['variance']})" if each == "se" else each for each in header]
     body = zip(*labels, *(column for _, column in format_table(table).items()), strict=True)
     rows = [[harmless(str(cell)) for cell in row] for row in (header, *body)]
     is_number = [

@@ -24,8 +24,7 @@ type Rule = Callable[[pd.DataFrame], Any]
 def labelled(table: pd.DataFrame, variance: str) -> pd.DataFrame:
     """The table with its variance named, in the corner of its printed form and in `attrs`."""
     table = table.rename_axis(columns=f"{variance} variance")
-    note = f"Errors, intervals and p-values use the {variance} variance."
-    table.attrs = {"variance": variance, "notes": (note,)}
+    table.attrs["variance"] = variance
     return table
 
 

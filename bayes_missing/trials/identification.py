@@ -27,9 +27,10 @@ def _require_means(subjects: Subjects, t: int, rows: np.ndarray, after: str) -> 
     visit = f"visit {quoted(subjects.visits[t])}"
     attended = np.bincount(subjects.arm[rows], minlength=len(subjects.arms))
     if not attended.all():
+        arm = subjects.arms[int(attended.argmin())]
         raise DataError(
-            f"No one in arm {quoted(subjects.arms[int(attended.argmin())])} has an outcome at {visit}"
-            f"{after}, so its mean there is unknown. Leave out that visit's rows."
+            f"No one in arm {quoted(arm)} has an outcome at {visit}{after}, so its mean there is "
+            "unknown. Leave out that visit's rows."
         )
     design, outcomes = subjects.design[rows], subjects.standardised[rows, t]
     if len(design) <= design.shape[1]:
