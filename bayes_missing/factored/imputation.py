@@ -10,6 +10,7 @@ from bayes_missing.errors import DataError
 from bayes_missing.factored.posterior import FactoredPosterior
 from bayes_missing.inference.filling import assumed_gaps, finished
 from bayes_missing.inference.finishing import Finisher, Imputations
+from bayes_missing.inference.imputation import plain_two_values
 from bayes_missing.inference.summaries import describe_draws
 from bayes_missing.model.labels import column_index
 from bayes_missing.runtime.seeds import Stream
@@ -33,10 +34,14 @@ def impute(posterior: FactoredPosterior, m: int, seed: int, **arguments: Any) ->
     rng = np.random.default_rng(posterior.stream(Stream.IMPUTATION, seed))
     places = ((np.arange(m) + rng.random()) * kept / m).astype(int)
     assumed = assumed_gaps(problem)
+    # A normal outcome may have only two values, as in a linear probability model.
+    pairs = {j: pair for j in range(problem.p) if (pair := plain_two_values(problem, j))}
 
     def completed(place: int) -> np.ndarray:
         values = problem.table.values.copy()
         values.T[posterior.model.gaps] = posterior.cells[place]
+        for j, (low, high) in pairs.items():
+            values[:, j] = np.where(rng.uniform(low, high, len(values)) < values[:, j], high, low)
         return values
 
     frames = finished(problem, map(completed, places), m, lambda each: finisher(each, rng, assumed))

@@ -12,7 +12,7 @@ from bayes_missing.factored.population import blank_measures
 from bayes_missing.factored.preparation import assemble_factored, formula_of
 from bayes_missing.model.outcome import Outcome
 from bayes_missing.model.problem import Problem
-from bayes_missing.targets import Coef, Corr, Mean
+from bayes_missing.targets import SD, Coef, Corr, Mean
 from bayes_missing.targets.target import OPERATIONS, Arithmetic, Target, require_target
 from bayes_missing.wording import listed, quoted
 
@@ -46,7 +46,9 @@ def problem_for(problem: Problem, formula: str | None) -> Problem:
 def as_function(target: Target, model: FactoredModel) -> Callable[[np.ndarray], np.ndarray] | None:
     """Of the coefficients, along the last axis. None for a target that is one of the moments."""
     if regression_in(target) is None:
-        if model.outcome is not None and not all(isinstance(t, Mean | Corr) for t in target.terms):
+        if model.outcome is not None and not all(
+            isinstance(t, Mean | SD | Corr) for t in target.terms
+        ):
             raise DataError(
                 f"The {target.label} rests on linear regressions, and this fit is of an outcome "
                 "model. Use bm.Coef with the fit's formula, or fit without `outcome`."

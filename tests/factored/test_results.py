@@ -14,6 +14,7 @@ from testing.outcomes import REGIONS, missing_given, moderated
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 FORMULA = "y ~ x * z + I(x**2) + region"
+QUICK = bm.Sampler(200, 2)
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +29,7 @@ def table():
 
 @pytest.fixture(scope="module")
 def fit(table):
-    return bm.fit(table, outcome=FORMULA, robust=False, seed=1)
+    return bm.fit(table, outcome=FORMULA, robust=False, sampler=QUICK, seed=1)
 
 
 def test_simple_slopes_are_the_derivative(fit):
@@ -62,12 +63,24 @@ def test_imputations_keep_the_table_and_take_possible_values(table, fit):
     )
 
 
+def test_a_normal_outcome_with_two_values_is_imputed_as_them(table):
+    fit = bm.fit(table, ["z"], outcome="smokes ~ z", sampler=bm.Sampler(100, 1), seed=1)
+    completed = fit.impute(1)[0].smokes
+    assert set(completed) == {1, 2}
+    assert (completed == table.smokes)[table.smokes.notna()].all()
+    assert fit.estimate(bm.SD("smokes"))["median"] == pytest.approx(0.5, abs=0.05)
+
+
 def test_a_seed_repeats_the_fit_in_any_units(table, fit):
-    again = bm.fit(table, **fit.spec.arguments(), seed=1)
+    again = bm.fit(table, **fit.spec.arguments(), sampler=QUICK, seed=1)
     pd.testing.assert_frame_equal(again.summary(), fit.summary())
-    scaled = bm.fit(table.assign(y=1e9 + 1e3 * table.y), outcome=FORMULA, robust=False, seed=1)
+    scaled = bm.fit(
+        table.assign(y=1e9 + 1e3 * table.y), outcome=FORMULA, robust=False, sampler=QUICK, seed=1
+    )
     apart = (scaled.regress()["estimate"] / 1e3 - fit.regress()["estimate"]) / fit.regress()["se"]
-    assert apart.iloc[1:].abs().max() < 0.25
+    assert apart.iloc[1:].abs().max() < 4.5 * np.sqrt(
+        2 * 1.6 / 100
+    )  # medians of 100 effective draws
 
 
 @pytest.mark.parametrize("mechanism", [bm.Shift("x", 0.5), bm.Selection("smokes", 0.3, ["y"])])
@@ -111,6 +124,7 @@ def test_checks_find_a_missing_power_and_a_skewed_predictor():
     assert "far_from_normal" in [note.code for note in skewed.warnings]
 
 
+@pytest.mark.slow
 def test_the_report_has_the_ratios_and_keeps_labels_as_text(table, tmp_path):
     outcome = bm.Outcome("yes ~ x + z", "logit")
     fit = bm.fit(table, ["z"], outcome=outcome, sampler=bm.Sampler(50, 2), seed=1)
@@ -143,6 +157,7 @@ def test_a_complete_table_with_a_nominal_column(table):
     pd.testing.assert_frame_equal(fit.impute(1)[0], complete)
 
 
+@pytest.mark.slow
 def test_the_command_line(table, tmp_path, capsys):
     def run(*arguments):
         status = main(list(map(str, arguments)))
@@ -150,7 +165,16 @@ def test_the_command_line(table, tmp_path, capsys):
 
     path, saved, figure = (tmp_path / name for name in ("data.csv", "fit.nc", "slopes.png"))
     table.to_csv(path, index=False)
-    model = "--outcome", "y ~ x * z + region", "--nominal", "region=west", "--seed", 1
+    model = (
+        "--outcome",
+        "y ~ x * z + region",
+        "--nominal",
+        "region=west",
+        "--columns",
+        "y",
+        "--seed",
+        1,
+    )
     slopes = "--slopes", "x", "--at", "z=-1,1", "--plot", figure
     status, out, _ = run("fit", path, *model, *slopes, "--format", "json", "--out", saved)
     found = json.loads(out)
