@@ -3,12 +3,14 @@
 from collections.abc import Hashable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bayes_missing.errors import DataError
 from bayes_missing.inference.maximum_likelihood import MaximumLikelihood
 from bayes_missing.inference.posterior import Posterior
 from bayes_missing.inference.protocol import COLUMNS
+from bayes_missing.inference.widening import own_rows
 from bayes_missing.model.column_type import type_of
 from bayes_missing.model.population import blank_moments
 from bayes_missing.model.problem import Problem
@@ -93,7 +95,12 @@ def regress(
         raise DataError(f"{formula!r} has no slope to standardise. Add a predictor.")
     result = Regression(table.iloc[1 if standardize else 0 : -2].rename_axis("term"))
     result.formula = formula
-    result.overall = table.iloc[-2:]
+    result.overall = table.iloc[-2:].copy()
+    if given.spec.robust == "auto" and not isinstance(core, Posterior):
+        # Each predictor adds to FIML's R² by chance, so the interval reaches to the adjusted one.
+        rows = own_rows(core.problem, quantities)[-1]
+        unexplained = (1 - table["lower"].iloc[-1]) * rows / max(rows - len(predictors) - 1, 1)
+        result.overall.loc["r_squared", "lower"] = np.maximum(1 - unexplained, 0)
     result.link = "probit" if outcome in given.table.levels else "identity"
     notes = [_as_outcome(given, outcome), *(_as_predictor(given, name) for name in predictors)]
     if level:

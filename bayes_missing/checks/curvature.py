@@ -37,7 +37,7 @@ class Curve(NamedTuple):
 
 
 def curves(problem: Problem, parameters: Parameters) -> list[Curve]:
-    """One for each column. Only relations that involve a column with gaps are tested."""
+    """One for each column. Only the regressions that fill gaps are tested."""
     from scipy.special import ndtr
 
     rows = np.arange(0, problem.rows, -(-problem.rows // MOST_ROWS))
@@ -54,9 +54,8 @@ def curves(problem: Problem, parameters: Parameters) -> list[Curve]:
     by_other = np.vstack([by_other, [each[0].item() for each in together]])
     share = np.vstack([share, [each[1].item() for each in together]])
 
-    has_gaps = np.zeros(len(by_other), bool)
-    has_gaps[: problem.p] = problem.observed_counts < problem.rows
-    tested = (has_gaps[:, None] | has_gaps[: problem.p]) & ~problem.truncated
+    has_gaps = problem.observed_counts < problem.rows
+    tested = np.tile(has_gaps, (len(by_other), 1))
     np.fill_diagonal(tested, False)
     sizes = np.where(tested, np.nan_to_num(np.abs(by_other)), 0.0)
     sizes[-1] *= 0.999  # where it only repeats one column's test, that column is named

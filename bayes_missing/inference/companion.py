@@ -9,6 +9,7 @@ from bayes_missing.inference.maximum_likelihood import (
     MaximumLikelihood,
     estimate_if_possible,
 )
+from bayes_missing.inference.own_columns import OwnColumns
 from bayes_missing.inference.protocol import Unavailable
 from bayes_missing.ml.exploration import Exploration, explore
 from bayes_missing.model.problem import Problem
@@ -26,6 +27,10 @@ class Companion:
     @cached_property
     def exploration(self) -> Exploration:
         return self.explored or explore(self.problem)
+
+    @cached_property
+    def own_columns(self) -> OwnColumns:
+        return OwnColumns(self.problem, self.exploration)
 
     @cached_property
     def ml(self) -> MaximumLikelihood | Unavailable:

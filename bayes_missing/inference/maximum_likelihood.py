@@ -11,7 +11,7 @@ import pandas as pd
 from bayes_missing.errors import NoMaximumError
 from bayes_missing.inference.design_variance import Influence, UnitScores, by_unit, design_variance
 from bayes_missing.inference.influence import Scores, chunks, gather_scores
-from bayes_missing.inference.own_columns import own_variances
+from bayes_missing.inference.own_columns import OwnColumns
 from bayes_missing.inference.propagation import Propagator
 from bayes_missing.inference.protocol import Unavailable
 from bayes_missing.inference.separation import separations
@@ -162,7 +162,7 @@ class MaximumLikelihood:
 
     @property
     def has_sandwich(self) -> bool:
-        """Whether the rows' scores are used, not the stand-in of `own_variances`."""
+        """Whether the rows' scores are used, not the stand-in of `OwnColumns`."""
         is_wanted = self.problem.spec.robust is True or self.problem.p <= MOST_COLUMNS
         return self.maximum.curvature is not None and is_wanted
 
@@ -208,7 +208,7 @@ class MaximumLikelihood:
         else:
             model_se, ratio = np.sqrt(self._model_variance(quantities)), unchanged
             if problem.spec.robust:
-                ratio = widening(problem, quantities, own_variances(problem, quantities))
+                ratio = widening(problem, quantities, self._own_columns.variances(quantities))
         if problem.spec.robust == "auto":
             ratio = np.where(is_categorical(problem, quantities), 1.0, ratio.clip(1))
         return Errors(at_ties, model_se, ratio, df)
@@ -254,7 +254,12 @@ class MaximumLikelihood:
 
     @cached_property
     def _propagator(self) -> Propagator:
-        return Propagator(self.problem, self.maximum.parameters)
+        anchored = self.problem.spec.robust == "auto"
+        return Propagator(self.problem, self.maximum.parameters, anchored=anchored)
+
+    @cached_property
+    def _own_columns(self) -> OwnColumns:
+        return OwnColumns(self.problem, self.exploration)
 
     @cached_property
     def points(self) -> ShiftableMoments:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from bayes_missing.inference.companion import Companion
 from bayes_missing.inference.shift import ShiftableMoments
-from bayes_missing.inference.stretching import stretch_ratios, stretched
+from bayes_missing.inference.stretching import stretch_ratios, stretched, unexplained_share
 from bayes_missing.inference.summaries import (
     by_quantity,
     describe_ordered,
@@ -17,8 +17,11 @@ from bayes_missing.inference.summaries import (
     quantile,
     withheld,
 )
+from bayes_missing.likelihood.parameters import Parameters
 from bayes_missing.model.labels import column_index
+from bayes_missing.model.problem import Problem
 from bayes_missing.targets.quantities import Quantities
+from bayes_missing.targets.scales import on_scales
 
 
 class Margins(NamedTuple):
@@ -39,6 +42,7 @@ class MomentDraws:
     shape: tuple[int, ...]  # (chain, draw)
     tied: ShiftableMoments | None  # points that the recorded values cannot tell apart
     saved_ratios: np.ndarray | None = None  # of the default quantities, so that they never change
+    slopes: np.ndarray | None = None  # (selection, draw), of those that have a `Normal` prior
 
     def only(self, positions: Sequence[int]) -> "MomentDraws":
         return replace(self, source=self.source.only(positions))
@@ -50,7 +54,7 @@ class MomentDraws:
         medians, ratios = quantile(ordered, 0.5), np.ones(len(ordered))
         identified = self.identified(quantities, ordered)
         if widen:
-            ratios = np.where(identified, self.ratios(quantities, ordered), 1.0)
+            ratios = np.where(identified, self._final_ratios(quantities, draws, ordered), 1.0)
         if (ratios != 1).any():
             draws = stretched(draws, medians, ratios, quantities.scales)
             ordered = np.sort(draws, axis=1)
@@ -63,9 +67,26 @@ class MomentDraws:
         return is_determined(at_ties, ordered.std(axis=1))
 
     def ratios(self, quantities: Quantities, ordered: np.ndarray) -> np.ndarray:
+        return stretch_ratios(self.companion, quantities, ordered)
+
+    def _final_ratios(
+        self, quantities: Quantities, draws: np.ndarray, ordered: np.ndarray
+    ) -> np.ndarray:
         if quantities.is_default and self.saved_ratios is not None:
             return self.saved_ratios
-        return stretch_ratios(self.companion, quantities, ordered)
+        ratios = self.ratios(quantities, ordered)
+        assumed = [*self.deltas, *(() if self.slopes is None else self.slopes)]
+        if not (doubted := [each for each in assumed if np.ptp(each) > 0]):
+            return ratios
+        # The user's doubt about a delta or slope has nothing to do with the data's shape.
+        share = unexplained_share(on_scales("forward", quantities.scales, draws), doubted)
+        return np.sqrt(1 + (ratios**2 - 1) * share)
+
+
+def assumed_slopes(problem: Problem, sets: Parameters) -> np.ndarray:
+    structure = problem.structure
+    doubted = np.flatnonzero(np.isfinite(structure.slope_sd) & (structure.slope_sd > 0))
+    return sets.flat().selection[:, doubted, structure.selected[doubted]].T
 
 
 def describe_margins(margins: Margins, quantities: Quantities, prob: float) -> pd.DataFrame:

@@ -12,7 +12,12 @@ from bayes_missing.bayes.sampling import sample
 from bayes_missing.bayes.settings import Sampler
 from bayes_missing.errors import ConvergenceWarning, announce
 from bayes_missing.inference.companion import Companion
-from bayes_missing.inference.moment_draws import Margins, MomentDraws, describe_margins
+from bayes_missing.inference.moment_draws import (
+    Margins,
+    MomentDraws,
+    assumed_slopes,
+    describe_margins,
+)
 from bayes_missing.inference.propagation import Propagator
 from bayes_missing.inference.stretching import residual_inflation
 from bayes_missing.inference.summaries import as_estimates
@@ -76,10 +81,19 @@ class Posterior:
     def population(self) -> MomentDraws:
         if self.stored:
             return self.stored
-        propagator = Propagator(self.problem, self.typical)
+        propagator = Propagator(
+            self.problem, self.typical, anchored=self.problem.spec.robust == "auto"
+        )
         source = propagator.of_draws(self.run.parameters.flat(), self.generator(Stream.ROWS))
         tied = tied_points(self.problem, self.exploration)
-        return MomentDraws(self.companion, source, self.deltas, self.shape, tied)
+        return MomentDraws(
+            self.companion,
+            source,
+            self.deltas,
+            self.shape,
+            tied,
+            slopes=assumed_slopes(self.problem, self.run.parameters),
+        )
 
     @cached_property
     def deltas(self) -> np.ndarray:

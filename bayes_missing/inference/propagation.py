@@ -33,9 +33,9 @@ def _reference(shifter: Shifter, scored: np.ndarray) -> Reference:
 class Propagator:
     """Maps flat batches of parameters near `typical` to the population's moments."""
 
-    def __init__(self, problem: Problem, typical: Parameters) -> None:
+    def __init__(self, problem: Problem, typical: Parameters, *, anchored: bool = False) -> None:
         self.problem, self.typical = problem, typical
-        self.population = Population(problem, typical)
+        self.population = Population(problem, typical, anchored=anchored)
         self.shifter = None
         if problem.shifts:
             self.shifter = Shifter(problem, typical, self.population.moments(typical.flat())[0])

@@ -7,7 +7,6 @@ import numpy as np
 
 from bayes_missing.inference.companion import Companion
 from bayes_missing.inference.maximum_likelihood import MaximumLikelihood
-from bayes_missing.inference.own_columns import own_variances
 from bayes_missing.inference.summaries import critical_value, quantile
 from bayes_missing.inference.widening import (
     FEW_SHARED_ROWS,
@@ -56,7 +55,7 @@ def stretch_ratios(companion: Companion, quantities: Quantities, ordered: np.nda
             excess = Z * np.sqrt(variances.model) * slope / half_widths(ordered, quantities.scales)
         excess = np.where(excess > 0, excess.clip(max=MOST_EXCESS), 1.0)
     else:
-        variances = own_variances(problem, quantities)
+        variances = companion.own_columns.variances(quantities)
         excess = np.sqrt(residual_inflation(problem, quantities))
     ratios = widening(problem, quantities, variances)
     if problem.spec.robust is True:
@@ -75,6 +74,16 @@ def _most_excess(problem: Problem, quantities: Quantities) -> np.ndarray:
     # A slope has a t distribution, and Fisher's z a normal one.
     most *= np.where(quantities.scales == "fisher", 1.0, t_ratio(rows, k))
     return np.where(k > 0, most / normal_ratio(rows, k), np.inf)
+
+
+def unexplained_share(draws: np.ndarray, by: list[np.ndarray]) -> np.ndarray:
+    """Of the variance of each row of `draws`, what a cubic in each of `by` leaves."""
+    basis = np.hstack([np.vander((x - x.mean()) / x.std(), 4)[:, :-1] for x in by])
+    directions = np.linalg.qr(basis - basis.mean(axis=0))[0]
+    with np.errstate(all="ignore"):
+        centred = draws - draws.mean(axis=1, keepdims=True)
+        explained = ((centred @ directions) ** 2).sum(axis=1) / (centred**2).sum(axis=1)
+    return 1 - np.nan_to_num(explained).clip(0, 1)
 
 
 def half_widths(ordered: np.ndarray, scales: np.ndarray) -> np.ndarray:
@@ -102,7 +111,7 @@ def _to_design(ml: MaximumLikelihood, quantities: Quantities, ordered: np.ndarra
 
 
 def needs_row_sample(companion: Companion) -> bool:
-    """Whether the ratios come from `own_variances`."""
+    """Whether the ratios come from `OwnColumns`."""
     return bool(companion.problem.spec.robust) and _reliable_ml(companion) is None
 
 

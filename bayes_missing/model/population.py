@@ -14,16 +14,26 @@ import numpy as np
 from bayes_missing.likelihood.blocks import group
 from bayes_missing.likelihood.e_step import e_step_rows
 from bayes_missing.likelihood.parameters import Parameters
+from bayes_missing.model.category_drift import category_drift
 from bayes_missing.model.moments import Moments
 from bayes_missing.model.problem import Problem
 
 
 class Population:
-    """The population before any shift. `typical` is the estimate, or the mean of the draws."""
+    """The population before any shift. `typical` is the estimate, or the mean of the draws.
 
-    def __init__(self, problem: Problem, typical: Parameters) -> None:
+    With `anchored`, the probabilities of categories follow the rows where the model's stray.
+    """
+
+    def __init__(self, problem: Problem, typical: Parameters, *, anchored: bool = False) -> None:
         self.problem, self.typical, self.q = problem, typical, problem.structure.q
         self.scale = np.r_[problem.units[1], problem.covariates.scale]
+        self._drift: dict[int, np.ndarray] = {}
+        # Under truncation the rows are not the population.
+        is_plain_sample = not (problem.truncated.any() or problem.spec.needs_pymc)
+        if anchored and is_plain_sample and problem.p > 1 and problem.discrete.any():
+            by_model = {j: each[0] for j, each in self.moments(typical.flat())[1].items()}
+            self._drift = category_drift(problem, typical, by_model)
 
     @cached_property
     def _design(self) -> np.ndarray:
@@ -96,6 +106,7 @@ class Population:
         ends = q * q + np.cumsum(problem.structure.cuts)
         cumulative = {
             int(j): averages[:, ends[j] - problem.structure.cuts[j] : ends[j]]
+            + self._drift.get(int(j), 0.0)
             for j in np.flatnonzero(problem.discrete)
         }
         mean, cov = mean * self.scale, cov * np.outer(self.scale, self.scale)

@@ -11,7 +11,7 @@ from bayes_missing.bayes.settings import Sampler
 from bayes_missing.inference.companion import Companion
 from bayes_missing.inference.influence import Scores
 from bayes_missing.inference.maximum_likelihood import Linearisation, MaximumLikelihood
-from bayes_missing.inference.moment_draws import MomentDraws
+from bayes_missing.inference.moment_draws import MomentDraws, assumed_slopes
 from bayes_missing.inference.posterior import Posterior
 from bayes_missing.inference.propagation import Propagator
 from bayes_missing.inference.shift import ShiftableMoments
@@ -27,7 +27,7 @@ _MOMENTS = ("mean", "cov", "location", "spread", "threshold")
 
 def store_posterior(core: Posterior) -> Record:
     problem, tied = core.problem, core.population.tied
-    is_random = problem.shifts or problem.covariates.terms
+    is_random = problem.shifts or problem.covariates.terms or problem.discrete.any()
     return {
         "sampler": asdict(core.sampler),
         "seed": core.seed,
@@ -51,7 +51,13 @@ def restore_posterior(problem: Problem, stored: Record, fiml: Record | None) -> 
         source = Propagator(problem, parameters.flat().at(0)).exact(parameters.flat())
     tied = _fixed(problem, stored["ties"]) if stored["ties"] else None
     draws = MomentDraws(
-        companion, source, stored["deltas"], parameters.cov.shape[:2], tied, stored["ratios"]
+        companion,
+        source,
+        stored["deltas"],
+        parameters.cov.shape[:2],
+        tied,
+        stored["ratios"],
+        assumed_slopes(problem, parameters),
     )
     diagnostics = Diagnostics(**stored["diagnostics"])
     run = Run(parameters, stored["statistics"], diagnostics, stored["gaps"])

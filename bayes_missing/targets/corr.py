@@ -12,6 +12,7 @@ from bayes_missing.model.column_type import Types, type_of
 from bayes_missing.model.moments import Moments, pair_correlations
 from bayes_missing.registry import Flag, register
 from bayes_missing.table.typed import Names
+from bayes_missing.targets.coef import with_two_categories
 from bayes_missing.targets.projection import project
 from bayes_missing.targets.target import Target
 from bayes_missing.wording import listed
@@ -50,6 +51,9 @@ class Corr(Target):
     def evaluate(self, moments: Moments) -> np.ndarray:
         a, b, *given = self.positions(moments)
         return pair_correlations(project(moments.cov, [a, b], given)[1])[..., 0]
+
+    def indicators(self, moments: Moments) -> tuple[Hashable, ...]:
+        return with_two_categories(moments, self.positions(moments)[2:])
 
     def scale(self, moments: Moments) -> str:
         return "fisher"

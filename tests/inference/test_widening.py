@@ -121,3 +121,40 @@ def test_a_curved_relation_is_found_and_said():
     straight = bm.fit(df, seed=1)
     assert not straight.check()["curved"].any()
     assert not straight.warnings
+
+
+def test_a_skewed_complete_predictor_of_a_straight_line_is_no_curve():
+    rng = np.random.default_rng(1)
+    df = normal_table(rng, 600, "xy", r=0).assign(x=lambda d: np.exp(d.x), y=lambda d: d.x + d.y)
+    assert not bm.fiml(df.assign(y=df.y[:400])).warnings
+
+
+def test_a_wide_table_is_widened_for_a_tail_that_is_missing(monkeypatch):
+    rng = np.random.default_rng(1)
+    df = normal_table(rng, 600, "xy", r=0).assign(x=lambda d: np.exp(0.7 * d.x))
+    df["y"] = (df.x + 0.4 * df.y).where(df.x < df.x.quantile(0.85))
+    full_information = bm.fiml(df).widening["sd[y]"]
+    monkeypatch.setattr("bayes_missing.inference.maximum_likelihood.MOST_COLUMNS", 1)
+    assert bm.fiml(df).widening["sd[y]"] >= full_information > 1.5
+
+
+def test_doubt_about_a_delta_is_not_widened():
+    rng = np.random.default_rng(1)
+    df = normal_table(rng, 5000, "xy", r=0).assign(x=lambda d: np.exp(0.7 * d.x))
+    df["y"] = (df.x + 0.5 * df.y)[:3500]
+
+    def interval(delta):
+        return bm.fit(df, mechanism=bm.Shift("y", delta), seed=1).estimate(bm.Corr("x", "y"))[ENDS]
+
+    lower, upper = interval(bm.Normal(1, 0.5))
+    assert interval(1.98)["lower"] < lower < interval(1)["lower"]
+    assert interval(1)["upper"] < upper < interval(0.02)["upper"]
+
+
+@pytest.mark.slow
+def test_fimls_interval_for_a_small_r_squared_covers():
+    cov, runs = np.eye(11), 100
+    cov[0, 1:] = cov[1:, 0] = 0.1
+    tables = [bm.fiml(bm.simulate(200, cov, seed=k)).regress("x1 ~ .").overall for k in range(runs)]
+    held = np.mean([each["lower"].iloc[1] < 0.1 < each["upper"].iloc[1] for each in tables])
+    assert held > 0.95 - MCSES * np.sqrt(0.95 * 0.05 / runs)

@@ -5,7 +5,7 @@ import pytest
 import statsmodels.formula.api as smf
 
 import bayes_missing as bm
-from testing.montecarlo import assert_mean, normal_table
+from testing.montecarlo import MCSES, assert_mean, normal_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayes_missing.DataWarning")
 
@@ -44,3 +44,27 @@ def test_a_binary_predictors_coefficient_is_the_difference_between_its_categorie
     # The prior shrinks a slope by about one part in the number of rows.
     assert_mean(fit.draws(target), exact, exact / len(df))
     assert "arm: drug against control" in repr(fit.regress("y ~ arm + x"))
+
+
+def test_a_partial_correlation_is_given_the_category_and_not_its_latent_variable():
+    rng = np.random.default_rng(1)
+    group = rng.integers(2, size=1000)
+    df = normal_table(rng, 1000, "xy", r=0).add(2 * group, axis=0).assign(group=group)
+    exact = (df - df.groupby(group).transform("mean"))[["x", "y"]].corr().x.y
+    found = bm.fiml(df, types={"group": bm.Binary()}).estimate(bm.Corr("x", "y", given=["group"]))
+    assert found["estimate"] == pytest.approx(exact)
+
+
+@pytest.mark.filterwarnings("ignore::bayes_missing.AssumptionWarning")
+@pytest.mark.parametrize("missing", [0, 0.3])
+def test_a_rate_beside_a_skewed_column_is_that_of_the_rows(missing, tmp_path):
+    rng = np.random.default_rng(1)
+    full = normal_table(rng, 2000, "xe", r=0).assign(x=lambda d: np.exp(d.x))
+    event = (full.x - 1.5 + full.e > 0).astype(float)
+    df = full[["x"]].assign(event=event.mask(rng.random(2000) < missing))
+    options = {"types": {"event": bm.Binary()}}
+    error = MCSES * event.sem() * np.sqrt(missing / (1 - missing)) + 1e-3
+    assert abs(bm.fiml(df, robust=False, **options).mean["event"] - event.mean()) > error
+    loaded = bm.load(bm.fit(df, seed=1, **options).save(tmp_path / "fit.nc"))
+    for result in (bm.fiml(df, **options), loaded):
+        assert abs(result.mean["event"] - event.mean()) < error
