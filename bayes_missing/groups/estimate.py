@@ -103,8 +103,9 @@ class GroupedEstimate(MaximumLikelihood):
 
         if (design := self.problem.design) and self.is_interior:
             influences = [part.influence(view) for part, view in pairs]
-            variance = design_variance(design, [*influences, Influence(self._members, by_size)])
-            df = self._df(design, is_involved)
+            influences.append(Influence(self._members, by_size))
+            variance, most_df = design_variance(design, influences)
+            df = np.fmin(self._df(design, is_involved), most_df)
         else:
             variance = sum((each.model_se * each.ratio) ** 2 for each in own) + of_shares
             df = np.full(len(model), np.inf)

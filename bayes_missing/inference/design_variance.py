@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_missing.errors import DataError
-from bayes_missing.inference.influence import chunks
+from bayes_missing.inference.influence import chunks, satterthwaite
 from bayes_missing.table.sampling_design import SamplingDesign
 
 MOST_BYTES = 2 * 2**30
@@ -28,6 +28,11 @@ class Influence(NamedTuple):
 
     scores: UnitScores
     loadings: np.ndarray  # (score, quantity)
+
+
+class DesignVariance(NamedTuple):
+    variance: np.ndarray
+    most_df: np.ndarray  # without clusters, a few heavy rows can leave far fewer than the design's
 
 
 def by_unit(design: SamplingDesign, batches: Iterable[np.ndarray]) -> UnitScores:
@@ -51,15 +56,20 @@ def _require_room(units: int, parameters: int) -> None:
         )
 
 
-def design_variance(design: SamplingDesign, parts: Sequence[Influence]) -> np.ndarray:
+def design_variance(design: SamplingDesign, parts: Sequence[Influence]) -> DesignVariance:
     """Of each quantity, whose influence values are the sum of `parts`."""
     strata = design.stratum_of_unit  # sorted
     sizes = np.bincount(strata)
     variance = np.empty(parts[0].loadings.shape[1])
+    most_df = np.full(len(variance), np.inf)
     for some in chunks(len(variance), len(strata)):
         influence = np.zeros((len(strata), len(variance[some])))
         for (units, totals), loadings in parts:
             influence[units] += totals @ loadings[:, some]
         means = np.add.reduceat(influence, np.cumsum(sizes) - sizes) / sizes[:, None]
-        variance[some] = (sizes / (sizes - 1))[strata] @ (influence - means[strata]) ** 2
-    return variance
+        squares = (sizes / (sizes - 1))[strata, None] * (influence - means[strata]) ** 2
+        variance[some] = squares.sum(axis=0)
+        if design.cluster is None:
+            shares = squares / variance[some].clip(1e-300)
+            most_df[some] = satterthwaite(shares.sum(axis=0), (shares**2).sum(axis=0), len(strata))
+    return DesignVariance(variance, most_df)

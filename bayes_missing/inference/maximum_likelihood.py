@@ -198,10 +198,9 @@ class MaximumLikelihood:
             return Errors(at_ties, np.nan * unchanged, unchanged, df)
         if problem.design:
             model_se = np.sqrt(self._model_variance(quantities))
-            se = np.sqrt(design_variance(problem.design, [self.influence(quantities)]))
-            return Errors(
-                at_ties, model_se, np.divide(se, model_se, out=unchanged, where=model_se > 0), df
-            )
+            variance, most_df = design_variance(problem.design, [self.influence(quantities)])
+            ratio = np.divide(np.sqrt(variance), model_se, out=unchanged, where=model_se > 0)
+            return Errors(at_ties, model_se, ratio, np.fmin(df, most_df))
         if problem.spec.robust and self.has_sandwich:
             variances = self.variances(quantities)
             model_se, ratio = np.sqrt(variances.model), widening(problem, quantities, variances)

@@ -95,7 +95,8 @@ def _describe(
         changes = np.vstack([function(each) - values[0] for each in peak.curvature.perturbations()])
         se = np.linalg.norm(changes, axis=0) / STEP
         if design:
-            se = np.sqrt(design_variance(design, [result.influence_on_parameters(changes / STEP)]))
+            influence = result.influence_on_parameters(changes / STEP)
+            se = np.sqrt(design_variance(design, [influence]).variance)
     ties = values if peak.ties else None
     df = design.df if design else np.inf
     return describe_estimates(values[0], se, ties, prob, scale, df=df)[COLUMNS]
