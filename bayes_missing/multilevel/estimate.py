@@ -136,7 +136,11 @@ class TwoLevelEstimate:
     def _errors(self, quantities: Quantities, maximum: Maximum) -> Errors:
         axes, directions = maximum.axes, maximum.directions
         steps = STEP * np.eye(axes.size)
-        up, down = (self._values(quantities, axes.moved(each)) for each in (steps, -steps))
+        nearby = [axes.moved(steps), axes.moved(-steps)]
+        if not maximum.is_interior:  # on the boundary itself, a regression may have no solution
+            nudge = maximum.inside(NEAR).between[0] - maximum.components.between
+            nearby = [each._replace(between=each.between + nudge) for each in nearby]
+        up, down = (self._values(quantities, each) for each in nearby)
         gradient = (up - down) / (2 * STEP)
         if maximum.is_interior:
             estimate = self._values(quantities, maximum.components.at(None))[0]

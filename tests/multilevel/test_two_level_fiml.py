@@ -76,6 +76,16 @@ def test_a_between_variance_of_zero_is_said_to_be_so():
     assert ml.between.sd_se["z"] > 0
 
 
+@pytest.mark.filterwarnings("ignore::bayes_missing.errors.IdentificationWarning")
+def test_a_slope_on_columns_that_are_one_between_clusters_is_withheld():
+    df = Schools(30).complete(np.random.default_rng(1))
+    df["x"] += df["z"] - df.groupby("school")["x"].transform("mean")
+    ml = bm.fiml(df, multilevel="school")
+    assert ml.between.corr.loc["x", "z"] == 1
+    assert ml.regress("y ~ x + z", level="between").loc[["x", "z"]].isna().all(axis=None)
+    assert ml.regress("y ~ z", level="between").notna().all(axis=None)
+
+
 def test_a_balanced_column_has_the_answers_of_the_analysis_of_variance():
     rng = np.random.default_rng(1)
     values = rng.normal(size=(25, 1)) + rng.normal(size=(25, 6))
