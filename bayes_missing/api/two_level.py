@@ -131,7 +131,8 @@ class _TwoLevel:
     @property
     def icc(self) -> pd.Series:
         """The share of each column's variance that lies between clusters; 1 for a cluster's."""
-        problem, values = self._core.problem, np.ones(self._core.problem.p)
+        problem = self._core.problem
+        values = np.ones(problem.p)
         values[problem.clusters.inner] = self._core.table(iccs(problem), 0.95)["estimate"]
         return pd.Series(values, column_index(problem.columns), name="icc")
 

@@ -1,5 +1,6 @@
 """The warnings that a two-level result carries."""
 
+from collections.abc import Hashable
 from itertools import combinations
 
 import numpy as np
@@ -33,12 +34,16 @@ def for_estimate(result: TwoLevelEstimate) -> list[Warning]:
 
 
 def for_posterior(result: TwoLevelPosterior) -> list[Warning]:
-    notes, problem = list(result.problem.table.notes), result.problem
+    problem = result.problem
+    notes = list(problem.table.notes)
     ml = result.companion.plain_ml
     if isinstance(ml, Unavailable):
         if problem.spec.robust:
-            text = f"No interval could be widened for the shape of the data. {ml.reason}"
-            notes.append(IdentificationWarning(text.removesuffix(", or use bm.fit.") + "."))
+            text = (
+                "No interval was widened for the shape of the data, since FIML, whose scores would "
+                "show it, has no answer for so many columns in these rows and clusters."
+            )
+            notes.append(IdentificationWarning(text))
     elif names := _without_variance(ml):
         text = (
             f"The likelihood is highest where the between variance of {listed(names)} is 0. The "
@@ -49,7 +54,7 @@ def for_posterior(result: TwoLevelPosterior) -> list[Warning]:
     return notes
 
 
-def _without_variance(result: TwoLevelEstimate) -> list:
+def _without_variance(result: TwoLevelEstimate) -> list[Hashable]:
     variances = result.maximum.components.between.diagonal()
     return [result.problem.columns[j] for j in np.flatnonzero(variances == 0)]
 

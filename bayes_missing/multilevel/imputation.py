@@ -41,7 +41,9 @@ class Imputer:
     def __init__(
         self, result: TwoLevelPosterior, rng: np.random.Generator, finisher: Finisher | None = None
     ) -> None:
-        self.result, self.rng, self.finisher = result, rng, finisher
+        self.result = result
+        self.rng = rng
+        self.finisher = finisher
         self.problem = problem = result.problem
         self.clusters = clusters = problem.clusters
         self.sets = result.components.flat()
@@ -67,7 +69,9 @@ class Imputer:
 
     def __call__(self, draw: int) -> np.ndarray:
         """The modelled columns as they would be recorded, with categories as their codes."""
-        clusters, p, at = self.clusters, self.problem.p, self.sets.at(draw)
+        clusters = self.clusters
+        p = self.problem.p
+        at = self.sets.at(draw)
         intercepts, residuals = self.completer(at)
         moves = np.zeros(self.values.shape)
         for k, (s, j) in enumerate(self.problem.shift_cells):
@@ -117,9 +121,12 @@ class Imputer:
             values[:, j] = possible.rounded(inside, self.rng)
         return values
 
-    def counts(self, kind: str) -> Counter[Hashable]:
-        """The cells that were "matched", or "far" from their donors."""
-        return getattr(self.of_rows, kind) + getattr(self.of_clusters, kind)
+    def matches(self) -> tuple[Counter[Hashable], Counter[Hashable]]:
+        """The values that were matched, and those that were far from their donors."""
+        assert self.of_rows
+        assert self.of_clusters
+        rows, clusters = self.of_rows, self.of_clusters
+        return rows.matched + clusters.matched, rows.far + clusters.far
 
 
 def impute(result: TwoLevelPosterior, m: int, seed: int, **arguments: Any) -> Imputations:
@@ -135,7 +142,7 @@ def impute(result: TwoLevelPosterior, m: int, seed: int, **arguments: Any) -> Im
     ]
     tables: Iterator[np.ndarray] = map(imputer, result.spaced(m, rng))
     frames = finished(problem, tables, m, lambda frame: finisher(frame, rng, assumed))
-    return finisher.imputations(frames, imputer.counts("matched"), imputer.counts("far"))
+    return finisher.imputations(frames, *imputer.matches())
 
 
 def describe_missing(result: TwoLevelPosterior, prob: float) -> pd.DataFrame:

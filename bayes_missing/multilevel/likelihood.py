@@ -49,7 +49,8 @@ class Likelihood:
         self.is_known = ~np.isnan(recorded)
         self.known = np.nan_to_num(recorded)
 
-        clusters, (patterns, q) = len(recorded), rows.hidden.shape
+        clusters = len(recorded)
+        patterns, q = rows.hidden.shape
         self.seen_pairs = rows.seen_pairs
         self.pattern_rows = np.diff(rows.starts)
         self.scatter = np.array(
@@ -63,7 +64,9 @@ class Likelihood:
         self.cells = self.pattern_rows @ (~rows.hidden).sum(axis=1) + self.is_known.sum()
 
     def evaluate(self, at: Components) -> Evaluation:
-        inner, (clusters, p), q = self.inner, self.known.shape, len(self.inner)
+        inner = self.inner
+        clusters, p = self.known.shape
+        q = len(inner)
         observed = np.where(self.seen_pairs, at.within, np.eye(q))
         precision = np.linalg.inv(observed) * self.seen_pairs
         from_rows = (self.counts @ precision.reshape(-1, q * q)).reshape(clusters, q, q)

@@ -138,7 +138,8 @@ class Maximum:
 
     def inside(self, distance: float) -> Components:
         """A few points at about that distance from a maximum on the boundary, in the root of B."""
-        axes, count = self.axes, 4
+        axes = self.axes
+        count = 4
         values, vectors = np.linalg.eigh(axes.whitened_between)
         root = vectors * np.sqrt(np.where(values > NEGLIGIBLE, values, 0.0))
         ways = np.linalg.qr(np.random.default_rng(0).standard_normal((count, *root.shape)))[0]
@@ -219,7 +220,9 @@ def _settled(problem: Problem, likelihood: Likelihood, at: Components) -> Maximu
 def beyond(problem: Problem, boundary: Maximum) -> Maximum | None:
     """The maximum past the boundary, if each of its variances and correlations is possible."""
     axes, likelihood = boundary.axes, boundary.likelihood
-    x, found, step = np.zeros(axes.size), boundary.evaluation, 1.0
+    x = np.zeros(axes.size)
+    found = boundary.evaluation
+    step = 1.0
     for _ in range(MOST_SCORING_STEPS):
         slopes = boundary.directions @ axes.slopes(likelihood.gradient(found))
         if np.abs(slopes).max() < FLAT / 30:

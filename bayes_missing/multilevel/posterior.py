@@ -66,7 +66,8 @@ class LevelDraws(MomentDraws):
         """The posterior has the tails that few clusters call for, so only the shape is added."""
         if quantities.is_default and self.saved_ratios is not None:
             return self.saved_ratios
-        problem, ones = self.companion.problem, np.ones(len(ordered))
+        problem = self.companion.problem
+        ones = np.ones(len(ordered))
         if (errors := self.companion.errors(quantities)) is None:
             return ones
         ratios = errors.sandwich

@@ -33,7 +33,8 @@ def sample(problem: Problem, sampler: Sampler, seed: np.random.SeedSequence) -> 
             f"`multilevel` cannot be combined with {type(problem.spec.prior).__name__}, which is "
             f"declared only in PyMC. {way_out}"
         )
-    chains, thin = Chains(problem, seed.spawn(sampler.chains)), 1
+    chains = Chains(problem, seed.spawn(sampler.chains))
+    thin = 1
     for _ in range(4):
         draws = chains.sample(sampler.draws, thin)
         labels, values = _monitored(problem, draws)

@@ -27,7 +27,8 @@ def plot_levels(fit: TwoLevelFit, names: Sequence[Hashable]) -> Figure:
     iccs = iccs.iloc[[k for k, name in enumerate(inner) if name in names][: canvas.MOST_ROWS]]
     every = {frozenset(pair): pair for pair in combinations(fit.columns, 2)}
     wanted = [pair for key, pair in every.items() if key <= set(names)]
-    pairs, notes = wanted[:MOST_PAIRS], ["Lines are 95% intervals."]
+    pairs = wanted[:MOST_PAIRS]
+    notes = ["Lines are 95% intervals."]
     if len(wanted) > len(pairs):
         notes.append(
             f"The first {len(pairs)} of {len(wanted)} pairs. Choose others with `columns`."
