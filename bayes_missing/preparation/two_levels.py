@@ -61,8 +61,8 @@ def _require_labels(problem: Problem) -> None:
     require_distinct((each for each in frame if each == name), "Rename all but one.")
     if (gaps := frame[name].isna()).any():
         raise DataError(
-            f"Column {quoted(name)} names the clusters, but has {counted(int(gaps.sum()), 'gap')}, the "
-            f"first in data row {gaps.argmax() + 1}. Fill them in, or drop those rows."
+            f"Column {quoted(name)} names the clusters, but has {counted(int(gaps.sum()), 'gap')}, "
+            f"the first in data row {gaps.argmax() + 1}. Fill them in, or drop those rows."
         )
 
 
