@@ -8,6 +8,7 @@ import pytensor.tensor as pt
 
 from bayes_missing.bayes.pymc.engine import TUNING_STEPS
 from bayes_missing.bayes.settings import Sampler
+from bayes_missing.errors import DataError
 from bayes_missing.factored import families
 from bayes_missing.factored.model import Equation, FactoredModel, Variable
 from bayes_missing.runtime.progress import progress
@@ -82,16 +83,20 @@ def sample_declared(
 ) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
     """The parameters, every `stride`-th draw's cells, and the sampler's statistics."""
     declared = declare_factored(model)
-    is_mixed = bool(declared.discrete_value_vars)  # PyMC then adds Metropolis steps to its own NUTS
+    if declared.discrete_value_vars:
+        raise DataError(
+            'method="pymc" uses NUTS, which cannot draw a missing category or count. Use '
+            'method="auto", or sample the model of bm.build_model with steps of your own.'
+        )
     with progress("Sampling by PyMC"):
         trace = pm.sample(
             sampler.draws,
             tune=TUNING_STEPS,
             chains=sampler.chains,
-            cores=1 if is_mixed else min(sampler.chains, cores()),
+            cores=min(sampler.chains, cores()),
             model=declared,
             var_names=["parameters", "missing"],
-            nuts_sampler="pymc" if is_mixed else "nutpie",
+            nuts_sampler="nutpie",
             random_seed=int(seed.generate_state(1)[0]),
             compute_convergence_checks=False,
             progressbar=False,

@@ -6,7 +6,7 @@ from bayes_missing.factored import families, trees
 from bayes_missing.factored.gibbs import arrays
 from bayes_missing.factored.gibbs.chain import advance
 from bayes_missing.factored.gibbs.program import compile_trees
-from bayes_missing.factored.model import Equation, FactoredModel, hot_deck
+from bayes_missing.factored.model import Equation, FactoredModel, Variable, hot_deck
 from bayes_missing.factored.newton import find_mode, intercept_only
 from bayes_missing.runtime.progress import progress
 from bayes_missing.runtime.threads import checkpoint, in_parallel
@@ -86,7 +86,10 @@ class Gibbs:
             for j in trees.positions_in(feature.tree):
                 degrees[j, f] = trees.degree(feature.tree, j)
         role = np.array(
-            [[_role(j, eq, degrees[j]) for eq in model.equations] for j in range(count)]
+            [
+                [_role(model.variables[j], eq, degrees[j]) for eq in model.equations]
+                for j in range(count)
+            ]
         )
         own = {equation.response: e for e, equation in enumerate(model.equations)}
         is_sharp = np.isin(self.equations.family, [families.NORMAL, families.POISSON])
@@ -139,11 +142,12 @@ class Gibbs:
         state.eta[outputs] = mode.coef @ design
 
 
-def _role(j: int, equation: Equation, degrees: np.ndarray) -> int:
+def _role(variable: Variable, equation: Equation, degrees: np.ndarray) -> int:
     highest = degrees[equation.features].max()
-    if equation.response == j:
+    if equation.response == variable.position:
         return arrays.GAUSSIAN if equation.family == families.NORMAL else arrays.OWN_DISCRETE
     if not highest:
         return arrays.UNRELATED
-    is_linear = equation.family == families.NORMAL and highest == 1
-    return arrays.GAUSSIAN if is_linear else arrays.GENERAL
+    # A count's proposal comes from its own equation alone, so every other one must judge it.
+    is_normal = equation.family == variable.family == families.NORMAL
+    return arrays.GAUSSIAN if is_normal and highest == 1 else arrays.GENERAL

@@ -1,0 +1,60 @@
+"""The compiled updates of missing cells against the density that is declared in PyMC."""
+
+import numpy as np
+import pytest
+from scipy.special import softmax
+
+import bayes_missing as bm
+from bayes_missing.factored import families
+from bayes_missing.factored.building import build_factored
+from bayes_missing.factored.declare import declare_factored
+from bayes_missing.factored.gibbs.cells import update_cells
+from bayes_missing.factored.gibbs.sampler import Gibbs
+from bayes_missing.factored.preparation import prepare_factored
+from bayes_missing.preparation.specify import specify
+from testing.montecarlo import assert_mean
+from testing.outcomes import REGIONS, moderated
+
+
+@pytest.mark.slow
+def test_each_kind_of_cell_has_the_conditional_of_the_declared_model():
+    rng = np.random.default_rng(1)
+    table = moderated(rng, 80, "poisson").assign(region=rng.choice(REGIONS[:3], 80))
+    table["grade"] = np.digitize(table.y + rng.normal(size=80), [0.5, 1.5])
+    table["sex"] = (table.x + rng.normal(size=80) > 0) * 1
+    table["proxy"] = table.y + rng.normal(size=80)
+    table = table.mask(np.eye(*table.shape, dtype=bool))  # one gap in each column
+    spec = specify(
+        outcome=bm.Outcome("y ~ x * z + I(x**2) + region + sex", "poisson"),
+        types={"grade": bm.Ordinal()},
+        mechanism=bm.Selection("x", 0.5, predictors=["proxy"]),
+    )
+    model = build_factored(prepare_factored(table, spec))
+    gibbs = Gibbs(model, [np.random.SeedSequence(1)])
+    draw = gibbs.sample(1, 1, 1)[0][0, 0]
+    state, _ = gibbs.chains[0]
+
+    declared, point = declare_factored(model), {}
+    density = declared.compile_logp(mode="FAST_COMPILE")
+    for k, equation in enumerate(model.equations):
+        coef, sigma = model.unpacked(k, draw)
+        point[f"theta_{k}"] = np.linalg.lstsq(equation.basis, (coef - equation.fixed).ravel())[0]
+        if equation.family == families.NORMAL:
+            point[f"sigma_{k}_log__"] = np.log(sigma)
+    dtypes = {each.name: each.dtype for each in declared.value_vars}
+
+    def density_at(cells):
+        named = {f"missing_{j}": np.array([x], dtypes[f"missing_{j}"]) for j, x in enumerate(cells)}
+        return density(point | named)
+
+    for j, variable in enumerate(model.variables):
+        is_continuous = variable.family == families.NORMAL
+        grid = np.linspace(-4, 4, 33) if is_continuous else np.arange(len(variable.levels) or 12)
+        cells = state.values[gibbs.cells]
+        chance = softmax([density_at(np.r_[cells[:j], x, cells[j + 1 :]]) for x in grid])
+        draws = np.empty((1, 3000))
+        for k in range(draws.size):
+            update_cells(j, gibbs.program, gibbs.equations, gibbs.gaps, state, rng)
+            draws[0, k] = state.values[gibbs.cells][j]
+        assert_mean(draws, chance @ grid)
+        assert_mean(draws**2, chance @ grid**2)
