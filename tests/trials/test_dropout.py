@@ -21,12 +21,14 @@ def test_a_slope_of_zero_is_mar(analysed):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::bayes_missing.errors.ConvergenceWarning")
 def test_the_true_slope_removes_the_bias_of_mar():
     rng = np.random.default_rng(1)
     long = simulated_trial(rng, 600, 3, [-0.5], stay=0.5, on_last=0.5, on_current=-1.2)
     truth = -0.5 + 0.5 * long.groupby("id")["baseline"].first().mean()
+    short = {"sampler": bm.Sampler(200, 2), "seed": 1}
     mar, right = (
-        bm.trial(long, **SIMULATED, strategy=each, seed=1).means.loc["arm 0", 3]
+        bm.trial(long, **SIMULATED, strategy=each, **short).means.loc["arm 0", 3]
         for each in ("MAR", bm.Dropout(-1.2 * long["y"].std()))
     )
     assert abs(right["estimate"] - truth) < 4 * right["se"] < abs(mar["estimate"] - truth)

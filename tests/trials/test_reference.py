@@ -124,10 +124,11 @@ def test_the_jackknife_is_that_of_whole_refits_in_a_small_trial_of_three_arms(co
     long = simulated_trial(np.random.default_rng(1), 14, 3, [-1, 1], stay=1.5, gaps=0.1)
     long["site"] = np.where(long["id"] % 3, "north", "south")
     options = SIMULATED | {"covariates": ["baseline", "site"], "covariance": covariance}
-    options |= {"strategy": "CIR", "delta": {"arm 2": 1}, "variance": "frequentist"}
+    options |= {"strategy": "CIR", "delta": {"arm 2": 1}}
 
-    def means(rows):
-        return bm.trial(rows, **options, sampler=bm.Sampler(4, 1)).means
+    def means(rows, variance="anchored"):
+        return bm.trial(rows, **options, variance=variance, sampler=bm.Sampler(4, 1)).means
 
     refits = [means(long[long["id"] != each])["ml"] for each in long["id"].unique()]
-    assert np.allclose(means(long)["ml_se"], np.sqrt(41 * np.var(refits, axis=0)), rtol=1e-3)
+    jackknife = np.sqrt(41 * np.var(refits, axis=0))
+    assert np.allclose(means(long, "frequentist")["ml_se"], jackknife, rtol=1e-3)
