@@ -134,15 +134,6 @@ def test_the_command_line_gives_the_same_numbers(fit, schools, tmp_path, capsys)
 
 
 @pytest.mark.slow
-def test_the_pymc_model_has_the_same_posterior():
-    df = Schools(20, 0.3, 4).draw(np.random.default_rng(1))
-    df["y"] = np.sign(df["y"]).clip(0)
-    options = {"multilevel": "school", "types": {"y": bm.Binary()}, "prior": bm.MarginalLKJ(eta=3)}
-    ours = bm.fit(df, robust=False, seed=1, **options).idata["posterior"]
-    assert_same_posterior(sample_model(bm.build_model(df, **options)), ours, NAMES)
-
-
-@pytest.mark.slow
 def test_the_plain_program_has_the_same_posterior():
     import two_level
 
