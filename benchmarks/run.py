@@ -21,7 +21,7 @@ import on_our_own as own
 from inputs import table
 from outcomes import outcomes
 from trials import trials
-from two_level import two_levels
+from two_levels import two_levels
 
 NEED_R = (peers.fiml, peers.posterior, peers.workflow, outcomes, trials, two_levels)
 PARTS = {

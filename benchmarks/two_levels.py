@@ -1,6 +1,6 @@
 """Two-level fits against lavaan, jomo and pan, in CPU seconds, and the memory of a large one.
 
-    python benchmarks/two_level.py
+    python benchmarks/two_levels.py
 
 It needs R with those three packages, and finds it as `run.py` does.
 """
