@@ -77,9 +77,9 @@ def _require_two_levels(clusters: Clusters) -> None:
     if seen.min() < FEWEST_CLUSTERS:
         raise DataError(
             f"{quoted(clusters.table.columns[seen.argmin()])} is observed in only "
-            f"{counted(seen.min(), 'cluster')} of {name}, and a variance between clusters needs at "
-            f"least {FEWEST_CLUSTERS}. Leave the column out, or pass {name} as `group` or in "
-            "`covariates` in place of `multilevel`."
+            f"{counted(int(seen.min()), 'cluster')} of {name}, and a variance between clusters "
+            f"needs at least {FEWEST_CLUSTERS}. Leave the column out, or pass {name} as `group` or "
+            "in `covariates` in place of `multilevel`."
         )
     if not clusters.varies.any():
         raise DataError(

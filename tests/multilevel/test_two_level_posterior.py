@@ -10,11 +10,11 @@ import pytest
 import bayes_missing as bm
 from bayes_missing.cli import main
 from calibration.two_level import CASES, ranks
-from testing.montecarlo import assert_same_posterior, sample_model
+from testing.montecarlo import assert_same_distribution, assert_same_posterior, sample_model
 from testing.two_levels import Schools, with_gaps
 
 SHORT = bm.Sampler(chains=2, draws=200)
-NAMES = ("mean", "sd", "corr", "within_sd", "within_corr", "between_sd", "between_corr")
+NAMES = ("mean", "sd", "corr", "icc", "within_sd", "between_sd")
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayes_missing.errors.ConvergenceWarning")
 
@@ -140,4 +140,7 @@ def test_the_plain_program_has_the_same_posterior():
     df = Schools(20, 0.3, 4).draw(np.random.default_rng(1)).drop(columns="z")
     prior = bm.Prior(eta=2, mean_scale=0.5, sd_scale=1)
     ours = bm.fit(df, multilevel="school", prior=prior, robust=False, seed=1).idata["posterior"]
-    assert_same_posterior(sample_model(two_level.build(df, "school", **vars(prior))), ours, NAMES)
+    theirs = sample_model(two_level.build(df, "school", **vars(prior)))
+    assert_same_posterior(theirs, ours, NAMES)
+    for name in ("within_corr", "between_corr"):
+        assert_same_distribution(theirs[name][:, :, 0, 1], ours[name][:, :, 0, 1])

@@ -55,11 +55,20 @@ def _draw_hidden(
 
 @kernel
 def gather_evidence(state: State, data: Data) -> Evidence:
-    clusters, q, values = len(state.intercepts), len(data.inner), state.values
+    clusters, q = len(state.intercepts), len(data.inner)
     found = Evidence(
         np.zeros((clusters, q, q)), np.zeros((clusters, q)), np.zeros((len(data.hidden), q, q))
     )
-    precision, total = np.zeros((q, q)), np.zeros(q)
+    _add_evidence(found, state, data, np.zeros((q, q)), np.zeros(q))
+    return found
+
+
+@inlined
+def _add_evidence(
+    found: Evidence, state: State, data: Data, precision: np.ndarray, total: np.ndarray
+) -> None:
+    """`precision` and `total` are room to work in."""
+    q, values = len(total), state.values
     for g in range(len(data.hidden)):
         for a in range(q):
             for b in range(q):
@@ -78,7 +87,6 @@ def gather_evidence(state: State, data: Data) -> Evidence:
                         found.linear[c, b] += total[a] * precision[a, b]
                     total[a] = 0.0
                 count = 0
-    return found
 
 
 @kernel
@@ -107,17 +115,15 @@ def draw_intercepts(state: State, data: Data, evidence: Evidence, rng: np.random
             state.intercepts[c, a] = x[a]
 
 
-@kernel
+@inlined
 def draw_residuals(state: State, data: Data, evidence: Evidence, rng: np.random.Generator) -> None:
-    x = np.zeros(len(data.inner))
     for g in range(len(data.hidden)):
         hidden, gains = data.hidden[g], evidence.gains[g]
         for row in range(data.starts[g], data.starts[g + 1]):
+            x, c = state.residuals[row], data.cluster[row]
             for a in range(len(x)):
-                x[a] = state.values[row, a] - state.intercepts[data.cluster[row], data.inner[a]]
+                x[a] = state.values[row, a] - state.intercepts[c, data.inner[a]]
             _draw_hidden(x, hidden, gains, rng)
-            for a in range(len(x)):
-                state.residuals[row, a] = x[a]
 
 
 @kernel

@@ -13,10 +13,10 @@ import numpy as np
 from bayes_missing.model.prior import CovarianceTerms
 from bayes_missing.multilevel.gibbs.completion import Evidence, ends_of
 from bayes_missing.multilevel.gibbs.state import Data, Priors, State, accepts, threshold_prior
-from bayes_missing.runtime.jit import kernel
+from bayes_missing.runtime.jit import inlined, kernel
 
 
-@kernel
+@inlined
 def _moved_variance(cov: np.ndarray, k: int, w: np.ndarray, t: float) -> float:
     """Entry (k, k) of T Σ T', where T = I + t e_k w'."""
     variance = cov[k, k]
@@ -28,7 +28,7 @@ def _moved_variance(cov: np.ndarray, k: int, w: np.ndarray, t: float) -> float:
     return variance
 
 
-@kernel
+@inlined
 def _prior_change(
     cov: np.ndarray, precision: np.ndarray, k: int, w: np.ndarray, t: float, prior: CovarianceTerms
 ) -> float:

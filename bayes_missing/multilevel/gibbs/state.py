@@ -12,7 +12,7 @@ import numpy as np
 
 from bayes_missing.likelihood.truncated_normal import log_mass
 from bayes_missing.model.prior import CovarianceTerms
-from bayes_missing.runtime.jit import kernel
+from bayes_missing.runtime.jit import inlined, kernel
 
 
 class Data(NamedTuple):
@@ -48,7 +48,7 @@ class State(NamedTuple):
     residuals: np.ndarray  # the completed rows less their intercepts
 
 
-@kernel
+@inlined
 def within_variance(j: int, within: np.ndarray, data: Data) -> float:
     for a, column in enumerate(data.inner):
         if column == j:
@@ -56,7 +56,7 @@ def within_variance(j: int, within: np.ndarray, data: Data) -> float:
     return 0.0
 
 
-@kernel
+@inlined
 def threshold_prior(
     j: int, mean: float, variance: float, edges: np.ndarray, data: Data, powers: np.ndarray
 ) -> float:
@@ -90,6 +90,6 @@ def thresholds_prior(
     return total
 
 
-@kernel
+@inlined
 def accepts(log_odds: float, rng: np.random.Generator) -> bool:
     return log_odds > -rng.standard_exponential()
