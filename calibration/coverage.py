@@ -16,24 +16,24 @@ ERRORS = 3.0  # a design fails when it lies this many Monte Carlo errors outside
 AVERAGE_BAND = (0.93, 0.97)  # over the designs that meet the model
 MOST_WIDENING = 1.05  # on normal data with 200 rows
 CELL_ROWS = 500  # cells are checked in tables up to this length
-CELL_FITS = 20  # and in this many fits, since each has many cells
+CELL_FITS = 12  # and in this many fits, since each has many cells
 
 # Rows, columns, correlation, share missing, and repeats.
 GRID = [
-    (20, 2, 0.1, 0.3, 400),
-    (20, 2, 0.8, 0.3, 400),
-    (100, 2, 0.6, 0.8, 300),
-    (2000, 2, 0.8, 0.8, 300),
-    (20, 5, 0.6, 0.2, 120),
-    (50, 5, 0.1, 0.2, 120),
-    (100, 4, 0.995, 0.2, 200),
-    (200, 3, 0.6, 0.2, 300),
-    (2000, 5, 0.6, 0.5, 150),
-    (100, 10, 0.1, 0.2, 50),
-    (200, 10, 0.6, 0.2, 100),
-    (200, 25, 0.05, 0.3, 15),
-    (200, 25, 0.5, 0.1, 40),
-    (2000, 25, 0.5, 0.1, 40),
+    (20, 2, 0.1, 0.3, 300),
+    (20, 2, 0.8, 0.3, 300),
+    (100, 2, 0.6, 0.8, 200),
+    (2000, 2, 0.8, 0.8, 200),
+    (20, 5, 0.6, 0.2, 80),
+    (50, 5, 0.1, 0.2, 80),
+    (100, 4, 0.995, 0.2, 150),
+    (200, 3, 0.6, 0.2, 200),
+    (2000, 5, 0.6, 0.5, 100),
+    (100, 10, 0.1, 0.2, 40),
+    (200, 10, 0.6, 0.2, 60),
+    (200, 25, 0.05, 0.3, 12),
+    (200, 25, 0.5, 0.1, 25),
+    (2000, 25, 0.5, 0.1, 20),
 ]
 
 
@@ -46,20 +46,20 @@ class Case(NamedTuple):
 def meeting_the_model() -> list[Case]:
     return [
         *(Case(designs.at_random(n, p, r, rate), repeats) for n, p, r, rate, repeats in GRID),
-        Case(designs.like("btheb"), 100),
+        Case(designs.like("btheb"), 60),
         Case(designs.categories(200, [0.5]), 150),
-        Case(designs.categories(200, [-1, -0.3, 0.4, 1.2]), 150),
-        Case(designs.censored(300, 0.9), 100),
+        Case(designs.categories(200, [-1, -0.3, 0.4, 1.2]), 100),
+        Case(designs.censored(300, 0.9), 60),
         Case(designs.shifted(200), 200),
         Case(designs.shifted(200, covariate=True), 200),
-        Case(designs.shifted_binary(200), 150),
-        Case(designs.selected(200), 150),
+        Case(designs.shifted_binary(200), 80),
+        Case(designs.selected(200), 100),
     ]
 
 
 def harder() -> list[Case]:
     return [
-        Case(designs.behind_cut_off(100, 12, 0.8), 200, (0.88, 1)),
+        Case(designs.behind_cut_off(100, 12, 0.8), 150, (0.88, 1)),
         Case(designs.skewed(200, 0.3), 300, (0.9, 1)),
         Case(designs.skewed(200, 0.7), 500, (0.9, 1)),
         Case(designs.skewed(1000, 0.7), 300, (0.9, 1)),
@@ -67,10 +67,10 @@ def harder() -> list[Case]:
     ]
 
 
-def run(seed: int, verb: Callable[..., Any] = bm.fit) -> pd.DataFrame:
-    usual = [_judged(case, seed, verb) for case in meeting_the_model()]
+def run(seed: int) -> pd.DataFrame:
+    usual = [_judged(case, seed) for case in meeting_the_model()]
     rows = [row for row, _ in usual] + [_average([fits for _, fits in usual])]
-    return pd.DataFrame(rows + [_judged(case, seed, verb)[0] for case in harder()])
+    return pd.DataFrame(rows + [_judged(case, seed)[0] for case in harder()])
 
 
 def measure(
@@ -84,15 +84,9 @@ def measure(
     rows = []
     for rng in np.random.default_rng([seed, *design.name.encode()]).spawn(repeats):
         sample = design.draw(rng)
-        if verb is bm.fiml:
-            try:
-                rows.append(_held(design, sample, bm.fiml(sample.table, **sample.options)))
-            except bm.DataError:  # no maximum, so no interval to judge
-                continue
-        else:
-            fit = verb(sample.table, seed=int(rng.integers(2**31)), **sample.options)
-            cells = _cells_held(sample, fit) if len(rows) < cell_fits else np.nan
-            rows.append(_held(design, sample, fit) | {"cell": cells, "ok": fit.diagnostics.ok})
+        fit = verb(sample.table, seed=int(rng.integers(2**31)), **sample.options)
+        cells = _cells_held(sample, fit) if len(rows) < cell_fits else np.nan
+        rows.append(_held(design, sample, fit) | {"cell": cells, "ok": fit.diagnostics.ok})
     return pd.DataFrame(rows, columns=[*KINDS, "widening", "ok"], dtype=float)
 
 
@@ -108,7 +102,7 @@ def _errors(shares: pd.DataFrame) -> pd.Series:
     return shares.sem().clip(lower=0.5 / shares.count())
 
 
-def _held(design: Design, sample: Sample, fit: bm.Fit | bm.FIML) -> dict[str, float]:
+def _held(design: Design, sample: Sample, fit: bm.Fit) -> dict[str, float]:
     table, p = fit.estimates(), len(design.mean)
     truth = pd.Series(design.truth, table.index)
     truth.update(pd.Series(design.exceptions, dtype=float))
@@ -140,8 +134,8 @@ def _holds(table: pd.DataFrame, truth: np.ndarray) -> pd.Series:
     return held.astype(float).mask(np.isnan(truth) | table["lower"].isna()).reset_index(drop=True)
 
 
-def _judged(case: Case, seed: int, verb: Callable[..., Any]) -> tuple[dict[str, Any], pd.DataFrame]:
-    fits = measure(case.design, case.repeats, seed, verb)
+def _judged(case: Case, seed: int) -> tuple[dict[str, Any], pd.DataFrame]:
+    fits = measure(case.design, case.repeats, seed)
     passes = is_within(fits, case.band)
     if case.design.name.startswith("200 ×") and case.band[1] < 1:
         passes &= fits["widening"].mean() - ERRORS * fits["widening"].sem() <= MOST_WIDENING

@@ -44,9 +44,8 @@ class Design:
     def slopes(self) -> np.ndarray:
         """Of the second column on all the others."""
         precision = np.linalg.inv(self.cov)[1]
-        return np.delete(-precision / precision[1], 1)[
-            : (self.judged_columns or len(precision)) - 1
-        ]
+        judged = precision[: self.judged_columns]
+        return np.delete(-judged / precision[1], 1)
 
 
 def at_random(n: int, p: int, r: float, rate: float) -> Design:
