@@ -28,7 +28,7 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# About half an hour on one core. PARTS picks from ranks, coverage and agreement.
+# About an hour on one core. PARTS picks some: see `python -m calibration --help`.
 calibrate: install
 	$(BIN)/python -m calibration $(PARTS)
 

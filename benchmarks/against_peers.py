@@ -19,7 +19,12 @@ def in_r(*arguments):
 
 def our_rate(df, **options):
     seeds = count(1)
-    seconds, fit = repeated(lambda: bm.fit(df, seed=next(seeds), **options))
+
+    def widened():
+        fit = bm.fit(df, seed=next(seeds), **options)
+        return fit, fit.widening  # which is computed on first use
+
+    seconds, (fit, _) = repeated(widened)
     assert fit.diagnostics.ok
     return worst_ess(fit.idata.posterior["corr"]) / seconds
 
@@ -34,45 +39,44 @@ def pymc_rate(build):
     return worst_ess(idata.posterior["corr"]) / seconds
 
 
-def rates(label, ours, theirs, goal):
-    show(label, float(ours), float(theirs), float(ours / theirs), goal)
+def rates(label, ours, theirs):
+    show(label, float(ours), float(theirs), float(ours / theirs))
 
 
-def times(label, ours, theirs, goal):
-    show(label, ours, theirs, theirs / ours, goal)
+def times(label, ours, theirs):
+    show(label, ours, theirs, theirs / ours)
 
 
 def fiml(tables):
-    heading("FIML with standard errors, seconds", "Input", "Ours", "lavaan", "Ratio", "Goal")
+    heading("FIML with standard errors, seconds", "Input", "Ours", "lavaan", "Ratio")
     for name in ("small", "mid", "survey", "tall"):
         df, path = tables(name)
         ours = repeated(lambda df=df: bm.fiml(df).corr_se)[0]
-        times(name, ours, in_r("lavaan", path), 2 if name == "small" else 20)
+        times(name, ours, in_r("lavaan", path))
 
 
 def posterior(tables):
     import binary
     import mar_lkj
 
-    heading("Effective draws a second", "Input, peer", "Ours", "Peer", "Ratio", "Goal")
+    heading("Effective draws a second", "Input, peer", "Ours", "Peer", "Ratio")
     names = "small", "mid", "survey", "tall", "wide"
     ours = {name: our_rate(tables(name)[0]) for name in names}
-    for name, goal in (("small", 2), ("mid", 2), ("survey", 4), ("tall", 30)):
+    for name in ("small", "mid", "survey", "tall"):
         path, draws = tables(name)[1], 250 if name == "tall" else 1000
         seconds = in_r("norm", path, draws, path.with_suffix(".bin"))
         corr = np.fromfile(path.with_suffix(".bin")).reshape(4, draws, -1)
-        rates(f"{name}, norm", ours[name], worst_ess(corr) / seconds, goal)
-    for name, goal in (("small", 20), ("mid", 30), ("survey", 2)):
+        rates(f"{name}, norm", ours[name], worst_ess(corr) / seconds)
+    for name in ("small", "mid"):
         theirs = pymc_rate(lambda name=name: mar_lkj.build(tables(name)[0]))
-        rates(f"{name}, `models/mar_lkj.py`", ours[name], theirs, goal)
-    show("wide", float(ours["wide"]), "not run", "", "")
+        rates(f"{name}, `models/mar_lkj.py`", ours[name], theirs)
+    show("wide", float(ours["wide"]), "not run", "")
     df = tables("items")[0]
     ordinal = our_rate(df, types=dict.fromkeys(df, bm.Ordinal()))
     rates(
         "500 × 5 ordinal, `models/binary.py`",
         ordinal,
         pymc_rate(lambda: binary.build(df, list(df))),
-        10,
     )
 
 
@@ -80,9 +84,9 @@ def sweeps(tables):
     import selection
 
     df, target = tables("mid")[0], bm.Corr("x0", "x1")
-    heading("21-point sweeps on mid, seconds", "Sweep, against", "Ours", "Other", "Ratio", "Goal")
+    heading("21-point sweeps on mid, seconds", "Sweep, against", "Ours", "Other", "Ratio")
     shift = repeated(lambda: bm.sensitivity(df, bm.Shift("x1"), target=target, seed=1))[0]
-    times("Shift, two MAR fits", shift, 2 * repeated(lambda: bm.fit(df, seed=1))[0], 1)
+    times("Shift, a single `bm.fit`", shift, repeated(lambda: bm.fit(df, seed=1).summary())[0])
 
     mechanism = bm.Selection("x1", predictors=["x0"])
     seconds, sens = repeated(lambda: bm.sensitivity(df, mechanism, target=target, seed=1))
@@ -93,40 +97,31 @@ def sweeps(tables):
         fit = bm.fit(df, mechanism=bm.Selection("x1", slope, ["x0"]), seed=1)
         rate = pymc_rate(lambda slope=slope: selection.build(df, "x1", slope, ["x0"]))
         theirs.append(worst_ess(fit.idata.posterior["corr"]) / rate)
-    times("Selection, `models/selection.py`", seconds, 21 * float(np.mean(theirs)), 20)
+    times("Selection, `models/selection.py`", seconds, 21 * float(np.mean(theirs)))
 
 
 def workflow(tables):
-    heading("Whole tasks, seconds", "Task, against", "Ours", "Other", "Ratio", "Goal")
+    heading("Whole tasks, seconds", "Task, against", "Ours", "Other", "Ratio")
 
     def whole(*arguments):
         return repeated(lambda: process(*arguments), warm=False)[0]
 
-    for name, goal in (("small", 2), ("mid", 3)):
+    for name in ("small", "mid"):
         path = tables(name)[1]
         theirs = whole(sys.executable, ROOT / "models" / "mar_lkj.py", path)
         times(
             f"`bayes-missing fit` on {name}, the PyMC script",
             whole(COMMAND, "fit", path),
             theirs,
-            goal,
         )
     pandas = whole(sys.executable, "-c", "import pandas")
-    times("`bayes-missing --help`, importing pandas", whole(COMMAND, "--help"), pandas, 1)
+    times("`bayes-missing --help`, importing pandas", whole(COMMAND, "--help"), pandas)
     times(
         "`import bayes_missing`, the same",
         whole(sys.executable, "-c", "import bayes_missing"),
         pandas,
-        1,
     )
 
     df, path = tables("bfi")
     ours = repeated(lambda: bm.fit(df, seed=1).impute(20))[0]
-    times("Fit and 20 imputations of bfi, mice", ours, in_r("mice", path), 10)
-    report = whole(COMMAND, "report", path, "--out", path.with_suffix(".html"))
-    times(
-        "`bayes-missing report` on bfi, three of its fits",
-        report,
-        3 * whole(COMMAND, "fit", path),
-        1,
-    )
+    times("Fit and 20 imputations of bfi, mice", ours, in_r("mice", path))

@@ -49,7 +49,7 @@ def verbs(tables):
 
 
 def _afresh(fit):
-    return replace(fit, _core=replace(fit._core))
+    return replace(fit, _core=replace(fit._core, companion=replace(fit._core.companion)))
 
 
 def models(tables):

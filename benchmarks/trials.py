@@ -20,20 +20,20 @@ assert bm.trial(long, **SIMULATED, strategy="JR", seed=1).diagnostics.ok
 
 
 def trials(_tables=None):
-    heading("The antidepressant trial, seconds", "Task, against", "Ours", "Other", "Ratio", "Goal")
+    heading("The antidepressant trial, seconds", "Task, against", "Ours", "Other", "Ratio")
     long = bm.example("antidepressant")
     theirs = float(process(RSCRIPT, ROOT / "benchmarks" / "trials.R", EXAMPLE)[1].split()[-1])
     for variance in ("frequentist", "anchored"):
         options = {**ANTIDEPRESSANT, "strategy": "JR", "variance": variance, "seed": 1}
         ours, trial = repeated(lambda options=options: bm.trial(long, **options))
-        times(f"JR, {variance}: jackknife and posterior, 172 `mmrm` fits", ours, theirs, 20)
+        times(f"JR, {variance}: jackknife and posterior, 172 `mmrm` fits", ours, theirs)
     grid = dict.fromkeys(["DRUG", "PLACEBO"], range(-10, 11))
     sweep = repeated(lambda: trial.sensitivity(delta=grid))[0]
-    times("A 21 × 21 tipping grid, three such calls", sweep, 3 * ours, 1)
+    times("A 21 × 21 tipping grid, one anchored call", sweep, ours)
 
-    heading("5,000 subjects by 12 visits", "Seconds", "Peak MB", "Goal, MB")
+    heading("5,000 subjects by 12 visits", "Seconds", "Peak MB")
     seconds, (peak, _) = once(lambda: process(sys.executable, "-c", LARGE, PYTHONPATH=str(ROOT)))
-    show(seconds, peak, 2048)
+    show(seconds, peak)
 
 
 if __name__ == "__main__":

@@ -60,7 +60,7 @@ def against_peers(name, df, path):
         cpu_seconds(lambda: bm.fiml(df, multilevel="school").by_level())[0],
         in_r("lavaan", path),
     )
-    show(f"{name}: FIML seconds, lavaan", ours, theirs, theirs / ours, 20)
+    show(f"{name}: FIML seconds, lavaan", ours, theirs, theirs / ours)
 
     seconds, fit = cpu_seconds(lambda: bm.fit(df, multilevel="school", seed=1))
     assert fit.diagnostics.ok
@@ -68,24 +68,24 @@ def against_peers(name, df, path):
     ours = float(
         min(worst_ess(draws[f"{level}_corr"]) for level in ("within", "between")) / seconds
     )
-    for peer, goal in (("jomo", 10), ("pan", 2)):
+    for peer in ("jomo", "pan"):
         seconds = in_r(peer, path, PEER_DRAWS, path.with_suffix(".bin"))
         corr = np.fromfile(path.with_suffix(".bin")).reshape(1, PEER_DRAWS, -1)[:, WARM_UP:]
         theirs = float(worst_ess(corr) / (seconds * (1 - WARM_UP / PEER_DRAWS)))
-        show(f"{name}: effective draws a second, {peer}", ours, theirs, ours / theirs, goal)
+        show(f"{name}: effective draws a second, {peer}", ours, theirs, ours / theirs)
 
 
 def two_levels(_tables=None):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "schools.csv"
-        heading("Two levels, by CPU time", "Input: measure, peer", "Ours", "Peer", "Ratio", "Goal")
+        heading("Two levels, by CPU time", "Input: measure, peer", "Ours", "Peer", "Ratio")
         for name, size in SIZES.items():
             against_peers(name, schools(*size), path)
-        heading("100,000 × 5 in 2,000 clusters", "Verb", "CPU seconds", "Peak MB", "Goal, MB")
+        heading("100,000 × 5 in 2,000 clusters", "Verb", "CPU seconds", "Peak MB")
         schools(2000, 50, 5).to_csv(path, index=False)
         for verb in ("fiml", "fit"):
             peak, printed = process(sys.executable, "-c", LARGE, verb, path)
-            show(verb, float(printed), float(peak), "2,000")
+            show(verb, float(printed), float(peak))
 
 
 if __name__ == "__main__":

@@ -7,7 +7,9 @@ import warnings
 
 import bayes_missing as bm
 
-PARTS = ("ranks", "coverage", "agreement")
+CORE = ("ranks", "coverage", "agreement")  # of docs/validation.md, from `--seed`
+# Each of these has its own seeds, its own verdict, and its table in its own page of the manual.
+PARTS = (*CORE, "surveys", "two_level", "trials", "outcomes", "imputation")
 
 
 def main() -> int:
@@ -17,10 +19,11 @@ def main() -> int:
     arguments, failures = parser.parse_args(), 0
     warnings.filterwarnings("ignore", category=UserWarning)
     for part in arguments.parts or PARTS:
-        table = importlib.import_module(f"calibration.{part}").run(arguments.seed)
-        print(f"## {part}\n\n{bm.to_markdown(table)}\n", flush=True)
-        failures += (table["verdict"] == "FAILED").sum()
-    print(f"{failures} checks failed.")
+        module = importlib.import_module(f"calibration.{part}")
+        text = bm.to_markdown(module.run(arguments.seed)) if part in CORE else module.table()
+        print(f"## {part}\n\n{text}\n", flush=True)
+        failures += "FAILED" in text
+    print(f"{failures} parts failed.")
     return int(failures > 0)
 
 

@@ -143,9 +143,9 @@ class Mixture(ShiftableMoments):
         return Mixture(self.grouping, [each.only(positions) for each in self.sources], self.shares)
 
     def moments(self, deltas: Sequence[float | np.ndarray] = ()) -> Moments:
-        return self.grouping.mixed(self._of_groups(deltas), self.shares)
+        return self.grouping.mixed(self.of_each_group(deltas), self.shares)
 
-    def _of_groups(self, deltas: Sequence[float | np.ndarray]) -> list[Moments]:
+    def of_each_group(self, deltas: Sequence[float | np.ndarray]) -> list[Moments]:
         return [
             source.moments([deltas[s] for s in own])
             for source, own in zip(self.sources, self.grouping.shifts, strict=True)
@@ -162,7 +162,7 @@ class Mixture(ShiftableMoments):
         shares = self.shares.mean(axis=0, keepdims=True)
         for point in quantities.deltas:
             settled = [point.get(s, delta) for s, delta in enumerate(deltas)]
-            held = _Held(quantities, grouping, list(map(_mean, few._of_groups(settled))), shares)
+            held = _Held(quantities, grouping, list(map(_mean, few.of_each_group(settled))), shares)
             of_groups = [
                 _at_one_point(
                     quantities,

@@ -81,7 +81,8 @@ class Selection(Mechanism):
         return tuple(self.instruments)
 
     def resolve(self, context: Context) -> Self:
-        return self._with_rows(context)._with_predictors(context)
+        rows = self._with_rows(context)
+        return replace(self._with_predictors(context), where=rows.where, group=rows.group)
 
     def _with_rows(self, context: Context) -> Self:
         table = context.table
