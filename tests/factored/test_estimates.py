@@ -1,7 +1,6 @@
 """Outcome models against statsmodels, against the truth, and against their forms in PyMC."""
 
 import numpy as np
-import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from scipy.special import ndtr
