@@ -1,6 +1,6 @@
 """Bias and coverage of outcome models' coefficients, with about 40% of one column missing.
 
-python -m calibration.outcomes [REPEATS]
+python -m calibration.outcomes [TABLES]
 """
 
 import sys

@@ -86,8 +86,8 @@ class Population:
                 values = trees.evaluated(chosen, model.completed(model.moved(cells, shifts)))
                 values -= like.centre[:, None]
                 for draw in draws:
-                    weights = rng.standard_exponential(values.shape[1])
-                    weighted = values * (weights / weights.sum())
+                    weights = rng.standard_exponential(size=model.problem.rows)
+                    weighted = values * (weights / np.sum(weights))
                     mean[chain, draw], cov[chain, draw] = weighted.sum(axis=1), weighted @ values.T
         cov -= mean[..., :, None] * mean[..., None, :]
         return normal_moments(like, mean, cov)

@@ -86,10 +86,10 @@ class Probe:
     def lines(self) -> list[tuple[Setting, pd.DataFrame]]:
         """The linear predictor along the focus, with the rest at their mean or reference."""
         variable = self.variable
-        along = list(variable.levels)
+        along: list[Any] = list(variable.levels)
         if not along:
-            ends = np.quantile(self._completed(variable), [0.02, 0.98])
-            along = np.linspace(*ends, POINTS_ON_A_LINE).tolist()
+            low, high = np.quantile(self._completed(variable), [0.02, 0.98])
+            along = np.linspace(low, high, POINTS_ON_A_LINE).tolist()
         settings = _settings({name: each for name, each in self.grid.items() if name != self.focus})
         if len(settings) > MOST_LINES:
             raise DataError(f"A plot shows at most {MOST_LINES} lines. Give fewer values in `at`.")

@@ -52,7 +52,7 @@ def _beside(table: pd.DataFrame, other: str, title: str) -> Figure:
 
 
 def _trace(fit: FactoredFit) -> Figure:
-    draws = fit.idata["posterior"]["coef" if fit.outcome else "mean"]
+    draws: Any = fit.idata["posterior"]["coef" if fit.outcome else "mean"]
     names, note = canvas.abridged(list(draws[draws.dims[-1]].values), canvas.MOST_PANELS, "rows")
     figure, axes = canvas.panels(len(names))
     for k, (ax, name) in enumerate(zip(axes, names, strict=True)):
