@@ -20,8 +20,14 @@ import numpy as np
 from bayes_missing.likelihood.blocks import Blocks, Cells, as_cells, group, stack
 from bayes_missing.likelihood.case_weights import weighted_blocks
 from bayes_missing.likelihood.completion import Completer
-from bayes_missing.likelihood.e_step import NO_LATENT, NO_ROWS, e_step, e_step_rows, e_step_sums
-from bayes_missing.likelihood.ghk import integration_nodes
+from bayes_missing.likelihood.e_step import (
+    NO_LATENT,
+    NO_ROWS,
+    e_step,
+    e_step_rows,
+    e_step_sums,
+    nodes_for,
+)
 from bayes_missing.likelihood.parameters import Parameters
 from bayes_missing.model.moments import Moments
 from bayes_missing.model.population import described, thresholds
@@ -159,7 +165,7 @@ class Shifter:
 
     def _second_pass(self, piece: Problem) -> tuple[np.ndarray, ...]:
         h, blocks = self.contributions(piece), group(piece.cells, collapse=False)
-        model, nodes = self.typical.precision(), integration_nodes(blocks.most_coupled)
+        model, nodes = self.typical.precision(), nodes_for(blocks)
         weighted = h.T * piece.relative_weights
         passes = [
             e_step(*model, blocks.reweighted(weights[blocks.source]), nodes, NO_LATENT, NO_ROWS)
@@ -186,7 +192,7 @@ class Shifter:
         def job(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             checkpoint()
             results = [
-                e_step_sums(sets.at(rows), blocks, integration_nodes(blocks.most_coupled), scatters)
+                e_step_sums(sets.at(rows), blocks, nodes_for(blocks), scatters)
                 for blocks, scatters in zip(self.members, wanted, strict=True)
             ]
             return np.stack([sums for sums, _ in results], axis=1), results[0][1]

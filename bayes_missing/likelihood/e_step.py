@@ -6,7 +6,7 @@ argument of its own, so its callers use −S / 2 in Λ, and n in that argument.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,7 +35,7 @@ def e_step(
     log_root_det: float,
     edges: np.ndarray,
     blocks: Blocks,
-    nodes: Nodes,
+    nodes: Nodes | None,
     latent: np.ndarray,
     by_row: np.ndarray,
 ) -> Expectation:
@@ -48,6 +48,8 @@ def e_step(
     ----------
     precision, log_root_det
         Λ, and half the log determinant of its part for the columns and indices.
+    nodes
+        None only if `blocks` has no intervals; the code for them is then not compiled.
     latent
         The normal numbers that stand in for quadrature in coupled intervals, or `NO_LATENT`.
     by_row
@@ -60,18 +62,19 @@ def e_step(
     cells = np.zeros(size, np.int64)
     block_chol, noise_cov = np.zeros((size, size)), np.zeros((size, size))
     t, noise_mean, hidden = np.zeros(size), np.zeros(size), np.zeros(size)
-    box = Box(
-        bins=np.zeros(size, np.int64),
-        path=np.zeros((len(nodes.log_u), size, 6)),
-        log_terms=np.zeros(len(nodes.log_u)),
-        values=hidden,
-        t_grad=np.zeros(size),
-        noise_grad=np.zeros(size),
-    )
+    if nodes is not None:
+        box = Box(
+            bins=np.zeros(size, np.int64),
+            path=np.zeros((len(nodes.log_u), size, 6)),
+            log_terms=np.zeros(len(nodes.log_u)),
+            values=hidden,
+            t_grad=np.zeros(size),
+            noise_grad=np.zeros(size),
+        )
     half_scatter = np.zeros_like(precision)
     edge_grad, latent_grad = np.zeros(len(edges)), np.zeros(len(latent))
     loglik = 0.0
-    latent_at: Any = np.int64(0)  # a literal 0 would compile the callees twice
+    latent_at = 0
 
     for g in range(len(ends)):
         runs = Runs(ends[g, 0], ends[g, 1], ends[g, 2])
@@ -95,7 +98,7 @@ def e_step(
                 log_integral += 0.5 * t[a] * t[a]
                 noise_mean[a] = 0.0
 
-            if k > runs.missing:
+            if nodes is not None and k > runs.missing:
                 for a in range(runs.missing, k):
                     box.bins[a] = blocks.bins[row, cells[a]]
                 # A negative weight marks a truncation's normalising constant, which must be exact.
@@ -144,7 +147,7 @@ def _trace_of_product(left: np.ndarray, right: np.ndarray) -> float:
 
 @kernel
 def e_step_sums(
-    sets: Parameters, blocks: Blocks, nodes: Nodes, scatters: np.ndarray
+    sets: Parameters, blocks: Blocks, nodes: Nodes | None, scatters: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each set of parameters: the expected sum of the rows, and tr(Λ S) for each S given."""
     count, equations, width = sets.selection.shape
@@ -168,6 +171,11 @@ def e_step_sums(
     return sums, traces
 
 
+def nodes_for(blocks: Blocks) -> Nodes | None:
+    """The usual `nodes` of `e_step` for these rows."""
+    return ghk.integration_nodes(blocks.most_coupled) if blocks.has_intervals else None
+
+
 def count_latent(blocks: Blocks) -> int:
     """How many numbers `e_step` reads from `latent`."""
     return int(ghk.count_axes(blocks)[blocks.pattern_of_row][blocks.weights > 0].sum())
@@ -184,6 +192,6 @@ def e_step_rows(
     known = blocks.values
     by_row = np.column_stack([known, np.zeros(len(known))])
     if nodes is None:
-        nodes = ghk.integration_nodes(blocks.most_coupled)
+        nodes = nodes_for(blocks)
     e_step(precision, log_root_det, edges, blocks, nodes, NO_LATENT, by_row)
     return by_row[:, :-1], by_row[:, -1] - 0.5 * np.einsum("ij,ij->i", known @ precision, known)

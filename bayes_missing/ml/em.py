@@ -6,8 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from bayes_missing.likelihood.blocks import Blocks
-from bayes_missing.likelihood.e_step import NO_LATENT, NO_ROWS, e_step
-from bayes_missing.likelihood.ghk import integration_nodes
+from bayes_missing.likelihood.e_step import NO_LATENT, NO_ROWS, e_step, nodes_for
 from bayes_missing.likelihood.linalg import cholesky, invert_lower
 from bayes_missing.likelihood.parameters import Parameters, normal_parameters
 
@@ -82,7 +81,7 @@ def evaluate(blocks: Blocks, point: np.ndarray) -> State | None:
     if not np.isfinite(log_root_det):
         return None
     loglik, scatter, _, _ = e_step(
-        precision, log_root_det, edges, blocks, integration_nodes(0), NO_LATENT, NO_ROWS
+        precision, log_root_det, edges, blocks, nodes_for(blocks), NO_LATENT, NO_ROWS
     )
     if not np.isfinite(loglik):
         return None

@@ -13,8 +13,17 @@ import numba
 from numba.core import event
 from numba.core.caching import FunctionCache
 
+from bayes_missing.runtime.linking import Kernel
+
 # All of fastmath but the promises that there is no NaN and no infinity.
 _FAST = {"reassoc", "contract", "arcp", "nsz"}
+_OPTIONS = {
+    "nopython": True,
+    "nogil": True,
+    "fastmath": _FAST,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
 
 _digests: dict[str, str] = {}
 
@@ -48,8 +57,9 @@ def _compile(function: Any, **options: Any) -> Any:
     # numba's cache watches only the function's own file. With the digest in its name, a changed
     # callee in another file cannot leave stale machine code behind.
     function.__qualname__ += f"_{source_digest(function)}"
-    options |= {"nogil": True, "fastmath": _FAST, "error_model": "numpy", "no_cfunc_wrapper": True}
-    compiled = numba.njit(function, **options)
+    if numba.config.DISABLE_JIT:  # numba's switch for debuggers and coverage
+        return function
+    compiled = Kernel(function, targetoptions=_OPTIONS | options)
     with suppress(RuntimeError):  # no writable folder: compile in each process instead
         compiled._cache = _ForgivingCache(function)  # noqa: SLF001  # numba has no public hook
     return compiled

@@ -44,19 +44,25 @@ class Sparse(NamedTuple):
     scatter: np.ndarray
 
 
+class Extras(NamedTuple):
+    """For the steps that continuous columns under MAR and a conjugate prior do without."""
+
+    categories: np.ndarray  # (p, rows): each row's category in a discrete column, or −1
+    unseen_pairs: np.ndarray
+    by_column: bool  # whether Σ also moves one column at a time
+
+
 class Setup(NamedTuple):
-    """What every step of every chain reads."""
+    """What every step of every chain reads. The steps of a part that is None are not compiled."""
 
     prior: PriorTerms
     structure: Structure
     blocks: Blocks
     n: float
     design_root: np.ndarray
-    categories: np.ndarray  # (p, rows): each row's category in a discrete column, or −1
-    unseen_pairs: np.ndarray
     is_conjugate: bool
-    by_column: bool  # whether Σ also moves one column at a time
-    sparse: Sparse
+    sparse: Sparse | None
+    extras: Extras | None
 
 
 def obstacle(problem: Problem) -> str | None:
@@ -132,25 +138,32 @@ def _setup(problem: Problem, exploration: Exploration) -> Setup:
     # Every term that is not a function of Ω's diagonal is then the Wishart's own.
     is_wishart = prior.det_power == -(prior.extra_df + problem.p + 1) / 2
     is_wishart = is_wishart and not (prior.rate or prior.power)
+    is_conjugate = bool(is_wishart and not problem.discrete.any())
+    extras = Extras(
+        categories,
+        np.ascontiguousarray(exploration.never_together[: 0 if problem.selections else None]),
+        bool(not is_wishart and problem.p > 1 and problem.n < 4 * problem.p),
+    )
+    is_plain = is_conjugate and not problem.selections and not len(extras.unseen_pairs)
     return Setup(
         prior,
         structure,
         blocks,
         float(problem.n),
         np.tril(np.linalg.inv(np.linalg.cholesky(blocks.scatter[design, design]))),
-        categories,
-        np.ascontiguousarray(exploration.never_together[: 0 if problem.selections else None]),
-        bool(is_wishart and not problem.discrete.any()),
-        bool(not is_wishart and problem.p > 1 and problem.n < 4 * problem.p),
+        is_conjugate,
         _sparse(problem, exploration),
+        None if is_plain else extras,
     )
 
 
-def _sparse(problem: Problem, exploration: Exploration) -> Sparse:
+def _sparse(problem: Problem, exploration: Exploration) -> Sparse | None:
     blocks = problem.blocks
     is_sparse = problem.observed_counts < SPARSE_SHARE * problem.n
     is_sparse[[spot.column for spot in exploration.blind_spots]] = True
     columns = np.flatnonzero(is_sparse & ~problem.discrete & ~_in_equations(problem))
+    if not len(columns):
+        return None
     seen = blocks.recorded.T[columns]
     scatter = np.empty((len(columns), *blocks.scatter.shape))
     for k, has in enumerate(seen):
@@ -244,7 +257,9 @@ def _steps(
 ) -> None:
     for draw in range(len(accepted)):
         for _ in range(thin):
-            accepted[draw] += _sweep(chain, setup, proposal_scale, residual_sum, rng) / thin
+            _update_sparse(chain, setup, setup.sparse, rng)
+            share = _sweep(chain, setup, setup.extras, proposal_scale, residual_sum, rng)
+            accepted[draw] += share / thin
         _add(kept.coef[draw], chain.coef, 0.0)
         _add(kept.cov[draw], gram(transposed(chain.cov_chol)), 0.0)
         _add(kept.selection[draw], chain.selection, 0.0)
@@ -256,40 +271,53 @@ def _steps(
 def _sweep(
     chain: Chain,
     setup: Setup,
+    extras: Extras | None,
     proposal_scale: np.ndarray,
     residual_sum: np.ndarray,
     rng: np.random.Generator,
 ) -> float:
-    """Update everything once. Returns the share of Σ's proposals that were accepted."""
+    """Update everything once. Returns the share of Σ's proposals that were accepted.
+
+    numba drops a branch on None only if it tests an argument, so `extras` is one.
+    """
     prior, structure, n, p = setup.prior, setup.structure, setup.n, len(proposal_scale)
-    _update_sparse(chain, setup, rng)
-    if len(setup.unseen_pairs):
-        update_unseen_pairs(chain, setup.unseen_pairs, prior, rng)
+    if extras is not None and len(extras.unseen_pairs):
+        update_unseen_pairs(chain, extras.unseen_pairs, prior, rng)
     scatter = complete(_precision(chain), chain.edges, setup.blocks, chain.filled, 1, rng)
     residual = residual_scatter(scatter, chain, p)
     add_ridge(residual, chain, prior, rng)
     _add(residual_sum, residual, 1.0)
-    if setup.is_conjugate:
+    if extras is None or setup.is_conjugate:
         share = draw_covariance(chain, residual, n + prior.extra_df, rng)
     else:
         share = update_covariance(chain, residual, n, proposal_scale, prior, structure, rng)
-    if setup.by_column:
+    if extras is not None and extras.by_column:
         update_columns(chain, 0, p, residual, n, prior, structure, rng)
     update_coef(chain, scatter, setup.design_root, prior, structure, rng)
-    update_selection(chain, scatter, prior, structure, rng)
-    if setup.categories.size:
-        standardise_latent(chain, structure)
-        precision = _precision(chain)
-        for j in range(p):
-            cuts = structure.cuts[j]
-            if cuts:
-                first = structure.first_cut[j] - 1
-                ends = chain.edges[first : first + cuts + 2]
-                powers = prior.category_power[first : first + cuts + 1]
-                update_thresholds(
-                    j, ends, powers, chain.filled, setup.categories[j], precision, rng
-                )
+    if extras is not None:
+        update_selection(chain, scatter, prior, structure, rng)
+        if extras.categories.size:
+            _update_categories(chain, extras.categories, prior, structure, rng)
     return share
+
+
+@kernel
+def _update_categories(
+    chain: Chain,
+    categories: np.ndarray,
+    prior: PriorTerms,
+    structure: Structure,
+    rng: np.random.Generator,
+) -> None:
+    standardise_latent(chain, structure)
+    precision = _precision(chain)
+    for j in range(len(categories)):
+        cuts = structure.cuts[j]
+        if cuts:
+            first = structure.first_cut[j] - 1
+            ends = chain.edges[first : first + cuts + 2]
+            powers = prior.category_power[first : first + cuts + 1]
+            update_thresholds(j, ends, powers, chain.filled, categories[j], precision, rng)
 
 
 @kernel
@@ -298,9 +326,13 @@ def _precision(chain: Chain) -> np.ndarray:
 
 
 @kernel
-def _update_sparse(chain: Chain, setup: Setup, rng: np.random.Generator) -> None:
+def _update_sparse(
+    chain: Chain, setup: Setup, sparse: Sparse | None, rng: np.random.Generator
+) -> None:
     """Update each mostly missing column from the rows that have it, and no others."""
-    sparse, (p, q), whole = setup.sparse, chain.coef.shape, setup.blocks
+    if sparse is None:
+        return
+    (p, q), whole = chain.coef.shape, setup.blocks
     for k, j in enumerate(sparse.columns):
         blocks = Blocks(
             whole.values, whole.bins, whole.weights, whole.source, whole.starts, whole.counts,
