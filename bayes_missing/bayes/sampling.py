@@ -25,6 +25,9 @@ MOST_WEIGHTED_NODES = 100_000
 MOST_STEPS = 250  # NUTS does not try again after a run with this many steps for each draw kept
 MOST_THINNING = 60
 NUTS_IS_CHEAPER = 20  # than augmentation thinned by more, unless it needs latent numbers
+# On a small table a sweep costs far less than a gradient's call from nutpie. Augmentation is then
+# kept as long as its longest run should pass, for which a third of what `thinning` asks suffices.
+NUTS_IS_CHEAPER_IF_SMALL = 3 * MOST_THINNING
 
 # The compiled samplers, fastest first, each with what would stop it. PyMC samples any model.
 ACCELERATORS = {"augmentation": augmentation.obstacle, "nuts": nuts.obstacle}
@@ -100,12 +103,13 @@ def _by_augmentation(
 ) -> Run:
     chains = augmentation.Augmentation(problem, exploration, seed.spawn(sampler.chains))
     hands_over = sampler.method == "auto" and problem.blocks.most_coupled < 2
+    limit = NUTS_IS_CHEAPER_IF_SMALL if _is_small(problem) else NUTS_IS_CHEAPER
     thin = 1
     for _ in range(4):
         run = judged(problem, "augmentation", thin, *chains.sample(sampler.draws, thin))
         if run.is_settled and not (thin == 1 and _is_worth_improving(problem, run)):
             break
-        if thin == MOST_THINNING or (hands_over and thinning(run.diagnostics) > NUTS_IS_CHEAPER):
+        if thin == MOST_THINNING or (hands_over and thinning(run.diagnostics) > limit):
             break
         thin = min(thinning(run.diagnostics), MOST_THINNING)
     return run
@@ -133,8 +137,11 @@ def _by_gradient(problem: Problem, attempt: Attempt, best: Run | None = None) ->
 def _is_worth_improving(problem: Problem, run: Run) -> bool:
     """Whether a run barely passes, on a table so small that a longer one costs next to nothing."""
     report = run.diagnostics
-    is_small = problem.blocks.values.size + problem.p**3 < 1500
-    return is_small and report.ok and report.ess < 0.3 * report.chains * report.draws
+    return _is_small(problem) and report.ok and report.ess < 0.3 * report.chains * report.draws
+
+
+def _is_small(problem: Problem) -> bool:
+    return problem.blocks.values.size + problem.p**3 < 1500
 
 
 def thinning(report: Diagnostics) -> int:

@@ -131,6 +131,14 @@ def test_auto_hands_over_to_nuts_where_augmentation_crawls():
     assert {"diverging", "maxdepth_reached"} <= set(fit.idata.sample_stats)
 
 
+def test_a_small_table_that_mixes_slowly_stays_with_augmentation():
+    df = normal_table(np.random.default_rng(1), 200, "xy")
+    df.loc[:98, "x"] = df.loc[100:, "y"] = np.nan
+    with pytest.warns(bm.IdentificationWarning):
+        fit = bm.fit(df, seed=1)
+    assert (fit.diagnostics.method, fit.diagnostics.ok) == ("augmentation", True)
+
+
 def test_slow_mixing_is_met_by_longer_chains_of_the_same_shape():
     df = normal_table(np.random.default_rng(1), 600, "xy")
     df.loc[:269, "x"] = df.loc[330:, "y"] = np.nan

@@ -7,6 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_missing.bayes import nuts
+from bayes_missing.bayes.augmentation.censored_groups import (
+    CensoredGroups,
+    censored_groups,
+    update_censored_groups,
+)
 from bayes_missing.bayes.augmentation.chain import Chain, residual_scatter, standardise_latent
 from bayes_missing.bayes.augmentation.coefficients import update_coef, update_selection
 from bayes_missing.bayes.augmentation.columnwise import update_columns
@@ -63,6 +68,7 @@ class Setup(NamedTuple):
     is_conjugate: bool
     sparse: Sparse | None
     extras: Extras | None
+    censored_groups: CensoredGroups | None
 
 
 def obstacle(problem: Problem) -> str | None:
@@ -86,6 +92,11 @@ def _in_equations(problem: Problem) -> np.ndarray:
     found = problem.structure.free[:, : problem.p].any(axis=0)
     found[problem.structure.selected] = True
     return found
+
+
+def _stands_alone(problem: Problem) -> np.ndarray:
+    """Which columns have no thresholds or selection equation that would have to move with them."""
+    return ~problem.discrete & ~_in_equations(problem)
 
 
 class Augmentation:
@@ -154,6 +165,7 @@ def _setup(problem: Problem, exploration: Exploration) -> Setup:
         is_conjugate,
         _sparse(problem, exploration),
         None if is_plain else extras,
+        censored_groups(problem, _stands_alone(problem)),
     )
 
 
@@ -161,7 +173,7 @@ def _sparse(problem: Problem, exploration: Exploration) -> Sparse | None:
     blocks = problem.blocks
     is_sparse = problem.observed_counts < SPARSE_SHARE * problem.n
     is_sparse[[spot.column for spot in exploration.blind_spots]] = True
-    columns = np.flatnonzero(is_sparse & ~problem.discrete & ~_in_equations(problem))
+    columns = np.flatnonzero(is_sparse & _stands_alone(problem))
     if not len(columns):
         return None
     seen = blocks.recorded.T[columns]
@@ -260,6 +272,8 @@ def _steps(
             _update_sparse(chain, setup, setup.sparse, rng)
             share = _sweep(chain, setup, setup.extras, proposal_scale, residual_sum, rng)
             accepted[draw] += share / thin
+            groups, bins = setup.censored_groups, setup.blocks.bins
+            update_censored_groups(chain, groups, bins, setup.prior, rng)
         _add(kept.coef[draw], chain.coef, 0.0)
         _add(kept.cov[draw], gram(transposed(chain.cov_chol)), 0.0)
         _add(kept.selection[draw], chain.selection, 0.0)
