@@ -83,7 +83,7 @@ def require_keys(frame: pd.DataFrame, subject: Hashable, time: Hashable) -> None
         raise DataError(f"Column {quoted(time)} cannot give both the subject and the time.")
     if frame.empty:
         raise DataError("The table has no rows.")
-    gaps = frame[[subject, time]].isna().to_numpy()
+    gaps = np.column_stack([is_blank(frame[subject]), is_blank(frame[time])])
     if gaps.any():
         row, column = np.argwhere(gaps)[0]
         raise DataError(
@@ -92,7 +92,16 @@ def require_keys(frame: pd.DataFrame, subject: Hashable, time: Hashable) -> None
         )
 
 
+def is_blank(column: pd.Series) -> pd.Series:
+    """Where a label is missing. SAS writes that as empty text, or as a full stop."""
+    labels = column.drop_duplicates()
+    blanks = [each for each in labels if isinstance(each, str) and each.strip() in ("", ".")]
+    return column.isna() | column.isin(blanks)
+
+
 def given_order(order: Any, argument: str) -> list[Hashable]:
+    if isinstance(order, set | frozenset):
+        raise DataError(f"`{argument}` is a set, which has no order. Give a list, earliest first.")
     times = list(as_names(order))
     if len(set(times)) < len(times):
         raise DataError(f"`{argument}` must have each time once, not {listed(times)}.")
@@ -101,9 +110,16 @@ def given_order(order: Any, argument: str) -> list[Hashable]:
 
 def natural_order(column: pd.Series) -> list[Hashable] | None:
     """The times, earliest first, or None where their order would be a guess."""
-    if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
-        return column.cat.remove_unused_categories().cat.categories.tolist()
-    labels = column.drop_duplicates().tolist()
+    if not (isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered):
+        return _order_of_labels(column.drop_duplicates().tolist())
+    declared = column.cat.remove_unused_categories().cat.categories.tolist()
+    # R's `ordered` and Stata's `encode` go by the alphabet, which has Week 10 before Week 2.
+    is_alphabetical = declared == sorted(declared, key=str)
+    is_disputed = is_alphabetical and _order_of_labels(declared) not in (None, declared)
+    return None if is_disputed else declared
+
+
+def _order_of_labels(labels: list[Any]) -> list[Hashable] | None:
     if not any(isinstance(label, str) for label in labels):
         try:
             return sorted(labels)
@@ -113,6 +129,6 @@ def natural_order(column: pd.Series) -> list[Hashable] | None:
     if len({_NUMBER.sub("#", str(label)).casefold().strip() for label in labels}) > 1:
         return None
     numbers = {label: tuple(map(float, _NUMBER.findall(str(label)))) for label in labels}
-    labels.sort(key=numbers.__getitem__)
+    labels = sorted(labels, key=numbers.__getitem__)
     steps = np.diff([numbers[label] for label in labels], axis=0)
     return labels if (steps >= 0).all() and steps.any(axis=1).all() else None

@@ -15,6 +15,7 @@ from bayes_missing.table.covariates import DesignMatrix, design
 from bayes_missing.table.long_format import (
     LongTable,
     given_order,
+    is_blank,
     long_table,
     natural_order,
     require_keys,
@@ -133,14 +134,9 @@ def subjects_of(
             f"The arms and covariates need {count:,} coefficients over the visits, past the limit "
             f"of {MOST_COEFFICIENTS}. Pool small categories, or leave out a covariate."
         )
-    notes += [
-        DataWarning(
-            f"Covariate {quoted(name)} enters as a number, with one slope. If its values are "
-            'codes, convert it with .astype("category"), or give --categorical.'
-        )
-        for name in roles.covariates
-        if name in terms.terms and _SITE.search(str(name)) and baseline[name].nunique() > 2
-    ]
+    for name in roles.covariates:
+        if name in terms.terms:
+            notes += _doubts_of_number(table.frame, name, roles.arm)
     return Subjects(table, roles, arms, arm, outcomes, terms), notes
 
 
@@ -174,6 +170,19 @@ def _outcomes(table: LongTable, roles: Roles) -> tuple[np.ndarray, list[Warning]
     return np.append(values, np.nan)[table.row_of_cell], notes
 
 
+def _doubts_of_number(frame: pd.DataFrame, name: Hashable, arm: Hashable) -> list[Warning]:
+    """Of a numeric covariate: codes for categories, or else missing codes and outliers."""
+    column = frame[name]
+    is_text = any(isinstance(value, str) for value in column.unique())
+    if (is_text or _SITE.search(str(name))) and column.nunique() > 2:
+        text = (
+            f"Covariate {quoted(name)} enters as a number, with one slope. If its values are "
+            'codes, convert it with .astype("category"), or give --categorical.'
+        )
+        return [DataWarning(text)]
+    return list(check(frame[[name, arm]], [name], set_aside=[arm]).notes)
+
+
 def _at_baseline(table: LongTable, name: Hashable, role: str) -> pd.Series:
     if len(changing := table.changing(name)):
         values = table.frame[name][table.subject_of_row == changing[0]].dropna().unique()
@@ -183,9 +192,9 @@ def _at_baseline(table: LongTable, name: Hashable, role: str) -> pd.Series:
             "its value at randomisation in every row, and check that no two subjects share a name."
         )
     values = table.first(name)
-    if values.isna().any():
+    if (lacking := is_blank(values)).any():
         raise DataError(
-            f"{role} {quoted(name)} is missing for subject {listed(values.index[values.isna()], 5)}"
+            f"{role} {quoted(name)} is missing for subject {listed(values.index[lacking], 5)}"
             ". The model needs it for everyone. Fill it in (for a baseline value, the mean over "
             "all arms is usual), or leave those subjects out."
         )
@@ -198,6 +207,12 @@ def _arms(assigned: pd.Series, reference: Hashable) -> pd.Index:
         raise DataError(
             f"A trial has 2 to {MOST_ARMS} arms, but {quoted(assigned.name)} has {len(arms)}: "
             f"{listed(arms, 5)}."
+        )
+    stripped = arms.astype(str).str.strip()
+    if len(alike := arms[stripped.duplicated(keep=False)]):
+        raise DataError(
+            f"The arms {listed(alike)} differ only in spaces or in type. If they are one arm, "
+            "write it one way."
         )
     first = position_in(arms, reference, "reference", "arms")
     return arms[[first]].append(arms.delete(first))

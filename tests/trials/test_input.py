@@ -30,6 +30,13 @@ def events(**columns):
         (lambda d: with_cell(d, "THERAPY", "PLACEBO"), "'THERAPY' changes within subject 1503"),
         (lambda d: with_cell(d, "BASVAL", 3), r"'BASVAL' changes within subject 1503 \(32, 3\)"),
         (lambda d: d.assign(BASVAL=d.BASVAL.mask(d.PATIENT == 1509)), "missing for subject 1509"),
+        (lambda d: with_cell(d, "THERAPY", "", d.PATIENT == 1509), "missing for subject 1509"),
+        (lambda d: with_cell(d, "THERAPY", "DRUG ", d.PATIENT == 1509), "'DRUG', 'DRUG ' differ"),
+        (
+            lambda d: with_cell(d.astype({"BASVAL": str}), "BASVAL", ".", d.PATIENT == 1509),
+            "missing for subject 1509",
+        ),
+        (lambda d: with_cell(d.astype({"PATIENT": str}), "PATIENT", " "), "missing in data row 2"),
         (lambda d: d.query("VISIT < 7 or THERAPY != 'DRUG'"), "No one in arm 'DRUG'.* visit 7"),
         (lambda d: with_cell(d, "VISIT", np.nan), "'VISIT' is missing in data row 2"),
         (lambda d: d.assign(VISIT=d.RELDAYS + d.index / 1e4), "limit of 30 visits"),
@@ -57,6 +64,7 @@ def test_bad_data_are_named(long, change, message):
         ({"strategy": bm.Dropout({"drug": 1})}, "`slope` names 'drug'"),
         ({"variance": "rubin"}, "'rubin'"),
         ({"covariates": ["THERAPY"]}, "two roles"),
+        ({"visits": {4, 5, 6, 7}}, "a set, which has no order"),
         ({"visits": [4, 5, 6]}, "holds 7"),
         ({"visits": [4, 5, 6, 7, 8]}, "No one in arm.*visit 8"),
         (events(PATIENT=[1]), "names subject 1,"),
@@ -101,6 +109,17 @@ def test_an_order_that_is_a_guess_is_asked_for(long, labels):
     assert run(ordered).effects.equals(run(long, visits=labels).effects)
 
 
+def test_categories_ordered_by_the_alphabet_against_their_numbers_are_asked_about(long):
+    labels = ["Week 1", "Week 2", "Week 10", "Week 12"]
+    weeks = long["VISIT"].map(dict(enumerate(labels, 4)))
+    long["VISIT"] = pd.Categorical(weeks, ordered=True)
+    with pytest.raises(bm.DataError, match="`visits`"):
+        run(long)
+    assert list(run(long, visits=labels).effects.loc["DRUG"].index) == labels
+    long["VISIT"] = pd.Categorical(weeks, labels[::-1], ordered=True)
+    assert list(run(long).effects.loc["DRUG"].index) == labels[::-1]
+
+
 def test_a_row_with_no_outcome_is_a_missed_visit(long):
     keys = ["PATIENT", "VISIT"]
     every = pd.MultiIndex.from_product([long[key].unique() for key in keys], names=keys)
@@ -136,8 +155,15 @@ def test_an_event_before_any_outcome(long):
 def test_site_codes_are_categories_or_else_are_questioned(long):
     with pytest.warns(bm.DataWarning, match="'POOLINV' enters as a number"):
         run(long, covariates=["POOLINV"])
+    with pytest.warns(bm.DataWarning, match="'unit' enters as a number"):
+        run(long.assign(unit=long["POOLINV"].astype(str)), covariates=["unit"])
     long["POOLINV"] = long["POOLINV"].map("{:03d}".format)
     assert "POOLINV (17 categories)" in run(long, covariates=["POOLINV"]).methods
+
+
+def test_a_code_for_a_missing_baseline_is_questioned(long):
+    with pytest.warns(bm.DataWarning, match="-99 in 'BASVAL'"):
+        run(with_cell(long, "BASVAL", -99, long["PATIENT"] == 1509))
 
 
 def test_a_category_of_one_subject_does_not_break_the_jackknife(long):
