@@ -57,9 +57,9 @@ def _compile(function: Any, **options: Any) -> Any:
     # numba's cache watches only the function's own file. With the digest in its name, a changed
     # callee in another file cannot leave stale machine code behind.
     function.__qualname__ += f"_{source_digest(function)}"
-    if numba.config.DISABLE_JIT:  # numba's switch for debuggers and coverage
+    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]  # its switch for debuggers
         return function
-    compiled = Kernel(function, targetoptions=_OPTIONS | options)
+    compiled: Any = Kernel(function, targetoptions=_OPTIONS | options)
     with suppress(RuntimeError):  # no writable folder: compile in each process instead
         compiled._cache = _ForgivingCache(function)  # noqa: SLF001  # numba has no public hook
     return compiled

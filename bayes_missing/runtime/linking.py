@@ -34,15 +34,16 @@ class Kernel(CPUDispatcher):
         return self._parts[tuple(sig)].library
 
     def _compile_part(self, args: tuple[Any, ...]) -> Any:
-        flags = compiler.Flags()
+        flags: Any = compiler.Flags()
         options = self.targetoptions | {"no_cpython_wrapper": True}
         self.targetdescr.options.parse_as_flags(flags, options)
         flags.no_compile = True
-        library = _Part(self.targetctx.codegen(), self.py_func.__qualname__)
+        target: Any = self.targetctx
+        library = _Part(target.codegen(), self.py_func.__qualname__)
         part = compiler.compile_extra(
-            self.typingctx, self.targetctx, self.py_func, args, None, flags, {}, library
+            self.typingctx, target, self.py_func, args, None, flags, {}, library
         )
-        self.targetctx.insert_user_function(library, part.fndesc, [library])
+        target.insert_user_function(library, part.fndesc, [library])
         return part
 
 
