@@ -65,6 +65,7 @@ class _Builder:
     def __init__(self, problem: Problem, variables: list[Variable]) -> None:
         self.scale = problem.spec.prior.mean_scale
         self.variables = variables
+        self.dtypes = dict(problem.table.frame.dtypes.items())
         self.by_name = {each.name: each for each in variables}
         recorded = problem.table.values.T
         self.values = np.array([each.held(recorded[each.position]) for each in variables])
@@ -128,8 +129,15 @@ class _Builder:
         levels: dict[Factor, list[Hashable]] = {}
         for factor in formula.factors:
             each = self.by_name.get(factor.column)
+            if factor.is_marked_categorical and not (each and each.levels):
+                raise DataError(
+                    f"{quoted(factor.label)} needs categories, and this fit has "
+                    f"{quoted(factor.column)} as numbers. Declare it bm.Nominal() in `types`, or "
+                    "give the formula to bm.fit as its `outcome`."
+                )
             if each and each.levels:
-                is_number = each.scores and has_numbers(each.levels)
+                is_categorical = self.dtypes[each.name] == "category"
+                is_number = each.scores and has_numbers(each.levels) and not is_categorical
                 if factor.is_marked_categorical or not is_number:
                     levels[factor] = [each.levels[k] for k in (each.reference, *each.contrasted)]
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_missing.errors import DataError, IdentificationWarning
-from bayes_missing.factored import families
+from bayes_missing.factored import families, trees
 from bayes_missing.factored.model import FactoredModel
 from bayes_missing.factored.newton import Mode, find_mode, intercept_only
 from bayes_missing.wording import quoted
@@ -63,6 +63,17 @@ def separation(model: FactoredModel) -> list[Warning]:
         if _separates(model, [constant, f], model.has_observed([f], equation.response)):
             raise DataError(
                 f"The term {quoted(term)} {effect}, so its coefficient is infinite. {way_out}"
+            )
+    for variable in model.variables:
+        # A reference category has no term of its own, so its column's terms are judged together.
+        own = [
+            f for f in terms if trees.positions_in(model.features[f].tree) == [variable.position]
+        ]
+        rows = model.has_observed(own, equation.response)
+        if variable.levels and own and _separates(model, [constant, *own], rows):
+            raise DataError(
+                f"Column {quoted(variable.name)} {effect}, as when its reference category has "
+                f"only one outcome, so its coefficients are infinite. {way_out}"
             )
     # Among a few complete cases it happens by chance, and the other rows may well undo it.
     if 2 * complete.sum() > model.has_observed([], equation.response).sum():

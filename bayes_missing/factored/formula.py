@@ -87,13 +87,21 @@ def _sides(text: str) -> tuple[list[Any], list[Any]]:
     )
     if not isinstance(text, str) or len(text) > expressions.LONGEST or text.rstrip().endswith("~"):
         raise unreadable
+    # formulaic reads ^ as Python does, and would drop the brackets of I((x - 50)^2).
+    spelled = re.sub(r"`[^`]*`|(\^)", lambda match: "**" if match[1] else match[0], text)
     try:
-        count = _most_terms(DefaultFormulaParser().get_ast(text))
-        parsed: Any = formulaic.Formula(text) if count <= 50 * MOST_TERMS else None
+        tree = DefaultFormulaParser().get_ast(spelled)
+        parsed: Any = formulaic.Formula(spelled) if _most_terms(tree) <= 50 * MOST_TERMS else None
+        repeated = _times_itself(tree)
     except (FormulaicError, SyntaxError, ValueError, RecursionError) as error:
         raise unreadable from error
     if parsed is None:
         raise _too_many_terms()
+    if repeated:
+        raise DataError(
+            f"In {quoted(text)}, {quoted(repeated)} interacts with itself, which adds no term. "
+            "Write a power inside I(), as in I(x**2)."
+        )
     sides = getattr(parsed, "lhs", None), getattr(parsed, "rhs", None)
     if not all(isinstance(side, formulaic.SimpleFormula) for side in sides):
         raise unreadable
@@ -110,11 +118,23 @@ def _most_terms(node: Any) -> float:
             return math.prod(size + 1 for size in sizes) - 1
         case ":":
             return math.prod(sizes)
-        case "**" | "^":
+        case "**":
             power = float(str(node.args[1]))
             return math.inf if power > 10 else min(sizes[0], 1e9) ** power
         case _:
             return sum(sizes)
+
+
+def _times_itself(node: Any) -> str | None:
+    """The x of an x**2 or an x * x, which in a formula mean x alone."""
+    if not hasattr(node, "operator"):
+        return None
+    if node.operator.symbol in ("**", "*", ":"):
+        left, right = node.args
+        is_power = node.operator.symbol == "**"
+        if not hasattr(left, "operator") and (is_power or str(left) == str(right)):
+            return str(left)
+    return next(filter(None, map(_times_itself, node.args)), None)
 
 
 def _too_many_terms() -> DataError:
@@ -178,7 +198,7 @@ def find_term(term: Hashable, names: Sequence[str]) -> int | None:
     """Spaces, backticks, a category's "T." and the order of a product do not matter."""
 
     def key(name: Hashable) -> list[str]:
-        return sorted(re.sub(r"[\s`]|(?<=\[)T\.", "", str(name)).split(":"))
+        return sorted(re.sub(r"[\s`]|(?<=\[)T\.", "", str(name)).replace("^", "**").split(":"))
 
     if term in names:
         return names.index(term)

@@ -1,5 +1,6 @@
 """Completed tables and the posterior of each cell, from the completions that the sampler kept."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 
 from bayes_missing.arguments import require_count
 from bayes_missing.errors import DataError
+from bayes_missing.factored import families
 from bayes_missing.factored.posterior import FactoredPosterior
 from bayes_missing.inference.filling import assumed_gaps, finished
 from bayes_missing.inference.finishing import Finisher, Imputations
@@ -25,6 +27,13 @@ def impute(posterior: FactoredPosterior, m: int, seed: int, **arguments: Any) ->
             f"`m` is {m}, but the fit kept only {kept} completed tables. Ask for fewer, or fit "
             "with more `draws` or `chains`."
         )
+    # A normal outcome may have only two values, as in a linear probability model.
+    pairs = {j: pair for j in range(problem.p) if (pair := plain_two_values(problem, j))}
+    if isinstance(bounds := arguments.get("bounds"), Mapping | None):
+        # A count with few distinct values is no rating, whose highest one would be a ceiling.
+        counts = (each for each in posterior.model.variables if each.family == families.POISSON)
+        unbounded = {each.name: (0, None) for each in counts if each.position not in pairs}
+        arguments["bounds"] = unbounded | dict(bounds or {})
     finisher = Finisher.of(problem, **arguments)
     if finisher.method == "match":
         raise DataError(
@@ -34,8 +43,6 @@ def impute(posterior: FactoredPosterior, m: int, seed: int, **arguments: Any) ->
     rng = np.random.default_rng(posterior.stream(Stream.IMPUTATION, seed))
     places = ((np.arange(m) + rng.random()) * kept / m).astype(int)
     assumed = assumed_gaps(problem)
-    # A normal outcome may have only two values, as in a linear probability model.
-    pairs = {j: pair for j in range(problem.p) if (pair := plain_two_values(problem, j))}
 
     def completed(place: int) -> np.ndarray:
         values = problem.table.values.copy()

@@ -11,6 +11,8 @@ from typing import Any, Literal, Self, get_args
 import numpy as np
 import pandas as pd
 
+from bayes_missing.arguments import is_number
+from bayes_missing.assumptions import Nominal
 from bayes_missing.errors import AssumptionWarning, DataError, DataWarning
 from bayes_missing.inference.imputation import plain_two_values
 from bayes_missing.model.problem import Problem
@@ -96,7 +98,9 @@ class Finisher:
         measured, scores = {}, {}
         for j, name in enumerate(problem.columns):
             if levels := problem.table.levels.get(name):
-                scores[name] = dict(zip(levels, problem.scores(j), strict=True))
+                # Unordered words have no number that does not depend on their order.
+                if not isinstance(problem.kinds[j], Nominal) or all(map(is_number, levels)):
+                    scores[name] = dict(zip(levels, problem.scores(j), strict=True))
             elif not plain_two_values(problem, j):
                 measured[name] = problem.table.values[:, j]
         return cls(

@@ -77,7 +77,7 @@ def bent(
     at the line's own slope unless the curvature is clear.
     """
     centre, sd = observed.mean(), observed.std()
-    if len(np.unique((observed - centre).round(9))) < DONORS:
+    if len(np.unique(((observed - centre) / values.std()).round(9))) < DONORS:
         return predictions
     u = (observed - centre) / sd
     skew = (u**3).mean()

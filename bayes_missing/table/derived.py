@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayes_missing.arguments import is_number
 from bayes_missing.errors import DataError
 from bayes_missing.table.choice import numbers
 from bayes_missing.table.conversion import kind_of
 from bayes_missing.table.expressions import Expression, parse
 from bayes_missing.wording import listed, quoted
 
-type Scores = Mapping[Hashable, Mapping[Hashable, float]]  # of each category, by column
+type Scores = Mapping[Hashable, Mapping[Any, float]]  # of each category, by column
 
 
 def parse_derived(
@@ -56,7 +57,12 @@ def computed(
     name: Hashable, expression: Expression, frame: pd.DataFrame, kept: np.ndarray, scores: Scores
 ) -> np.ndarray:
     """The expression's value in each row, except where `kept` has an observed one."""
-    inputs = {each: as_floats(frame, each, scores) for each in expression.columns}
+    # A category that is a number counts as the one that the table shows.
+    shown = {
+        column: {level: level if is_number(level) else score for level, score in own.items()}
+        for column, own in scores.items()
+    }
+    inputs = {each: as_floats(frame, each, shown) for each in expression.columns}
     with np.errstate(all="ignore"):
         values = np.where(np.isnan(kept), expression.evaluate(inputs), kept)
     has_inputs = ~np.isnan([np.zeros(len(frame)), *inputs.values()]).any(axis=0)

@@ -40,6 +40,8 @@ def _parse(
     predictors = [term for term in predictors if term != "1"]
     if not (has_intercept and {outcome, *predictors} <= aliases.keys()) or text.endswith("~"):
         _refuse(formula, text, aliases)
+    if re.search(r"[:*^]", text):  # formulaic reads x^2 and x * x as x alone
+        _refuse(formula, text, aliases)
     if outcome in predictors:
         raise DataError(f"{aliases[outcome]!r} is on both sides of {formula!r}.")
     return aliases[outcome], tuple(aliases[term] for term in predictors)
