@@ -73,7 +73,8 @@ def analyse(
     totals = imputer.drawn_totals(draws.estimates, draws.seed.generator(Stream.CELLS))
     imputed = ancova.quantities(totals.with_design)
     between = imputed.var(axis=0, ddof=1)
-    total = _within(ancova, totals, moves, subjects.scale)
+    unequal = ancova.unequal_spread(imputer.outcomes, totals.with_design.mean(axis=0))
+    total = _within(ancova, totals, moves, subjects.scale) * unequal
     total[0, 0] += between
     df = np.full(between.shape, float(ancova.df))
 
@@ -92,6 +93,8 @@ def analyse(
         if variance == "frequentist":
             mar = replace(mar, outcomes=np.where(used, imputer.outcomes, np.nan))
             mixture = _with_posterior_spread(ancova, imputer, mar, draws, fit, jackknife)
+            if fit.whole.cov.shape[1] == 1:  # the posterior has one variance for all arms
+                mixture = mixture * np.sqrt(unequal)
             total = _jackknife_covariance([mixture, *delta_jackknives])
             between = np.zeros_like(between)
             df[:] = used.sum(axis=0) - subjects.design.shape[1]

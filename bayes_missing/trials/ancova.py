@@ -12,6 +12,7 @@ from bayes_missing.trials.subjects import Subjects
 class Ancova:
     def __init__(self, subjects: Subjects) -> None:
         self.design, self.into_arm = subjects.design, subjects.into_arm
+        self.is_member = np.eye(len(subjects.arms))[:, subjects.arm]
         self.inverse = np.linalg.inv(self.design.T @ self.design)
         self.contrasts = self._contrasts(self.design.mean(axis=0))
         self.df = len(self.design) - self.design.shape[1]
@@ -24,6 +25,19 @@ class Ancova:
     def unit_variances(self) -> np.ndarray:
         """Of each quantity, for a residual variance of 1."""
         return (self.contrasts @ self.inverse * self.contrasts).sum(axis=1)
+
+    def unequal_spread(self, outcomes: np.ndarray, with_design: np.ndarray) -> np.ndarray:
+        """Each effect's variance if arms have their own residual variances, over the pooled one.
+
+        It is above 1 where the smaller arm varies more, and is never taken as below 1.
+        """
+        squares = (outcomes - self.design @ self.inverse @ with_design) ** 2
+        by_arm = self.is_member @ np.nan_to_num(squares) / (self.is_member @ ~np.isnan(squares))
+        own = self.is_member.T @ by_arm
+        weights = (self.contrasts @ self.inverse @ self.design.T) ** 2
+        ratios = weights @ own / np.outer(self.unit_variances, own.mean(axis=0))
+        ratios[: len(by_arm)] = 1.0
+        return np.fmax(ratios, 1.0)
 
     def quantities(self, with_design: np.ndarray) -> np.ndarray:
         """From X'y, as (..., quantities, visits)."""

@@ -132,3 +132,17 @@ def test_the_jackknife_is_that_of_whole_refits_in_a_small_trial_of_three_arms(co
     refits = [means(long[long["id"] != each])["ml"] for each in long["id"].unique()]
     jackknife = np.sqrt(41 * np.var(refits, axis=0))
     assert np.allclose(means(long, "frequentist")["ml_se"], jackknife, rtol=1e-3)
+
+
+@pytest.mark.parametrize("variance", ["anchored", "frequentist"])
+def test_a_small_arm_that_varies_more_gets_welchs_error(variance):
+    rng, is_small = np.random.default_rng(1), np.arange(250) >= 200
+    wide = rng.normal(size=(250, 2)) * np.where(is_small, 2, 1)[:, None]
+    long = pd.DataFrame(wide).assign(arm=np.where(is_small, "drug", "placebo")).reset_index()
+    long = long.melt(["index", "arm"], var_name="week").astype({"week": int})
+    roles = {"subject": "index", "visit": "week", "outcome": "value", "arm": "arm"}
+    trial = bm.trial(long, **roles, reference="placebo", variance=variance, seed=1)
+    welch = np.sqrt(wide[:200].var(axis=0) / 200 + wide[200:].var(axis=0) / 50)
+    # A posterior SD has a Monte Carlo error of 1 / √(2 ESS).
+    error = MCSES / np.sqrt(2 * trial.diagnostics.ess)
+    np.testing.assert_allclose(trial.effects["se"], welch, rtol=error)
