@@ -79,6 +79,8 @@ def _is_repeating_identifier(name: Hashable, column: pd.Series) -> bool:
         return False
     labels = _labels(column)
     fewest = 3 if words(name).endswith("id") or labels.dtype.kind in "iuf" else 11
+    if words(name) == "pid":  # also the usual name of party identification
+        fewest = 11
     return fewest <= labels.nunique() < len(labels)
 
 
