@@ -105,6 +105,8 @@ class GroupedEstimate(MaximumLikelihood):
             influences = [part.influence(view) for part, view in pairs]
             influences.append(Influence(self._members, by_size))
             variance, most_df = design_variance(design, influences)
+            if design.cluster is not None:
+                most_df = self._welch_df(design, influences)
             df = np.fmin(self._df(design, is_involved), most_df)
         else:
             variance = sum((each.model_se * each.ratio) ** 2 for each in own) + of_shares
@@ -137,6 +139,18 @@ class GroupedEstimate(MaximumLikelihood):
         sets, which = np.unique(is_involved | ~is_involved.any(axis=0), axis=1, return_inverse=True)
         domains = (np.concatenate([rows[g] for g in np.flatnonzero(each)]) for each in sets.T)
         return np.array([design.domain(each).df for each in domains], float)[which]
+
+    def _welch_df(self, design: SamplingDesign, influences: list[Influence]) -> np.ndarray:
+        """A group in few clusters can supply most of a variance, which then rests on those few.
+
+        `influences` are those of each group, then that of their shares.
+        """
+        domains = [*map(design.domain, self.problem.group_rows.values()), design]
+        clusters = np.array([[each.n_clusters] for each in domains])
+        variances = np.array([design_variance(design, [each]).variance for each in influences])
+        unbiased = variances * clusters / (clusters - 1)
+        shares = unbiased / unbiased.sum(axis=0).clip(1e-300)
+        return 1 / (shares**2 / (clusters - 1)).sum(axis=0).clip(1e-300)
 
 
 def estimate_groups(problem: Problem) -> GroupedEstimate:

@@ -38,10 +38,12 @@ def latent_scale(problem: Problem, parts: list[Problem], name: Hashable) -> Late
             "groups. Recode them in order."
         )
     cuts = np.zeros(len(steps))
+    codes = problem.table.values[:, j]
+    weights = problem.row_weights
     for rows in problem.group_rows.values():
-        codes = problem.table.values[rows, j]
-        counts = np.bincount(codes[~np.isnan(codes)].astype(int), minlength=len(levels)) + 0.5
-        cuts += ndtri(np.cumsum(counts)[:-1] / counts.sum()) * len(rows) / problem.rows
+        seen = rows[~np.isnan(codes[rows])]
+        counts = np.bincount(codes[seen].astype(int), weights[seen], len(levels)) + 0.5
+        cuts += ndtri(np.cumsum(counts)[:-1] / counts.sum()) * weights[rows].sum() / weights.sum()
     mean_scores = problem.scores(j)[0] + ndtr(LATENT_MEANS[:, None] - cuts) @ steps
     direction = float(np.sign(steps[0]))
     has_lowest = [part.table.levels[name][0] == levels[0] for part in parts]

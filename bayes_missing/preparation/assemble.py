@@ -43,7 +43,9 @@ def assemble(table: Table, spec: Spec) -> Problem:
     groups = {} if spec.group is None else rows_by_group(table.frame, spec.group)
     mechanisms = resolve_mechanisms(spec.mechanisms, Context(table, types, spec.covariates, groups))
 
-    seen = [column[~np.isnan(column)] for column in table.values.T.copy()]
+    # Priors and selection slopes are in these units, which a row of weight 0 must not move.
+    counted = table.values[table.design.row_weights > 0] if table.design else table.values
+    seen = [column[~np.isnan(column)] for column in counted.T.copy()]
     shape = shape_of(seen)
     scale = np.array([column.std(ddof=1) if len(column) > 1 else 0.0 for column in seen])
     scale[scale == 0] = 1.0  # a column that is only described, or a lone binary one

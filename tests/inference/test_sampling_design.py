@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import t
+from scipy.stats import t, ttest_ind
 
 import bayes_missing as bm
 from testing.survey import ANSWERS, DESIGN, SHORT, XYZ, survey
@@ -160,3 +160,42 @@ def test_a_clustered_fit_does_not_impute(fit):
 def test_a_bad_design_is_refused(changes, options, message):
     with pytest.raises(bm.DataError, match=message):
         bm.fit(survey().assign(**changes), XYZ, **options)
+
+
+def in_clusters(clusters=40, size=10):
+    rng = np.random.default_rng(0)
+    school = np.repeat(np.arange(clusters), size)
+    x, noise = rng.standard_normal((2, len(school)))
+    y = x + noise + 2 * rng.standard_normal(clusters)[school]
+    return pd.DataFrame({"x": x, "y": y, "school": school})
+
+
+def test_a_difference_rests_on_the_few_clusters_of_its_smaller_group():
+    data = in_clusters().assign(arm=lambda rows: rows["school"] < 3)
+    gap = bm.Mean("y", group=True) - bm.Mean("y", group=False)
+    found = bm.fiml(data, group="arm", cluster="school").estimate(gap)
+    means = data.groupby("school")["y"].mean()
+    welch = ttest_ind(means[:3], means[3:], equal_var=False)
+    quantile = (found["upper"] - found["estimate"]) / found["se"]
+    assert quantile == pytest.approx(t.ppf(0.975, welch.df), rel=1e-3)
+
+
+def test_the_values_in_rows_of_weight_0_do_not_move_a_selection_model():
+    data = in_clusters().drop(columns="school").assign(w=np.repeat([0, 1], [30, 370]))
+    data.loc[data.index % 4 == 0, "y"] = np.nan
+    other = data.assign(y=data["y"].mask(data["w"] == 0, 10 * data["y"]))
+    first, second = (
+        bm.fiml(each, weights="w", mechanism=bm.Selection("y", 0.5)).mean for each in (data, other)
+    )
+    np.testing.assert_allclose(first, second, rtol=1e-5)
+
+
+def test_everyones_latent_correlation_is_that_of_the_rows_repeated_by_their_weights():
+    # So many rows that the half count added to each category no longer matters.
+    data = in_clusters(size=400).assign(arm=lambda rows: rows["school"] < 10)
+    data["y"] = np.digitize(data["y"] + 2 * data["arm"], [-2, 0, 2])
+    weights = np.where(data["y"] == 2, 8, 1)
+    options = {"columns": ["x", "y"], "group": "arm", "types": {"y": bm.Ordinal()}}
+    weighted = bm.fiml(data.assign(w=weights), weights="w", **options)
+    repeated = bm.fiml(data.loc[data.index.repeat(weights)], **options)
+    np.testing.assert_allclose(weighted.corr, repeated.corr, atol=5e-4)
