@@ -99,7 +99,7 @@ def is_within(fits: pd.DataFrame, band: tuple[float, float]) -> bool:
 
 def _errors(shares: pd.DataFrame) -> pd.Series:
     """Over fits, since the intervals of one fit miss together. No miss counts as half of one."""
-    return shares.sem().clip(lower=0.5 / shares.count())
+    return shares.sem().mask(shares.sem() == 0, 0.5 / shares.count())
 
 
 def _held(design: Design, sample: Sample, fit: bm.Fit) -> dict[str, float]:

@@ -60,20 +60,24 @@ def stretch_ratios(companion: Companion, quantities: Quantities, ordered: np.nda
     ratios = widening(problem, quantities, variances)
     if problem.spec.robust is True:
         return np.where(allowed, ratios * excess, 1.0)
-    excess = np.minimum(excess, _most_excess(problem, quantities))
+    excess = _needed_excess(problem, quantities, excess)
     return np.where(allowed, (ratios * excess).clip(1), 1.0)
 
 
-def _most_excess(problem: Problem, quantities: Quantities) -> np.ndarray:
+def _needed_excess(problem: Problem, quantities: Quantities, excess: np.ndarray) -> np.ndarray:
     """The posterior of a relation already allows for few rows. On normal data it lacks only what
     the prior takes from each column's regression on all the others.
     """
     rows, k = own_rows(problem, quantities).clip(2), quantities.predictors
     others = problem.p + len(problem.covariates.terms) - 1
     most = np.sqrt(problem.spec.prior.residual_inflation(rows, others))
-    # A slope has a t distribution, and Fisher's z a normal one.
-    most *= np.where(quantities.scales == "fisher", 1.0, t_ratio(rows, k))
-    return np.where(k > 0, most / normal_ratio(rows, k), np.inf)
+    if_normal = normal_ratio(rows, k)
+    slope = np.minimum(excess * if_normal, most * t_ratio(rows, k))
+    # The prior narrows a correlation's interval partly by making its estimate better.
+    correlation = np.minimum(np.sqrt(excess * if_normal), most)
+    return np.where(
+        k > 0, np.where(quantities.scales == "fisher", correlation, slope) / if_normal, excess
+    )
 
 
 def unexplained_share(draws: np.ndarray, by: list[np.ndarray]) -> np.ndarray:
