@@ -36,10 +36,12 @@ def test_the_trial_tips_where_significance_appears(trial):
     assert sens.tipping_point == sens.tipping_points["value"][0]
     there = bm.fit(trial, mechanism=bm.Shift("bdi.8m", sens.tipping_point, treated), seed=1)
     assert there.estimate(EFFECT)["upper"] == pytest.approx(0, abs=1e-6)
-    # FIML's upper limit, −1.541 + 0.483 δ + 1.96 SE, reaches 0 near −5.2.
-    assert np.interp(0, sens.table["fiml_upper"], sens.table["value"]) == pytest.approx(
-        -5.2, abs=0.1
+    # By normal theory FIML's upper limit, −1.541 + 0.483 δ + 1.96 SE, reaches 0 near −5.2.
+    plain = bm.sensitivity(
+        trial, bm.Shift("bdi.8m", where=treated), target=EFFECT, robust=False, seed=1
     )
+    crossing = np.interp(0, plain.table["fiml_upper"], plain.table["value"])
+    assert crossing == pytest.approx(-5.2, abs=0.1)
 
 
 @pytest.mark.parametrize("kind", [bm.Shift, bm.Selection])
