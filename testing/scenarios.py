@@ -1,6 +1,7 @@
 """Small problems that between them use every kind of cell, mechanism and prior."""
 
 import numpy as np
+import pandas as pd
 
 import bayes_missing as bm
 from testing.montecarlo import normal_table, with_gaps
@@ -45,6 +46,26 @@ def scenario(name, seed=0, n=60):
     }[name]
 
 
+def design(name, n=120):
+    """As `scenario`, for the models that have a result or a target of their own."""
+    rng = np.random.default_rng(0)
+    df, unit = with_gaps(rng, normal_table(rng, n, r=0.5)), np.arange(n) % 20
+    region = pd.Series(rng.choice(["east", "north", "west"], n)).mask(rng.random(n) < 0.2)
+    by_school = df + normal_table(rng, 20).to_numpy()[unit]
+    return {
+        "scale": (df, {"scales": {"total": bm.Scale(["x", "y", "z"])}}),
+        "weighted groups": (
+            df.assign(arm=np.where(unit % 2, "a", "b"), w=rng.uniform(1, 3, n)),
+            {"group": "arm", "weights": "w"},
+        ),
+        "two levels": (by_school.assign(school=unit), {"multilevel": "school"}),
+        "outcome": (
+            df.assign(region=region),
+            {"outcome": "y ~ x * z + region", "types": {"region": bm.Nominal()}},
+        ),
+    }[name]
+
+
 def cut_off(rng):
     """A design for `bm.study` that another process can import."""
     return bm.ampute(bm.simulate(200, 0.6, seed=rng), "x2", 0.5, "cutoff", seed=rng)
@@ -55,3 +76,9 @@ AUGMENTED = [
     "categories", "categories, covariates", "censored",
 ]  # fmt: skip
 ALL = [*AUGMENTED, "slope prior", "free slope", "categories, selection", "truncated"]
+DESIGNS = {
+    "scale": bm.Alpha("total"),
+    "weighted groups": bm.Mean("y", group="a"),
+    "two levels": bm.ICC("y"),
+    "outcome": bm.Coef("y ~ x * z + region", "x:z"),
+}

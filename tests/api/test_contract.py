@@ -5,7 +5,7 @@ import pytest
 
 import bayes_missing as bm
 from bayes_missing import registry
-from testing.scenarios import ALL, scenario
+from testing.scenarios import ALL, DESIGNS, design, scenario
 
 MORE = {
     "shift": {"mechanism": bm.Shift("y", bm.Normal(0.5, 0.2))},
@@ -16,6 +16,7 @@ TARGETS = [
     bm.Corr("y", "z", given=["x"]),
     bm.Coef("y ~ x + z", "z"),
     bm.Indirect("x", "y", "z"),
+    bm.SD("y"),
     bm.Mean("y") - 2 * bm.Mean("z"),
 ]
 
@@ -37,7 +38,8 @@ def fit(request):
 
 def test_no_kind_is_left_out():
     used = [bm.MAR(), bm.MarginalLKJ(), *TARGETS]
-    for _, options in map(model, [*ALL, *MORE]):
+    used += DESIGNS.values()
+    for _, options in [*map(model, [*ALL, *MORE]), *map(design, DESIGNS)]:
         given = options.get("mechanism", [])
         used += [*options.get("types", {}).values(), options.get("prior")]
         used += given if isinstance(given, list) else [given]
@@ -45,7 +47,7 @@ def test_no_kind_is_left_out():
         assert built_in(family) <= set(map(type, used))
 
 
-@pytest.mark.parametrize("target", TARGETS, ids=lambda target: target.key)
+@pytest.mark.parametrize("target", [*TARGETS, *DESIGNS.values()], ids=lambda target: target.key)
 def test_a_target_is_stored_whole(target):
     assert registry.restore(bm.Target, registry.store(target)) == target
 
@@ -81,3 +83,15 @@ class TestEveryFit:
         assert repr(loaded.spec) == repr(fit.spec)
         pd.testing.assert_frame_equal(loaded.summary(), fit.summary())
         assert str(loaded) == str(fit)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", DESIGNS)
+def test_every_design_fits_imputes_prints_saves_and_loads(name, tmp_path):
+    (df, options), target = design(name), DESIGNS[name]
+    fit = bm.fit(df, seed=1, **options)
+    assert fit.diagnostics.ok
+    assert fit.impute(1)[0].notna().all(axis=None)
+    loaded = bm.load(fit.save(tmp_path / "fit.nc"))
+    pd.testing.assert_series_equal(loaded.estimate(target), fit.estimate(target))
+    assert str(loaded) == str(fit)

@@ -267,3 +267,13 @@ def test_format_1_still_gives_its_data():
     assert filled[fit.columns].notna().all(axis=None)
     assert fit.types == {"item": bm.Ordinal(["low", "mid", "high"]), "pay": bm.Censored(lower=-1)}
     assert fit.mechanism[1].where.tolist() == (filled["site"] == "a").tolist()
+
+
+@pytest.mark.parametrize(
+    "name", ["categories", "scale", "weighted_groups", "two_levels", "outcome", "trial"]
+)
+def test_format_2_still_gives_its_numbers(name):
+    result = bm.load(SAVED / f"format2_{name}.nc")
+    table = result.effects if name == "trial" else result.summary()
+    expected = json.loads((SAVED / "format2.json").read_text())[name]
+    np.testing.assert_allclose(table[["lower", "upper"]], expected, rtol=1e-6)
