@@ -29,15 +29,19 @@ class Ancova:
     def unequal_spread(self, outcomes: np.ndarray, with_design: np.ndarray) -> np.ndarray:
         """Each effect's variance if arms have their own residual variances, over the pooled one.
 
-        It is above 1 where the smaller arm varies more, and is never taken as below 1.
+        It is above 1 where the smaller arm varies more, and counts once that exceeds chance.
         """
         squares = (outcomes - self.design @ self.inverse @ with_design) ** 2
-        by_arm = self.is_member @ np.nan_to_num(squares) / (self.is_member @ ~np.isnan(squares))
-        own = self.is_member.T @ by_arm
+        seen = self.is_member @ ~np.isnan(squares)
+        by_arm = self.is_member @ np.nan_to_num(squares) / seen
         weights = (self.contrasts @ self.inverse @ self.design.T) ** 2
-        ratios = weights @ own / np.outer(self.unit_variances, own.mean(axis=0))
+        in_effect = weights @ self.is_member.T / self.unit_variances[:, None]
+        in_pool = self.is_member.mean(axis=1)
+        ratios = np.fmax(in_effect @ by_arm / (in_pool @ by_arm), 1.0)
         ratios[: len(by_arm)] = 1.0
-        return np.fmax(ratios, 1.0)
+        # The standard error of the log of a ratio, if the variances are equal.
+        chance = np.sqrt((in_effect - in_pool) ** 2 @ (2 / seen)).clip(1e-12)
+        return ratios ** np.interp(np.log(ratios) / chance, (2, 3), (0, 1))
 
     def quantities(self, with_design: np.ndarray) -> np.ndarray:
         """From X'y, as (..., quantities, visits)."""
