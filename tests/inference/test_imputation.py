@@ -158,6 +158,6 @@ def test_pointwise_loglik_is_the_observed_data_density():
 
 
 def test_too_many_log_likelihoods_are_refused_before_sampling(monkeypatch):
-    monkeypatch.setattr("bayes_missing.api.fit.posterior", None)
+    monkeypatch.setattr("bayes_missing.inference.posterior.sample", None)
     with pytest.raises(bm.DataError, match="70000 rows in 4000 draws is over the limit"):
         bm.fit(bm.simulate(70_000, 0.5, seed=1), log_likelihood=True)

@@ -75,7 +75,10 @@ def sampling_facts(fit: Fit) -> Iterator[Block]:
 
 
 def _closing(result: Result, prob: float) -> Iterator[Block]:
-    yield Paragraph("n: rows observed. fmi: fraction of missing information.")
+    legend = "n: rows observed. fmi: fraction of missing information."
+    if result.robust == "auto" and not result.design:
+        legend += " FIML's errors allow for few rows."
+    yield Paragraph(legend)
     if len(selection := result.selection_summary(prob, shift=False)):
         yield Heading(f"Selection, with {interval_name(prob)}s")
         yield selection.rename_axis([None] * selection.index.nlevels)
