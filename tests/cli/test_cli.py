@@ -179,7 +179,7 @@ def test_patterns_writes_its_figure_and_table(run):
         (["fit", *AIR, "--delta", "1"], "once for each --shift"),
         (["fit", *AIR, "--draws", "0"], "--draws must be"),
         (["fit", *AIR, "--plot", "absent/a.png"], "no folder"),
-        (["fit", *AIR, "--out", "a.docx"], "must end in"),
+        (["fit", *AIR, "--out", "a.odt"], "must end in"),
         (["fiml", *AIR, "--prob", "95"], "between 0 and 1"),
         (["fiml", *AIR, "--censored", "Ozone"], "LOWER:UPPER"),
         (["fiml", *AIR, "--table", "x"], "Choose from"),

@@ -39,7 +39,9 @@ def variance_terms(chain: Chain, prior: PriorTerms, structure: Structure) -> np.
     terms = np.zeros((p, 3))
     for j in range(p):
         if structure.cuts[j]:
-            terms[j, 1] = prior.power + 0.5 * (structure.cuts[j] + q)
+            # Whatever the prior says of this scale is cancelled, which leaves the invariant 1 / σ.
+            invariant = prior.det_power + 0.5 * (p + 1) + prior.shape[j]
+            terms[j, 1] = invariant + 0.5 * (structure.cuts[j] + q - 1)
             terms[j, 2] = 0.5 * latent_squares(j, chain.coef, chain.edges, prior, structure)
         else:
             terms[j, 0], terms[j, 1] = prior.rate, prior.power
