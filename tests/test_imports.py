@@ -7,6 +7,8 @@ from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[1]
 PACKAGE = "bayes_missing"
 
@@ -97,6 +99,7 @@ def test_no_modules_import_one_another_in_a_circle():
     assert len(list(TopologicalSorter(modules).static_order())) == len(graph)
 
 
+@pytest.mark.slow
 def test_the_usual_fit_loads_no_sampling_library():
     program = (
         "import sys, bayes_missing as bm; df = bm.example('nhanes');"

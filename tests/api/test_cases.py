@@ -88,6 +88,7 @@ def test_posterior_of_a_pair_never_together_fills_its_bounds():
     assert upper > 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["skip_pattern", "never_together"])
 def test_cells_that_the_data_cannot_predict_have_no_mean(name):
     fit, _ = attempt(bm.fit, CASES[name], seed=1)

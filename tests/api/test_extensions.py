@@ -96,6 +96,7 @@ def test_their_flags_reach_the_command_line(coarse, tmp_path):
     assert "coefficient of variation of y" in done.stdout
 
 
+@pytest.mark.slow
 def test_a_kind_that_could_not_be_loaded_is_not_saved(coarse, tmp_path):
     @dataclass(frozen=True)
     class Halves(Rounded):

@@ -25,6 +25,7 @@ def design(rng):
     return bm.ampute(bm.simulate(50, 0.6, seed=rng), "x2", 0.3, seed=rng)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ALL)
 def test_a_fit_of_every_model_pickles_before_and_after_use(name):
     frame, options = scenario(name)
@@ -39,6 +40,7 @@ def test_a_fit_of_every_model_pickles_before_and_after_use(name):
     pd.testing.assert_frame_equal(copied(fit).impute(1)[0], fit.impute(1)[0])
 
 
+@pytest.mark.slow
 def test_every_kind_of_result_returns_from_a_process_pool(tmp_path):
     frame = bm.example("airquality")
     frame.to_csv(path := tmp_path / "air.csv", index=False)
@@ -81,6 +83,7 @@ def test_a_study_pickles():
     assert repr(copied(study)) == repr(study)
 
 
+@pytest.mark.slow
 def test_threads_draw_the_same_page_and_leave_matplotlib_as_it_was(tmp_path):
     fit = bm.fit(bm.example("aptitude"), **QUICK)
     fit.plot("forest")  # pyplot settles its backend on first use

@@ -17,6 +17,7 @@ BINARY = {"heads": bm.Binary()}
 pytestmark = pytest.mark.filterwarnings("ignore:.*rows have no value")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("as_covariates", [False, True])
 def test_tobit_matches_the_reference(as_covariates):
     stored = EXPECTED["affairs"]["tobit"]
@@ -36,6 +37,7 @@ def test_tobit_matches_the_reference(as_covariates):
     assert ((posterior["estimate"] - table["estimate"]).abs() < table["se"]).all()
 
 
+@pytest.mark.slow
 def test_ordinal_items_agree_with_lavaans_polychorics():
     df, stored = load("bfi").iloc[:, :5], EXPECTED["bfi"]["polychoric"]
     fit = bm.fit(df, types=dict.fromkeys(df, bm.Ordinal()), seed=1)
@@ -48,6 +50,7 @@ def test_ordinal_items_agree_with_lavaans_polychorics():
     assert table["note"].str.contains("polychoric").all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "record"),
     [
@@ -73,6 +76,7 @@ def test_each_type_recovers_the_latent_correlation_under_mar(kind, record):
     assert fit.draws(XY).std() == pytest.approx(ml.corr_se.x.y, rel=MCSES / np.sqrt(2 * 400))
 
 
+@pytest.mark.slow
 def test_the_two_step_polychoric_is_pairwise_deletion_and_fiml_is_not():
     full = normal_table(np.random.default_rng(1), 3000, "xy")
     df = np.floor(full * 1.5).clip(-3, 2)
@@ -81,6 +85,7 @@ def test_the_two_step_polychoric_is_pairwise_deletion_and_fiml_is_not():
     assert abs(row["fiml"] - 0.6) < 4 * row["fiml_se"] < row["fiml"] - row["pairwise"]
 
 
+@pytest.mark.slow
 def test_tetrachoric_fiml_stays_exact_near_one():
     df = pd.DataFrame([[0, 0], [1, 1]] * 4900 + [[0, 1], [1, 0]] * 100, columns=["x", "y"])
     ml = bm.fiml(df, types=dict.fromkeys(df, bm.Binary()))
@@ -99,6 +104,7 @@ def test_truncated_normal_ml_equals_scipy():
     assert (ml.mean["y"], ml.sd["y"], ml.loglik) == pytest.approx((*best.x, -best.fun), rel=1e-5)
 
 
+@pytest.mark.slow
 def test_truncation_to_a_tail_says_that_the_prior_decides():
     y = stats.truncnorm(2.5, np.inf).rvs(60, random_state=1)
     with pytest.warns(bm.IdentificationWarning, match="mostly from the prior"):
@@ -116,6 +122,7 @@ def test_truncation_that_thins_one_group_is_undone():
     assert abs(share["estimate"] - 0.5) < 4 * share["se"] < df.group.mean() - share["estimate"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["augmentation", "nuts"])
 @pytest.mark.parametrize(("ones", "zeros"), [(14, 6), (0, 5)])
 def test_coin_toss_has_the_exact_beta_posterior(method, ones, zeros):
@@ -126,6 +133,7 @@ def test_coin_toss_has_the_exact_beta_posterior(method, ones, zeros):
         assert_mean(ranks < share, share)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "towards_one"), [(bm.Shift, 8), (bm.Selection, -4)])
 def test_a_mechanism_moves_the_rate_between_its_worst_cases(kind, towards_one):
     df = pd.concat([COIN] * 20, ignore_index=True)
@@ -137,6 +145,7 @@ def test_a_mechanism_moves_the_rate_between_its_worst_cases(kind, towards_one):
     assert rates[[0, 2, 4]] == pytest.approx([14 / 30, 0.7, 24 / 30], abs=0.015)
 
 
+@pytest.mark.slow
 def test_a_shifted_rate_is_the_rate_of_the_shifted_imputations():
     df, options = scenario("categories", n=600)
     fit = bm.fit(df, mechanism=bm.Shift("y", 1), seed=1, **options)

@@ -39,6 +39,7 @@ def test_many_correlated_columns_are_not_shrunk():
     assert not fit.warnings
 
 
+@pytest.mark.slow
 def test_a_covariate_and_its_square_get_the_least_squares_answer():
     rng = np.random.default_rng(0)
     year = rng.integers(2000, 2021, 300).astype(float)
@@ -52,6 +53,7 @@ def test_a_covariate_and_its_square_get_the_least_squares_answer():
     assert "lkj-others" in codes(bm.fit(df, prior=bm.Prior(), **options))
 
 
+@pytest.mark.slow
 def test_a_column_that_is_nearly_all_censored_keeps_its_scale():
     table, options, _ = designs.censored(300, 0.95).draw(np.random.default_rng(0))
     fit, ml = bm.fit(table, seed=1, **options), bm.fiml(table, **options)

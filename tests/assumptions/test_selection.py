@@ -75,6 +75,7 @@ def test_fixed_slopes_match_the_stored_fits(name, key):
     assert sum(slope_x) == pytest.approx(stored["slope_x"], rel=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("verb", [bm.fiml, bm.fit])
 def test_a_free_slope_mistakes_skew_for_selection_and_says_so(verb):
     df, about = case("skewed_mar")
@@ -85,6 +86,7 @@ def test_a_free_slope_mistakes_skew_for_selection_and_says_so(verb):
     assert result.mean["cost"] == pytest.approx(stored["mean"][1], abs=tolerance)
 
 
+@pytest.mark.slow
 def test_a_hard_cutoff_is_named_and_gets_no_coefficient():
     df, _ = case("hard_cutoff")
     mechanism, words = bm.Selection("grade", -0.5), "'admission' separates.*MAR by design.*Shift"
@@ -120,6 +122,7 @@ def test_rho_at_its_boundary_is_reported_without_standard_errors():
     assert ml.mean_se.isna().all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["mar", "categories"])
 def test_slope_zero_is_the_mar_posterior(name):
     df, options = scenario(name)
@@ -128,6 +131,7 @@ def test_slope_zero_is_the_mar_posterior(name):
     assert zero.selection["shift"].item() == 0
 
 
+@pytest.mark.slow
 def test_the_true_slope_recovers_what_mar_misses():
     df, full, slope = selected(np.random.default_rng(1), 4000)
     fit, mar = bm.fit(df, mechanism=bm.Selection("y", slope), seed=1), bm.fit(df, seed=1)
@@ -162,6 +166,7 @@ def test_intervals_cover_at_a_strong_slope_and_are_no_wider_than_they_must_be():
     assert (np.abs(excess) < MCSES / np.sqrt(2 * runs)).all()
 
 
+@pytest.mark.slow
 def test_a_slope_with_a_prior_widens_the_interval():
     df, _, slope = selected(np.random.default_rng(1), 300)
     fixed = bm.fit(df, mechanism=bm.Selection("y", slope), seed=1)

@@ -49,6 +49,7 @@ def test_the_trial_effect_moves_by_the_known_amount():
     assert round(effects[1]["estimate"] - effects[0]["estimate"], 3) == 0.483
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["mar", "covariates", "selection", "censored"])
 def test_delta_zero_is_mar(name):
     df, options = scenario(name)
@@ -77,6 +78,7 @@ def test_fiml_equals_the_moments_of_shifted_imputations():
         assert np.all(error < MCSES * np.std(theirs, axis=0) / np.sqrt(60) + 10 / 3000)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("design", ["cut-off", "dropout", "one arm"])
 def test_intervals_cover_and_are_no_wider_than_they_need_be(design):
     rng, truth, runs = np.random.default_rng(1), true_values(design), 200
@@ -105,6 +107,7 @@ def test_the_true_delta_recovers_what_mar_misses():
         assert_recovers(fit.draws(target), truth, naive=mar.draws(target).mean())
 
 
+@pytest.mark.slow
 def test_only_the_chosen_cells_move_and_by_delta():
     df = load("btheb").set_axis(np.arange(100)[::-1])
     where = (df.treatment == 1).sort_index()  # aligned by label, not by position

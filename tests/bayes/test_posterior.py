@@ -22,6 +22,7 @@ METHODS = ["augmentation", "nuts"]
 STRONG = bm.MarginalLKJ(eta=3, mean_scale=0.4, rows=8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("name", ["aptitude", "nhanes", "airquality"])
 def test_matches_the_reference_posterior(name, method):
@@ -39,6 +40,7 @@ def test_matches_the_reference_posterior(name, method):
         assert_mean(outside, 0.05, np.sqrt(0.05 * 0.95 / stored["min_ess"]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "prior"),
     [
@@ -55,6 +57,7 @@ def test_the_samplers_agree_under_a_strong_prior(name, prior):
     assert_same_posterior(first.idata["joint"], second.idata["joint"])
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::bayes_missing.IdentificationWarning")
 @pytest.mark.parametrize("shape", ["few rows", "never together", "mostly missing"])
 @pytest.mark.parametrize("prior", [bm.MarginalLKJ, bm.Prior])
@@ -101,6 +104,7 @@ def test_deletion_columns_equal_pandas():
         np.testing.assert_allclose(fit.compare("mean")[name], rows.mean())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", METHODS)
 def test_one_seed_fixes_everything(method):
     df, sampler = load("nhanes"), bm.Sampler(150, 2, method)
@@ -174,6 +178,7 @@ def test_each_failed_check_is_named(measures, statistics, words):
     assert words in repr(report)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", METHODS)
 def test_ctrl_c_leaves_no_result(method):
     rng = np.random.default_rng(1)

@@ -30,6 +30,7 @@ def test_densities_and_replicates_are_the_conditional_normal():
     assert stats.kstest(z.ravel(), "norm").pvalue > 1e-4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["selection", "categories", "censored", "truncated"])
 def test_loo_pit_is_uniform_where_the_model_holds(name):
     frame, options = scenario(name, n=200)
@@ -43,6 +44,7 @@ def test_loo_pit_is_uniform_where_the_model_holds(name):
             assert stats.kstest(pit[column], "uniform").pvalue > 1e-4
 
 
+@pytest.mark.slow
 def test_arviz_plots_it_and_it_is_saved(tmp_path):
     frame = scenario("mar")[0].set_axis(["km/h", "y", "draw"], axis=1)
     fit = bm.fit(frame, log_likelihood=True, **QUICK)

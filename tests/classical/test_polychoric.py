@@ -30,6 +30,7 @@ def test_median_splits_have_sheppards_closed_form():
     assert r == pytest.approx(np.cos(np.pi * 0.2), abs=1e-6)
 
 
+@pytest.mark.slow
 def test_a_stray_row_in_a_far_corner_counts_in_full():
     table = np.array([[3000, 100, 1], [100, 3000, 100], [0, 100, 3000]])
     values = rows_of(table)

@@ -102,6 +102,7 @@ def test_assumptions_parse():
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "options"),
     [
@@ -156,6 +157,7 @@ def test_imputations_are_in_long_form_and_a_saved_fit_repeats_them(run):
     assert "does not apply to a saved fit" in run("impute", "fit.nc", "--eta", 2, status=2).err
 
 
+@pytest.mark.slow
 def test_a_report_of_a_saved_fit_has_the_curve(run):
     run("fit", *AIR, "--columns", "Ozone,Temp", "--seed", 1, "--out", "fit.nc")
     run("report", "fit.nc", "--shift", "Ozone", "--threshold", 35, "--out", "page.html")
@@ -226,6 +228,7 @@ def test_stopping_leaves_nothing_behind(run, monkeypatch, error, status):
     assert list(Path().iterdir()) == []
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_is_quiet():
     command = [sys.executable, "-m", "bayes_missing", "patterns", *AIR]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
@@ -234,6 +237,7 @@ def test_a_closed_pipe_is_quiet():
     assert process.returncode == 0
 
 
+@pytest.mark.slow
 def test_heavy_libraries_load_only_when_needed():
     script = f"""
 import sys

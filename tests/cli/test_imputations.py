@@ -91,6 +91,7 @@ def stored(name):
     return read(name, user_missing=True, disable_datetime_conversion=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("suffix", "layout"), [("sav", ["Imputation_"]), ("dta", ["mi_m", "mi_id"])]
 )

@@ -71,6 +71,7 @@ def sample_files(tmp_path, monkeypatch):
     wages.assign(kids=kids).to_csv("wages.csv", index=False)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("sample_files")
 @pytest.mark.filterwarnings("error::bayes_missing.errors.ConvergenceWarning")
 @pytest.mark.parametrize("page", PAGES)

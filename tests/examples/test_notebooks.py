@@ -15,6 +15,7 @@ def figures(notebook):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_a_notebook_runs_without_warnings_and_draws_its_stored_figures(name, tmp_path):
     fresh = execute(name, tmp_path)

@@ -130,6 +130,7 @@ def test_the_order_of_the_levels_does_not_matter():
         assert_same_distribution(*(fit.draws(target) for fit in fits))
 
 
+@pytest.mark.slow
 def test_a_nominal_column_alone_is_imputed_and_regressed_on():
     rng = np.random.default_rng(8)
     whole = regional(rng, 6000)
@@ -145,6 +146,7 @@ def test_a_nominal_column_alone_is_imputed_and_regressed_on():
     assert abs(north["estimate"] - 0.8) < 4 * north["se"]
 
 
+@pytest.mark.slow
 def test_a_selection_undoes_gaps_that_depend_on_the_outcome():
     rng = np.random.default_rng(9)
     table = moderated(rng, 2000)
@@ -157,6 +159,7 @@ def test_a_selection_undoes_gaps_that_depend_on_the_outcome():
     assert_recovers(fit.draws(bm.Coef("y ~ x * z", "Intercept")), 0.0, naive)
 
 
+@pytest.mark.slow
 def test_a_shift_is_the_regression_of_the_shifted_tables():
     rng = np.random.default_rng(10)
     table = missing_given(rng, moderated(rng, 600), "x")

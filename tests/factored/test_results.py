@@ -83,6 +83,7 @@ def test_a_seed_repeats_the_fit_in_any_units(table, fit):
     )  # medians of 100 effective draws
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mechanism", [bm.Shift("x", 0.5), bm.Selection("smokes", 0.3, ["y"])])
 def test_a_saved_or_pickled_fit_gives_the_same_answers(table, tmp_path, mechanism):
     outcome = bm.Outcome("yes ~ x * region + log(z + 9)", "logit")
@@ -94,6 +95,7 @@ def test_a_saved_or_pickled_fit_gives_the_same_answers(table, tmp_path, mechanis
         pd.testing.assert_frame_equal(copy.means(), fit.means())
 
 
+@pytest.mark.slow
 def test_a_sweep_passes_through_the_fits_and_finds_its_tipping_point(table):
     arguments = {"columns": ["y"], "outcome": "y ~ x * z", "seed": 1}
     target = bm.Coef("y ~ x * z", "x")

@@ -42,6 +42,7 @@ def test_bad_skip_lines(saved, lines):
         bm.read(saved(SURVEY), skip_lines=lines)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("given", [lambda path: path, bm.scan], ids=["whole", "scanned"])
 def test_blank_lines_change_no_result_unasked(saved, given):
     def mean(data):

@@ -255,6 +255,7 @@ def test_absent_unknown_and_oversized_files(tmp_path, monkeypatch):
         bm.read(CASES / "clean.csv")
 
 
+@pytest.mark.slow
 @settings(max_examples=60, derandomize=True, deadline=None)
 @given(
     rows=st.lists(st.tuples(*[st.floats(allow_infinity=False)] * 3), max_size=8),
@@ -291,6 +292,7 @@ def test_long_identifiers_keep_their_digits(saved):
     assert table.columns == ("a",)
 
 
+@pytest.mark.slow
 def test_a_large_file_is_judged_by_all_its_rows(saved):
     rows = "a;b\n" + "1;1.234\n" * 200_000
     assert bm.read(saved(rows + "2,5;950\n")).sum().tolist() == [200_002.5, 246_800_950]

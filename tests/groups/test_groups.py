@@ -146,6 +146,7 @@ def test_what_one_group_does_not_identify_is_withheld_for_everyone():
         assert any(str(note).startswith("In group 'f': 'y' and 'z'") for note in result.warnings)
 
 
+@pytest.mark.slow
 def test_a_fit_with_groups_is_saved_pickled_and_reported(fit, tmp_path):
     for copy in (bm.load(fit.save(tmp_path / "fit.nc")), pickle.loads(pickle.dumps(fit))):
         assert np.allclose(copy.draws(GAP + bm.Mean("z")), fit.draws(GAP + bm.Mean("z")))

@@ -125,6 +125,7 @@ def test_gaps_are_described_even_where_nothing_can_be_fitted(name, words):
     assert words in found.little.reason
 
 
+@pytest.mark.slow
 def test_the_check_flags_skew_but_not_a_margin_that_mar_has_bent():
     rng = np.random.default_rng(1)
     df = normal_table(rng, 3000, "xy", r=0.98).assign(z=rng.lognormal(size=3000))

@@ -44,6 +44,7 @@ def assert_pooled_mean(frames, name, expected, slack=0.0):
     assert abs(np.mean(means) - expected) < MCSES * np.std(means) / np.sqrt(len(means)) + slack
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["auto", "match"])
 def test_values_are_possible(fit, survey, method):
     frames = fit.impute(10, method=method)
@@ -92,6 +93,7 @@ def test_a_floor_of_zero_is_kept_counted_and_lifted():
     assert lifted.warnings == ()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "delta"), [("item", 0.4), ("volume", -0.5), ("height", -5)])
 def test_a_shift_moves_the_mean_in_full_within_the_limits(fit, survey, name, delta):
     shifted = bm.fit(survey, mechanism=bm.Shift(name, delta=delta), sampler=QUICK, seed=1)

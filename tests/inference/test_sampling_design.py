@@ -34,6 +34,7 @@ def test_weights_match_lavaan_but_for_its_divisor():
     assert_matches(table.assign(se=table["se"] * np.sqrt(359 / 360)), ANSWERS["weights"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("types", [{}, {"ill": bm.Binary()}])
 def test_a_rate_matches_survey(types):
     ml = bm.fiml(survey(), ["ill"], types=types, **DESIGN)
@@ -60,6 +61,7 @@ def test_a_whole_weight_counts_as_that_many_rows(name):
     assert weighted.n_observed.equals(data[columns].count().rename("n_observed"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [*MODELS, "selection"])
 def test_the_variance_is_that_of_the_infinitesimal_jackknife(name):
     columns, options = MODELS.get(name, (["x", "z"], {"mechanism": bm.Selection("z", -0.7)}))

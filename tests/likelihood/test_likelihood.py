@@ -91,6 +91,7 @@ def test_information_and_gradient_match_differences_of_the_loglik(table, seed):
     assert step @ information.information(state) @ step == pytest.approx(bend, rel=1e-4, abs=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ALL)
 @pytest.mark.parametrize("declared", [bm.Prior(1.7, 2, 1.2), bm.MarginalLKJ()])
 @settings(max_examples=6)
@@ -133,6 +134,7 @@ def row_loglik(cells, row, parameters):
     return total
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ALL)
 def test_interval_cells_match_scipys_box_probabilities(name):
     problem, space = space_of(name)

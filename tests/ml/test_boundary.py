@@ -7,6 +7,7 @@ import bayes_missing as bm
 from testing.montecarlo import normal_table
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(("columns", "orders"), [("y", 20), ("yz", 3)])
 def test_rho_at_its_boundary_does_not_depend_on_the_order_of_the_rows(columns, orders):

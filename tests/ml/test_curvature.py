@@ -50,6 +50,7 @@ def test_influence_values_give_lavaans_sandwich(types):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["mar", "censored", "categories", "truncated", "selection"])
 def test_influence_values_match_the_jackknife(name):
     """Dropping a row moves an estimate by −u + O(1/n²), and repeating it by u + O(1/n²).

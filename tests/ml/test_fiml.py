@@ -117,6 +117,7 @@ def test_an_unbounded_likelihood_is_refused_and_the_posterior_still_given():
     assert table["note"].str.contains("FIML does not exist").all()
 
 
+@pytest.mark.slow
 def test_pairs_that_no_correlation_matrix_can_join_have_no_maximum():
     rng = np.random.default_rng(1)
     parts = [

@@ -36,6 +36,7 @@ def test_a_selection_model_does_not_identify_a_pair_never_seen_together(table):
     assert np.isnan(ml.cov.b.c)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("verb", VERBS)
 def test_a_skipped_question_stays_unknown_when_its_gate_is_binary(table, verb):
     df = table.assign(a=table.a > 0, c=table.c.where(table.a > 0))
@@ -54,6 +55,7 @@ def test_an_unseen_group_is_noticed_even_where_fiml_fails(table):
     assert "mean[c]" in lost(fit)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("verb", VERBS)
 def test_a_group_that_is_all_censored_has_no_mean(table, verb):
     df = table.assign(site=np.resize(["x", "y"], 200))

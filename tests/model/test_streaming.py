@@ -73,6 +73,7 @@ def assert_close(found, expected, rtol=1e-7):
     assert_frame_equal(*both, rtol=rtol, atol=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mechanism", [None, SHIFTS], ids=["mar", "shift"])
 @pytest.mark.parametrize("kind", KINDS)
 def test_fiml_and_the_posterior_equal_those_in_memory(in_pieces, kind, mechanism):
@@ -123,6 +124,7 @@ def spoiled(name, cells):
     return frame.assign(**{name: column})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["dask", "csv"])
 @pytest.mark.parametrize(
     ("frame", "options", "message"),
@@ -159,6 +161,7 @@ def test_a_code_among_many_distinct_values_is_judged_as_in_memory(heap):
     assert len(found) == bool(heap)
 
 
+@pytest.mark.slow
 def test_a_messy_text_file_is_read_as_in_memory(in_pieces, tmp_path):
     frame = spoiled("y", {5: "?", 2000: "-", 2500: "-99"}).assign(note='é "b"\nc')
     frame["y"] = frame["y"].map(lambda cell: str(cell).replace(".", ","))
@@ -203,6 +206,7 @@ def test_a_fit_without_rows_does_the_rest_even_after_saving(in_pieces, tmp_path)
                 refused()
 
 
+@pytest.mark.slow
 def test_a_sweep_of_shifts_equals_that_in_memory(in_pieces):
     found, expected = (
         bm.sensitivity(data, bm.Shift("y", [-1, 0, 1]), columns=COLUMNS, threshold=0, **QUICK)
@@ -250,6 +254,7 @@ def client():
         yield connected
 
 
+@pytest.mark.slow
 def test_a_worker_lost_midway_changes_nothing(client, tmp_path, monkeypatch):
     monkeypatch.setattr(sources, "HEAD_ROWS", 100)  # so that only a full pass meets the fault
     lost, parent = tmp_path / "lost", os.getpid()
@@ -270,6 +275,7 @@ def test_a_worker_lost_midway_changes_nothing(client, tmp_path, monkeypatch):
     assert_close(found.summary(), expected.summary())
 
 
+@pytest.mark.slow
 def test_a_sweep_gives_the_same_numbers_on_any_executor(client):
     def sweep(executor):
         mechanism = bm.Selection("y", [-0.5, 0], ["x"])

@@ -34,6 +34,7 @@ def fit(schools):
     return bm.fit(schools, multilevel="school", seed=1)
 
 
+@pytest.mark.slow
 def test_it_agrees_with_fiml(fit):
     assert fit.diagnostics.ok
     table = fit.compare("levels")
@@ -81,6 +82,7 @@ def test_a_shift_gives_the_moments_of_the_shifted_table(complete, schools):
     assert fit.within.sd["y"] - unshifted > 5 * fit.within.sd_se["y"]
 
 
+@pytest.mark.slow
 def test_categories_recover_the_latent_levels_and_a_saved_fit_is_the_same(
     complete, schools, tmp_path
 ):

@@ -77,6 +77,7 @@ def typed():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_kind_draws_every_type_and_leaves_no_trace(typed, kind):
     pyplot.switch_backend("agg")
@@ -214,6 +215,7 @@ def test_fits_side_by_side(data, fit):
         assert [x for line in ax.lines for x in line.get_xdata()] == rows.stack().tolist()
 
 
+@pytest.mark.slow
 def test_sensitivity_curve():
     sens = bm.sensitivity(gappy(200, 2), bm.Selection("v1", [-1, 0, 1]), threshold=0.2, seed=1)
     table = sens.table.assign(ok=[False, True, True])
@@ -256,6 +258,7 @@ def test_japanese_names_lack_glyphs_only_where_no_font_has_them():
     assert any("Glyph" in str(each.message) for each in caught) != has_font
 
 
+@pytest.mark.slow
 def test_a_notebook_shows_each_figure_once_and_still_shows_its_own():
     import nbclient
     import nbformat
@@ -273,6 +276,7 @@ def test_a_notebook_shows_each_figure_once_and_still_shows_its_own():
     assert images == [0, 1, 1, 1, 1]
 
 
+@pytest.mark.slow
 def test_only_arviz_figures_pay_for_arviz_and_pyplot():
     code = (
         "import sys, bayes_missing.present.report, bayes_missing.present.plots;"

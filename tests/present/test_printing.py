@@ -142,6 +142,7 @@ def test_other_conclusions(delta, threshold, words):
     assert words in sweep(delta, threshold=threshold).conclusion
 
 
+@pytest.mark.slow
 def test_a_two_way_grid_prints_a_map():
     frame = bm.example("airquality")
     hot = frame["Temp"] > 80

@@ -39,6 +39,7 @@ def room_for(size):
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
+@pytest.mark.slow
 def test_save_and_report_replace_only_their_own_kind(fit):
     Path("parts").mkdir()
     fit.data.to_parquet("parts/a.parquet")
@@ -59,6 +60,7 @@ def test_save_and_report_replace_only_their_own_kind(fit):
             assert path.read_bytes() == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "name", "content"),
     [
@@ -82,6 +84,7 @@ def test_a_command_replaces_its_own_output_but_not_a_users_file(command, name, c
     assert main([*command, name, *DATA]) == main([*command, name, *DATA]) == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", [".csv", ".json", ".txt", ".md", ".tex"])
 def test_any_table_replaces_any_other(suffix):
     for command, tables in (
@@ -105,6 +108,7 @@ def test_a_partial_file_is_as_private_as_its_target():
     assert stat.S_IMODE(Path("page").stat().st_mode) == 0o640
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["save", "report"])
 def test_a_full_disk_leaves_the_old_file(fit, method):
     write = getattr(fit, method)

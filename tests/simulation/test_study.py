@@ -28,6 +28,7 @@ def result():
     return bm.study(cut_off, [CORR, MEAN], [0.6, 0], repeats=100, seed=1, sampler=QUICK)
 
 
+@pytest.mark.slow
 def test_deletion_has_the_bias_of_theory_and_the_likelihood_methods_have_none(result):
     means = result.table.loc[MEAN.label]
     for method in ("listwise", "pairwise", "mean_imputation"):
@@ -70,6 +71,7 @@ def test_deletion_is_the_textbook_analysis():
         np.testing.assert_allclose(ends, np.array(expected))
 
 
+@pytest.mark.slow
 def test_a_binary_column_gets_latent_estimates_or_none():
     def design(rng):
         table = bm.simulate(300, 0.6, seed=rng)
@@ -121,6 +123,7 @@ def test_a_target_of_the_users_own_gets_its_own_variance():
     np.testing.assert_allclose(se, cv * np.sqrt((0.5 + cv**2) / 400), rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_an_executor_changes_no_number():
     def run(executor=None, seed=3):
         return bm.study(cut_off, CORR, 0.6, repeats=4, seed=seed, executor=executor).estimates

@@ -120,6 +120,7 @@ MODELS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", MODELS)
 def test_a_loaded_fit_gives_the_same_numbers(model, tmp_path):
     fresh = bm.fit(trial(), **{"columns": ["x", "y", "pay"]} | MODELS[model] | QUICK)

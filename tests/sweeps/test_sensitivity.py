@@ -44,6 +44,7 @@ def test_the_trial_tips_where_significance_appears(trial):
     assert crossing == pytest.approx(-5.2, abs=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [bm.Shift, bm.Selection])
 def test_each_row_is_the_fit_at_that_value(pair, kind):
     target, options = bm.Corr("x", "y"), {"prior": bm.Prior(eta=2), "seed": 3}
@@ -57,6 +58,7 @@ def test_each_row_is_the_fit_at_that_value(pair, kind):
     assert row["prob_above"] == (fit.draws(target) > 0).mean()
 
 
+@pytest.mark.slow
 def test_a_coarse_slope_grid_is_refined_to_the_tipping_point(pair):
     sens = bm.sensitivity(pair, bm.Selection("y", [-2, 0, 2]), threshold=0.3, seed=1)
     first = sens.nearest
@@ -68,6 +70,7 @@ def test_a_coarse_slope_grid_is_refined_to_the_tipping_point(pair):
     assert sens.table["shift"].is_monotonic_decreasing
 
 
+@pytest.mark.slow
 def test_the_monte_carlo_error_of_a_tipping_point_is_its_spread_over_seeds(pair):
     runs, shift = 40, bm.Shift("y", [0, 1])
     found = pd.DataFrame(
@@ -97,6 +100,7 @@ def test_no_tipping_point_is_invented(pair):
     assert no_threshold.table["prob_above"].isna().all()
 
 
+@pytest.mark.slow
 def test_two_way_boundary_lies_where_the_interval_meets_the_threshold(trial):
     arms = [trial.treatment == 1, trial.treatment == 0]
     shifts = [bm.Shift("bdi.8m", [-8, -4, 0, 4], where) for where in arms]

@@ -55,6 +55,7 @@ def test_a_partial_correlation_is_given_the_category_and_not_its_latent_variable
     assert found["estimate"] == pytest.approx(exact)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::bayes_missing.AssumptionWarning")
 @pytest.mark.parametrize("missing", [0, 0.3])
 def test_a_rate_beside_a_skewed_column_is_that_of_the_rows(missing, tmp_path):

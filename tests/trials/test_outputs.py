@@ -70,6 +70,7 @@ def test_a_responder_rule_cannot_read_a_column_that_was_not_imputed(analysed):
     assert nobody["p"].isna().all()
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::bayes_missing.errors.ConvergenceWarning")
 @pytest.mark.parametrize("strategy", ["CIR", bm.Dropout({"DRUG": -1})])
 def test_a_saved_trial_gives_the_same_answers(long, strategy, tmp_path):
@@ -102,6 +103,7 @@ def test_the_report_keeps_text_as_text_and_names_no_subject(long, analysed, tmp_
         other.report(tmp_path / "r.html", sweep)
 
 
+@pytest.mark.slow
 def test_the_command_gives_the_librarys_numbers(analysed, tmp_path, capsys):
     saved, imputed = str(tmp_path / "t.nc"), tmp_path / "i.csv"
     options = ["--strategy", "JR", "--variance", "frequentist", "--format", "json", "--out", saved]

@@ -28,6 +28,7 @@ def assert_ml(table, expected):
     assert (abs(table["ml_se"] - expected.get("se", table["ml_se"])) < margin).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strategy", STRATEGIES)
 def test_conditional_means_and_their_jackknife(analysed, strategy):
     trial, expected = analysed(strategy, "frequentist"), RBMI["condmean_reml"][strategy]
@@ -36,12 +37,14 @@ def test_conditional_means_and_their_jackknife(analysed, strategy):
         assert_ml(trial.means.loc[arm], means)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strategy", STRATEGIES)
 def test_the_anchored_jackknife(analysed, strategy):
     blocks = RBMI["condmean_reml"] | RBMI["condmean_reml_information_anchored"]
     assert_ml(analysed(strategy).effects, effects(blocks[strategy]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strategy", ["MAR", "JR", "CR", "CIR"])
 def test_the_anchored_posterior_and_responders_agree_with_bayesian_imputation(analysed, strategy):
     trial, block = analysed(strategy), RBMI["approx_bayes_rubin"][strategy]
@@ -64,6 +67,7 @@ def test_the_frequentist_posterior_agrees_with_the_jackknife(analysed, strategy)
     assert (abs(table["estimate"] - table["ml"]) < 0.03 * table["se"]).all()
 
 
+@pytest.mark.slow
 def test_the_variance_flips_the_conclusion_and_every_table_names_it(analysed):
     anchored, frequentist = analysed("JR"), analysed("JR", "frequentist")
     assert frequentist.effects["p"].iloc[-1] < 0.02 < 0.05 < anchored.effects["p"].iloc[-1]
@@ -92,12 +96,14 @@ def test_a_two_way_grid(analysed):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strategy", STRATEGIES)
 def test_a_covariance_for_each_arm(long, strategy):
     trial = bm.trial(long, **ANTIDEPRESSANT, strategy=strategy, covariance="by_arm", sampler=QUICK)
     assert_ml(trial.effects, effects(RBMI["condmean_reml_covariance_by_arm"][strategy]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strategy", STRATEGIES[1:])
 def test_outcomes_observed_after_an_event(long, strategy):
     events = FOLDER / "antidepressant_ice_post_event.csv"
@@ -107,6 +113,7 @@ def test_outcomes_observed_after_an_event(long, strategy):
     assert_ml(trial.strategies().table.loc["MAR"], {"estimate": -2.80177264})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strategy", ["CR", "LMCF"])
 def test_imputations_centre_on_each_cells_conditional_mean(analysed, strategy):
     cells = pd.read_csv(FOLDER / "antidepressant_imputed_cells.csv", index_col=[0, 1])[strategy]
