@@ -1,6 +1,7 @@
 """The posterior against the stored one, the samplers against each other, and what `fit` checks."""
 
 import _thread
+import signal as os_signal
 import threading
 
 import arviz as az
@@ -180,7 +181,10 @@ def test_each_failed_check_is_named(measures, statistics, words):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("method", METHODS)
-def test_ctrl_c_leaves_no_result(method):
+def test_ctrl_c_leaves_no_result(method, request):
+    # A shell starts its background jobs with this signal ignored.
+    handler = os_signal.signal(os_signal.SIGINT, os_signal.default_int_handler)
+    request.addfinalizer(lambda: os_signal.signal(os_signal.SIGINT, handler))
     rng = np.random.default_rng(1)
     df = with_gaps(rng, normal_table(rng, 3000, "abcdefgh", 0.2))
     bm.fit(df[:200], sampler=bm.Sampler(method=method))  # compiled before the clock starts
