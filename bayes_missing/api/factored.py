@@ -11,11 +11,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from bayes_missing.api.modelled import Modelled
 from bayes_missing.api.outcome_regression import OutcomeRegression, outcome_regression
 from bayes_missing.api.patterns import Patterns, describe_gaps
-from bayes_missing.api.printable import Printable
 from bayes_missing.api.sensitivity import Sensitivity, require_own_sweeps, sweep_problem
-from bayes_missing.assumptions import MAR
 from bayes_missing.bayes.diagnostics import Diagnostics
 from bayes_missing.bayes.ess_and_rhat import ess_and_rhat
 from bayes_missing.bayes.settings import Sampler
@@ -30,13 +29,11 @@ from bayes_missing.factored.questions import problem_for, regression_in
 from bayes_missing.inference.finishing import Imputations, Method
 from bayes_missing.inference.protocol import COLUMNS
 from bayes_missing.inference.summaries import as_estimates, describe_draws
-from bayes_missing.model.column_type import ColumnType
 from bayes_missing.model.labels import column_index
-from bayes_missing.model.mechanism import Mechanism
 from bayes_missing.model.moments import Moments
 from bayes_missing.model.outcome import Outcome
 from bayes_missing.model.prior import CovariancePrior
-from bayes_missing.model.spec import Robust, Spec
+from bayes_missing.model.spec import Spec
 from bayes_missing.preparation.assemble import as_recorded
 from bayes_missing.preparation.specify import Mechanisms, as_mechanisms
 from bayes_missing.runtime.seeds import settle_seed
@@ -53,7 +50,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FactoredFit(Printable):
+class FactoredFit(Modelled[FactoredPosterior]):
     """A posterior sample of a chain of regressions, as `fit` returns it.
 
     Its means, SDs and correlations are those of the recorded values: none is latent.
@@ -63,25 +60,13 @@ class FactoredFit(Printable):
     warnings : tuple of Warning
     """
 
-    _core: FactoredPosterior
-    warnings: tuple[Warning, ...]
     _saved_idata: "DataTree | None" = None
     _refits: dict[str, FactoredPosterior] = field(default_factory=dict)
-
-    @property
-    def spec(self) -> Spec:
-        """The whole model. ``bm.fit(other_data, **fit.spec.arguments())`` fits it again."""
-        return self._core.problem.spec
 
     @property
     def outcome(self) -> Outcome | None:
         """The regression that was fitted, if there is one."""
         return self.spec.outcome
-
-    @property
-    def columns(self) -> list[Hashable]:
-        """The modelled columns."""
-        return list(self._core.problem.columns)
 
     @property
     def chain(self) -> list[Variable]:
@@ -91,45 +76,9 @@ class FactoredFit(Printable):
         return [model.variables[j] for j in responses if j < len(model.variables)]
 
     @property
-    def n(self) -> int:
-        """The number of rows that inform the fit."""
-        return self._core.problem.n
-
-    @property
-    def n_rows(self) -> int:
-        """The number of rows, those with nothing observed included."""
-        return self._core.problem.rows
-
-    @property
-    def n_observed(self) -> pd.Series:
-        """The number of observed values in each modelled column."""
-        counts = self._core.problem.observed_counts
-        return pd.Series(counts, column_index(self.columns), name="n_observed")
-
-    @property
-    def data(self) -> pd.DataFrame:
-        """The table that was fitted."""
-        return self._core.problem.table.frame.copy(deep=False)
-
-    @property
-    def mechanism(self) -> tuple[Mechanism, ...]:
-        """The assumed mechanisms, with their defaults filled in."""
-        return self.spec.mechanisms or (MAR(),)
-
-    @property
-    def types(self) -> dict[Hashable, ColumnType]:
-        """The type of each column that has categories, declared or evident."""
-        return dict(self.spec.types)
-
-    @property
     def prior(self) -> CovariancePrior:
         """The prior, of which this model reads only `mean_scale`."""
         return self.spec.prior
-
-    @property
-    def robust(self) -> Robust:
-        """How the intervals allow for the data's shape: "auto", True or False."""
-        return self.spec.robust
 
     @property
     def sampler(self) -> Sampler:

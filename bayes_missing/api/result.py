@@ -10,56 +10,23 @@ import numpy as np
 import pandas as pd
 
 from bayes_missing.api.descriptives import descriptives
-from bayes_missing.api.printable import Printable
+from bayes_missing.api.modelled import Modelled
 from bayes_missing.api.regression import Regression, regress
-from bayes_missing.assumptions import MAR
 from bayes_missing.checks import gaps
 from bayes_missing.inference import selection
 from bayes_missing.inference.maximum_likelihood import MaximumLikelihood
 from bayes_missing.inference.posterior import Posterior
 from bayes_missing.inference.protocol import COLUMNS
-from bayes_missing.model.column_type import ColumnType
 from bayes_missing.model.labels import column_index, square
-from bayes_missing.model.mechanism import Mechanism
 from bayes_missing.model.population import blank_moments
 from bayes_missing.model.scale import Scale
-from bayes_missing.model.spec import Robust, Spec
 from bayes_missing.table.sampling_design import SamplingDesign
 from bayes_missing.targets.quantities import sections
 from bayes_missing.targets.target import Target
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result[Core: (MaximumLikelihood, Posterior)](Printable):
-    _core: Core
-    warnings: tuple[Warning, ...]
-
-    @property
-    def columns(self) -> list[Hashable]:
-        """The modelled columns."""
-        return list(self._core.problem.columns)
-
-    @property
-    def n(self) -> int:
-        """The number of rows that inform the fit."""
-        return self._core.problem.n
-
-    @property
-    def n_rows(self) -> int:
-        """The number of rows, those with nothing observed included."""
-        return self._core.problem.rows
-
-    @property
-    def n_observed(self) -> pd.Series:
-        """The number of observed values in each modelled column."""
-        counts = self._core.problem.observed_counts
-        return pd.Series(counts, column_index(self.columns), name="n_observed")
-
-    @property
-    def data(self) -> pd.DataFrame:
-        """The table that was fitted. Data that were read in pieces are not kept."""
-        return self._core.problem.table.frame.copy(deep=False)
-
+class Result[Core: (MaximumLikelihood, Posterior)](Modelled[Core]):
     @property
     def source(self) -> Path | None:
         """The file that the data came from, if `data` was a path."""
@@ -71,16 +38,6 @@ class Result[Core: (MaximumLikelihood, Posterior)](Printable):
         return self._core.problem.table.has_rows
 
     @property
-    def mechanism(self) -> tuple[Mechanism, ...]:
-        """The assumed mechanisms, with their defaults filled in."""
-        return self._core.problem.mechanisms or (MAR(),)
-
-    @property
-    def types(self) -> dict[Hashable, ColumnType]:
-        """The type of each column that is not plain continuous."""
-        return dict(self._core.problem.types)
-
-    @property
     def covariates(self) -> list[Hashable]:
         """The columns conditioned on. Means, SDs and correlations are marginal over them."""
         return list(dict.fromkeys(self._core.problem.covariates.owners))
@@ -89,16 +46,6 @@ class Result[Core: (MaximumLikelihood, Posterior)](Printable):
     def scales(self) -> dict[Hashable, Scale]:
         """Each scale, with its range filled in."""
         return dict(self.spec.scales)
-
-    @property
-    def robust(self) -> Robust:
-        """How the intervals allow for the data's shape: "auto", True or False."""
-        return self.spec.robust
-
-    @property
-    def spec(self) -> Spec:
-        """The whole model. ``bm.fit(other_data, **fit.spec.arguments())`` fits it again."""
-        return self._core.problem.spec
 
     @property
     def design(self) -> SamplingDesign | None:
