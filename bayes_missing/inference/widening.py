@@ -69,26 +69,18 @@ def is_categorical(problem: Problem, quantities: Quantities) -> np.ndarray:
 
 def own_rows(problem: Problem, quantities: Quantities) -> np.ndarray:
     """For each, the fewest rows that any two of its columns share."""
-    return _over_pairs(_shared_rows(problem), quantities).min(axis=(1, 2))
+    return _over_pairs(problem.shared_rows, quantities).min(axis=(1, 2))
 
 
 def thin_pairs(problem: Problem) -> np.ndarray:
     """The pairs that share only a handful of rows, though each column has many more."""
-    rows = _shared_rows(problem)
+    rows = problem.shared_rows
     each = np.minimum.outer(rows.diagonal(), rows.diagonal())
     return (rows > 0) & (rows < FEW_SHARED_ROWS) & (2 * rows < each)
 
 
 def rests_on_thin_pair(problem: Problem, quantities: Quantities) -> np.ndarray:
     return _over_pairs(thin_pairs(problem), quantities).any(axis=(1, 2))
-
-
-def _shared_rows(problem: Problem) -> np.ndarray:
-    """Among the columns, then the covariates' terms."""
-    blocks = problem.recorded
-    known = np.ones((len(blocks.counts), len(problem.covariates.terms)), bool)
-    observed = np.hstack([blocks.observed, known])
-    return ((observed.T * blocks.counts) @ observed).round()
 
 
 def _over_pairs(matrix: np.ndarray, quantities: Quantities) -> np.ndarray:

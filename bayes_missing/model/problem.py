@@ -175,6 +175,14 @@ class Problem:
     def observed_counts(self) -> np.ndarray:
         return (self.recorded.counts @ self.recorded.observed).round().astype(int)
 
+    @cached_property
+    def shared_rows(self) -> np.ndarray:
+        """The rows that have both of each pair, among the columns, then the covariates' terms."""
+        blocks = self.recorded
+        known = np.ones((len(blocks.counts), len(self.covariates.terms)), bool)
+        observed = np.hstack([blocks.observed, known])
+        return ((observed.T * blocks.counts) @ observed).round()
+
     @property
     def shift_cells(self) -> list[tuple[int, int]]:
         """Each group of cells that moves together, as (position in `shifts`, column)."""
