@@ -9,7 +9,6 @@ from bayes_missing.runtime.jit import kernel
 
 # A nominal or an ordinal response has a linear predictor for each category. The others have one.
 NORMAL, LOGIT, POISSON, PROBIT, NOMINAL, ORDINAL = range(6)
-OF_OUTCOMES = {"normal": NORMAL, "logit": LOGIT, "poisson": POISSON}
 
 
 @kernel
