@@ -42,7 +42,7 @@ def curves(problem: Problem, parameters: Parameters) -> list[Curve]:
     from scipy.special import ndtr
 
     rows = np.arange(0, problem.rows, -(-problem.rows // MOST_ROWS))
-    z = Completer(problem.cells.take(rows), np.random.default_rng(0), sweeps=2)(parameters)
+    z = Completer(problem.cells_of(rows), np.random.default_rng(0), sweeps=2)(parameters)
     layout, seen = problem.layout, ~np.isnan(problem.table.values[rows])
     fitted, _ = given_the_rest(parameters, z, layout.columns)
     residuals = (z[:, layout.columns] - fitted) * seen

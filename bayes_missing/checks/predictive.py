@@ -54,7 +54,7 @@ def check_model(result: Posterior) -> ModelCheck:
     problem, rng, p = result.problem, result.generator(Stream.CHECKS), result.problem.p
     recorded = as_scores(problem, problem.table.values)
     rows = np.sort(rng.permutation(problem.rows)[:MOST_ROWS])
-    seen, completer = ~np.isnan(recorded[rows]), Completer(problem.cells.take(rows), rng, sweeps=3)
+    seen, completer = ~np.isnan(recorded[rows]), Completer(problem.cells_of(rows), rng, sweeps=3)
     cut = np.flatnonzero(problem.truncated)
     bounds = problem.structure.edges[problem.structure.first_cut[cut] + np.array([[0], [1]])]
     weights, design = seen * problem.row_weights[rows, None], problem.design

@@ -83,7 +83,7 @@ def _replicate(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Draws from p(y_j | rest of the row, θ), and its log at the observed y_j."""
     problem = result.problem
-    cells = problem.cells.take(rows)
+    cells = problem.cells_of(rows)
     whole = group(cells, collapse=False)
     rest = Completer(_without_column(problem, rows, j), rng, sweeps=3)
     log_jacobian = np.where(cells.status[:, j] == EXACT, -np.log(problem.units[1][j]), 0)
@@ -99,7 +99,7 @@ def _replicate(
 
 def _without_column(problem: Problem, rows: np.ndarray, j: int) -> Cells:
     """The rows with the value of column j forgotten, though not that it was recorded."""
-    cells = problem.cells.take(rows)
+    cells = problem.cells_of(rows)
     cells.values[:, j] = 0.0
     cells.status[cells.status == ALONE] = COUPLED  # a selection index may depend on column j
     cells.status[:, j] = MISSING

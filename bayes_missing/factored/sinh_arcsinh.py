@@ -14,6 +14,7 @@ import math
 import numpy as np
 
 from bayes_missing.likelihood.truncated_normal import log_mass, log_pdf
+from bayes_missing.likelihood.variates import normal
 from bayes_missing.runtime.jit import inlined, kernel
 
 # The linear predictors. The last two are the same in every row.
@@ -69,7 +70,7 @@ def draw(eta: np.ndarray, knots: np.ndarray, rng: np.random.Generator) -> np.nda
     values = np.empty(eta.shape[1])
     skew, tail, sinh_skew, cosh_skew = _shape(eta)
     for i in range(len(values)):
-        v = math.sinh(tail * math.asinh(rng.standard_normal()) + skew)
+        v = math.sinh(tail * math.asinh(normal(rng)) + skew)
         u = eta[MEDIAN, i] + math.exp(eta[LOG_SCALE, i]) * (v - sinh_skew) / (tail * cosh_skew)
         k = _segment(u, knots, U)
         share = (u - knots[U, k - 1]) / (knots[U, k] - knots[U, k - 1])

@@ -46,7 +46,7 @@ class Imputer:
 
     def __init__(self, result: Posterior, rows: np.ndarray, rng: np.random.Generator) -> None:
         self.result, self.problem, self.sets = result, result.problem, result.run.parameters.flat()
-        self.completer = Completer(self.problem.cells.take(rows), rng)
+        self.completer = Completer(self.problem.cells_of(rows), rng)
         self.gaps = np.isnan(self.problem.table.values[rows])
         self.shifted = self.problem.shifted[rows] if self.problem.shifts else np.empty((0, 0), bool)
         self.sampled = None

@@ -1,20 +1,17 @@
 """Each row's score, from which a quantity's influence values u_i = ∇f' H⁻¹ s_i follow."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
-from operator import add
+import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from bayes_missing.model.problem import Problem
+from bayes_missing.runtime.threads import in_parallel
 
 # Past this many rows only the scores' cross-products are kept, and the degrees of freedom are
 # taken as infinite.
 MOST_ROWS = 10_000
-CHUNK = 500_000  # numbers held at once
-
-type RowScores = Callable[[Problem], Iterator[np.ndarray]]  # of a piece, in chunks of rows
+CHUNK = 300_000  # numbers held at once
 
 
 class Scores(NamedTuple):
@@ -23,15 +20,17 @@ class Scores(NamedTuple):
 
     def variance(self, loadings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Σ u² of each quantity, and its degrees of freedom. `loadings` take scores to u."""
-        second, fourth = np.zeros((2, loadings.shape[1]))
         # Fourth powers of values near 1e-100 would vanish.
         unit = np.abs(loadings).max(axis=0, initial=1e-300)
         loadings = loadings / unit
-        for rows in chunks(len(self.matrix), loadings.shape[1]):
+
+        def power_sums(rows: slice) -> list[np.ndarray]:
             squares = self.matrix[rows] @ loadings
             squares *= squares
-            second += squares.sum(axis=0)
-            fourth += np.einsum("ij,ij->j", squares, squares)
+            return [squares.sum(axis=0), np.einsum("ij,ij->j", squares, squares)]
+
+        parts = in_parallel(power_sums, chunks(len(self.matrix), loadings.shape[1]))
+        second, fourth = sum(map(np.array, parts), np.zeros((2, loadings.shape[1])))
         df = satterthwaite(second, fourth, len(self.matrix))
         return second * unit**2, df if self.has_rows else np.full(len(df), np.inf)
 
@@ -43,21 +42,6 @@ def satterthwaite(second: np.ndarray, fourth: np.ndarray, n: np.ndarray | int) -
 
 
 def chunks(rows: int, width: int) -> Iterator[slice]:
-    size = max(CHUNK // max(width, 1), 200)
-    return (slice(start, start + size) for start in range(0, rows, size))
-
-
-def gather_scores(problem: Problem, row_scores: RowScores) -> Scores:
-    """One pass over the rows, in memory or in pieces."""
-    if problem.rows <= MOST_ROWS:
-        return Scores(np.vstack(problem.reduce(partial(_listed, row_scores), add)), has_rows=True)
-    values, vectors = np.linalg.eigh(problem.reduce(partial(_cross_products, row_scores), add))
-    return Scores((vectors * np.sqrt(values.clip(0))).T, has_rows=False)
-
-
-def _listed(row_scores: RowScores, piece: Problem) -> list[np.ndarray]:
-    return list(row_scores(piece))
-
-
-def _cross_products(row_scores: RowScores, piece: Problem) -> np.ndarray:
-    return np.asarray(sum(scores.T @ scores for scores in row_scores(piece)))
+    """Of one size, so that threads finish together."""
+    count = math.ceil(rows / max(CHUNK // max(width, 1), 200))
+    return (slice(rows * k // count, rows * (k + 1) // count) for k in range(count))

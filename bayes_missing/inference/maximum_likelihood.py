@@ -11,7 +11,7 @@ import pandas as pd
 from bayes_missing.errors import NoMaximumError
 from bayes_missing.inference import wide_tables
 from bayes_missing.inference.design_variance import Influence, UnitScores, by_unit, design_variance
-from bayes_missing.inference.influence import Scores, gather_scores
+from bayes_missing.inference.influence import Scores
 from bayes_missing.inference.own_columns import OwnColumns
 from bayes_missing.inference.propagation import Propagator
 from bayes_missing.inference.protocol import Unavailable
@@ -268,7 +268,7 @@ class MaximumLikelihood:
     def _unit_scores(self) -> UnitScores:
         assert self.problem.design
         scores = RowScorer(self._curvature, self._propagator)
-        return by_unit(self.problem.design, scores(self.problem))
+        return by_unit(self.problem.design, scores.in_table_order(self.problem))
 
     def _model_variance(self, quantities: Quantities) -> np.ndarray:
         if self._solves_singly and wide_tables.are_few(self.problem, quantities):
@@ -338,7 +338,7 @@ class MaximumLikelihood:
     def _scores(self) -> Scores:
         if self.stored and self.stored.scores:
             return self.stored.scores
-        return gather_scores(self.problem, RowScorer(self._curvature, self._propagator))
+        return RowScorer(self._curvature, self._propagator).gather(self.problem)
 
     def _loadings(self, jacobian: np.ndarray) -> np.ndarray:
         if self.stored:

@@ -15,6 +15,7 @@ from bayes_missing.inference.summaries import (
     describe_ordered,
     is_determined,
     quantile,
+    sort_into,
     withheld,
 )
 from bayes_missing.likelihood.parameters import Parameters
@@ -49,16 +50,15 @@ class MomentDraws:
 
     def margins(self, quantities: Quantities, *, widen: bool = True) -> Margins:
         draws = by_quantity(self.source.evaluate(quantities, list(self.deltas)))
-        # A full sort is vectorised, and faster than the selection that np.quantile does.
-        ordered = np.sort(draws, axis=1)
+        ordered = np.empty_like(draws)
+        sort_into(ordered, draws, np.arange(len(draws)))
         medians, ratios = quantile(ordered, 0.5), np.ones(len(ordered))
         identified = self.identified(quantities, ordered)
         if widen:
             ratios = np.where(identified, self._final_ratios(quantities, draws, ordered), 1.0)
         if (ratios != 1).any():
             draws = stretched(draws, medians, ratios, quantities.scales)
-            ordered[:] = draws  # in place, since with 200 columns each copy is 650 MB
-            ordered.sort(axis=1)
+            sort_into(ordered, draws, np.flatnonzero(ratios != 1))
         return Margins(draws.T.reshape(*self.shape, -1), ordered, medians, ratios, identified)
 
     def identified(self, quantities: Quantities, ordered: np.ndarray) -> np.ndarray:

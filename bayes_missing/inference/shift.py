@@ -261,7 +261,7 @@ def latent_cells(
     for k, (_, j) in enumerate(problem.shift_cells):
         if problem.discrete[j]:
             rows = rng.permutation(np.flatnonzero(problem.shifted[:, k]))[:5000]
-            completer = Completer(problem.cells.take(rows), rng, sweeps=5)
+            completer = Completer(problem.cells_of(rows), rng, sweeps=5)
             means, sd = np.empty((len(sets.cov), len(rows))), np.empty(len(sets.cov))
             for i, each in enumerate(sets.each()):
                 means[i], sd[i] = given_the_rest(each, completer(each), j)

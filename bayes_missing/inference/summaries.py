@@ -6,7 +6,10 @@ import numpy as np
 import pandas as pd
 
 from bayes_missing.arguments import tails
+from bayes_missing.runtime.threads import in_parallel
 from bayes_missing.targets.scales import on_scales
+
+SORTED_AT_ONCE = 100_000
 
 
 def is_determined(at_ties: np.ndarray | None, uncertainty: np.ndarray) -> np.ndarray:
@@ -19,6 +22,17 @@ def is_determined(at_ties: np.ndarray | None, uncertainty: np.ndarray) -> np.nda
 def by_quantity(draws: np.ndarray) -> np.ndarray:
     """Draws of shape (..., quantity) as a new array with a row for each quantity."""
     return np.array(draws.reshape(int(np.prod(draws.shape[:-1])), -1).T, order="C")
+
+
+def sort_into(ordered: np.ndarray, draws: np.ndarray, rows: np.ndarray) -> None:
+    """Those rows of `draws`. A sort is vectorised, and faster than np.quantile's selection."""
+
+    def sort(some: np.ndarray) -> None:
+        for row in some:
+            ordered[row] = draws[row]
+            ordered[row].sort()
+
+    in_parallel(sort, np.array_split(rows, 1 + len(rows) * draws.shape[1] // SORTED_AT_ONCE))
 
 
 def quantile(ordered: np.ndarray, share: float) -> np.ndarray:

@@ -78,7 +78,8 @@ def plain_cells(standardised: np.ndarray, design: np.ndarray | None = None) -> C
     n, p = standardised.shape
     values = np.empty((n, p + (1 if design is None else design.shape[1])))
     # NaN to 0 without a branch, which gaps at random would make three times as slow.
-    values[:, :p] = np.fmax(standardised, 0) + np.fmin(standardised, 0)
+    known = np.fmax(standardised, 0)
+    values[:, :p] = np.fmin(standardised, known, out=known)
     values[:, p:] = 1.0 if design is None else design
     status = np.ascontiguousarray(EXACT - np.isnan(standardised) * np.int8(EXACT - MISSING))
     return Cells(values, status, np.zeros((n, 0), np.int32), np.ones(n))
@@ -90,7 +91,7 @@ def group(cells: Cells, *, collapse: bool = True) -> Blocks:
     With `collapse`, the rows of a pattern that has no interval cells are replaced by the R of
     their QR factorisation: the same cross-products in no more rows than it has known cells.
     """
-    order, starts = _sort_by_pattern(cells.status)
+    order, starts = sort_by_pattern(cells.status)
     status = cells.status[order[starts[:-1]]]
     ends = np.stack([(status <= kind).sum(axis=1) for kind in (MISSING, COUPLED, ALONE)], axis=1)
     counts = np.add.reduceat(cells.weights[order], starts[:-1])
@@ -171,13 +172,17 @@ def stack(*parts: Cells) -> Cells:
     return Cells(*(np.concatenate(field) for field in zip(*parts, strict=True)))
 
 
-def _sort_by_pattern(status: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def sort_by_pattern(status: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The order of the rows, and where each pattern starts in it.
+
+    The first column counts most, so that neighbours share their first hidden cells.
+    """
     # Two bits a cell, in as many 16-bit words as it takes: NumPy sorts those by radix.
     words = [
         status[:, first : first + 8].astype(np.uint16)
-        @ (4 ** np.arange(min(8, status.shape[1] - first), dtype=np.uint16))
+        @ (4 ** np.arange(min(8, status.shape[1] - first), dtype=np.uint16))[::-1]
         for first in range(0, status.shape[1], 8)
     ]
-    order = np.lexsort(words)
+    order = np.lexsort(words[::-1])
     changes = np.any([np.diff(word[order]) != 0 for word in words], axis=0)
     return order, np.r_[0, np.flatnonzero(changes) + 1, len(order)]

@@ -1,13 +1,32 @@
-"""Random draws of the hidden cells, for data augmentation and for imputation."""
+"""Random draws of the hidden cells, for data augmentation and for imputation.
+
+Under the precision matrix Λ, a cell's regression on the rest of its row is its row of Λ. To
+integrate out another cell is to eliminate that one's row from it, as Gauss would. A gap has the
+gaps before it integrated out, so drawing them from last to first is exact. An interval cell has all
+the gaps integrated out.
+"""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from bayes_missing.likelihood import conditional
-from bayes_missing.likelihood.blocks import Blocks, Cells, group
+from bayes_missing.likelihood.blocks import Cells, group
+from bayes_missing.likelihood.conditional import assemble
 from bayes_missing.likelihood.parameters import Parameters
-from bayes_missing.likelihood.truncated_normal import draw_between
+from bayes_missing.likelihood.schedule import (
+    BIN,
+    CHI_DF,
+    COLUMN,
+    PARENT,
+    REGRESSION,
+    ROW,
+    Schedule,
+    schedule,
+)
+from bayes_missing.likelihood.truncated_normal import draw_cell
+from bayes_missing.likelihood.variates import gamma, normal
+from bayes_missing.likelihood.vectors import copy_rows, short_add, short_copy, short_dot
 from bayes_missing.runtime.jit import inlined, kernel
 
 
@@ -16,6 +35,7 @@ class Completer:
 
     def __init__(self, cells: Cells, rng: np.random.Generator, sweeps: int = 30) -> None:
         self.blocks = group(cells, collapse=False)
+        self.schedule = schedule(self.blocks)
         self.rng = rng
         self.filled = self.blocks.values.copy()
         self.order = np.argsort(self.blocks.source)
@@ -27,114 +47,121 @@ class Completer:
         precision, _, edges = parameters.precision()
         sweeps = self.sweeps * self.burn_in
         self.burn_in = 1
-        complete(precision, edges, self.blocks, self.filled, sweeps, self.rng)
+        complete(precision, edges, self.schedule, 0, self.filled, sweeps, self.rng)
         return self.filled[self.order]
+
+
+class _Work(NamedTuple):
+    """The first five are of the batch in hand. Every batch adds to the last two."""
+
+    z: np.ndarray  # its rows, with 0 in the cells that are still to come
+    slopes: np.ndarray  # each regression's row of Λ, after elimination
+    variances: np.ndarray  # of its residual
+    sds: np.ndarray
+    noise: np.ndarray  # for each gap
+    half_scatter: np.ndarray  # the products of two cells, one of them hidden, each counted once
+    squares: np.ndarray  # of each column's hidden cells
 
 
 @kernel
 def complete(
     precision: np.ndarray,
     edges: np.ndarray,
-    blocks: Blocks,
+    plan: Schedule,
+    part: int,
     filled: np.ndarray,
     sweeps: int,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """Draw every hidden cell into `filled`, and return the scatter of the completed rows.
+    """Draw a part's hidden cells into `filled`, and return the scatter of its completed rows.
 
-    Interval cells move by `sweeps` Gibbs sweeps from their values in `filled`, with the missing
-    cells integrated out; that is an exact draw where a row has no two coupled ones. The missing
-    cells follow exactly. The rows that QR removed from a pattern add a Wishart draw.
+    Interval cells move by `sweeps` Gibbs sweeps from their values in `filled`, which is an exact
+    draw where a row has no two coupled ones.
     """
-    values, starts, ends = blocks.values, blocks.starts, blocks.ends
-    size = blocks.hidden.shape[1]
-    cells, bins = np.zeros(size, np.int64), np.zeros(size, np.int64)
-    block_chol = np.zeros((size, size))
-    t, hidden, noise, sd = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(size)
-    half_scatter = np.zeros_like(precision)
+    size, (_, rows, width), most = len(precision), plan.known.shape, plan.most_regressions
+    work = _Work(
+        z=np.empty((rows, width)),
+        slopes=np.empty((most, width)),
+        variances=np.empty(most),
+        sds=np.empty(most),
+        noise=np.empty(rows * size),
+        half_scatter=np.zeros((size, width)),
+        squares=np.zeros(size),
+    )
+    padded_precision = np.zeros((size, width))
+    copy_rows(padded_precision, precision)
 
-    for g in range(len(ends)):
-        first, k = ends[g, 0], ends[g, 2]
-        if k == 0:
-            continue
-        for a in range(k):
-            cells[a] = blocks.hidden[g, a]
-        conditional.factor(precision, cells, k, block_chol)
-        _gibbs_sds(block_chol, first, k, sd)
+    for batch in range(plan.parts[part], plan.parts[part + 1]):
+        first, last, source = plan.starts[batch], plan.starts[batch + 1], plan.source[batch]
+        copy_rows(work.z, plan.known[batch])
+        _regress(padded_precision, plan.regressions[first[0] : last[0]], work)
+        _draw_intervals(plan.intervals, first[2], last[2], edges, source, work, filled, sweeps, rng)
+        _draw_gaps(plan.gaps[first[1] : last[1]], source, work, filled, rng)
 
-        for row in range(starts[g], starts[g + 1]):
-            conditional.centre(precision, cells, k, block_chol, values, row, t)
-            for a in range(first, k):  # e = L'h − t
-                bins[a] = blocks.bins[row, cells[a]]
-                hidden[a] = filled[row, cells[a]]
-                noise[a] = hidden[a] / block_chol[a, a] - t[a]
-                for b in range(first, a):
-                    noise[b] += block_chol[a, b] * hidden[a]
-            for _ in range(sweeps):
-                _gibbs_sweep(block_chol, first, k, sd, edges, bins, hidden, noise, rng)
-            for a in range(first):
-                hidden[a] = t[a] + rng.standard_normal()
-            conditional.unwhiten(block_chol, first, k, hidden)
-            conditional.add_row(half_scatter, cells, k, hidden, values, row, 1.0)
-            for a in range(k):
-                filled[row, cells[a]] = hidden[a]
-
-        removed = round(blocks.counts[g]) - (starts[g + 1] - starts[g])
-        _add_wishart(half_scatter, cells, k, block_chol, removed, hidden, rng)
-
-    return conditional.assemble(blocks.scatter, half_scatter)
+    for j in range(size):
+        work.half_scatter[j, j] += 0.5 * work.squares[j]
+    return assemble(plan.scatters[part], work.half_scatter)
 
 
 @inlined
-def _gibbs_sds(block_chol: np.ndarray, first: int, k: int, sd: np.ndarray) -> None:
-    """Each interval cell's SD given the others: diag(LL')^(−1/2), in L's block for those cells."""
-    for a in range(first, k):
-        total = 1 / block_chol[a, a] ** 2
-        for b in range(first, a):
-            total += block_chol[a, b] ** 2
-        sd[a] = 1 / math.sqrt(total)
+def _regress(precision: np.ndarray, regressions: np.ndarray, work: _Work) -> None:
+    slopes, variances = work.slopes, work.variances
+    for r in range(len(regressions)):
+        column, gap = np.uint64(regressions[r, COLUMN]), regressions[r, PARENT]
+        short_copy(slopes[r], precision[column])
+        while gap >= 0:
+            short_add(slopes[r], -slopes[gap, column] * variances[gap], slopes[gap])
+            gap = regressions[gap, PARENT]
+        variances[r] = 1 / slopes[r, column]
+        work.sds[r] = math.sqrt(variances[r])
 
 
 @inlined
-def _gibbs_sweep(
-    block_chol: np.ndarray,
+def _draw_intervals(
+    intervals: np.ndarray | None,
     first: int,
-    k: int,
-    sd: np.ndarray,
+    last: int,
     edges: np.ndarray,
-    bins: np.ndarray,
-    hidden: np.ndarray,
-    noise: np.ndarray,
+    source: np.ndarray,
+    work: _Work,
+    filled: np.ndarray,
+    sweeps: int,
     rng: np.random.Generator,
 ) -> None:
-    """Draw each interval cell from its truncated normal given the others (Geweke 1991)."""
-    for a in range(first, k):
-        grad = noise[a] / block_chol[a, a]
-        for b in range(first, a):
-            grad += block_chol[a, b] * noise[b]
-        mean = hidden[a] - grad * sd[a] ** 2
-        lower, upper = (edges[bins[a]] - mean) / sd[a], (edges[bins[a] + 1] - mean) / sd[a]
-        step = mean + sd[a] * draw_between(lower, upper, rng) - hidden[a]
-        hidden[a] += step
-        noise[a] += step / block_chol[a, a]
-        for b in range(first, a):
-            noise[b] += step * block_chol[a, b]
+    """Each from its truncated normal given the others (Geweke 1991)."""
+    if intervals is None:
+        return
+    cells = intervals[first:last]
+    for _ in range(sweeps):
+        for i in range(len(cells)):
+            column, r, row = cells[i, COLUMN], cells[i, REGRESSION], filled[source[cells[i, ROW]]]
+            mean = row[column] - work.variances[r] * short_dot(row, work.slopes[r])
+            row[column] = draw_cell(mean, work.sds[r], edges, cells[i, BIN], rng)
+    for i in range(len(cells)):
+        column, row = cells[i, COLUMN], cells[i, ROW]
+        _enter(filled[source[row], column], row, column, work)
 
 
 @inlined
-def _add_wishart(
-    half_scatter: np.ndarray,
-    cells: np.ndarray,
-    k: int,
-    block_chol: np.ndarray,
-    df: int,
-    hidden: np.ndarray,
-    rng: np.random.Generator,
+def _draw_gaps(
+    cells: np.ndarray, source: np.ndarray, work: _Work, filled: np.ndarray, rng: np.random.Generator
 ) -> None:
-    """Add a Wishart(df, Λ[h, h]⁻¹) draw by Bartlett's decomposition. Overwrites `hidden`."""
-    for column in range(min(df, k)):
-        for a in range(k):
-            hidden[a] = rng.standard_normal() if a > column else 0.0
-        hidden[column] = math.sqrt(2 * rng.standard_gamma(0.5 * (df - column)))
-        conditional.unwhiten(block_chol, k, k, hidden)
-        conditional.add_hidden(half_scatter, cells, k, hidden, 1.0)
+    for i in range(len(cells)):
+        df = cells[i, CHI_DF]
+        work.noise[i] = math.sqrt(2 * gamma(df / 2, rng)) if df else normal(rng)
+    for i in range(len(cells) - 1, -1, -1):
+        column, row, r = cells[i, COLUMN], cells[i, ROW], cells[i, REGRESSION]
+        value = work.sds[r] * work.noise[i] - work.variances[r] * short_dot(
+            work.slopes[r], work.z[row]
+        )
+        _enter(value, row, column, work)
+        if source[row] >= 0:
+            filled[source[row], column] = value
+
+
+@inlined
+def _enter(value: float, row: int, column: int, work: _Work) -> None:
+    """Add a cell's products with itself and with the cells that its row has so far."""
+    short_add(work.half_scatter[column], value, work.z[row])
+    work.squares[column] += value * value
+    work.z[row, column] = value

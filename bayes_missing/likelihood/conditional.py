@@ -12,6 +12,7 @@ import math
 
 import numpy as np
 
+from bayes_missing.likelihood.vectors import short_add, short_dot
 from bayes_missing.runtime.jit import inlined, kernel
 
 
@@ -38,10 +39,7 @@ def centre(
 ) -> None:
     """Fill `t` with −L⁻¹ Λ[h, :] z for one row, by forward substitution."""
     for a in range(k):
-        cell = np.uint64(cells[a])
-        rest = 0.0
-        for j in range(values.shape[1]):
-            rest -= precision[cell, j] * values[row, j]
+        rest = -short_dot(values[row], precision[np.uint64(cells[a])])
         for b in range(a):
             rest -= block_chol[a, b] * t[b]
         t[a] = rest * block_chol[a, a]
@@ -58,19 +56,6 @@ def unwhiten(block_chol: np.ndarray, first: int, k: int, vector: np.ndarray) -> 
 
 
 @inlined
-def add_hidden(
-    half_scatter: np.ndarray, cells: np.ndarray, k: int, hidden: np.ndarray, weight: float
-) -> None:
-    """Add the products among hidden cells. The scatter is `half_scatter` plus its transpose."""
-    for a in range(k):
-        cell = np.uint64(cells[a])
-        scaled = weight * hidden[a]
-        half_scatter[cell, cell] += 0.5 * scaled * hidden[a]
-        for b in range(a):
-            half_scatter[cell, np.uint64(cells[b])] += scaled * hidden[b]
-
-
-@inlined
 def add_row(
     half_scatter: np.ndarray,
     cells: np.ndarray,
@@ -80,13 +65,14 @@ def add_row(
     row: int,
     weight: float,
 ) -> None:
-    """Add every product of a completed row that involves a hidden cell."""
+    """Add every product of a completed row that involves a hidden cell, as `assemble` reads them."""
     for a in range(k):
-        cell = np.uint64(cells[a])
-        scaled = weight * hidden[a]
-        for j in range(values.shape[1]):
-            half_scatter[cell, j] += scaled * values[row, j]
-    add_hidden(half_scatter, cells, k, hidden, weight)
+        short_add(half_scatter[np.uint64(cells[a])], weight * hidden[a], values[row])
+    for a in range(k):
+        cell, scaled = np.uint64(cells[a]), weight * hidden[a]
+        half_scatter[cell, cell] += 0.5 * scaled * hidden[a]
+        for b in range(a):
+            half_scatter[cell, np.uint64(cells[b])] += scaled * hidden[b]
 
 
 @inlined

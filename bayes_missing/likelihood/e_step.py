@@ -13,10 +13,10 @@ import numpy as np
 from bayes_missing.likelihood import conditional, ghk
 from bayes_missing.likelihood.blocks import Blocks
 from bayes_missing.likelihood.ghk import Box, Nodes, Runs
-from bayes_missing.likelihood.linalg import cholesky, gram, invert_lower
-from bayes_missing.likelihood.parameters import Parameters, regressions
+from bayes_missing.likelihood.parameters import Parameters, precision_from
 from bayes_missing.likelihood.truncated_normal import LOG_ROOT_2PI
-from bayes_missing.runtime.jit import inlined, kernel
+from bayes_missing.likelihood.vectors import short_dot
+from bayes_missing.runtime.jit import kernel
 
 NO_LATENT = np.empty(0)
 NO_ROWS = np.empty((0, 0))
@@ -130,19 +130,10 @@ def e_step(
         if not len(by_row):
             conditional.add_covariance(half_scatter, cells, k, block_chol, noise_cov, hidden)
 
-    loglik -= 0.5 * _trace_of_product(precision, blocks.scatter)
+    for a in range(len(precision)):
+        loglik -= 0.5 * short_dot(precision[a], blocks.scatter[a])
     scatter = conditional.assemble(blocks.scatter, half_scatter)
     return Expectation(loglik, scatter, edge_grad, latent_grad)
-
-
-@inlined
-def _trace_of_product(left: np.ndarray, right: np.ndarray) -> float:
-    """tr(left' right)."""
-    total = 0.0
-    for a in range(len(left)):
-        for b in range(len(left)):
-            total += left[a, b] * right[a, b]
-    return total
 
 
 @kernel
@@ -155,8 +146,7 @@ def e_step_sums(
     sums, traces = np.zeros((count, width)), np.zeros((count, len(scatters)))
     by_row = np.zeros((len(blocks.values), width + 1))
     for i in range(count):
-        precision_root = invert_lower(cholesky(sets.cov[i]))
-        precision = gram(regressions(precision_root, sets.coef[i], sets.selection[i]))
+        precision, _ = precision_from(sets.coef[i], sets.cov[i], sets.selection[i])
         e_step(precision, 0.0, sets.edges[i], blocks, nodes, np.empty(0), by_row)
         for row in range(len(by_row)):
             weight = blocks.weights[row] * blocks.values[row, constant]

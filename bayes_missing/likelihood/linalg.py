@@ -1,35 +1,39 @@
-"""Small dense linear algebra. At these sizes a loop beats the overhead of a LAPACK call."""
+"""Small dense linear algebra, on contiguous matrices."""
 
 import math
 
 import numpy as np
 
-from bayes_missing.runtime.jit import kernel
+from bayes_missing.likelihood.vectors import short_add, short_dot
+from bayes_missing.runtime.jit import kernel, native
+
+# Multiplications. Below this a loop is as fast, and threads do not queue for BLAS's buffers.
+WORTH_BLAS = 8_000
 
 
 @kernel
 def cholesky(matrix: np.ndarray) -> np.ndarray:
     """The lower factor; its last entry is not positive if `matrix` is not positive definite."""
-    lower = np.zeros_like(matrix)
-    for a in range(len(matrix)):
-        for b in range(a + 1):
-            rest = matrix[a, b]
-            for c in range(b):
-                rest -= lower[a, c] * lower[b, c]
-            lower[a, b] = math.sqrt(rest) if a == b else rest / lower[b, b]
+    lower = np.zeros(matrix.shape)
+    for b in range(len(matrix)):  # by columns, whose entries do not wait for each other
+        before = lower[b, :b]
+        pivot = matrix[b, b] - short_dot(before, before)
+        lower[b, b] = math.sqrt(pivot) if pivot >= 0 else math.nan
+        for a in range(b + 1, len(matrix)):
+            lower[a, b] = (matrix[a, b] - short_dot(before, lower[a])) / lower[b, b]
     return lower
 
 
 @kernel
 def invert_lower(lower: np.ndarray) -> np.ndarray:
     """The inverse of a lower triangular matrix, by forward substitution."""
-    inverse = np.zeros_like(lower)
-    for a in range(len(lower)):
-        inverse[a, a] = 1 / lower[a, a]
-        for b in range(a):
-            ratio = lower[a, b] * inverse[a, a]
-            for c in range(b + 1):
-                inverse[a, c] -= ratio * inverse[b, c]
+    inverse = np.zeros(lower.shape)
+    for b in range(len(lower)):
+        inverse[b, b] = 1 / lower[b, b]
+    for b in range(len(lower)):
+        finished = inverse[b, : b + 1]
+        for a in range(b + 1, len(lower)):
+            short_add(inverse[a], -lower[a, b] * inverse[a, a], finished)
     return inverse
 
 
@@ -42,16 +46,21 @@ def transposed(matrix: np.ndarray) -> np.ndarray:
     return result
 
 
+@native
+def blas_product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Of matrices that are not empty. numba's own `@` takes half a second to compile."""
+    return np.asarray(left @ right)
+
+
 @kernel
 def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """left @ right, skipping the zeros of `left`."""
+    if len(left) * right.size >= WORTH_BLAS:
+        return blas_product(left, right)
     result = np.zeros((left.shape[0], right.shape[1]))
-    for a in range(left.shape[0]):
-        for b in range(left.shape[1]):
-            factor = left[a, b]
-            if factor != 0:
-                for c in range(right.shape[1]):
-                    result[a, c] += factor * right[b, c]
+    for b in range(left.shape[1]):
+        for a in range(left.shape[0]):
+            if left[a, b] != 0:
+                short_add(result[a], left[a, b], right[b])
     return result
 
 

@@ -5,12 +5,14 @@ the columns, where T'T is their precision, and w − G z for the selection indic
 rows stacked in A, the precision on z is Λ = A'A.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayes_missing.likelihood.linalg import cholesky, gram, invert_lower
+from bayes_missing.likelihood.linalg import cholesky, gram, invert_lower, product
+from bayes_missing.likelihood.vectors import short_copy
 from bayes_missing.runtime.jit import inlined, kernel
 
 
@@ -36,9 +38,7 @@ class Parameters(NamedTuple):
 
     def precision(self) -> tuple[np.ndarray, float, np.ndarray]:
         """For one set: the first three arguments of `e_step`."""
-        precision_root = invert_lower(cholesky(self.cov))
-        rows = regressions(precision_root, self.coef, self.selection)
-        return gram(rows), float(np.log(precision_root.diagonal()).sum()), self.edges
+        return *precision_from(self.coef, self.cov, self.selection), self.edges
 
 
 def normal_parameters(coef: np.ndarray, cov: np.ndarray) -> Parameters:
@@ -57,16 +57,26 @@ def stacked(sets: Sequence[Parameters]) -> Parameters:
 
 
 @kernel
+def precision_from(
+    coef: np.ndarray, cov: np.ndarray, selection: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """Λ and log|T|."""
+    precision_root, log_root_det = invert_lower(cholesky(cov)), 0.0
+    for j in range(len(cov)):
+        log_root_det += math.log(precision_root[j, j])
+    return gram(regressions(precision_root, coef, selection)), log_root_det
+
+
+@kernel
 def regressions(precision_root: np.ndarray, coef: np.ndarray, selection: np.ndarray) -> np.ndarray:
     """A: the rows T (y − B x), then the rows w − G z, as coefficients on z."""
     p, q = coef.shape
     equations, width = selection.shape
-    rows = np.zeros((p + equations, width))
+    rows, intercepts = np.zeros((p + equations, width)), product(precision_root, coef)
     for a in range(p):
-        for b in range(p):
-            rows[a, b] = precision_root[a, b]
-            for c in range(q):
-                rows[a, p + equations + c] -= precision_root[a, b] * coef[b, c]
+        short_copy(rows[a], precision_root[a])
+        for c in range(q):
+            rows[a, p + equations + c] = -intercepts[a, c]
     for k in range(equations):
         for j in range(width):
             rows[p + k, j] -= selection[k, j]

@@ -1,25 +1,20 @@
 """The standard normal distribution restricted to an interval, accurate far into the tails."""
 
 import math
-from typing import Any
 
 import numpy as np
-from llvmlite import binding
-from numba import types
-from numba.extending import get_cython_function_address
 
-from bayes_missing.runtime.jit import inlined, kernel
+from bayes_missing.likelihood.variates import exponential, normal
+from bayes_missing.runtime.jit import inlined, kernel, native
 
 LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
 
-# Linked by name, since a ctypes pointer would keep its callers out of numba's disk cache.
-binding.add_symbol(
-    "bayes_missing_ndtri_exp",
-    get_cython_function_address("scipy.special.cython_special", "ndtri_exp"),
-)
-_ndtri_exp: Any = types.ExternalFunction(
-    "bayes_missing_ndtri_exp", types.float64(types.float64, types.intc)
-)
+
+@native
+def ndtri_exp(log_p: float) -> float:
+    from scipy import special
+
+    return float(special.ndtri_exp(log_p))
 
 
 @kernel
@@ -58,7 +53,7 @@ def quantile(lower: float, upper: float, log_u: float, log_rest: float, mass: fl
         lower, log_u = -upper, log_rest
     below, inside = log_cdf(lower), log_u + mass
     log_p = max(below, inside) + math.log1p(math.exp(-abs(below - inside)))
-    return sign * _ndtri_exp(min(log_p, -1e-300), 0)
+    return sign * ndtri_exp(min(log_p, -1e-300))
 
 
 @inlined
@@ -74,15 +69,26 @@ def draw_between(lower: float, upper: float, rng: np.random.Generator) -> float:
     if (upper - lower) * max(lower, 1.0) < 1.8:  # narrow: propose uniformly
         while True:
             x = lower + (upper - lower) * rng.random()
-            if 2 * rng.standard_exponential() > (x - peak) * (x + peak):
+            if 2 * exponential(rng) > (x - peak) * (x + peak):
                 return sign * x
     if lower < -0.2:  # most of the mass: propose from the normal
         while True:
-            x = rng.standard_normal()
+            x = normal(rng)
             if lower < x < upper:
                 return sign * x
-    rate = 0.5 * (lower + math.hypot(lower, 2.0))  # a tail: propose from an exponential
+    rate = 0.5 * (lower + math.sqrt(lower * lower + 4))  # a tail: propose from an exponential
     while True:
-        x = lower + rng.standard_exponential() / rate
-        if x <= upper and 2 * rng.standard_exponential() > (x - rate) ** 2:
+        x = lower + exponential(rng) / rate
+        if x <= upper and 2 * exponential(rng) > (x - rate) ** 2:
             return sign * x
+
+
+@inlined
+def draw_cell(
+    mean: float, sd: float, edges: np.ndarray, lower: int, rng: np.random.Generator
+) -> float:
+    """A normal draw between the edge `lower` and the next, or anywhere if that is −1."""
+    value = mean + sd * normal(rng)
+    if lower < 0 or (edges[lower] < value) & (value < edges[lower + 1]):  # as most in a half-line
+        return value
+    return mean + sd * draw_between((edges[lower] - mean) / sd, (edges[lower + 1] - mean) / sd, rng)

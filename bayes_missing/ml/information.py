@@ -12,14 +12,15 @@ from functools import cache, cached_property
 import numpy as np
 
 from bayes_missing.likelihood.blocks import Blocks, group
-from bayes_missing.likelihood.e_step import e_step_rows
 from bayes_missing.likelihood.parameters import Parameters, normal_parameters
+from bayes_missing.likelihood.whitened import whitened_moments
 from bayes_missing.ml.em import State, evaluate
-from bayes_missing.ml.maximum import ALL_ROWS, STEP, inverse_root
+from bayes_missing.ml.maximum import ALL_ROWS, STEP, Rows, inverse_root
 from bayes_missing.model.problem import Problem
 from bayes_missing.runtime.threads import checkpoint
 
 CHUNK = 4_000_000  # numbers held at once for a batch of patterns
+FEW_COORDINATES = 160  # up to which the whole information costs no more than Lanczos
 MOST_PRODUCTS = 2000  # of the information with a vector, for one variance
 
 
@@ -31,9 +32,21 @@ class NormalCurvature:
     is_flat: bool
 
     @cached_property
+    def _if_small(self) -> np.ndarray | None:
+        return information(self.state) if dimension(self.state) <= FEW_COORDINATES else None
+
+    @property
+    def least(self) -> float:
+        """The smallest eigenvalue of the information."""
+        if self._if_small is None:
+            return least_information(self.state)
+        return float(np.linalg.eigvalsh(self._if_small)[0])
+
+    @cached_property
     def _directions(self) -> np.ndarray:
         """Steps of one standard error, as rows."""
-        directions = inverse_root(information(self.state), is_flat=self.is_flat)
+        matrix = information(self.state) if self._if_small is None else self._if_small.copy()
+        directions = inverse_root(matrix, is_flat=self.is_flat)
         directions /= np.sqrt(self.state.n)
         return directions
 
@@ -44,27 +57,26 @@ class NormalCurvature:
             points = moved(state, STEP * steps, linear=True)
             yield normal_parameters(points[..., : -state.p], points[..., -state.p :])
 
-    def row_scores(self, problem: Problem, rows: slice = ALL_ROWS) -> np.ndarray:
+    def row_scores(self, problem: Problem, rows: Rows = ALL_ROWS) -> np.ndarray:
         """Fisher's identity: the expected complete-data score, I − ww' for a whitened row w."""
         state = self.state
         a, b, weight = _layout(state.p, len(state.scatter))
-        blocks = group(problem.cells.take(rows), collapse=False)
-        by_pattern = np.tile(np.where(a == b, 1.0, 0.0), (len(blocks.ends), 1))
-        for patterns, covariances in _conditional_covariances(state, blocks):
-            by_pattern[patterns] -= covariances[:, a, b]
-        is_empty = ~blocks.recorded.any(axis=1)
-        by_pattern[is_empty] = 0.0
-
-        # With the rows along the last axis, each product below runs over contiguous numbers.
-        table_order = np.argsort(blocks.source)
-        pattern = blocks.pattern_of_row[table_order]
-        expected = np.array(_whitened_expectations(state, blocks)[table_order].T, order="C")
-        expected[:, is_empty[pattern]] = 0.0
-        scores = np.ascontiguousarray(by_pattern.T).take(pattern, axis=1)
-        for k, first in enumerate(np.flatnonzero(a == b)):
-            scores[first : first + len(expected) - k] -= expected[k] * expected[k:]
-            scores[first] *= weight[first]
-        return scores.T
+        blocks = group(problem.cells_of(rows), collapse=False)
+        count, pattern = len(blocks.source), np.empty_like(blocks.source)
+        pattern[blocks.source] = blocks.pattern_of_row
+        covariances, squares = whitened_moments(
+            *_whitened(state, blocks),
+            blocks.starts,
+            blocks.hidden,
+            blocks.ends,
+            blocks.source,
+            count,
+        )
+        scores = ((a == b) - covariances[:, : len(a)])[pattern]
+        scores -= squares[:, : len(a)]
+        scores *= weight
+        scores[~blocks.recorded.any(axis=1)[pattern]] = 0.0
+        return scores
 
     def variance(self, by_coef: np.ndarray, by_cov: np.ndarray) -> float:
         """Of a function with these gradients in B and Σ, without forming the information."""
@@ -174,39 +186,23 @@ def information(state: State) -> np.ndarray:
 
 def _moment_products(state: State) -> np.ndarray:
     """Σ over patterns of C ⊗ M, packed: C the conditional covariance and M = Σ ẑẑ' + n C / 2."""
-    blocks = state.blocks
-    a, b = np.triu_indices(len(state.scatter))
-    expected = _whitened_expectations(state, blocks)
-    products = np.zeros((len(a), len(a)))
-    for patterns, covariances in _conditional_covariances(state, blocks):
-        conditional = covariances[:, a, b]
-        moments = conditional * (blocks.counts[patterns, None] / 2)
-        sizes = np.diff(blocks.starts)[patterns]
-        for size in np.unique(sizes):
-            rows = expected[blocks.starts[patterns[sizes == size], None] + np.arange(size)]
-            moments[sizes == size] += (np.swapaxes(rows, 1, 2) @ rows)[:, a, b]
-        for first in range(0, len(a), 2048):
-            products[first : first + 2048] += conditional[:, first : first + 2048].T @ moments
+    blocks, size = state.blocks, len(state.scatter) * (len(state.scatter) + 1) // 2
+    columns, whitened = _whitened(state, blocks)
+    pattern, products = blocks.pattern_of_row, np.zeros((size, size))
+    step = max(CHUNK // (2 * size), 1)
+    for first in range(0, len(blocks.ends), step):
+        some, starts = slice(first, first + step), blocks.starts[first : first + step + 1]
+        hidden, ends = blocks.hidden[some], blocks.ends[some]
+        conditional, moments = whitened_moments(
+            columns, whitened, starts, hidden, ends, pattern - first, len(ends)
+        )
+        moments += conditional * (blocks.counts[some, None] / 2)
+        for top in range(0, size, 2048):
+            products[top : top + 2048] += conditional[:, top : top + 2048].T @ moments
     return products
 
 
-def _whitened_expectations(state: State, blocks: Blocks) -> np.ndarray:
-    """E[w | the known cells] for each row of `blocks`."""
-    return e_step_rows(*state.parameters.precision(), blocks)[0] @ state.whitener.T
-
-
-def _conditional_covariances(
-    state: State, blocks: Blocks
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Batches of the patterns that have gaps, each with its Cov(w | the known cells).
-
-    That covariance is the projection on the whitener's columns for the missing cells.
-    """
-    gaps = ~blocks.observed
-    n_gaps = blocks.ends[:, 2]
-    for k in np.unique(n_gaps[n_gaps > 0]):
-        alike = np.flatnonzero(n_gaps == k)
-        for patterns in np.array_split(alike, 1 + len(alike) * state.scatter.size // CHUNK):
-            cells = np.nonzero(gaps[patterns])[1].reshape(len(patterns), k)
-            basis = np.linalg.qr(np.swapaxes(state.whitener.T[cells], 1, 2))[0]
-            yield patterns, basis @ np.swapaxes(basis, 1, 2)
+def _whitened(state: State, blocks: Blocks) -> tuple[np.ndarray, np.ndarray]:
+    """The first two arguments of `whitened_moments`."""
+    columns = np.ascontiguousarray(state.whitener.T)
+    return columns, blocks.values @ columns

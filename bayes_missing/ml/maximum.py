@@ -18,6 +18,7 @@ FLAT = 1e-8
 # Log-likelihoods closer than this count as equal.
 TIE = 1e-5
 
+type Rows = slice | np.ndarray
 ALL_ROWS = slice(None)
 
 
@@ -30,7 +31,7 @@ class Curvature(Protocol):
         A function of them gets its delta-method variance by summing its squared changes.
         """
 
-    def row_scores(self, problem: Problem, rows: slice = ALL_ROWS) -> np.ndarray:
+    def row_scores(self, problem: Problem, rows: Rows = ALL_ROWS) -> np.ndarray:
         """The score s of each of `rows` of `problem.cells`, as (rows, F); zero for an empty row."""
 
     def loadings(self, jacobian: np.ndarray) -> np.ndarray:

@@ -21,6 +21,7 @@ from bayes_missing.ml.maximum import (
     STEP,
     Maximum,
     Peak,
+    Rows,
     along_ridge,
     among_peaks,
     inverse_root,
@@ -64,8 +65,8 @@ class NumericalCurvature:
     def perturbations(self) -> Iterator[Parameters]:
         yield stacked([self.space.parameters(self.theta + STEP * step) for step in self.directions])
 
-    def row_scores(self, problem: Problem, rows: slice = ALL_ROWS) -> np.ndarray:
-        positions = np.arange(*rows.indices(len(problem.cells.values)))
+    def row_scores(self, problem: Problem, rows: Rows = ALL_ROWS) -> np.ndarray:
+        positions = np.arange(len(problem.cells.values))[rows]
         loglik = RowLikelihood(problem, positions, self.space.nodes)
         scores = np.empty((len(positions), len(self.directions)))
         here = loglik(self.space.parameters(self.theta))

@@ -25,6 +25,7 @@ class Ending(NamedTuple):
     state: State
     least: float  # the smallest eigenvalue of the information; NaN if this is no peak
     ridge: np.ndarray | None = None  # flat directions, as columns
+    curvature: information.NormalCurvature | None = None  # if it has been found already
 
     @property
     def is_peak(self) -> bool:
@@ -67,7 +68,7 @@ def search(blocks: Blocks, *, has_ridge: bool) -> Maximum | Failure:
     return among_peaks(
         best.peak,
         [other.peak for other in peaks[1:]],
-        information.NormalCurvature(best.state, is_flat),
+        best.curvature or information.NormalCurvature(best.state, is_flat),
         is_flat=is_flat,
         rounding=10 * best.state.n * best.state.tolerance,
     )
@@ -103,9 +104,10 @@ def _ascend(state: State | None, known: Sequence[Ending] = (), saddles: int = 0)
     state = climb(state, 150, [each.state for each in known if each.least > AMPLE])
     if _is_known(state, known):
         return []
-    regular = state.residual_share >= SINGULAR and state.is_stationary
-    if regular and (least := information.least_information(state)) > AMPLE:
-        return [Ending(state, least)]
+    if state.residual_share >= SINGULAR and state.is_stationary:
+        curvature = information.NormalCurvature(state, is_flat=False)
+        if (least := curvature.least) > AMPLE:
+            return [Ending(state, least, curvature=curvature)]
 
     affordable_steps = 2e11 / information.dimension(state) ** 3
     for _ in range(int(np.clip(affordable_steps, 4, 120))):

@@ -81,11 +81,12 @@ class Population:
         return ((values - shares @ values) * thinning[:, None])[which]
 
     def _averages(self, sets: Parameters) -> np.ndarray:
-        count, parts = len(sets.cov), []
-        for rows in np.array_split(np.arange(count), 1 + count * len(self._distinct[0]) // 10**6):
-            batch, shares = sets.at(rows), self._shares(sets.at(rows))[:, None]
+        parts, step = [], max(10**6 // len(self._distinct[0]), 1)
+        for first in range(0, max(len(sets.cov), 1), step):
+            batch = sets.at(slice(first, first + step))
+            count, shares = len(batch.cov), self._shares(batch)[:, None]
             means = [(shares @ values)[:, 0] for values in self._by_set(batch)]
-            parts.append(np.hstack([np.broadcast_to(m, (len(rows), m.shape[1])) for m in means]))
+            parts.append(np.hstack([np.broadcast_to(m, (count, m.shape[1])) for m in means]))
         return np.concatenate(parts)
 
     def moments(

@@ -352,6 +352,13 @@ class Problem:
             status[(status[:, inputs] == EXACT).all(axis=1), self.p + k] = ALONE
         return Cells(values, status, bins, weights)
 
+    def cells_of(self, rows: np.ndarray | slice) -> Cells:
+        """Some of `cells`. Plain ones are made on their own, so a long table is not held twice."""
+        if not self.is_plain:
+            return self.cells.take(rows)
+        values, covariates = self.table.values[rows], self.covariates.values[rows]
+        return recorded_cells(values, self.centre, self.scale, covariates)
+
     @cached_property
     def admission(self) -> Cells:
         """For each row, the event that a row with its covariates survives the truncation."""
@@ -392,19 +399,21 @@ def fingerprint(shape: Shape, recorded: Blocks) -> int:
 def recorded_blocks(
     values: np.ndarray, centre: np.ndarray, scale: np.ndarray, covariates: DesignMatrix
 ) -> Blocks:
-    return group(_informative(recorded_cells(values, centre, scale, covariates)))
+    return group(_informative(recorded_cells(values, centre, scale, covariates.values)))
 
 
 def recorded_cells(
-    values: np.ndarray, centre: np.ndarray, scale: np.ndarray, covariates: DesignMatrix
+    values: np.ndarray, centre: np.ndarray, scale: np.ndarray, covariates: np.ndarray
 ) -> Cells:
     """The values as recorded, all taken as continuous."""
-    constant = np.ones((len(values), 1))
-    return plain_cells((values - centre) / scale, np.hstack([constant, covariates.values]))
+    standardised = np.array(values, order="F")  # NumPy is slow along a short axis
+    standardised -= centre
+    standardised /= scale
+    return plain_cells(standardised, np.hstack([np.ones((len(values), 1)), covariates]))
 
 
 def _informative(cells: Cells) -> Cells:
-    keep = (cells.status != MISSING).any(axis=1)
+    keep = np.asfortranarray(cells.status != MISSING).any(axis=1)
     return cells if keep.all() else cells.take(keep)
 
 

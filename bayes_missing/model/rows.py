@@ -19,7 +19,7 @@ class RowLikelihood:
     """
 
     def __init__(self, problem: Problem, rows: np.ndarray, nodes: Nodes | None = None) -> None:
-        cells = problem.cells.take(rows)
+        cells = problem.cells_of(rows)
         self._is_empty = (cells.status == MISSING).all(axis=1)
         self._nodes = nodes
         self._data = group(cells, collapse=False)
@@ -42,7 +42,9 @@ class RowLikelihood:
 
 def expect_recorded(problem: Problem, parameters: Parameters) -> np.ndarray:
     """The recorded rows, standardised and in order, with their MAR predictions in the gaps."""
-    cells = recorded_cells(problem.table.values, problem.centre, problem.scale, problem.covariates)
+    cells = recorded_cells(
+        problem.table.values, problem.centre, problem.scale, problem.covariates.values
+    )
     blocks = group(cells, collapse=False)
     return e_step_rows(*parameters.precision(), blocks)[0][np.argsort(blocks.source)]
 

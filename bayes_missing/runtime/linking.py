@@ -13,7 +13,7 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.registry import CPUDispatcher
 
 
-class Kernel(CPUDispatcher):
+class Dispatcher(CPUDispatcher):
     """numba's dispatcher for calls from Python, which keeps calls from compiled code apart."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:

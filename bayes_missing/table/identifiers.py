@@ -43,6 +43,8 @@ def is_identifier(name: Hashable, values: np.ndarray) -> bool:
     counter = _COUNTER.fullmatch(str(name))
     if not (named or counter) and (np.abs(np.diff(values[:8]) - 1) > 0).any():
         return False
+    if (values[:8] % 1 > 0).any():  # which settles most columns at a glance
+        return False
     values = values[~np.isnan(values)]
     if len(values) < 3 or (values % 1).any():
         return False

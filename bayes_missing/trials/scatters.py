@@ -9,8 +9,9 @@ from bayes_missing.likelihood.blocks import Blocks
 from bayes_missing.likelihood.completion import complete
 from bayes_missing.likelihood.e_step import e_step
 from bayes_missing.likelihood.ghk import Nodes, integration_nodes
-from bayes_missing.likelihood.linalg import cholesky, gram, invert_lower
-from bayes_missing.likelihood.parameters import Parameters, regressions
+from bayes_missing.likelihood.linalg import gram
+from bayes_missing.likelihood.parameters import Parameters, precision_from
+from bayes_missing.likelihood.schedule import Schedule, schedule
 from bayes_missing.runtime.jit import inlined, kernel
 
 
@@ -47,22 +48,32 @@ def _own(
     return found
 
 
-@kernel
 def drawn_scatters(sets: Parameters, blocks: Blocks, rng: np.random.Generator) -> np.ndarray:
-    found = np.empty((len(sets.cov), sets.cov.shape[1], blocks.values.shape[1]))
-    filled = blocks.values.copy()
+    return _drawn_scatters(sets, schedule(blocks), blocks.values.copy(), rng)
+
+
+def drawn_rows(sets: Parameters, rows: Blocks, rng: np.random.Generator) -> np.ndarray:
+    """For each set, the outcomes of the uncollapsed `rows` with their gaps drawn."""
+    return _drawn_rows(sets, schedule(rows), rows.values.copy(), rng)
+
+
+@kernel
+def _drawn_scatters(
+    sets: Parameters, plan: Schedule, filled: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    found = np.empty((len(sets.cov), sets.cov.shape[1], filled.shape[1]))
     for i in range(len(found)):
-        _keep(found[i], complete(_precision(sets, i), sets.edges[i], blocks, filled, 1, rng))
+        _keep(found[i], complete(_precision(sets, i), sets.edges[i], plan, 0, filled, 1, rng))
     return found
 
 
 @kernel
-def drawn_rows(sets: Parameters, rows: Blocks, rng: np.random.Generator) -> np.ndarray:
-    """For each set, the outcomes of the uncollapsed `rows` with their gaps drawn."""
-    found = np.empty((len(sets.cov), len(rows.values), sets.cov.shape[1]))
-    filled = rows.values.copy()
+def _drawn_rows(
+    sets: Parameters, plan: Schedule, filled: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    found = np.empty((len(sets.cov), len(filled), sets.cov.shape[1]))
     for i in range(len(found)):
-        complete(_precision(sets, i), sets.edges[i], rows, filled, 1, rng)
+        complete(_precision(sets, i), sets.edges[i], plan, 0, filled, 1, rng)
         _keep(found[i], filled)
     return found
 
@@ -77,7 +88,7 @@ def _expected_scatter(sets: Parameters, i: int, blocks: Blocks, nodes: Nodes) ->
 
 @kernel
 def _precision(sets: Parameters, i: int) -> np.ndarray:
-    return gram(regressions(invert_lower(cholesky(sets.cov[i])), sets.coef[i], sets.selection[i]))
+    return precision_from(sets.coef[i], sets.cov[i], sets.selection[i])[0]
 
 
 @inlined

@@ -19,6 +19,7 @@ from bayes_missing.likelihood.coordinates import log_likelihood
 from bayes_missing.likelihood.e_step import NO_LATENT, NO_ROWS, count_latent, e_step
 from bayes_missing.likelihood.ghk import integration_nodes
 from bayes_missing.likelihood.parameters import normal_parameters
+from bayes_missing.likelihood.schedule import schedule
 from bayes_missing.ml import information
 from bayes_missing.ml.em import evaluate
 from bayes_missing.ml.exploration import explore
@@ -171,10 +172,8 @@ def test_completed_rows_have_the_expected_scatter(name):
     problem, space = space_of(name)
     parameters, rng = space.parameters(space.start + 0.1), np.random.default_rng(1)
     precision, _, edges = parameters.precision()
-    filled = problem.blocks.values.copy()
-    draws = np.array(
-        [complete(precision, edges, problem.blocks, filled, 8, rng) for _ in range(3000)]
-    )
+    plan, filled = schedule(problem.blocks), problem.blocks.values.copy()
+    draws = np.array([complete(precision, edges, plan, 0, filled, 8, rng) for _ in range(3000)])
     error = draws[10:].mean(axis=0) - expectation(parameters, problem.blocks).scatter
     assert (np.abs(error) <= MCSES * draws.std(axis=0) / np.sqrt(2990) + 1e-8).all()
 

@@ -31,7 +31,7 @@ def test_a_damaged_cache_is_rebuilt(fresh, tmp_path, suffix):
     assert fresh()(2) == 4
     again = fresh()
     assert again(3) == 6
-    assert again.stats.cache_hits
+    assert again.compiled.stats.cache_hits
 
 
 def test_a_full_disk_is_one_line(fresh, tmp_path, monkeypatch, capsys):

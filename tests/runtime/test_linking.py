@@ -33,7 +33,7 @@ def kernels(tmp_path, monkeypatch):
 def test_a_callee_gets_machine_code_only_once_python_calls_it(kernels):
     ramp, caller = kernels
     assert caller(5) == 6
-    assert not ramp.signatures
+    assert not ramp.compiled.signatures
     assert ramp(2).tolist() == [0, 1]
 
 
@@ -47,13 +47,13 @@ PLAIN_FIT = """
 import bayes_missing as bm
 from bayes_missing.runtime import linking
 
-compile_part = linking.Kernel._compile_part
+compile_part = linking.Dispatcher._compile_part
 
 def recorded(self, args):
     print(self.py_func.__module__, self.py_func.__name__)
     return compile_part(self, args)
 
-linking.Kernel._compile_part = recorded
+linking.Dispatcher._compile_part = recorded
 bm.fit(bm.example("aptitude"), seed=1)
 """
 

@@ -35,6 +35,11 @@ def precision_of(chain: Chain) -> np.ndarray:
 
 
 @kernel
+def covariance_of(chain: Chain) -> np.ndarray:
+    return gram(transposed(chain.cov_chol))
+
+
+@kernel
 def residual_scatter(scatter: np.ndarray, chain: Chain, size: int) -> np.ndarray:
     """The scatter of the first `size` entries of (y − B x, x)."""
     coef, (p, q), design = chain.coef, chain.coef.shape, len(chain.coef) + len(chain.selection)

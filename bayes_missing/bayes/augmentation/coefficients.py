@@ -13,6 +13,7 @@ from bayes_missing.bayes.augmentation.overrelaxation import overrelaxed
 from bayes_missing.bayes.prior_terms import PriorTerms, category_log_prior, coef_squares
 from bayes_missing.likelihood.linalg import cholesky, gram, invert_lower, product
 from bayes_missing.likelihood.structure import Structure
+from bayes_missing.likelihood.variates import exponential, normals
 from bayes_missing.runtime.jit import kernel
 
 
@@ -28,7 +29,7 @@ def update_coef(
 ) -> None:
     """Propose B as under a flat prior. `design_root` is R with R'R = (X'X)⁻¹."""
     (p, q), design = chain.coef.shape, len(chain.coef) + len(chain.selection)
-    proposed = product(product(chain.cov_chol, rng.standard_normal((p, q))), design_root)
+    proposed = product(product(chain.cov_chol, normals(p, q, rng)), design_root)
     inverse = gram(design_root)
     for j in range(p):
         for a in range(q):
@@ -48,7 +49,7 @@ def update_coef(
         else:
             log_odds += 0.5 * coef_squares(j, chain.coef, 0, prior)
             log_odds -= 0.5 * coef_squares(j, proposed, 0, prior)
-    if log_odds > -rng.standard_exponential():
+    if log_odds > -exponential(rng):
         for j in range(p):
             for c in range(q):
                 chain.coef[j, c] = proposed[j, c]
@@ -73,7 +74,7 @@ def update_selection(
                 precision[a, b] = scatter[term, other] + prior.selection_precision[term, other]
         root = invert_lower(cholesky(precision))
         fitted = product(grad, gram(root))
-        noise = product(rng.standard_normal((1, len(terms))), root)
+        noise = product(normals(1, len(terms), rng), root)
         for a, term in enumerate(terms):
             old = chain.selection[k, term]
             chain.selection[k, term] = overrelaxed(old, fitted[0, a], noise[0, a], alpha)

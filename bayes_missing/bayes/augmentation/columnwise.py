@@ -12,11 +12,12 @@ import math
 
 import numpy as np
 
-from bayes_missing.bayes.augmentation.chain import Chain, set_covariance
+from bayes_missing.bayes.augmentation.chain import Chain, covariance_of, set_covariance
 from bayes_missing.bayes.augmentation.covariance import variance_terms
 from bayes_missing.bayes.prior_terms import PriorTerms, category_log_prior
-from bayes_missing.likelihood.linalg import cholesky, gram, transposed
+from bayes_missing.likelihood.linalg import cholesky, gram
 from bayes_missing.likelihood.structure import Structure
+from bayes_missing.likelihood.variates import exponential, gamma, normal
 from bayes_missing.runtime.jit import kernel
 
 
@@ -83,19 +84,19 @@ def update_columns(
         len(residual),
         variance_terms(chain, prior, structure),
     )
-    cov, precision, coef = gram(transposed(chain.cov_chol)), gram(chain.precision_root), chain.coef
+    cov, precision, coef = covariance_of(chain), gram(chain.precision_root), chain.coef
     step = 2.4 * math.sqrt(2 / max(n + prior.extra_df + 1 - size, 2.0))
     column = np.zeros(p)
     for j in range(first, stop):
-        rate = terms[j, 0] + rng.standard_gamma(terms[j, 1]) / cov[j, j]
+        rate = terms[j, 0] + gamma(terms[j, 1], rng) / cov[j, j]
         tau = 1 / precision[j, j]
-        trial = tau * math.exp(step * rng.standard_normal())
+        trial = tau * math.exp(step * normal(rng))
         value, lower, slopes = _integrated(j, tau, rate, n, cov, residual, coef, prior)
         other = _integrated(j, trial, rate, n, cov, residual, coef, prior)
-        if other[0] - value > -rng.standard_exponential():
+        if other[0] - value > -exponential(rng):
             tau, lower, slopes = trial, other[1], other[2]
         for a in range(size):
-            slopes[a] += 0.0 if a == j else rng.standard_normal()
+            slopes[a] += 0.0 if a == j else normal(rng)
         for a in range(size - 1, -1, -1):
             slopes[a] /= lower[a, a]
             for b in range(a):
@@ -114,7 +115,7 @@ def update_columns(
             log_odds = terms[j, 2] * (1 / cov[j, j] - 1 / variance)
             log_odds += category_log_prior(j, mean, math.sqrt(variance), edges, prior, structure)
             log_odds -= category_log_prior(j, mean, math.sqrt(cov[j, j]), edges, prior, structure)
-        if not log_odds > -rng.standard_exponential():
+        if not log_odds > -exponential(rng):
             continue
         for a in range(p, size):
             coef[j, a - p] += slopes[a]

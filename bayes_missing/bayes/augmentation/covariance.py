@@ -14,6 +14,7 @@ from bayes_missing.bayes.augmentation.overrelaxation import overrelaxed, overrel
 from bayes_missing.bayes.prior_terms import PriorTerms, category_log_prior
 from bayes_missing.likelihood.linalg import cholesky, invert_lower, product
 from bayes_missing.likelihood.structure import Structure
+from bayes_missing.likelihood.variates import exponential, gamma, normal
 from bayes_missing.runtime.jit import inlined, kernel
 
 
@@ -30,7 +31,7 @@ def add_ridge(
             rate = prior.offset[j]
             for a in range(j, len(prior.shape)):
                 rate += chain.precision_root[a, j] ** 2
-            residual[j, j] += 2 * rng.standard_gamma(prior.shape[j]) / rate
+            residual[j, j] += 2 * gamma(prior.shape[j], rng) / rate
 
 
 @kernel
@@ -60,7 +61,7 @@ def _wishart_root(
     bartlett = product(chain.precision_root, lower)
     for j in range(len(lower)):
         for a in range(j):
-            bartlett[j, a] = overrelaxed(bartlett[j, a], 0.0, rng.standard_normal(), alpha)
+            bartlett[j, a] = overrelaxed(bartlett[j, a], 0.0, normal(rng), alpha)
         shape = 0.5 * (df - len(lower) + 1 + j)
         half_square = overrelaxed_gamma(0.5 * bartlett[j, j] ** 2, shape, alpha, rng)
         bartlett[j, j] = math.sqrt(2 * half_square)
@@ -165,7 +166,7 @@ def update_covariance(
             new_variance[i] = new
             new_log_prior[i] = variance_log_prior(i, new, terms, chain, prior, structure)
             log_odds += new_log_prior[i] - log_prior[i]
-        if log_odds > -rng.standard_exponential():
+        if log_odds > -exponential(rng):
             accepted += 1
             for b in range(j + 1):
                 root[j, b] = row[b]

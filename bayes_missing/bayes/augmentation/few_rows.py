@@ -17,6 +17,7 @@ from bayes_missing.bayes.prior_terms import PriorTerms, coef_squares
 from bayes_missing.likelihood import conditional
 from bayes_missing.likelihood.blocks import Blocks
 from bayes_missing.likelihood.linalg import cholesky, gram, invert_lower, product
+from bayes_missing.likelihood.variates import exponential, gamma, normal
 from bayes_missing.runtime.jit import inlined, kernel
 
 OVERRELAXATION = 0.9  # the gaps of different rows lie along ridges, which plain draws cross slowly
@@ -57,9 +58,9 @@ def update_gaps(
             conditional.factor(inverse, cells, k, block_chol)
             conditional.centre(inverse, cells, k, block_chol, u, 0, step)
             # Given its mixing scale the t is normal, and `step` is the way to its centre.
-            spread = 1 / math.sqrt(2 * rng.standard_gamma(0.5 * df) * (1 - distance))
+            spread = 1 / math.sqrt(2 * gamma(0.5 * df, rng) * (1 - distance))
             for a in range(k):
-                step[a] = overrelaxed(0.0, step[a], spread * rng.standard_normal(), OVERRELAXATION)
+                step[a] = overrelaxed(0.0, step[a], spread * normal(rng), OVERRELAXATION)
             conditional.unwhiten(block_chol, k, k, step)
 
             log_odds = 0.0
@@ -69,7 +70,7 @@ def update_gaps(
                     moved[j, c] = chain.coef[j, c] + step[a] / math.sqrt(slack) * influence[row, c]
                 log_odds += 0.5 * coef_squares(j, chain.coef, 0, prior)
                 log_odds -= 0.5 * coef_squares(j, moved, 0, prior)
-            if log_odds > -rng.standard_exponential():
+            if log_odds > -exponential(rng):
                 for a in range(k):
                     j = cells[a]
                     u[0, j] += step[a]

@@ -9,10 +9,11 @@ from bayes_missing.bayes.augmentation.chain import Chain, set_covariance, standa
 from bayes_missing.bayes.augmentation.latent_regression import Joint, joint_of, regression_of
 from bayes_missing.bayes.augmentation.multiple_correlation import update_multiple_correlation
 from bayes_missing.bayes.augmentation.reflection import reflect_column
-from bayes_missing.bayes.augmentation.single_cells import draw_cell
 from bayes_missing.bayes.augmentation.thresholds import move_thresholds
 from bayes_missing.bayes.prior_terms import PriorTerms
 from bayes_missing.likelihood.structure import Structure
+from bayes_missing.likelihood.truncated_normal import draw_cell
+from bayes_missing.likelihood.variates import exponential, normal
 from bayes_missing.model.problem import Problem
 from bayes_missing.runtime.jit import inlined, kernel
 
@@ -129,8 +130,8 @@ def _slice_values(
     for row in range(len(values)):
         c, mean = bins[row], means[row]
         if c < 0:
-            values[row] = mean + sd * rng.standard_normal()
+            values[row] = mean + sd * normal(rng)
         else:
-            reach = math.sqrt((values[row] - mean) ** 2 + 2 * sd**2 * rng.standard_exponential())
+            reach = math.sqrt((values[row] - mean) ** 2 + 2 * sd**2 * exponential(rng))
             lower, upper = max(ends[c], mean - reach), min(ends[c + 1], mean + reach)
             values[row] = lower + (upper - lower) * rng.random()

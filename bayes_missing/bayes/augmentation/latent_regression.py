@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_missing.bayes.augmentation.chain import Chain, precision_of
+from bayes_missing.bayes.augmentation.chain import Chain, covariance_of, precision_of
 from bayes_missing.bayes.augmentation.covariance import variance_log_prior, variance_terms
 from bayes_missing.bayes.prior_terms import PriorTerms
-from bayes_missing.likelihood.linalg import gram, transposed
+from bayes_missing.likelihood.linalg import transposed
 from bayes_missing.likelihood.structure import Structure
 from bayes_missing.runtime.jit import kernel
 
@@ -33,7 +33,7 @@ class Regression(NamedTuple):
 
 @kernel
 def joint_of(chain: Chain) -> Joint:
-    cov, diagonal = gram(transposed(chain.cov_chol)), np.zeros(len(chain.coef))
+    cov, diagonal = covariance_of(chain), np.zeros(len(chain.coef))
     for a in range(len(cov)):
         for b in range(a + 1):
             diagonal[b] += chain.precision_root[a, b] ** 2

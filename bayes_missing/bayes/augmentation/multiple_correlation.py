@@ -21,6 +21,7 @@ from bayes_missing.bayes.augmentation.latent_regression import (
 from bayes_missing.bayes.augmentation.thresholds import normal_cdf
 from bayes_missing.bayes.prior_terms import PriorTerms
 from bayes_missing.likelihood.structure import Structure
+from bayes_missing.likelihood.variates import exponential, normal
 from bayes_missing.runtime.jit import kernel
 
 LEAST_VARIANCE = 1e-12  # below it, rounding would make Σ singular
@@ -39,7 +40,7 @@ def update_multiple_correlation(
 ) -> None:
     """A Metropolis step in log(ρ / √τ) for a standardised column. Its values must then be drawn."""
     (p, q), old = chain.coef.shape, regression_of(j, joint)
-    step = rng.standard_normal() * 2 * 0.1 ** rng.random()  # with an SD from 0.2 to 2
+    step = normal(rng) * 2 * 0.1 ** rng.random()  # with an SD from 0.2 to 2
     total = old.variance + (1 - old.variance) * math.exp(2 * step)
     factor = math.exp(step) / math.sqrt(total)  # on ρ
     new = Regression(old.slopes.copy(), old.variance / total)
@@ -54,7 +55,7 @@ def update_multiple_correlation(
     log_odds += log_prior(j, new, joint, chain, prior, structure)
     log_odds -= log_prior(j, old, joint, chain, prior, structure)
     log_odds += _log_likelihood(new, ends, bins, joint) - _log_likelihood(old, ends, bins, joint)
-    if log_odds > -rng.standard_exponential():
+    if log_odds > -exponential(rng):
         set_regression(j, new, joint, chain)
 
 

@@ -11,6 +11,7 @@ import math
 
 import numpy as np
 
+from bayes_missing.likelihood.variates import exponential, gamma, normal
 from bayes_missing.runtime.jit import inlined
 
 
@@ -24,12 +25,12 @@ def overrelaxed(old: float, centre: float, noise: float, alpha: float) -> float:
 def overrelaxed_gamma(old: float, shape: float, alpha: float, rng: np.random.Generator) -> float:
     """A Metropolis step on the cube root, which is so nearly normal that few are refused."""
     if alpha == 0 or shape < 1:
-        return rng.standard_gamma(shape)
+        return gamma(shape, rng)
     mode = shape - 1 / 3
     root = (old / mode) ** (1 / 3)
-    new_root = overrelaxed(root, 1.0, rng.standard_normal() / math.sqrt(9 * mode), alpha)
+    new_root = overrelaxed(root, 1.0, normal(rng) / math.sqrt(9 * mode), alpha)
     if new_root <= 0:
         return old
     log_odds = 3 * math.log(new_root / root) - (new_root**3 - root**3)
     log_odds += 4.5 * ((new_root - 1) ** 2 - (root - 1) ** 2)
-    return mode * new_root**3 if mode * log_odds > -rng.standard_exponential() else old
+    return mode * new_root**3 if mode * log_odds > -exponential(rng) else old

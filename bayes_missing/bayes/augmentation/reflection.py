@@ -20,6 +20,7 @@ from bayes_missing.bayes.augmentation.latent_regression import (
 from bayes_missing.bayes.prior_terms import PriorTerms
 from bayes_missing.likelihood.linalg import cholesky, gram, invert_lower
 from bayes_missing.likelihood.structure import Structure
+from bayes_missing.likelihood.variates import exponential
 from bayes_missing.runtime.jit import inlined, kernel
 
 TURNS = 3
@@ -53,7 +54,7 @@ def reflect_column(
                     fitted += inverse[a, b] * cross[b]
                 trial.slopes[a] = 2 * fitted - regression.slopes[a]
         trial_value = log_prior(j, trial, joint, chain, prior, structure)
-        if trial_value - value > -rng.standard_exponential():
+        if trial_value - value > -exponential(rng):
             regression, value = trial, trial_value
         _reflect_values(values, np.dot(regression.slopes, joint.columns), ends, bins)
         cross = np.dot(joint.columns, values)

@@ -12,7 +12,12 @@ from bayes_missing.bayes.augmentation.censored_groups import (
     censored_groups,
     update_censored_groups,
 )
-from bayes_missing.bayes.augmentation.chain import Chain, precision_of, residual_scatter
+from bayes_missing.bayes.augmentation.chain import (
+    Chain,
+    covariance_of,
+    precision_of,
+    residual_scatter,
+)
 from bayes_missing.bayes.augmentation.coefficients import update_coef, update_selection
 from bayes_missing.bayes.augmentation.columnwise import update_columns
 from bayes_missing.bayes.augmentation.covariance import (
@@ -37,9 +42,10 @@ from bayes_missing.bayes.augmentation.unseen_pairs import update_unseen_pairs
 from bayes_missing.bayes.prior_terms import PriorTerms, prior_terms
 from bayes_missing.likelihood.blocks import Blocks
 from bayes_missing.likelihood.completion import complete
-from bayes_missing.likelihood.linalg import gram, transposed
 from bayes_missing.likelihood.parameters import Parameters
+from bayes_missing.likelihood.schedule import Schedule, schedule
 from bayes_missing.likelihood.structure import Structure
+from bayes_missing.likelihood.vectors import copy_rows, short_add, short_copy
 from bayes_missing.ml.exploration import Exploration
 from bayes_missing.model.problem import Problem
 from bayes_missing.model.space import starting_point
@@ -54,12 +60,10 @@ FEW_ROWS = 3  # for each column; with fewer, gaps also move with Σ integrated o
 
 
 class Sparse(NamedTuple):
-    """For each mostly missing column, the parts of `Blocks` that leave out the rows without it."""
+    """The mostly missing columns. The rows that have the k-th are part k + 1 of the schedule."""
 
     columns: np.ndarray
     rows: np.ndarray
-    ends: np.ndarray
-    scatter: np.ndarray
 
 
 class Extras(NamedTuple):
@@ -76,7 +80,8 @@ class Setup(NamedTuple):
 
     prior: PriorTerms
     structure: Structure
-    blocks: Blocks
+    schedule: Schedule
+    bins: np.ndarray  # as in `Blocks`
     n: float
     design_root: np.ndarray
     is_conjugate: bool
@@ -131,7 +136,8 @@ class Augmentation:
         self.rngs = [np.random.default_rng(seed) for seed in seeds]
         starts = [starting_point(problem, start) for start in exploration.starts]
         self.chains = [
-            _dispersed(starts[c % len(starts)], self.setup, rng) for c, rng in enumerate(self.rngs)
+            _dispersed(starts[c % len(starts)], problem.blocks, self.setup, rng)
+            for c, rng in enumerate(self.rngs)
         ]
 
     def take_stronger_steps(self) -> bool:
@@ -193,8 +199,10 @@ def _setup(problem: Problem, exploration: Exploration) -> Setup:
     unseen_pairs = exploration.never_together[: 0 if problem.selections else None]
     # These steps integrate out missing cells, which must then be drawn together.
     needs_joint_draw = sparse is not None or groups is not None or len(unseen_pairs) > 0
-    by_cell = not needs_joint_draw and suits_single_cells(
-        problem, starting_point(problem, exploration.guess)
+    by_cell = (
+        bool(problem.discrete.any())
+        and not needs_joint_draw
+        and suits_single_cells(problem, starting_point(problem, exploration.guess))
     )
     extras = Extras(
         np.ascontiguousarray(unseen_pairs),
@@ -207,7 +215,8 @@ def _setup(problem: Problem, exploration: Exploration) -> Setup:
     return Setup(
         prior,
         structure,
-        blocks,
+        schedule(blocks, None if sparse is None else blocks.recorded.T[sparse.columns]),
+        blocks.bins,
         float(problem.n),
         np.tril(np.linalg.inv(np.linalg.cholesky(blocks.scatter[design, design]))),
         is_conjugate,
@@ -226,18 +235,10 @@ def _sparse(problem: Problem, exploration: Exploration) -> Sparse | None:
     is_sparse = problem.observed_counts < SPARSE_SHARE * problem.n
     is_sparse[[spot.column for spot in exploration.blind_spots]] = True
     columns = np.flatnonzero(is_sparse & _stands_alone(problem))
-    if not len(columns):
-        return None
-    seen = blocks.recorded.T[columns]
-    scatter = np.empty((len(columns), *blocks.scatter.shape))
-    for k, has in enumerate(seen):
-        values = blocks.values[has[blocks.pattern_of_row]]
-        scatter[k] = values.T @ values
-    ends = np.ascontiguousarray(blocks.ends * seen[..., None])
-    return Sparse(columns, seen @ blocks.counts, ends, scatter)
+    return Sparse(columns, blocks.counts @ blocks.recorded[:, columns]) if len(columns) else None
 
 
-def _dispersed(start: Parameters, setup: Setup, rng: np.random.Generator) -> Chain:
+def _dispersed(start: Parameters, blocks: Blocks, setup: Setup, rng: np.random.Generator) -> Chain:
     """A chain that starts a few standard errors from `start`, so that R-hat can speak."""
     (p, q), spread = start.coef.shape, min(2 / np.sqrt(setup.n), 0.3)
     noise = spread * rng.standard_normal((p, p + q))
@@ -250,14 +251,14 @@ def _dispersed(start: Parameters, setup: Setup, rng: np.random.Generator) -> Cha
         inverse,
         start.selection.copy(),
         start.edges.copy(),
-        setup.blocks.values.copy(),
+        blocks.values.copy(),
     )
     discrete = setup.structure.cuts > 0
     coef[discrete, 0] = 0.0
     sd = np.where(discrete, np.linalg.norm(inverse, axis=1), 1.0)
     chain.precision_root[:], inverse[:] = chain.precision_root * sd, inverse / sd[:, None]
     if setup.extras and setup.extras.by_cell:
-        complete(precision_of(chain), chain.edges, setup.blocks, chain.filled, 1, rng)
+        complete(precision_of(chain), chain.edges, setup.schedule, 0, chain.filled, 1, rng)
     return chain
 
 
@@ -300,7 +301,7 @@ def _run(
 ) -> np.ndarray:
     """Fill `kept` in batches short enough for Ctrl-C. Returns the mean residual scatter."""
     residual, done = np.zeros_like(proposal_scale), 0
-    batch = 1 + 200_000 // (thin * (setup.blocks.values.size + proposal_scale.size))
+    batch = 1 + 200_000 // (thin * (chain.filled.size + proposal_scale.size))
     while done < len(accepted):
         checkpoint()
         part, began = slice(done, min(done + batch, len(accepted))), time.perf_counter()
@@ -335,13 +336,11 @@ def _steps(
                 rng,
             )
             accepted[draw] += share / thin
-            groups, bins = setup.censored_groups, setup.blocks.bins
-            update_censored_groups(chain, groups, bins, setup.prior, rng)
-        _add(kept.coef[draw], chain.coef, 0.0)
-        _add(kept.cov[draw], gram(transposed(chain.cov_chol)), 0.0)
-        _add(kept.selection[draw], chain.selection, 0.0)
-        for edge in range(len(chain.edges)):
-            kept.edges[draw, edge] = chain.edges[edge]
+            update_censored_groups(chain, setup.censored_groups, setup.bins, setup.prior, rng)
+        copy_rows(kept.coef[draw], chain.coef)
+        copy_rows(kept.cov[draw], covariance_of(chain))
+        copy_rows(kept.selection[draw], chain.selection)
+        short_copy(kept.edges[draw], chain.edges)
 
 
 @kernel
@@ -366,10 +365,11 @@ def _sweep(
     if extras is not None and by_cell:
         scatter = complete_singly(precision, chain.edges, extras.cells, chain.filled, rng)
     else:
-        scatter = complete(precision, chain.edges, setup.blocks, chain.filled, 1, rng)
+        scatter = complete(precision, chain.edges, setup.schedule, 0, chain.filled, 1, rng)
     residual = residual_scatter(scatter, chain, p)
     add_ridge(residual, chain, prior, rng)
-    _add(residual_sum, residual, 1.0)
+    for j in range(p):
+        short_add(residual_sum[j], 1.0, residual[j])
     alpha = setup.overrelaxation if rng.random() > PLAIN_SHARE else 0.0
     df = n + prior.extra_df
     if few_rows is not None:
@@ -399,21 +399,10 @@ def _update_sparse(
     """Update each mostly missing column from the rows that have it, and no others."""
     if sparse is None:
         return
-    (p, q), whole = chain.coef.shape, setup.blocks
+    p, q = chain.coef.shape
     for k, j in enumerate(sparse.columns):
-        blocks = Blocks(
-            whole.values, whole.bins, whole.weights, whole.source, whole.starts, whole.counts,
-            whole.hidden, sparse.ends[k], sparse.scatter[k],
-        )  # fmt: skip
-        scatter = complete(precision_of(chain), chain.edges, blocks, chain.filled, 1, rng)
+        precision = precision_of(chain)
+        scatter = complete(precision, chain.edges, setup.schedule, k + 1, chain.filled, 1, rng)
         residual = residual_scatter(scatter, chain, p + q)
         add_ridge(residual, chain, setup.prior, rng)
         update_columns(chain, j, j + 1, residual, sparse.rows[k], setup.prior, setup.structure, rng)
-
-
-@kernel
-def _add(target: np.ndarray, source: np.ndarray, keep: float) -> None:
-    """target = source, plus what it held if `keep`. Slice assignment compiles far more slowly."""
-    for a in range(target.shape[0]):
-        for b in range(target.shape[1]):
-            target[a, b] = source[a, b] + target[a, b] if keep else source[a, b]

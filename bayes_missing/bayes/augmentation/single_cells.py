@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_missing.likelihood.parameters import Parameters
-from bayes_missing.likelihood.truncated_normal import draw_between
+from bayes_missing.likelihood.truncated_normal import draw_cell
 from bayes_missing.model.problem import Problem
-from bayes_missing.runtime.jit import inlined, kernel
+from bayes_missing.runtime.jit import kernel
 
 LEAST_EIGENVALUE = 0.1  # of their precision with a unit diagonal; Gibbs takes about 1 / that sweeps
 
@@ -77,14 +77,3 @@ def complete_singly(
                 mean += slopes[a] * filled[row, terms[a]]
             filled[row, j] = draw_cell(mean, sd, edges, cells.bins[cell], rng)
     return np.dot(filled.T, filled)
-
-
-@inlined
-def draw_cell(
-    mean: float, sd: float, edges: np.ndarray, lower: int, rng: np.random.Generator
-) -> float:
-    """A normal draw between the edge `lower` and the next, or anywhere if that is −1."""
-    value = mean + sd * rng.standard_normal()
-    if lower < 0 or edges[lower] < value < edges[lower + 1]:  # as most do in a half-line
-        return value
-    return mean + sd * draw_between((edges[lower] - mean) / sd, (edges[lower + 1] - mean) / sd, rng)

@@ -11,6 +11,7 @@ import math
 import numpy as np
 
 from bayes_missing.likelihood.truncated_normal import draw_between
+from bayes_missing.likelihood.variates import exponential, normal
 from bayes_missing.runtime.jit import inlined, kernel
 
 MOST_SWEEPS = 25
@@ -46,7 +47,7 @@ def _dirichlet_accepts(
         return True
     log_odds = powers[c - 1] * math.log((share - below[c - 1]) / (below[c] - below[c - 1]))
     log_odds += powers[c] * math.log((below[c + 1] - share) / (below[c + 1] - below[c]))
-    if math.isfinite(log_odds) and log_odds > -rng.standard_exponential():
+    if math.isfinite(log_odds) and log_odds > -exponential(rng):
         below[c] = share
         return True
     return False
@@ -149,7 +150,7 @@ def _move_with_values(
     moves = np.zeros(cuts + 2)
     for _ in range(min(2 + 3 * cuts, MOST_SWEEPS)):
         for c in range(1, cuts + 1):
-            step = rng.standard_normal() * 4 * rng.random() ** 2 / math.sqrt(len(bins))
+            step = normal(rng) * 4 * rng.random() ** 2 / math.sqrt(len(bins))
             down, up = ends[c] - ends[c - 1], ends[c + 1] - ends[c]
             if not -down < step < up:
                 continue
@@ -158,7 +159,7 @@ def _move_with_values(
             log_odds = -step * (slope + ends[c] + step / 2)
             log_odds += counts[c - 1] * math.log1p(step / down)
             log_odds += counts[c] * math.log1p(-step / up)
-            if log_odds > -rng.standard_exponential() and _dirichlet_accepts(
+            if log_odds > -exponential(rng) and _dirichlet_accepts(
                 c, ends[c] + step, below, powers, rng
             ):
                 moves[c] += step

@@ -6,10 +6,12 @@ import numpy as np
 
 from bayes_missing.bayes.augmentation.chain import (
     Chain,
+    covariance_of,
     set_covariance,
 )
 from bayes_missing.bayes.prior_terms import PriorTerms
-from bayes_missing.likelihood.linalg import gram, transposed
+from bayes_missing.likelihood.linalg import gram
+from bayes_missing.likelihood.variates import exponential, gamma
 from bayes_missing.runtime.jit import kernel
 
 
@@ -21,12 +23,12 @@ def update_unseen_pairs(
 
     Adding `step` to Σ_ab multiplies |Σ| by `det_ratio`, and changes Ω by Woodbury's identity.
     """
-    cov, precision = gram(transposed(chain.cov_chol)), gram(chain.precision_root)
+    cov, precision = covariance_of(chain), gram(chain.precision_root)
     for i in range(len(pairs)):
         a, b = pairs[i, 0], pairs[i, 1]
         left, right = precision[a].copy(), precision[b].copy()
         aa, ab, bb = left[a], left[b], right[b]
-        up, down = rng.standard_gamma(prior.eta), rng.standard_gamma(prior.eta)
+        up, down = gamma(prior.eta, rng), gamma(prior.eta, rng)
         place = (up - down) / (up + down) * (1 - 1e-9)
         step = (ab + place * math.sqrt(aa * bb)) / (aa * bb - ab * ab)
         cross = 1 + step * ab
@@ -38,7 +40,7 @@ def update_unseen_pairs(
         for c in range(len(cov)):
             change = on_left[c] * left[c] + on_right[c] * right[c]
             log_odds -= prior.shape[c] * math.log1p(-change / (precision[c, c] + prior.offset[c]))
-        if log_odds >= 0 or log_odds > -rng.standard_exponential():
+        if log_odds >= 0 or log_odds > -exponential(rng):
             cov[a, b] = cov[b, a] = cov[a, b] + step
             for c in range(len(cov)):
                 for d in range(len(cov)):

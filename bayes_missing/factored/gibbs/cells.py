@@ -9,6 +9,7 @@ from bayes_missing.factored import sinh_arcsinh
 from bayes_missing.factored.families import NORMAL, POISSON, SINH_ARCSINH, density_and_score
 from bayes_missing.factored.gibbs.arrays import GAUSSIAN, GENERAL, Equations, Gaps, State, knots_of
 from bayes_missing.factored.gibbs.program import Program, run
+from bayes_missing.likelihood.variates import exponential, normal
 from bayes_missing.runtime.jit import kernel
 
 LARGEST_FEATURE = 1e7  # in SDs; adding and removing more would cost the linear predictors digits
@@ -45,13 +46,13 @@ def update_cells(
     else:
         mean, spread = _gaussian_part(j, rows, current, program, equations, gaps, state)
         for i in range(len(rows)):
-            noise = spread[i] * rng.standard_normal()
+            noise = spread[i] * normal(rng)
             proposal[i] = overrelaxed(current[i], mean[i], noise, OVERRELAXATION)
     # The proposal is exact for some equations, so only the others judge it.
     _metropolis(j, rows, current, proposal, before, GENERAL, program, equations, gaps, state, rng)
     if gaps.walks[j]:
         for i in range(len(rows)):
-            move = spread[i] * math.exp(-3 * rng.random()) * 2 * rng.standard_normal()
+            move = spread[i] * math.exp(-3 * rng.random()) * 2 * normal(rng)
             if family == SINH_ARCSINH and sinh_arcsinh.is_piled(current[i], knots):
                 move = 0.0  # no step could land on the pile again
             proposal[i] = (
@@ -83,7 +84,7 @@ def _metropolis(
     rejected = 0
     for i in range(len(rows)):
         gain = after[i] - before[i]
-        if is_defined[i] and (gain >= 0 or rng.standard_exponential() > -gain):
+        if is_defined[i] and (gain >= 0 or exponential(rng) > -gain):
             current[i] = proposal[i]
         else:
             rejected += 1
@@ -150,7 +151,7 @@ def _draw_categories(
         is_defined = _place(j, rows, np.full(len(rows), float(code)), program, gaps, state)
         density = _log_density(j, rows, equations, gaps, state, GAUSSIAN)
         for i in range(len(rows)):
-            race = density[i] - math.log(rng.standard_exponential())
+            race = density[i] - math.log(exponential(rng))
             if is_defined[i] and race > best[i]:
                 chosen[i], best[i] = code, race
     _place(j, rows, chosen, program, gaps, state)

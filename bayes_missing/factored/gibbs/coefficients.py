@@ -9,6 +9,7 @@ from bayes_missing.factored.families import density_and_score
 from bayes_missing.factored.gibbs.arrays import Equations, State, knots_of
 from bayes_missing.factored.gibbs.cells import OVERRELAXATION
 from bayes_missing.likelihood.linalg import cholesky, invert_lower
+from bayes_missing.likelihood.variates import exponential, gamma, normal
 from bayes_missing.likelihood.vectors import add_multiple, dot, fill
 from bayes_missing.runtime.jit import kernel
 
@@ -43,15 +44,15 @@ def update_normal(
     whitener = invert_lower(cholesky(precision))
     for a in range(size):
         distance = -dot(whitener[a], pull)
-        move = overrelaxed(distance, 0.0, rng.standard_normal(), OVERRELAXATION) - distance
+        move = overrelaxed(distance, 0.0, normal(rng), OVERRELAXATION) - distance
         for b in range(a + 1):
             coef[own[b]] += move * whitener[a, b]
 
     squares = gram[y, y]
     for a in own:
         squares += coef[a] * (dot(gram[a], coef) - 2 * gram[a, y])
-    rate = rng.standard_exponential() / (1 + weight) + squares / 2
-    state.sigma[e] = math.sqrt(rate / rng.standard_gamma((state.values.shape[1] + 1) / 2))
+    rate = exponential(rng) / (1 + weight) + squares / 2
+    state.sigma[e] = math.sqrt(rate / gamma((state.values.shape[1] + 1) / 2, rng))
     eta = state.eta[equations.first_output[e], : equations.incomplete_rows]
     _predict(eta, coef, own, state.features)
 
@@ -76,7 +77,7 @@ def update_general(e: int, equations: Equations, state: State, rng: np.random.Ge
     height, gradient = _log_posterior(e, coef, eta, equations, state)
     move, moved = np.empty(size), coef.copy()
     for a in range(size):
-        noise = rng.standard_normal()
+        noise = normal(rng)
         height -= 0.5 * noise * noise
         move[a] = share * gradient[a] + math.sqrt(variance) * noise
     for a in range(size):
@@ -87,7 +88,7 @@ def update_general(e: int, equations: Equations, state: State, rng: np.random.Ge
     moved_height, gradient = _log_posterior(e, moved, moved_eta, equations, state)
     for a in range(size):
         moved_height -= 0.5 * (move[a] + share * gradient[a]) ** 2 / variance
-    if not rng.standard_exponential() > height - moved_height:
+    if not exponential(rng) > height - moved_height:
         return False
     for k in range(len(coef)):
         for f in own:

@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from bayes_missing.bayes.augmentation.chain import Chain, set_covariance
+from bayes_missing.bayes.augmentation.chain import Chain, covariance_of, set_covariance
 from bayes_missing.bayes.augmentation.covariance import add_ridge, draw_covariance
 from bayes_missing.bayes.augmentation.thresholds import update_thresholds
-from bayes_missing.likelihood.linalg import cholesky, gram, invert_lower, transposed
+from bayes_missing.likelihood.linalg import cholesky, gram, invert_lower
+from bayes_missing.likelihood.variates import normal
 from bayes_missing.likelihood.vectors import dot
 from bayes_missing.model.prior import CovarianceTerms
 from bayes_missing.multilevel.gibbs.completion import deviations, draw_latent, ends_of
@@ -61,7 +62,7 @@ def update_covariance(
     add_ridge(scatter, chain, prior, rng)  # type: ignore[arg-type]
     if not draw_covariance(chain, scatter, count + prior.extra_df, rng):
         return
-    new = gram(transposed(chain.cov_chol))
+    new = covariance_of(chain)
     within = new if is_within else state.within
     between = state.between if is_within else new
     mean, edges, powers = state.mean, state.edges, priors.powers
@@ -108,7 +109,7 @@ def update_mean(state: State, data: Data, priors: Priors, rng: np.random.Generat
         precision[a, a] += priors.mean_weight[a]
     root, new = invert_lower(cholesky(precision)), np.zeros(p)
     for a in range(p):
-        white = rng.standard_normal()
+        white = normal(rng)
         for b in range(a + 1):
             white += root[a, b] * linear[b]
         for b in range(a + 1):

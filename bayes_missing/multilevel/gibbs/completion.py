@@ -7,6 +7,7 @@ import numpy as np
 
 from bayes_missing.likelihood.linalg import transposed
 from bayes_missing.likelihood.truncated_normal import draw_between
+from bayes_missing.likelihood.variates import normal
 from bayes_missing.likelihood.vectors import (
     add_multiple,
     fill,
@@ -154,7 +155,7 @@ def _draw_step(
     for a in range(p - 1, -1, -1):
         for c in range(clusters):
             if is_free[a, c]:
-                gradient[a, c] += rng.standard_normal()
+                gradient[a, c] += normal(rng)
         for later in range(a + 1, p):
             subtract_product(gradient[a], precision[later, a], gradient[later])
         multiply(gradient[a], precision[a, a])
@@ -173,7 +174,7 @@ def draw_residuals(state: State, data: Data, evidence: Evidence, rng: np.random.
             if hidden[m]:
                 own = residuals[m][rows]
                 for row in range(len(own)):
-                    own[row] = gains[m, m] * rng.standard_normal()
+                    own[row] = gains[m, m] * normal(rng)
                 for b in range(len(hidden)):
                     if b > m or not hidden[b]:
                         add_multiple(own, gains[m, b], residuals[b][rows])

@@ -10,6 +10,7 @@ import math
 
 import numpy as np
 
+from bayes_missing.likelihood.variates import normal
 from bayes_missing.likelihood.vectors import add_multiple, dot, fill
 from bayes_missing.model.prior import CovarianceTerms
 from bayes_missing.multilevel.gibbs.completion import Evidence, add_rows_gradient, ends_of
@@ -90,7 +91,7 @@ def _move(
     precision, slope, curvature = evidence.precision[a, a], dot(gradient, way), 0.0
     for c in range(len(way)):
         curvature += precision[c] * way[c] ** 2
-    t = slope / curvature + rng.standard_normal() / math.sqrt(curvature)
+    t = slope / curvature + normal(rng) / math.sqrt(curvature)
 
     new_mean, within = mean[k] + t * constant, state.within[a, a]
     variance = within + _moved_variance(cov, k, w, t)
@@ -153,7 +154,7 @@ def rescale_latent(
     j: int, state: State, data: Data, priors: Priors, rng: np.random.Generator
 ) -> None:
     """Stretch a latent variable about its mean. The data cannot tell, so the prior judges."""
-    t = math.expm1(0.7 * rng.standard_normal())
+    t = math.expm1(0.7 * normal(rng))
     own, own_inner, place = np.zeros(len(state.mean)), np.zeros(len(data.inner)), -1
     own[j] = 1.0
     log_odds = _prior_change(state.between, state.between_precision, j, own, t, priors.between)

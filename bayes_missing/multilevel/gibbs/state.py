@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_missing.likelihood.truncated_normal import log_mass
+from bayes_missing.likelihood.variates import exponential
 from bayes_missing.model.prior import CovarianceTerms
 from bayes_missing.runtime.jit import inlined, kernel
 
@@ -101,4 +102,4 @@ def thresholds_prior(
 
 @inlined
 def accepts(log_odds: float, rng: np.random.Generator) -> bool:
-    return log_odds > -rng.standard_exponential()
+    return log_odds > -exponential(rng)

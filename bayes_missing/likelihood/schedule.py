@@ -1,0 +1,125 @@
+"""The order in which `completion` draws the hidden cells.
+
+Each cell waits for the one before it in its row. So rows are taken in batches, and a batch one
+depth at a time: every row's first hidden cell, every row's second, and so on. Neighbours in that
+order are independent, which lets the processor work on several at once.
+
+The rows that QR removed from a pattern are 0 in its known cells, so they add a Wishart draw to the
+scatter. Up to k rows of Bartlett's decomposition stand in for them: the c-th has only the first
+k − c of the k gaps, and the last of those has χ noise.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bayes_missing.likelihood.blocks import Blocks
+from bayes_missing.likelihood.vectors import padded
+
+BATCH_NUMBERS = 1536  # in the rows of a batch, which then stay in the nearest cache
+
+# The entries of a regression, of a cell and of an interval.
+COLUMN, PARENT = range(2)
+ROW, REGRESSION, CHI_DF = 1, 2, 3
+BIN = 3
+
+
+class Schedule(NamedTuple):
+    """Rows and regressions are counted within their batch."""
+
+    known: np.ndarray  # (batches, rows, padded width): 0 in hidden cells
+    source: np.ndarray  # (batches, rows): each one's row in `Blocks`, or −1
+    regressions: np.ndarray  # (COLUMN, PARENT): the regression of the gap before it, or −1
+    gaps: np.ndarray  # (COLUMN, ROW, REGRESSION, CHI_DF or 0 for normal noise)
+    intervals: np.ndarray | None  # (COLUMN, ROW, REGRESSION, BIN)
+    starts: np.ndarray  # (batches + 1, 3): where a batch starts in each of those three
+    most_regressions: int  # in a batch
+    parts: np.ndarray  # the batch at which each part starts, and the last ends
+    scatters: np.ndarray  # of each part's known cells
+
+
+class _Rows(NamedTuple):
+    """Each field is (batches, rows)."""
+
+    pattern: np.ndarray
+    source: np.ndarray
+    hidden_count: np.ndarray
+    chi_df: np.ndarray
+
+
+def schedule(blocks: Blocks, subsets: np.ndarray | None = None) -> Schedule:
+    """Part 0 has all the rows. Each row of `subsets` marks the patterns of a further part."""
+    width = blocks.values.shape[1]
+    marks = [np.ones(len(blocks.counts), bool), *([] if subsets is None else subsets)]
+    batch = max(BATCH_NUMBERS // padded(width), 8)
+    parts = [_rows_to_complete(blocks, np.flatnonzero(each), batch) for each in marks]
+    rows = _Rows(*(np.concatenate(field) for field in zip(*parts, strict=True)))
+    known = np.zeros((*rows.source.shape, padded(width)))
+    known[rows.source >= 0, :width] = blocks.values[rows.source[rows.source >= 0]]
+    subset_values = (blocks.values[each[blocks.pattern_of_row]] for each in marks[1:])
+    return Schedule(
+        known,
+        rows.source,
+        *_visits(blocks, rows),
+        np.cumsum([0] + [len(part.source) for part in parts]),
+        np.stack([blocks.scatter, *(values.T @ values for values in subset_values)]),
+    )
+
+
+def _rows_to_complete(blocks: Blocks, patterns: np.ndarray, batch: int) -> _Rows:
+    """The rows that those patterns hold, each pattern's followed by Bartlett's, in batches."""
+    patterns = patterns[blocks.ends[patterns, 2] > 0]
+    k, held = blocks.ends[patterns, 2], np.diff(blocks.starts)[patterns]
+    removed = blocks.counts[patterns].round().astype(int) - held
+    sizes = held + removed.clip(0, k)
+    which = np.repeat(np.arange(len(patterns)), sizes)
+    c = np.arange(len(which)) - (sizes.cumsum() - sizes + held)[which]  # negative in a held row
+    fields = (
+        patterns[which],
+        np.where(c < 0, blocks.starts[patterns + 1][which] + c, -1),
+        k[which] - c.clip(0),
+        np.where(c < 0, 0, removed[which] - c),
+    )
+    spare = -len(which) % batch
+    return _Rows(
+        *(
+            np.r_[field, np.full(spare, filler)].reshape(-1, batch)
+            for field, filler in zip(fields, (0, -1, 0, 0), strict=True)
+        )
+    )
+
+
+def _visits(
+    blocks: Blocks, rows: _Rows
+) -> tuple[np.ndarray, np.ndarray, np.ndarray | None, np.ndarray, int]:
+    """The fields from `regressions` to `most_regressions`. Work arrays are (batch, depth, row)."""
+    depth = np.arange(rows.hidden_count.max(initial=0))[:, None]
+    columns = blocks.hidden[:, : len(depth)].astype(np.int16)[rows.pattern].swapaxes(1, 2)
+    gap_count = blocks.ends[rows.pattern, 0]
+    is_hidden, is_gap = depth < rows.hidden_count[:, None], depth < gap_count[:, None]
+
+    # Rows share a regression for as long as their hidden cells are the same.
+    labels = np.where(is_hidden, 2 * columns + is_gap, -1)
+    is_new = np.logical_or.accumulate(np.diff(labels, prepend=-1) != 0, axis=1) & is_hidden
+    counts = is_new.sum(axis=(1, 2))
+    regression = is_new.cumsum(dtype=np.int32).reshape(is_new.shape)
+    regression -= (counts.cumsum() - counts + 1)[:, None, None]
+
+    batch, at, row = is_new.nonzero()
+    before = np.minimum(at, gap_count[batch, row]) - 1
+    parent = np.where(before < 0, -1, regression[batch, before, row])
+    regressions = np.stack([columns[is_new], parent], axis=1, dtype=np.int32)
+
+    def cells(is_listed: np.ndarray, last: np.ndarray) -> np.ndarray:
+        fields = columns[is_listed], is_listed.nonzero()[2], regression[is_listed], last
+        return np.stack(fields, axis=1, dtype=np.uint32, casting="unsafe")
+
+    is_gap, is_interval = is_hidden & is_gap, is_hidden & ~is_gap
+    chi_df = rows.chi_df[:, None] * (depth == rows.hidden_count[:, None] - 1)
+    intervals = None
+    if blocks.has_intervals:
+        batch, _, row = is_interval.nonzero()
+        intervals = cells(is_interval, blocks.bins[rows.source[batch, row], columns[is_interval]])
+    sizes = np.stack([counts, is_gap.sum(axis=(1, 2)), is_interval.sum(axis=(1, 2))], axis=1)
+    starts = np.r_[np.zeros((1, 3), int), sizes.cumsum(axis=0)]
+    return regressions, cells(is_gap, chi_df[is_gap]), intervals, starts, int(counts.max(initial=0))

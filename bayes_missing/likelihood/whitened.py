@@ -1,0 +1,61 @@
+"""The moments of whitened rows w = W z, given their known cells, where only gaps are hidden.
+
+The gaps move w within the span of W's columns for them. With C the projection on that span,
+Cov(w) is C and E[w] is (I − C) W z. Matrices are packed: their upper triangles, row by row.
+"""
+
+import math
+
+import numpy as np
+
+from bayes_missing.likelihood.vectors import short_add, short_copy, short_dot
+from bayes_missing.runtime.jit import inlined, kernel
+
+
+@kernel
+def whitened_moments(
+    columns: np.ndarray,
+    whitened: np.ndarray,
+    starts: np.ndarray,
+    hidden: np.ndarray,
+    ends: np.ndarray,
+    places: np.ndarray,
+    count: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each pattern's C, and `count` sums of E[w] E[w]', to which `places` assigns the rows.
+
+    `columns` are W's, as rows. `whitened` is W z with 0 in the gaps, and is overwritten. The next
+    three are as in `Blocks`, for some patterns.
+    """
+    width = len(columns)
+    packed = width * (width + 1) // 2
+    covariances, sums = np.zeros((len(ends), packed)), np.zeros((count, packed))
+    basis = np.empty((width, width))
+    for g in range(len(ends)):
+        for a in range(ends[g, 0]):
+            direction = basis[a]
+            short_copy(direction, columns[hidden[g, a]])
+            for _ in range(2):  # Gram-Schmidt needs a second pass to stay orthogonal
+                _project_out(direction, basis, a)
+            length = math.sqrt(short_dot(direction, direction))
+            for j in range(width):
+                direction[j] /= length
+            _add_square(covariances[g], direction)
+        for row in range(starts[g], starts[g + 1]):
+            _project_out(whitened[row], basis, ends[g, 0])
+            _add_square(sums[places[row]], whitened[row])
+    return covariances, sums
+
+
+@inlined
+def _project_out(vector: np.ndarray, basis: np.ndarray, count: int) -> None:
+    for b in range(count):
+        short_add(vector, -short_dot(vector, basis[b]), basis[b])
+
+
+@inlined
+def _add_square(packed: np.ndarray, vector: np.ndarray) -> None:
+    at = 0
+    for a in range(len(vector)):
+        short_add(packed[at:], vector[a], vector[a:])
+        at += len(vector) - a
