@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
+import lazy_loader
 import typer
 
 import bayes_missing as bm
@@ -23,6 +24,7 @@ from bayes_missing.cli.trial_options import Departures, Design, Requests
 from bayes_missing.runtime.file_kinds import IMPUTATIONS, REPORTS
 
 NOT_CONVERGED = 3
+INTERPRETED_CALLS = 20_000  # which take about as long as numba takes to load
 
 
 def _show_version(asked: bool) -> None:
@@ -36,7 +38,15 @@ def _shared(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    pass
+    _defer_numpy_tools()
+
+
+def _defer_numpy_tools() -> None:
+    """SciPy touches every name in NumPy, which would load two that take 60 ms and are never used."""
+    import numpy as np
+
+    for name in ("f2py", "testing"):
+        setattr(np, name, lazy_loader.load(f"numpy.{name}", suppress_warning=True))
 
 
 def fit(
@@ -79,17 +89,19 @@ def fiml(
 ) -> None:
     """Full-information maximum likelihood, with standard errors."""
     from bayes_missing.cli import delivery, inputs, paper, results
+    from bayes_missing.runtime.jit import interpreted
 
     delivery.require_outputs(source, output, plot)
     analysis = inputs.from_table(source, model)
     target = analysis.target(question, regresses=bool(asked.regress))
-    result = analysis.estimate(bm.fiml)
-    view = results.of_fiml(result, prob, target).adding(
-        paper.tables(result, asked, prob, question.level)
-    )
-    delivery.deliver(
-        view, output, plot, lambda: bm.compare_fits({"FIML": result}, target, prob=prob).plot()
-    )
+    with interpreted(INTERPRETED_CALLS if analysis.is_light else 0):
+        result = analysis.estimate(bm.fiml)
+        view = results.of_fiml(result, prob, target).adding(
+            paper.tables(result, asked, prob, question.level)
+        )
+        delivery.deliver(
+            view, output, plot, lambda: bm.compare_fits({"FIML": result}, target, prob=prob).plot()
+        )
 
 
 def patterns(source: Source, output: Output, plot: options.Plot = None) -> None:

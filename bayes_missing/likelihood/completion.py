@@ -6,7 +6,6 @@ gaps before it integrated out, so drawing them from last to first is exact. An i
 the gaps integrated out.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -113,7 +112,7 @@ def _regress(precision: np.ndarray, regressions: np.ndarray, work: _Work) -> Non
             short_add(slopes[r], -slopes[gap, column] * variances[gap], slopes[gap])
             gap = regressions[gap, PARENT]
         variances[r] = 1 / slopes[r, column]
-        work.sds[r] = math.sqrt(variances[r])
+        work.sds[r] = np.sqrt(variances[r])
 
 
 @inlined
@@ -148,7 +147,7 @@ def _draw_gaps(
 ) -> None:
     for i in range(len(cells)):
         df = cells[i, CHI_DF]
-        work.noise[i] = math.sqrt(2 * gamma(df / 2, rng)) if df else normal(rng)
+        work.noise[i] = np.sqrt(2 * gamma(df / 2, rng)) if df else normal(rng)
     for i in range(len(cells) - 1, -1, -1):
         column, row, r = cells[i, COLUMN], cells[i, ROW], cells[i, REGRESSION]
         value = work.sds[r] * work.noise[i] - work.variances[r] * short_dot(

@@ -8,8 +8,6 @@ These kernels write into work arrays of their caller. `block_chol` is L with its
 Unsigned indices spare numba its check for negative ones.
 """
 
-import math
-
 import numpy as np
 
 from bayes_missing.likelihood.vectors import short_add, short_dot
@@ -24,7 +22,7 @@ def factor(precision: np.ndarray, cells: np.ndarray, k: int, block_chol: np.ndar
             rest = precision[np.uint64(cells[a]), np.uint64(cells[b])]
             for c in range(b):
                 rest -= block_chol[a, c] * block_chol[b, c]
-            block_chol[a, b] = 1 / math.sqrt(rest) if a == b else rest * block_chol[b, b]
+            block_chol[a, b] = 1 / np.sqrt(rest) if a == b else rest * block_chol[b, b]
 
 
 @inlined

@@ -5,7 +5,6 @@ derivative of the log-likelihood in Λ is (nΣ − S) / 2. `e_step` takes the lo
 argument of its own, so its callers use −S / 2 in Λ, and n in that argument.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -87,7 +86,7 @@ def e_step(
         conditional.factor(precision, cells, k, block_chol)
         log_constant = log_root_det - (size - k) * LOG_ROOT_2PI
         for a in range(k):
-            log_constant += math.log(block_chol[a, a])
+            log_constant += np.log(block_chol[a, a])
         loglik += blocks.counts[g] * log_constant
 
         for row in range(starts[g], starts[g + 1]):

@@ -1,7 +1,5 @@
 """Small dense linear algebra, on contiguous matrices."""
 
-import math
-
 import numpy as np
 
 from bayes_missing.likelihood.vectors import short_add, short_dot
@@ -17,8 +15,7 @@ def cholesky(matrix: np.ndarray) -> np.ndarray:
     lower = np.zeros(matrix.shape)
     for b in range(len(matrix)):  # by columns, whose entries do not wait for each other
         before = lower[b, :b]
-        pivot = matrix[b, b] - short_dot(before, before)
-        lower[b, b] = math.sqrt(pivot) if pivot >= 0 else math.nan
+        lower[b, b] = np.sqrt(matrix[b, b] - short_dot(before, before))
         for a in range(b + 1, len(matrix)):
             lower[a, b] = (matrix[a, b] - short_dot(before, lower[a])) / lower[b, b]
     return lower

@@ -5,7 +5,6 @@ the columns, where T'T is their precision, and w − G z for the selection indic
 rows stacked in A, the precision on z is Λ = A'A.
 """
 
-import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -63,7 +62,7 @@ def precision_from(
     """Λ and log|T|."""
     precision_root, log_root_det = invert_lower(cholesky(cov)), 0.0
     for j in range(len(cov)):
-        log_root_det += math.log(precision_root[j, j])
+        log_root_det += np.log(precision_root[j, j])
     return gram(regressions(precision_root, coef, selection)), log_root_det
 
 

@@ -99,7 +99,8 @@ def _visits(
     is_hidden, is_gap = depth < rows.hidden_count[:, None], depth < gap_count[:, None]
 
     # Rows share a regression for as long as their hidden cells are the same.
-    labels = np.where(is_hidden, 2 * columns + is_gap, -1)
+    is_coupled = depth < blocks.ends[rows.pattern, 1][:, None]
+    labels = np.where(is_hidden, 3 * columns + is_gap + is_coupled, -1)
     is_new = np.logical_or.accumulate(np.diff(labels, prepend=-1) != 0, axis=1) & is_hidden
     counts = is_new.sum(axis=(1, 2))
     regression = is_new.cumsum(dtype=np.int32).reshape(is_new.shape)
@@ -107,7 +108,7 @@ def _visits(
 
     batch, at, row = is_new.nonzero()
     before = np.minimum(at, gap_count[batch, row]) - 1
-    parent = np.where(before < 0, -1, regression[batch, before, row])
+    parent = np.where((before < 0) | ~is_coupled[is_new], -1, regression[batch, before, row])
     regressions = np.stack([columns[is_new], parent], axis=1, dtype=np.int32)
 
     def cells(is_listed: np.ndarray, last: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
-"""Random numbers inside kernels. Each is the one that NumPy's method would draw from `rng`.
+"""Random numbers inside kernels, from the bits of a NumPy generator.
 
-numba's own versions of those methods take two seconds to compile.
+numba's own versions of the generator's methods take two seconds to compile, and its normal draw
+spends half its time on a branch for the sign.
 """
 
 import math
@@ -13,21 +14,19 @@ from bayes_missing.runtime.jit import inlined, kernel, native
 LAYERS, TAIL = 256, 3.6541528853610088
 
 
-def _ziggurat() -> np.ndarray:
-    """For each layer: its width, the width that lies wholly under the curve, and its two heights."""
-    height = math.exp(-(TAIL**2) / 2)
-    area = TAIL * height + math.sqrt(math.pi / 2) * math.erfc(TAIL / math.sqrt(2))
-    layers, width = np.empty((LAYERS, 4)), TAIL
-    layers[0] = area / height, TAIL, 0.0, height
-    for layer in range(LAYERS - 1, 0, -1):
-        top = height + area / width if layer > 1 else 1.0
-        inner = math.sqrt(-2 * math.log(top))
-        layers[layer] = width, inner, height, top
-        width, height = inner, top
-    return layers
+def _ziggurat() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each layer's width, the part of that which lies wholly under the curve, and its floor."""
+    floor = math.exp(-(TAIL**2) / 2)
+    area = TAIL * floor + math.sqrt(math.pi / 2) * math.erfc(TAIL / math.sqrt(2))
+    widths, floors = [area / floor, TAIL], [0.0, floor]
+    for _ in range(LAYERS - 2):
+        floors.append(floors[-1] + area / widths[-1])
+        widths.append(math.sqrt(-2 * math.log(floors[-1])))
+    return np.array(widths), np.array([*widths[1:], 0.0]), np.array([*floors, 1.0])
 
 
-_ZIGGURAT = _ziggurat()
+_WIDTHS, _CORES, _FLOORS = _ziggurat()
+_STEPS = _WIDTHS / 2**55  # for each unit of 56 signed bits
 
 
 @native
@@ -42,36 +41,33 @@ def gamma(shape: float, rng: np.random.Generator) -> float:
 
 @native
 def random_bits(rng: np.random.Generator) -> int:
-    return rng.bit_generator.random_raw()
+    """64 of them, as a signed integer."""
+    return int(np.uint64(rng.bit_generator.random_raw()).view(np.int64))
 
 
 @inlined
 def normal(rng: np.random.Generator) -> float:
-    """NumPy's ziggurat branches on a random sign, which takes half its time. This multiplies."""
     while True:
         bits = random_bits(rng)
-        layer, sign = bits & 255, 1 - (bits >> 7 & 2)
-        x = (bits >> 9 & 2**52 - 1) * 2.0**-52 * _ZIGGURAT[layer, 0]
-        if x < _ZIGGURAT[layer, 1]:
-            return sign * x
-        if layer == 0:
-            return (1 - (bits >> 16 & 2)) * _in_tail(rng)
-        if _is_under_curve(x, layer, rng):
-            return sign * x
+        layer = bits & LAYERS - 1
+        x = (bits >> 8) * _STEPS[layer]
+        if abs(x) < _CORES[layer]:
+            return x
+        size = _beyond_core(abs(x), layer, rng)
+        if size > 0:
+            return size if x > 0 else -size
 
 
 @kernel
-def _in_tail(rng: np.random.Generator) -> float:
+def _beyond_core(size: float, layer: int, rng: np.random.Generator) -> float:
+    """The size of the draw, or 0 if it is refused."""
+    if layer:
+        height = _FLOORS[layer] + (_FLOORS[layer + 1] - _FLOORS[layer]) * rng.random()
+        return size if height < math.exp(-0.5 * size * size) else 0.0
     while True:
-        excess = -math.log1p(-rng.random()) / TAIL
-        if -2 * math.log1p(-rng.random()) > excess * excess:
+        excess = exponential(rng) / TAIL
+        if 2 * exponential(rng) > excess * excess:
             return TAIL + excess
-
-
-@kernel
-def _is_under_curve(x: float, layer: int, rng: np.random.Generator) -> bool:
-    bottom, top = _ZIGGURAT[layer, 2], _ZIGGURAT[layer, 3]
-    return bottom + (top - bottom) * rng.random() < math.exp(-0.5 * x * x)
 
 
 @kernel

@@ -4,8 +4,6 @@ The gaps move w within the span of W's columns for them. With C the projection o
 Cov(w) is C and E[w] is (I − C) W z. Matrices are packed: their upper triangles, row by row.
 """
 
-import math
-
 import numpy as np
 
 from bayes_missing.likelihood.vectors import short_add, short_copy, short_dot
@@ -37,7 +35,7 @@ def whitened_moments(
             short_copy(direction, columns[hidden[g, a]])
             for _ in range(2):  # Gram-Schmidt needs a second pass to stay orthogonal
                 _project_out(direction, basis, a)
-            length = math.sqrt(short_dot(direction, direction))
+            length = np.sqrt(short_dot(direction, direction))
             for j in range(width):
                 direction[j] /= length
             _add_square(covariances[g], direction)

@@ -13,7 +13,7 @@ from bayes_missing.likelihood.parameters import Parameters, normal_parameters
 
 # A column whose residual variance falls below this share is a function of the others.
 SINGULAR = 1e-10
-CLOSE = 1e-3  # times the least variance of a column given the others
+CLOSE = 0.05  # times a peak's least information, and its least variance given the other columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,19 +99,17 @@ def evaluate(blocks: Blocks, point: np.ndarray) -> State | None:
     return State(blocks, point, loglik, scatter / blocks.counts.sum(), precision)
 
 
-def climb(state: State, cycles: int, summits: Sequence[State] = ()) -> State:
+def climb(state: State, cycles: int, summits: Sequence[tuple[State, float]] = ()) -> State:
     """Run until the gradient vanishes, Σ turns singular or `cycles` are spent.
 
-    `summits` are well-curved peaks. A climb that comes close to one would end there.
+    `summits` are peaks, each with its least information. A climb that comes close to one would end
+    there.
     """
     blocks = state.blocks
     longest = 4.0
     for _ in range(cycles):
         if state.residual_share < SINGULAR or state.is_stationary:
             break
-        for summit in summits:
-            if np.abs(state.point - summit.point).max() < CLOSE * summit.residual_share:
-                return summit
         once = evaluate(blocks, state.updated())
         if once is None:
             break
@@ -119,7 +117,12 @@ def climb(state: State, cycles: int, summits: Sequence[State] = ()) -> State:
         bend = once.updated() - once.point - step
         length = min(np.linalg.norm(step) / max(np.linalg.norm(bend), 1e-300), longest)
         leap = evaluate(blocks, state.point + 2 * length * step + length**2 * bend)
-        landed = None if leap is None else evaluate(blocks, leap.updated())
+        landed = None
+        if leap is not None:
+            landing = leap.updated()
+            if (summit := _close_to(landing, summits)) and summit.loglik >= once.loglik:
+                return summit
+            landed = evaluate(blocks, landing)
         if landed is not None and landed.loglik >= once.loglik - 1e-13 * abs(once.loglik):
             state = landed
             if length == longest:
@@ -128,3 +131,10 @@ def climb(state: State, cycles: int, summits: Sequence[State] = ()) -> State:
             state = once
             longest = max(longest / 4, 1.0)
     return state
+
+
+def _close_to(point: np.ndarray, summits: Sequence[tuple[State, float]]) -> State | None:
+    for summit, least in summits:
+        if np.abs(point - summit.point).max() < CLOSE * least * summit.residual_share:
+            return summit
+    return None

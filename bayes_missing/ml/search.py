@@ -101,7 +101,7 @@ def _ascend(state: State | None, known: Sequence[Ending] = (), saddles: int = 0)
     """The endings reached from `state`, but for those `known` already."""
     if state is None:
         return []
-    state = climb(state, 150, [each.state for each in known if each.least > AMPLE])
+    state = climb(state, 150, [(each.state, each.least) for each in known if each.least > AMPLE])
     if _is_known(state, known):
         return []
     if state.residual_share >= SINGULAR and state.is_stationary:

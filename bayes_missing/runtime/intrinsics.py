@@ -13,8 +13,6 @@ from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
-from numba.np.arrayobj import _empty_nd_impl
-from numba.np.linalg import call_xxgemm
 
 # All of fastmath but the promises that there is no NaN and no infinity.
 FAST_MATH = ("reassoc", "contract", "arcp", "nsz")
@@ -96,6 +94,9 @@ def gamma(_: Any, shape: Any, rng: Any) -> Any:
 
 @intrinsic
 def blas_product(_: Any, left: Any, right: Any) -> Any:
+    from numba.np.arrayobj import _empty_nd_impl
+    from numba.np.linalg import call_xxgemm
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         x, y = (context.make_array(_MATRIX)(context, builder, each) for each in arguments)
         shape = [builder.extract_value(x.shape, 0), builder.extract_value(y.shape, 1)]

@@ -11,10 +11,12 @@ from inspect import ismodule
 from pathlib import Path
 from typing import Any, cast
 
+import numpy as np
+
 _INTRINSICS = Path(__file__).with_name("intrinsics.py").read_bytes()
 
 _digests: dict[str, str] = {}
-_is_interpreted = ContextVar("is_interpreted", default=False)
+_allowance: ContextVar["_Allowance | None"] = ContextVar("allowance", default=None)
 _loading = threading.RLock()
 
 
@@ -35,13 +37,17 @@ def native[F: Callable[..., Any]](function: F) -> F:
 
 
 @contextmanager
-def interpreted() -> Iterator[None]:
-    """Run kernels as plain Python, for a job that takes less time than numba takes to load."""
-    token = _is_interpreted.set(True)
+def interpreted(calls: int) -> Iterator[None]:
+    """Run kernels as plain Python, for a job that should take less time than numba takes to load.
+
+    Once they have made that many `calls`, nested ones included, machine code takes over. Those
+    that can run here call NumPy's functions, since `math` raises where machine code gives NaN.
+    """
+    token = _allowance.set(_Allowance(calls))
     try:
         yield
     finally:
-        _is_interpreted.reset(token)
+        _allowance.reset(token)
 
 
 def source_digest(function: Callable[..., Any]) -> str:
@@ -58,6 +64,26 @@ def source_digest(function: Callable[..., Any]) -> str:
     return _digests[module.__name__]
 
 
+class _Allowance:
+    def __init__(self, calls: int) -> None:
+        self.calls, self.is_inside = calls, False
+
+    @property
+    def applies(self) -> bool:
+        return self.calls > 0 or self.is_inside  # a kernel that has begun in Python ends there
+
+    def run(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        self.calls -= 1
+        if self.is_inside:
+            return function(*args, **kwargs)
+        self.is_inside = True
+        try:
+            with np.errstate(all="ignore"):  # as machine code does
+                return function(*args, **kwargs)
+        finally:
+            self.is_inside = False
+
+
 class Kernel:
     """A function that runs as machine code, and that other kernels can call."""
 
@@ -70,7 +96,9 @@ class Kernel:
         self._compiled: Any = None
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return (self.function if _is_interpreted.get() else self.compiled)(*args, **kwargs)
+        if (allowance := _allowance.get()) and allowance.applies:
+            return allowance.run(self.function, args, kwargs)
+        return self.compiled(*args, **kwargs)
 
     @property
     def compiled(self) -> Any:

@@ -2,12 +2,13 @@
 
 numba would give it a wrapper for Python, optimise it and make machine code of it, and then repeat
 the last two inside each caller, at every level of nesting. Here only the kernel that Python calls
-is optimised, once, with everything linked in. numba has no option for this, so two of its classes
-are extended.
+is optimised, once, with everything linked in. numba has no option for this, so three of its
+classes are extended.
 """
 
 from typing import Any
 
+from llvmlite import binding
 from numba.core import compiler, types, typing
 from numba.core.codegen import JITCodeLibrary
 from numba.core.registry import CPUDispatcher
@@ -17,8 +18,11 @@ class Dispatcher(CPUDispatcher):
     """numba's dispatcher for calls from Python, which keeps calls from compiled code apart."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
+        super().__init__(*args, pipeline_class=_WholeCompiler, **kwargs)
         self._parts: dict[tuple[Any, ...], Any] = {}
+
+    def _compilation_chain_init_hook(self) -> None:
+        """Our kernels need no other package's extensions, and the search for them takes 25 ms."""
 
     def get_call_template(self, args: Any, kws: Any) -> Any:
         """Type a call from compiled code. A literal argument gets no specialisation of its own."""
@@ -47,7 +51,35 @@ class Dispatcher(CPUDispatcher):
         return part
 
 
-class _Part(JITCodeLibrary):
+class _WholeCompiler(compiler.Compiler):
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self.state.library = _Whole(self.state.targetctx.codegen(), "kernel")
+        self.state.library.enable_object_caching()
+
+
+class _Library(JITCodeLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        """Lightly, since all of it is optimised in full once it is linked."""
+        codegen: Any = self.codegen
+        module.data_layout = str(codegen.target_data)
+        for function in module.functions:
+            if not function.is_declaration:
+                manager, builder = codegen._function_pass_manager(opt=1)  # noqa: SLF001
+                manager.run(function, builder)
+
+
+class _Whole(_Library):
+    """Code that Python calls, and that is never linked into other code."""
+
+    def serialize_using_object_code(self) -> Any:
+        """So the cache needs only the names of its functions, and not their slowly read bitcode."""
+        names = [each.name for each in self.get_defined_functions()]
+        stubs = binding.parse_assembly("".join(f'@"{name}" = global i8 0\n' for name in names))
+        return self.name, "object", (self._get_compiled_object(), stubs.as_bitcode())
+
+
+class _Part(_Library):
     """Code that is only ever linked into other code."""
 
     def _optimize_final_module(self) -> None:

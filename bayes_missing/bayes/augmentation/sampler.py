@@ -199,10 +199,8 @@ def _setup(problem: Problem, exploration: Exploration) -> Setup:
     unseen_pairs = exploration.never_together[: 0 if problem.selections else None]
     # These steps integrate out missing cells, which must then be drawn together.
     needs_joint_draw = sparse is not None or groups is not None or len(unseen_pairs) > 0
-    by_cell = (
-        bool(problem.discrete.any())
-        and not needs_joint_draw
-        and suits_single_cells(problem, starting_point(problem, exploration.guess))
+    by_cell = not needs_joint_draw and suits_single_cells(
+        problem, starting_point(problem, exploration.guess)
     )
     extras = Extras(
         np.ascontiguousarray(unseen_pairs),

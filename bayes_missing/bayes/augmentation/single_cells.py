@@ -12,8 +12,9 @@ import numpy as np
 
 from bayes_missing.likelihood.parameters import Parameters
 from bayes_missing.likelihood.truncated_normal import draw_cell
+from bayes_missing.likelihood.vectors import short_dot
 from bayes_missing.model.problem import Problem
-from bayes_missing.runtime.jit import kernel
+from bayes_missing.runtime.jit import inlined, kernel
 
 LEAST_EIGENVALUE = 0.1  # of their precision with a unit diagonal; Gibbs takes about 1 / that sweeps
 
@@ -63,17 +64,24 @@ def complete_singly(
     rng: np.random.Generator,
 ) -> np.ndarray:
     """One Gibbs sweep from the values in `filled`. Returns the scatter of the completed rows."""
-    terms, slopes = np.zeros(len(precision), np.uint64), np.zeros(len(precision))
+    slopes = np.empty(len(precision))
     for j in range(len(cells.starts) - 1):
-        count = 0  # a selection index depends on few of the others
         for b in range(len(precision)):
-            if b != j and precision[j, b] != 0:
-                terms[count], slopes[count] = b, -precision[j, b] / precision[j, j]
-                count += 1
-        sd = 1 / math.sqrt(precision[j, j])
-        for cell in range(cells.starts[j], cells.starts[j + 1]):
-            row, mean = np.uint64(cells.rows[cell]), 0.0
-            for a in range(count):
-                mean += slopes[a] * filled[row, terms[a]]
-            filled[row, j] = draw_cell(mean, sd, edges, cells.bins[cell], rng)
+            slopes[b] = 0.0 if b == j else -precision[j, b] / precision[j, j]
+        _draw_column(j, slopes, 1 / math.sqrt(precision[j, j]), edges, cells, filled, rng)
     return np.dot(filled.T, filled)
+
+
+@inlined
+def _draw_column(
+    j: int,
+    slopes: np.ndarray,
+    sd: float,
+    edges: np.ndarray,
+    cells: SingleCells,
+    filled: np.ndarray,
+    rng: np.random.Generator,
+) -> None:
+    for cell in range(cells.starts[j], cells.starts[j + 1]):
+        row = filled[cells.rows[cell]]
+        row[j] = draw_cell(short_dot(slopes, row), sd, edges, cells.bins[cell], rng)
