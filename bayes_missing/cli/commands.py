@@ -42,7 +42,7 @@ def _shared(
 
 
 def _defer_numpy_tools() -> None:
-    """SciPy touches every name in NumPy, which would load two that take 60 ms and are never used."""
+    """SciPy touches every name in NumPy, which would load two unused ones that take 60 ms."""
     import numpy as np
 
     for name in ("f2py", "testing"):

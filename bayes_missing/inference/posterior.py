@@ -64,7 +64,7 @@ class Posterior:
         """The number of draws in all chains."""
         return int(np.prod(self.shape))
 
-    @property
+    @cached_property
     def typical(self) -> Parameters:
         """The mean of the parameters."""
         return Parameters(*(part.mean(axis=(0, 1)) for part in self.run.parameters))

@@ -3,7 +3,7 @@
 Under the precision matrix Λ, a cell's regression on the rest of its row is its row of Λ. To
 integrate out another cell is to eliminate that one's row from it, as Gauss would. A gap has the
 gaps before it integrated out, so drawing them from last to first is exact. An interval cell has all
-the gaps integrated out.
+the gaps integrated out. `schedule` says which regressions there are, and in what order.
 """
 
 from typing import NamedTuple
@@ -91,7 +91,8 @@ def complete(
     copy_rows(padded_precision, precision)
 
     for batch in range(plan.parts[part], plan.parts[part + 1]):
-        first, last, source = plan.starts[batch], plan.starts[batch + 1], plan.source[batch]
+        first, last = plan.starts[batch], plan.starts[batch + 1]
+        source = plan.source[batch]
         copy_rows(work.z, plan.known[batch])
         _regress(padded_precision, plan.regressions[first[0] : last[0]], work)
         _draw_intervals(plan.intervals, first[2], last[2], edges, source, work, filled, sweeps, rng)

@@ -1,4 +1,4 @@
-"""The hidden cells of a row given its known ones: the algebra that every method shares.
+"""The hidden cells of a row given its known ones: the algebra of their mean and covariance.
 
 The model is a precision matrix Λ on z, with density proportional to exp(−z'Λz / 2). For the
 hidden cells h of a pattern, let L L' = Λ[h, h] and t = −L⁻¹ Λ[h, :] z, with z zero in those cells.
@@ -11,7 +11,7 @@ Unsigned indices spare numba its check for negative ones.
 import numpy as np
 
 from bayes_missing.likelihood.vectors import short_add, short_dot
-from bayes_missing.runtime.jit import inlined, kernel
+from bayes_missing.runtime.jit import compact, inlined
 
 
 @inlined
@@ -44,9 +44,9 @@ def centre(
 
 
 @inlined
-def unwhiten(block_chol: np.ndarray, first: int, k: int, vector: np.ndarray) -> None:
-    """Apply L⁻ᵀ in place to the entries before `first`; the later ones are solved already."""
-    for a in range(first - 1, -1, -1):
+def unwhiten(block_chol: np.ndarray, k: int, vector: np.ndarray) -> None:
+    """Apply L⁻ᵀ in place."""
+    for a in range(k - 1, -1, -1):
         rest = vector[a]
         for b in range(a + 1, k):
             rest -= block_chol[b, a] * vector[b]
@@ -63,7 +63,10 @@ def add_row(
     row: int,
     weight: float,
 ) -> None:
-    """Add every product of a completed row that involves a hidden cell, as `assemble` reads them."""
+    """Add every product of a completed row that involves a hidden cell.
+
+    The scatter is `half_scatter` plus its transpose.
+    """
     for a in range(k):
         short_add(half_scatter[np.uint64(cells[a])], weight * hidden[a], values[row])
     for a in range(k):
@@ -89,18 +92,18 @@ def add_covariance(
     for a in range(k):
         for b in range(k):
             column[b] = noise_cov[a, b]
-        unwhiten(block_chol, k, k, column)
+        unwhiten(block_chol, k, column)
         for b in range(k):
             noise_cov[a, b] = column[b]
     for a in range(k):
         for b in range(k):
             column[b] = noise_cov[b, a]
-        unwhiten(block_chol, k, k, column)
+        unwhiten(block_chol, k, column)
         for b in range(k):
             half_scatter[cells[a], cells[b]] += 0.5 * column[b]
 
 
-@kernel
+@compact
 def assemble(known: np.ndarray, half_scatter: np.ndarray) -> np.ndarray:
     """The scatter of the completed rows: that of the known cells, plus the hidden cells' part."""
     scatter = np.empty_like(known)

@@ -119,7 +119,7 @@ def e_step(
 
             for a in range(k):
                 hidden[a] = t[a] + noise_mean[a]
-            conditional.unwhiten(block_chol, k, k, hidden)
+            conditional.unwhiten(block_chol, k, hidden)
             if len(by_row):
                 by_row[row, -1] = log_constant + log_integral
                 for a in range(k):

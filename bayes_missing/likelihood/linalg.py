@@ -3,13 +3,13 @@
 import numpy as np
 
 from bayes_missing.likelihood.vectors import short_add, short_dot
-from bayes_missing.runtime.jit import kernel, native
+from bayes_missing.runtime.jit import compact, kernel, native
 
 # Multiplications. Below this a loop is as fast, and threads do not queue for BLAS's buffers.
 WORTH_BLAS = 8_000
 
 
-@kernel
+@compact
 def cholesky(matrix: np.ndarray) -> np.ndarray:
     """The lower factor; its last entry is not positive if `matrix` is not positive definite."""
     lower = np.zeros(matrix.shape)
@@ -21,7 +21,7 @@ def cholesky(matrix: np.ndarray) -> np.ndarray:
     return lower
 
 
-@kernel
+@compact
 def invert_lower(lower: np.ndarray) -> np.ndarray:
     """The inverse of a lower triangular matrix, by forward substitution."""
     inverse = np.zeros(lower.shape)
@@ -49,7 +49,7 @@ def blas_product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return np.asarray(left @ right)
 
 
-@kernel
+@compact
 def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     if len(left) * right.size >= WORTH_BLAS:
         return blas_product(left, right)

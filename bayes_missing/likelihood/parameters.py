@@ -10,9 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayes_missing.likelihood.linalg import cholesky, gram, invert_lower, product
-from bayes_missing.likelihood.vectors import short_copy
-from bayes_missing.runtime.jit import inlined, kernel
+from bayes_missing.likelihood.linalg import cholesky, gram, invert_lower
+from bayes_missing.runtime.jit import compact, inlined
 
 
 class Parameters(NamedTuple):
@@ -55,7 +54,7 @@ def stacked(sets: Sequence[Parameters]) -> Parameters:
     return Parameters(*(np.stack(parts) for parts in zip(*sets, strict=True)))
 
 
-@kernel
+@compact
 def precision_from(
     coef: np.ndarray, cov: np.ndarray, selection: np.ndarray
 ) -> tuple[np.ndarray, float]:
@@ -66,16 +65,20 @@ def precision_from(
     return gram(regressions(precision_root, coef, selection)), log_root_det
 
 
-@kernel
+@compact
 def regressions(precision_root: np.ndarray, coef: np.ndarray, selection: np.ndarray) -> np.ndarray:
     """A: the rows T (y − B x), then the rows w − G z, as coefficients on z."""
     p, q = coef.shape
     equations, width = selection.shape
-    rows, intercepts = np.zeros((p + equations, width)), product(precision_root, coef)
+    rows = np.zeros((p + equations, width))
     for a in range(p):
-        short_copy(rows[a], precision_root[a])
+        for b in range(p):
+            rows[a, b] = precision_root[a, b]
         for c in range(q):
-            rows[a, p + equations + c] = -intercepts[a, c]
+            total = 0.0
+            for b in range(p):
+                total += precision_root[a, b] * coef[b, c]
+            rows[a, p + equations + c] = -total
     for k in range(equations):
         for j in range(width):
             rows[p + k, j] -= selection[k, j]

@@ -18,20 +18,24 @@ from bayes_missing.likelihood.vectors import padded
 
 BATCH_NUMBERS = 1536  # in the rows of a batch, which then stay in the nearest cache
 
-# The entries of a regression, of a cell and of an interval.
+# The entries of a regression, a gap and an interval cell.
 COLUMN, PARENT = range(2)
-ROW, REGRESSION, CHI_DF = 1, 2, 3
-BIN = 3
+COLUMN, ROW, REGRESSION, CHI_DF = range(4)
+COLUMN, ROW, REGRESSION, BIN = range(4)
 
 
 class Schedule(NamedTuple):
-    """Rows and regressions are counted within their batch."""
+    """Rows and regressions are counted within their batch.
+
+    A regression's parent is that of the last gap integrated out of it, or −1. A gap with normal
+    noise has 0 degrees of freedom.
+    """
 
     known: np.ndarray  # (batches, rows, padded width): 0 in hidden cells
     source: np.ndarray  # (batches, rows): each one's row in `Blocks`, or −1
-    regressions: np.ndarray  # (COLUMN, PARENT): the regression of the gap before it, or −1
-    gaps: np.ndarray  # (COLUMN, ROW, REGRESSION, CHI_DF or 0 for normal noise)
-    intervals: np.ndarray | None  # (COLUMN, ROW, REGRESSION, BIN)
+    regressions: np.ndarray
+    gaps: np.ndarray
+    intervals: np.ndarray | None
     starts: np.ndarray  # (batches + 1, 3): where a batch starts in each of those three
     most_regressions: int  # in a batch
     parts: np.ndarray  # the batch at which each part starts, and the last ends
@@ -96,26 +100,27 @@ def _visits(
     depth = np.arange(rows.hidden_count.max(initial=0))[:, None]
     columns = blocks.hidden[:, : len(depth)].astype(np.int16)[rows.pattern].swapaxes(1, 2)
     gap_count = blocks.ends[rows.pattern, 0]
-    is_hidden, is_gap = depth < rows.hidden_count[:, None], depth < gap_count[:, None]
+    is_hidden = depth < rows.hidden_count[:, None]
+    is_gap = is_hidden & (depth < gap_count[:, None])
+    is_alone = depth >= blocks.ends[rows.pattern, 1][:, None]
 
-    # Rows share a regression for as long as their hidden cells are the same.
-    is_coupled = depth < blocks.ends[rows.pattern, 1][:, None]
-    labels = np.where(is_hidden, 3 * columns + is_gap + is_coupled, -1)
-    is_new = np.logical_or.accumulate(np.diff(labels, prepend=-1) != 0, axis=1) & is_hidden
+    # Rows share a regression for as long as their hidden cells, and their kinds, are the same.
+    labels = np.where(is_hidden, 3 * columns + is_gap - is_alone, -2)
+    is_new = np.logical_or.accumulate(np.diff(labels, prepend=-2) != 0, axis=1) & is_hidden
     counts = is_new.sum(axis=(1, 2))
     regression = is_new.cumsum(dtype=np.int32).reshape(is_new.shape)
     regression -= (counts.cumsum() - counts + 1)[:, None, None]
 
     batch, at, row = is_new.nonzero()
     before = np.minimum(at, gap_count[batch, row]) - 1
-    parent = np.where((before < 0) | ~is_coupled[is_new], -1, regression[batch, before, row])
+    parent = np.where((before < 0) | is_alone[is_new], -1, regression[batch, before, row])
     regressions = np.stack([columns[is_new], parent], axis=1, dtype=np.int32)
 
     def cells(is_listed: np.ndarray, last: np.ndarray) -> np.ndarray:
         fields = columns[is_listed], is_listed.nonzero()[2], regression[is_listed], last
         return np.stack(fields, axis=1, dtype=np.uint32, casting="unsafe")
 
-    is_gap, is_interval = is_hidden & is_gap, is_hidden & ~is_gap
+    is_interval = is_hidden & ~is_gap
     chi_df = rows.chi_df[:, None] * (depth == rows.hidden_count[:, None] - 1)
     intervals = None
     if blocks.has_intervals:

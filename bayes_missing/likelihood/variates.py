@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from bayes_missing.runtime.jit import inlined, kernel, native
+from bayes_missing.runtime.jit import compact, inlined, kernel, native
 
 # The ziggurat of Marsaglia and Tsang (2000): layers of one area, of which the lowest has the tail.
 LAYERS, TAIL = 256, 3.6541528853610088
@@ -70,7 +70,7 @@ def _beyond_core(size: float, layer: int, rng: np.random.Generator) -> float:
             return TAIL + excess
 
 
-@kernel
+@compact
 def normals(rows: int, columns: int, rng: np.random.Generator) -> np.ndarray:
     result = np.empty((rows, columns))
     for a in range(rows):

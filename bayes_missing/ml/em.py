@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from bayes_missing.likelihood.blocks import Blocks
-from bayes_missing.likelihood.e_step import NO_LATENT, NO_ROWS, e_step, nodes_for
+from bayes_missing.likelihood.e_step import NO_LATENT, NO_ROWS, e_step
 from bayes_missing.likelihood.linalg import cholesky, invert_lower
 from bayes_missing.likelihood.parameters import Parameters, normal_parameters
 
@@ -91,9 +91,7 @@ def evaluate(blocks: Blocks, point: np.ndarray) -> State | None:
         precision, log_root_det, edges = normal_parameters(point[:, :-p], point[:, -p:]).precision()
     if not np.isfinite(log_root_det):
         return None
-    loglik, scatter, _, _ = e_step(
-        precision, log_root_det, edges, blocks, nodes_for(blocks), NO_LATENT, NO_ROWS
-    )
+    loglik, scatter, _, _ = e_step(precision, log_root_det, edges, blocks, None, NO_LATENT, NO_ROWS)
     if not np.isfinite(loglik):
         return None
     return State(blocks, point, loglik, scatter / blocks.counts.sum(), precision)

@@ -5,6 +5,7 @@ information shows a maximum; saddles are left on both sides, and doubt brings in
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -46,11 +47,10 @@ def search(blocks: Blocks, *, has_ridge: bool) -> Maximum | Failure:
     """`has_ridge` says that the layout of the gaps is known to leave a flat direction."""
     p = blocks.hidden.shape[1]
     q = blocks.values.shape[1] - p
-    rng = np.random.default_rng(0)  # starts are fixed, so FIML has no seed
     endings = _ascend(evaluate(blocks, np.hstack([np.zeros((p, q)), np.eye(p)])))
     first = endings[0]
-    for _ in range(_count_restarts(first)):
-        endings += _ascend(evaluate(blocks, _random_point(p, q, rng)), endings)
+    for start in _random_points(p, q, _count_restarts(first)):
+        endings += _ascend(evaluate(blocks, start), endings)
     # Information also fades on the way to a singular Σ, where there is no peak.
     peaks = [
         peak
@@ -61,6 +61,7 @@ def search(blocks: Blocks, *, has_ridge: bool) -> Maximum | Failure:
         return Failure(first.state)
     best = peaks[0]
     if best.ridge is not None:
+        rng = np.random.default_rng(0)
         for _ in range(2):
             nearby = information.moved(best.state, 0.3 * along_ridge(best.ridge, rng))
             peaks += _highest_first(_ascend(evaluate(blocks, nearby), peaks))
@@ -88,6 +89,12 @@ def _count_restarts(first: Ending) -> int:
 def _highest_first(endings: list[Ending]) -> list[Ending]:
     peaks = [ending for ending in endings if ending.is_peak]
     return sorted(peaks, key=lambda peak: -round(peak.state.loglik, 6))
+
+
+@lru_cache(maxsize=16)
+def _random_points(p: int, q: int, count: int) -> list[np.ndarray]:
+    rng = np.random.default_rng(0)  # starts are fixed, so FIML has no seed
+    return [_random_point(p, q, rng) for _ in range(count)]
 
 
 def _random_point(p: int, q: int, rng: np.random.Generator) -> np.ndarray:

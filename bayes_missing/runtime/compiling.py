@@ -16,7 +16,7 @@ from numba.core.runtime import rtsys
 from bayes_missing.runtime import intrinsics
 from bayes_missing.runtime.linking import Dispatcher
 
-_OPTIONS = {
+_OPTIONS: dict[str, Any] = {
     "nopython": True,
     "nogil": True,
     "fastmath": set(intrinsics.FAST_MATH),
@@ -28,7 +28,7 @@ _OPTIONS = {
 def dispatcher(function: Callable[..., Any], options: dict[str, bool]) -> Any:
     if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]  # its switch for debuggers
         return function
-    compiled: Any = Dispatcher(function, targetoptions=_OPTIONS | options)
+    compiled: Any = Dispatcher(function, **_OPTIONS | options)
     with suppress(RuntimeError):  # no writable folder: compile in each process instead
         compiled._cache = _ForgivingCache(function)  # noqa: SLF001  # numba has no public hook
     return compiled

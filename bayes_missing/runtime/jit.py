@@ -13,7 +13,8 @@ from typing import Any, cast
 
 import numpy as np
 
-_INTRINSICS = Path(__file__).with_name("intrinsics.py").read_bytes()
+# Any kernel may call these, so they are a part of every digest.
+_INTRINSICS = b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("intrinsics/*.py"))))
 
 _digests: dict[str, str] = {}
 _allowance: ContextVar["_Allowance | None"] = ContextVar("allowance", default=None)
@@ -23,6 +24,11 @@ _loading = threading.RLock()
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile `function` on first use. It releases the GIL, so chains can run on threads."""
     return cast("F", Kernel(function))
+
+
+def compact[F: Callable[..., Any]](function: F) -> F:
+    """A kernel whose loops are too short to gain from unrolling, which takes long to compile."""
+    return cast("F", Kernel(function, is_compact=True))
 
 
 def inlined[F: Callable[..., Any]](function: F) -> F:

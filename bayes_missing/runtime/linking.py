@@ -6,6 +6,7 @@ is optimised, once, with everything linked in. numba has no option for this, so 
 classes are extended.
 """
 
+from functools import partial
 from typing import Any
 
 from llvmlite import binding
@@ -17,8 +18,10 @@ from numba.core.registry import CPUDispatcher
 class Dispatcher(CPUDispatcher):
     """numba's dispatcher for calls from Python, which keeps calls from compiled code apart."""
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, pipeline_class=_WholeCompiler, **kwargs)
+    def __init__(self, function: Any, *, is_compact: bool = False, **options: Any) -> None:
+        pipeline: Any = partial(_WholeCompiler, is_compact=is_compact)
+        super().__init__(function, targetoptions=options, pipeline_class=pipeline)
+        self._is_compact = is_compact
         self._parts: dict[tuple[Any, ...], Any] = {}
 
     def _compilation_chain_init_hook(self) -> None:
@@ -43,7 +46,7 @@ class Dispatcher(CPUDispatcher):
         self.targetdescr.options.parse_as_flags(flags, options)
         flags.no_compile = True
         target: Any = self.targetctx
-        library = _Part(target.codegen(), self.py_func.__qualname__)
+        library = _Part(target.codegen(), self.py_func.__qualname__, self._is_compact)
         part = compiler.compile_extra(
             self.typingctx, target, self.py_func, args, None, flags, {}, library
         )
@@ -52,13 +55,23 @@ class Dispatcher(CPUDispatcher):
 
 
 class _WholeCompiler(compiler.Compiler):
-    def __init__(self, *args: Any) -> None:
+    def __init__(self, *args: Any, is_compact: bool) -> None:
         super().__init__(*args)
-        self.state.library = _Whole(self.state.targetctx.codegen(), "kernel")
+        self.state.library = _Whole(self.state.targetctx.codegen(), "kernel", is_compact)
         self.state.library.enable_object_caching()
 
 
 class _Library(JITCodeLibrary):
+    def __init__(self, codegen: Any, name: str, is_compact: bool) -> None:
+        super().__init__(codegen, name)
+        self._is_compact = is_compact
+
+    def add_ir_module(self, ir_module: Any) -> None:
+        for function in ir_module.functions:
+            if self._is_compact and not function.is_declaration:
+                function.attributes.add("optsize")
+        super().add_ir_module(ir_module)
+
     def _optimize_functions(self, module: Any) -> None:
         """Lightly, since all of it is optimised in full once it is linked."""
         codegen: Any = self.codegen

@@ -14,7 +14,7 @@ from bayes_missing.bayes.prior_terms import PriorTerms, coef_squares
 from bayes_missing.likelihood.linalg import cholesky, gram, invert_lower, product, transposed
 from bayes_missing.likelihood.parameters import regressions
 from bayes_missing.likelihood.structure import Structure
-from bayes_missing.runtime.jit import inlined, kernel
+from bayes_missing.runtime.jit import compact, inlined, kernel
 
 
 class Chain(NamedTuple):
@@ -39,7 +39,7 @@ def covariance_of(chain: Chain) -> np.ndarray:
     return gram(transposed(chain.cov_chol))
 
 
-@kernel
+@compact
 def residual_scatter(scatter: np.ndarray, chain: Chain, size: int) -> np.ndarray:
     """The scatter of the first `size` entries of (y − B x, x)."""
     coef, (p, q), design = chain.coef, chain.coef.shape, len(chain.coef) + len(chain.selection)
@@ -72,7 +72,7 @@ def latent_squares(
     return total + coef_squares(j, coef, 1, prior)
 
 
-@kernel
+@compact
 def set_precision_root(chain: Chain, root: np.ndarray) -> None:
     inverse = invert_lower(root)
     for a in range(len(root)):

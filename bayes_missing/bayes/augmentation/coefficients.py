@@ -14,10 +14,10 @@ from bayes_missing.bayes.prior_terms import PriorTerms, category_log_prior, coef
 from bayes_missing.likelihood.linalg import cholesky, gram, invert_lower, product
 from bayes_missing.likelihood.structure import Structure
 from bayes_missing.likelihood.variates import exponential, normals
-from bayes_missing.runtime.jit import kernel
+from bayes_missing.runtime.jit import compact
 
 
-@kernel
+@compact
 def update_coef(
     chain: Chain,
     scatter: np.ndarray,
@@ -55,7 +55,7 @@ def update_coef(
                 chain.coef[j, c] = proposed[j, c]
 
 
-@kernel
+@compact
 def update_selection(
     chain: Chain,
     scatter: np.ndarray,

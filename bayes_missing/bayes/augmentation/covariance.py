@@ -15,10 +15,10 @@ from bayes_missing.bayes.prior_terms import PriorTerms, category_log_prior
 from bayes_missing.likelihood.linalg import cholesky, invert_lower, product
 from bayes_missing.likelihood.structure import Structure
 from bayes_missing.likelihood.variates import exponential, gamma, normal
-from bayes_missing.runtime.jit import inlined, kernel
+from bayes_missing.runtime.jit import compact, inlined, kernel
 
 
-@kernel
+@compact
 def add_ridge(
     residual: np.ndarray, chain: Chain, prior: PriorTerms, rng: np.random.Generator
 ) -> None:
@@ -50,7 +50,7 @@ def variance_terms(chain: Chain, prior: PriorTerms, structure: Structure) -> np.
     return terms
 
 
-@kernel
+@compact
 def _wishart_root(
     chain: Chain, lower: np.ndarray, df: float, alpha: float, rng: np.random.Generator
 ) -> np.ndarray:

@@ -61,7 +61,7 @@ def update_gaps(
             spread = 1 / math.sqrt(2 * gamma(0.5 * df, rng) * (1 - distance))
             for a in range(k):
                 step[a] = overrelaxed(0.0, step[a], spread * normal(rng), OVERRELAXATION)
-            conditional.unwhiten(block_chol, k, k, step)
+            conditional.unwhiten(block_chol, k, step)
 
             log_odds = 0.0
             for a in range(k):

@@ -49,7 +49,7 @@ from bayes_missing.likelihood.vectors import copy_rows, short_add, short_copy
 from bayes_missing.ml.exploration import Exploration
 from bayes_missing.model.problem import Problem
 from bayes_missing.model.space import starting_point
-from bayes_missing.runtime.jit import kernel
+from bayes_missing.runtime.jit import compact
 from bayes_missing.runtime.progress import progress
 from bayes_missing.runtime.threads import checkpoint, in_parallel
 
@@ -161,7 +161,7 @@ class Augmentation:
         def job(c: int) -> None:
             chain, rng = self.chains[c], self.rngs[c]
             residual = (setup.n + setup.prior.extra_df + 1) * chain.cov_chol @ chain.cov_chol.T
-            for stage in WARM_UP:
+            for stage in [sum(WARM_UP)] if setup.is_conjugate else WARM_UP:
                 proposal_scale = _proposal_scale(residual, chain, setup)
                 scrap = _storage(chain, (stage,)), np.zeros(stage)
                 residual = _run(chain, setup, proposal_scale, thin, *scrap, rng, advance)
@@ -309,7 +309,7 @@ def _run(
     return residual / (len(accepted) * thin)
 
 
-@kernel
+@compact
 def _steps(
     chain: Chain,
     setup: Setup,
@@ -341,7 +341,7 @@ def _steps(
         short_copy(kept.edges[draw], chain.edges)
 
 
-@kernel
+@compact
 def _sweep(
     chain: Chain,
     setup: Setup,
@@ -390,7 +390,7 @@ def _sweep(
     return share
 
 
-@kernel
+@compact
 def _update_sparse(
     chain: Chain, setup: Setup, sparse: Sparse | None, rng: np.random.Generator
 ) -> None:
