@@ -43,10 +43,11 @@ def test_the_demo_prints_the_comparison(run):
 
 
 def test_json_and_csv_keep_every_digit(run, run_json):
-    ml, found = bm.fiml(bm.example("airquality")), run_json("fiml", *AIR)
-    assert (found["columns"], found["n"], found["loglik"]) == (ml.columns, 153, ml.loglik)
+    path = CASES / "slow_em.csv"  # long enough that the command too runs machine code
+    ml, found = bm.fiml(path), run_json("fiml", path)
+    assert (found["columns"], found["n"], found["loglik"]) == (ml.columns, ml.n, ml.loglik)
     assert found["corr"] == ml.corr.to_numpy().tolist()
-    table = pd.read_csv(io.StringIO(run("fiml", *AIR, "--format", "csv", "--prob", 0.5).out))
+    table = pd.read_csv(io.StringIO(run("fiml", path, "--format", "csv", "--prob", 0.5).out))
     assert list(table["lower"]) == list(ml.summary(0.5)["lower"])
 
 

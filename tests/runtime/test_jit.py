@@ -1,4 +1,4 @@
-"""A full or damaged compile cache costs time, and nothing else."""
+"""When a kernel is compiled. A full or damaged cache costs time, and nothing else."""
 
 import errno
 
@@ -6,7 +6,7 @@ import numba
 import pytest
 from numba.core.caching import IndexDataCacheFile
 
-from bayes_missing.runtime.jit import kernel
+from bayes_missing.runtime.jit import interpreted, kernel
 
 
 @pytest.fixture
@@ -45,3 +45,12 @@ def test_a_full_disk_is_one_line(fresh, tmp_path, monkeypatch, capsys):
     assert "No space left" in line
     assert "NUMBA_CACHE_DIR" in line
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_machine_code_takes_over_once_the_allowance_is_spent(fresh):
+    double = fresh()
+    with interpreted(2):
+        assert [double(1), double(2)] == [2, 4]
+        assert not double.compiled.signatures
+        assert double(3) == 6
+    assert double.compiled.signatures
