@@ -1,15 +1,14 @@
 """NUTS, by nutpie, on the posterior with the missing cells integrated out."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from bayes_missing.bayes.density import log_posterior
+from bayes_missing.bayes.nutpie_runs import thinned_statistics, whole_trace
 from bayes_missing.bayes.prior_terms import PriorTerms, prior_terms
-from bayes_missing.bayes.run import thinned
 from bayes_missing.likelihood.blocks import Blocks
 from bayes_missing.likelihood.coordinates import Origin
 from bayes_missing.likelihood.e_step import count_latent
@@ -22,10 +21,8 @@ from bayes_missing.model.problem import Problem
 from bayes_missing.model.space import Space, space_about
 from bayes_missing.runtime.jit import kernel
 from bayes_missing.runtime.progress import progress
-from bayes_missing.runtime.threads import checkpoint, cores
 
 DENSE_LIMIT = 700  # past this many parameters, whitening costs more than it saves
-STATISTICS = ("diverging", "maxdepth_reached", "depth", "n_steps", "energy", "logp", "step_size")
 
 
 def obstacle(problem: Problem) -> str | None:
@@ -71,29 +68,16 @@ class Nuts:
     def sample(
         self, chains: int, draws: int, thin: int, target_accept: float, seed: np.random.SeedSequence
     ) -> tuple[Parameters, dict[str, np.ndarray]]:
-        import nutpie
-
         tune = 200 if target_accept <= 0.8 and not self.latent else 500
         with progress("Sampling by NUTS", chains * (tune + draws * thin)) as advance:
-            running = nutpie.sample(
-                self._model(advance),
-                draws=draws * thin,
-                tune=tune,
-                chains=chains,
-                cores=min(chains, cores()),
-                seed=int(seed.generate_state(1)[0]),
-                target_accept=target_accept,
-                save_warmup=False,
-                progress_bar=False,
-                blocking=False,
+            model = self._model(advance)
+            trace = whole_trace(
+                model, chains, draws * thin, seed, tune=tune, target_accept=target_accept
             )
-            trace = finish(running)
         white = trace["posterior"]["x"].to_numpy()[:, thin - 1 :: thin]
         flat = white.reshape(chains * draws, -1)
         kept = stacked([self.space.parameters(self._theta(x)) for x in flat])
-        statistics = {
-            name: thinned(trace["sample_stats"][name].to_numpy(), thin) for name in STATISTICS
-        }
+        statistics = thinned_statistics(trace, thin)
         return Parameters(*(x.reshape(chains, draws, *x.shape[1:]) for x in kept)), statistics
 
     def _theta(self, x: np.ndarray) -> np.ndarray:
@@ -130,18 +114,6 @@ class Nuts:
 def _prefers_quadrature(space: Space) -> bool:
     """Latent numbers are exact, but cost more than a fine rule on a table of few distinct rows."""
     return space.blocks.most_coupled < 3 and count_nodes(space.blocks, space.refined().nodes) < 2000
-
-
-def finish(running: Any) -> Any:
-    """Wait for the whole trace. nutpie itself would answer Ctrl-C with a partial one."""
-    try:
-        while True:
-            checkpoint()
-            with suppress(TimeoutError):
-                return running.wait(timeout=0.2)
-    except KeyboardInterrupt:
-        running.cancel()
-        raise
 
 
 @kernel

@@ -34,9 +34,3 @@ def judged(
     labels, values = monitored(problem, parameters)
     report = diagnose(method, values.shape[:2], thin, labels, ess_and_rhat(values), statistics)
     return Run(parameters, statistics, report, gaps)
-
-
-def thinned(statistic: np.ndarray, thin: int) -> np.ndarray:
-    """A sampler's record for each draw kept. A flag is set if it was at any step between."""
-    values = statistic.reshape(len(statistic), -1, thin)
-    return values.any(axis=2) if values.dtype == bool else values[..., -1]

@@ -55,7 +55,7 @@ def schedule(blocks: Blocks, subsets: np.ndarray | None = None) -> Schedule:
     """Part 0 has all the rows. Each row of `subsets` marks the patterns of a further part."""
     width = blocks.values.shape[1]
     marks = [np.ones(len(blocks.counts), bool), *([] if subsets is None else subsets)]
-    batch = max(BATCH_NUMBERS // padded(width), 8)
+    batch = max(min(BATCH_NUMBERS // padded(width), len(blocks.values)), 8)
     parts = [_rows_to_complete(blocks, np.flatnonzero(each), batch) for each in marks]
     rows = _Rows(*(np.concatenate(field) for field in zip(*parts, strict=True)))
     known = np.zeros((*rows.source.shape, padded(width)))

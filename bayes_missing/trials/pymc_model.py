@@ -14,14 +14,12 @@ import pytensor
 import pytensor.tensor as pt
 
 from bayes_missing.assumptions import MarginalLKJ
-from bayes_missing.bayes.nuts import STATISTICS, finish
+from bayes_missing.bayes.nutpie_runs import thinned_statistics, whole_trace
 from bayes_missing.bayes.pymc.likelihood_op import observed_loglik
-from bayes_missing.bayes.run import thinned
 from bayes_missing.bayes.settings import Sampler
 from bayes_missing.likelihood.blocks import Blocks, group, plain_cells
 from bayes_missing.model.prior import SELECTION_SCALE, Scales
 from bayes_missing.runtime.progress import progress
-from bayes_missing.runtime.threads import cores
 from bayes_missing.trials.estimates import Estimates
 from bayes_missing.trials.leaving import EDGES, last_seen, leaving_cells
 from bayes_missing.trials.subjects import Subjects
@@ -59,30 +57,22 @@ class Engine:
         self, sampler: Sampler, thin: int, target_accept: float, seed: np.random.SeedSequence
     ) -> tuple[Estimates, dict[str, np.ndarray]]:
         with progress("Sampling by PyMC"):
-            running = nutpie.sample(
+            trace = whole_trace(
                 _compiled(self.shape).with_data(**self.data),
-                draws=sampler.draws * thin,
+                sampler.chains,
+                sampler.draws * thin,
+                seed,
                 tune=TUNING_STEPS,
-                chains=sampler.chains,
-                cores=min(sampler.chains, cores()),
-                seed=int(seed.generate_state(1)[0]),
                 target_accept=target_accept,
                 adaptation="low_rank",
-                save_warmup=False,
-                progress_bar=False,
-                blocking=False,
             )
-            trace = finish(running)
 
         def kept(name: str) -> np.ndarray:
             draws = trace["posterior"][name].to_numpy()[:, thin - 1 :: thin]
             return draws.reshape(-1, *draws.shape[2:])
 
         staying = kept("staying") if self.shape.has_dropout else None
-        statistics = {
-            name: thinned(trace["sample_stats"][name].to_numpy(), thin) for name in STATISTICS
-        }
-        return Estimates(kept("coef"), kept("cov"), staying), statistics
+        return Estimates(kept("coef"), kept("cov"), staying), thinned_statistics(trace, thin)
 
 
 def _data(subjects: Subjects, outcomes: np.ndarray, slopes: np.ndarray) -> dict[str, np.ndarray]:

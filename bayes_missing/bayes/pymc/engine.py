@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pymc as pm
 
-from bayes_missing.bayes.nuts import STATISTICS
+from bayes_missing.bayes.nutpie_runs import thinned_statistics
 from bayes_missing.bayes.pymc.declare import declare, empty_model
-from bayes_missing.bayes.run import Run, judged, thinned
+from bayes_missing.bayes.run import Run, judged
 from bayes_missing.bayes.settings import Sampler
 from bayes_missing.likelihood.parameters import Parameters
 from bayes_missing.model.problem import Problem
@@ -69,9 +69,7 @@ class Engine:
         trace = run_nuts(self.model, names, sampler, seed, thin, target_accept)
         flat = trace["posterior"]["parameters"].to_numpy()
         kept = np.s_[:, thin - 1 :: thin]
-        statistics = {
-            name: thinned(trace["sample_stats"][name].to_numpy(), thin) for name in STATISTICS
-        }
+        statistics = thinned_statistics(trace, thin)
         gaps = trace["posterior"]["missing"].to_numpy()[kept] if has_gaps else None
         return judged(self.problem, "pymc", thin, self._unflattened(flat[kept]), statistics, gaps)
 
