@@ -28,7 +28,8 @@ def test_numba_is_loaded_only_for_more_than_a_plain_model(more, loads_numba):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
-    "name", ["clean", "two_modes", "few_complete_rows", "near_collinear", "never_together", "huge_offset"]
+    "name",
+    ["clean", "two_modes", "few_complete_rows", "near_collinear", "never_together", "huge_offset"],
 )
 def test_hard_tables_get_the_same_numbers_and_warnings(name, capsys):
     path = CASES / f"{name}.csv"
