@@ -107,12 +107,13 @@ def _autocovariance(centred: np.ndarray, length: int, lag: int) -> float:
 def _ess_and_r_hat(series: np.ndarray, length: int) -> tuple[float, float]:
     """Geyer's initial monotone sequence estimate. Centres `series` in place."""
     chains, total, squares = len(series) // length, 0.0, 0.0
+    origin = series[0]  # from which a constant series is exactly 0
     for start in range(0, len(series), length):
         chain, mean = series[start : start + length], 0.0
         for t in range(length):
-            mean += chain[t] / length
+            mean += (chain[t] - origin) / length
         for t in range(length):
-            chain[t] -= mean
+            chain[t] -= origin + mean
         total, squares = total + mean, squares + mean**2
     variance = _autocovariance(series, length, 0)
     within = variance * length / (length - 1)

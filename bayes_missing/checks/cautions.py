@@ -126,7 +126,7 @@ def _runner_up(problem: Problem, peak: Maximum) -> list[Warning]:
         best, second = values[:, np.ptp(values, axis=0).argmax()].tolist()
     else:
         values = correlation(np.array([peak.parameters.cov, other.cov]))
-        a, b = np.unravel_index(np.ptp(values, axis=0).argmax(), other.cov.shape)
+        a, b = np.unravel_index(np.triu(np.ptp(values, axis=0)).argmax(), other.cov.shape)
         what = f"the correlation of {listed([problem.columns[a], problem.columns[b]])}"
         best, second = values[:, a, b].tolist()
     return [

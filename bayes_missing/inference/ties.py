@@ -82,7 +82,7 @@ def _causes(problem: Problem, exploration: Exploration) -> Iterator[str]:
         )
     if peak and peak.ties and not peak.is_flat:
         modes = np.array([correlation(each.cov) for each in (peak.parameters, *peak.ties)])
-        a, b = np.unravel_index(np.ptp(modes, axis=0).argmax(), modes.shape[1:])
+        a, b = np.unravel_index(np.triu(np.ptp(modes, axis=0)).argmax(), modes.shape[1:])
         values = " and ".join(f"r = {r:+.3f}" for r in np.unique(modes[:, a, b].round(3)))
         yield (
             f"The likelihood has more than one highest peak: for {names[a]} and {names[b]}, "

@@ -17,8 +17,11 @@ from bayes_missing.likelihood.schedule import (
     BIN,
     CHI_DF,
     COLUMN,
+    GAPS,
+    INTERVALS,
     PARENT,
     REGRESSION,
+    REGRESSIONS,
     ROW,
     Schedule,
     schedule,
@@ -46,7 +49,7 @@ class Completer:
         precision, _, edges = parameters.precision()
         sweeps = self.sweeps * self.burn_in
         self.burn_in = 1
-        complete(precision, edges, self.schedule, 0, self.filled, sweeps, self.rng)
+        complete(precision, edges, self.schedule, self.filled, sweeps, self.rng)
         return self.filled[self.order]
 
 
@@ -67,12 +70,11 @@ def complete(
     precision: np.ndarray,
     edges: np.ndarray,
     plan: Schedule,
-    part: int,
     filled: np.ndarray,
     sweeps: int,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """Draw a part's hidden cells into `filled`, and return the scatter of its completed rows.
+    """Draw the hidden cells into `filled`, and return the scatter of the completed rows.
 
     Interval cells move by `sweeps` Gibbs sweeps from their values in `filled`, which is an exact
     draw where a row has no two coupled ones.
@@ -90,23 +92,25 @@ def complete(
     padded_precision = np.zeros((size, width))
     copy_rows(padded_precision, precision)
 
-    for batch in range(plan.parts[part], plan.parts[part + 1]):
+    for batch in range(len(plan.known)):
         first, last = plan.starts[batch], plan.starts[batch + 1]
         source = plan.source[batch]
         copy_rows(work.z, plan.known[batch])
-        _regress(padded_precision, plan.regressions[first[0] : last[0]], work)
-        _draw_intervals(plan.intervals, first[2], last[2], edges, source, work, filled, sweeps, rng)
-        _draw_gaps(plan.gaps[first[1] : last[1]], source, work, filled, rng)
+        _regress(padded_precision, plan.regressions[first[REGRESSIONS] : last[REGRESSIONS]], work)
+        _draw_intervals(plan.intervals, first, last, edges, source, work, filled, sweeps, rng)
+        _draw_gaps(plan.gaps[first[GAPS] : last[GAPS]], source, work, filled, rng)
 
     for j in range(size):
         work.half_scatter[j, j] += 0.5 * work.squares[j]
-    return assemble(plan.scatters[part], work.half_scatter)
+    return assemble(plan.scatter, work.half_scatter)
 
 
 @inlined
 def _regress(precision: np.ndarray, regressions: np.ndarray, work: _Work) -> None:
     slopes, variances = work.slopes, work.variances
     for r in range(len(regressions)):
+        if regressions[r, COLUMN] < 0:
+            continue
         column, gap = np.uint64(regressions[r, COLUMN]), regressions[r, PARENT]
         short_copy(slopes[r], precision[column])
         while gap >= 0:
@@ -119,8 +123,8 @@ def _regress(precision: np.ndarray, regressions: np.ndarray, work: _Work) -> Non
 @inlined
 def _draw_intervals(
     intervals: np.ndarray | None,
-    first: int,
-    last: int,
+    first: np.ndarray,
+    last: np.ndarray,
     edges: np.ndarray,
     source: np.ndarray,
     work: _Work,
@@ -131,7 +135,7 @@ def _draw_intervals(
     """Each from its truncated normal given the others (Geweke 1991)."""
     if intervals is None:
         return
-    cells = intervals[first:last]
+    cells = intervals[first[INTERVALS] : last[INTERVALS]]
     for _ in range(sweeps):
         for i in range(len(cells)):
             column, r, row = cells[i, COLUMN], cells[i, REGRESSION], filled[source[cells[i, ROW]]]

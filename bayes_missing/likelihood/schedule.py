@@ -9,12 +9,13 @@ scatter. Up to k rows of Bartlett's decomposition stand in for them: the c-th ha
 k − c of the k gaps, and the last of those has χ noise.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayes_missing.likelihood.blocks import Blocks
 from bayes_missing.likelihood.vectors import padded
+from bayes_missing.runtime.jit import kernel
 
 BATCH_NUMBERS = 1536  # in the rows of a batch, which then stay in the nearest cache
 
@@ -23,23 +24,25 @@ COLUMN, PARENT = range(2)
 COLUMN, ROW, REGRESSION, CHI_DF = range(4)
 COLUMN, ROW, REGRESSION, BIN = range(4)
 
+REGRESSIONS, GAPS, INTERVALS = range(3)  # the entries of a batch's `starts`
+
 
 class Schedule(NamedTuple):
     """Rows and regressions are counted within their batch.
 
     A regression's parent is that of the last gap integrated out of it, or −1. A gap with normal
-    noise has 0 degrees of freedom.
+    noise has 0 degrees of freedom. A regression that nothing needs has the column −1.
     """
 
     known: np.ndarray  # (batches, rows, padded width): 0 in hidden cells
+    pattern: np.ndarray  # (batches, rows)
     source: np.ndarray  # (batches, rows): each one's row in `Blocks`, or −1
     regressions: np.ndarray
     gaps: np.ndarray
     intervals: np.ndarray | None
     starts: np.ndarray  # (batches + 1, 3): where a batch starts in each of those three
     most_regressions: int  # in a batch
-    parts: np.ndarray  # the batch at which each part starts, and the last ends
-    scatters: np.ndarray  # of each part's known cells
+    scatter: np.ndarray  # of the known cells
 
 
 class _Rows(NamedTuple):
@@ -51,28 +54,18 @@ class _Rows(NamedTuple):
     chi_df: np.ndarray
 
 
-def schedule(blocks: Blocks, subsets: np.ndarray | None = None) -> Schedule:
-    """Part 0 has all the rows. Each row of `subsets` marks the patterns of a further part."""
+def schedule(blocks: Blocks) -> Schedule:
     width = blocks.values.shape[1]
-    marks = [np.ones(len(blocks.counts), bool), *([] if subsets is None else subsets)]
     batch = max(min(BATCH_NUMBERS // padded(width), len(blocks.values)), 8)
-    parts = [_rows_to_complete(blocks, np.flatnonzero(each), batch) for each in marks]
-    rows = _Rows(*(np.concatenate(field) for field in zip(*parts, strict=True)))
+    rows = _rows_to_complete(blocks, batch)
     known = np.zeros((*rows.source.shape, padded(width)))
     known[rows.source >= 0, :width] = blocks.values[rows.source[rows.source >= 0]]
-    subset_values = (blocks.values[each[blocks.pattern_of_row]] for each in marks[1:])
-    return Schedule(
-        known,
-        rows.source,
-        *_visits(blocks, rows),
-        np.cumsum([0] + [len(part.source) for part in parts]),
-        np.stack([blocks.scatter, *(values.T @ values for values in subset_values)]),
-    )
+    return Schedule(known, rows.pattern, rows.source, *_visits(blocks, rows), blocks.scatter)
 
 
-def _rows_to_complete(blocks: Blocks, patterns: np.ndarray, batch: int) -> _Rows:
-    """The rows that those patterns hold, each pattern's followed by Bartlett's, in batches."""
-    patterns = patterns[blocks.ends[patterns, 2] > 0]
+def _rows_to_complete(blocks: Blocks, batch: int) -> _Rows:
+    """The rows that have hidden cells, each pattern's followed by Bartlett's, in batches."""
+    patterns = np.flatnonzero(blocks.ends[:, 2])
     k, held = blocks.ends[patterns, 2], np.diff(blocks.starts)[patterns]
     removed = blocks.counts[patterns].round().astype(int) - held
     sizes = held + removed.clip(0, k)
@@ -129,3 +122,43 @@ def _visits(
     sizes = np.stack([counts, is_gap.sum(axis=(1, 2)), is_interval.sum(axis=(1, 2))], axis=1)
     starts = np.r_[np.zeros((1, 3), int), sizes.cumsum(axis=0)]
     return regressions, cells(is_gap, chi_df[is_gap]), intervals, starts, int(counts.max(initial=0))
+
+
+@kernel
+def restricted(plan: Schedule, is_wanted: np.ndarray, scatter: np.ndarray) -> Schedule:
+    """The schedule of the patterns wanted, whose known cells have that `scatter`."""
+    starts, regressions = plan.starts.copy(), plan.regressions.copy()
+    is_needed = np.zeros(len(regressions), np.bool_)
+    gaps = _wanted_cells(plan.gaps, GAPS, plan, is_wanted, starts, is_needed)
+    intervals = _wanted_cells(plan.intervals, INTERVALS, plan, is_wanted, starts, is_needed)
+    for r in range(len(regressions)):
+        if not is_needed[r]:
+            regressions[r, COLUMN] = -1
+    return Schedule(
+        plan.known, plan.pattern, plan.source, regressions, gaps, intervals, starts,
+        plan.most_regressions, scatter,
+    )  # fmt: skip
+
+
+@kernel
+def _wanted_cells(
+    cells: Any,
+    kind: int,
+    plan: Schedule,
+    is_wanted: np.ndarray,
+    starts: np.ndarray,
+    is_needed: np.ndarray,
+) -> Any:
+    """Gaps, or intervals if there are any. Sets their `starts`, and marks their regressions."""
+    if cells is None:
+        return None
+    kept, count = np.empty_like(cells), 0
+    for batch in range(len(plan.pattern)):
+        for i in range(plan.starts[batch, kind], plan.starts[batch + 1, kind]):
+            if is_wanted[plan.pattern[batch, cells[i, ROW]]]:
+                is_needed[plan.starts[batch, REGRESSIONS] + cells[i, REGRESSION]] = True
+                for entry in range(4):
+                    kept[count, entry] = cells[i, entry]
+                count += 1
+        starts[batch + 1, kind] = count
+    return kept

@@ -63,7 +63,7 @@ def _drawn_scatters(
 ) -> np.ndarray:
     found = np.empty((len(sets.cov), sets.cov.shape[1], filled.shape[1]))
     for i in range(len(found)):
-        _keep(found[i], complete(_precision(sets, i), sets.edges[i], plan, 0, filled, 1, rng))
+        _keep(found[i], complete(_precision(sets, i), sets.edges[i], plan, filled, 1, rng))
     return found
 
 
@@ -73,7 +73,7 @@ def _drawn_rows(
 ) -> np.ndarray:
     found = np.empty((len(sets.cov), len(filled), sets.cov.shape[1]))
     for i in range(len(found)):
-        complete(_precision(sets, i), sets.edges[i], plan, 0, filled, 1, rng)
+        complete(_precision(sets, i), sets.edges[i], plan, filled, 1, rng)
         _keep(found[i], filled)
     return found
 

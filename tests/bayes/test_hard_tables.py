@@ -1,5 +1,7 @@
 """The steps for tables on which plain augmentation crawls are exact, and mix."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -123,3 +125,16 @@ def test_standardising_a_latent_column_keeps_the_density_of_collapsed_rows():
     before = squares()
     standardise_latent(chain, problem.structure)
     np.testing.assert_allclose(squares(), before)
+
+
+def test_many_mostly_missing_columns_share_one_copy_of_the_rows():
+    rng = np.random.default_rng(1)
+    values = np.where(rng.random((2000, 30)) < 0.4, np.nan, rng.normal(size=(2000, 30)))
+    problem = prepare(pd.DataFrame(values), specify())
+    exploration = explore(problem)
+    tracemalloc.start()
+    chains = Augmentation(problem, exploration, [np.random.SeedSequence(1)])
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert len(chains.setup.sparse.columns) == 30
+    assert held < 8 * values.nbytes

@@ -162,6 +162,13 @@ def test_mixing_measures_equal_arviz(seed, chains, length, memory):
     np.testing.assert_allclose(ess_and_rhat(draws[..., None])[0], theirs, rtol=1e-7)
 
 
+@pytest.mark.parametrize("length", [100, 246, 1000])
+def test_draws_that_tie_at_the_top_keep_their_tail_ess(length):
+    draws = np.random.default_rng(1).integers(0, 2, (4, length)).astype(float)
+    theirs = az.ess(draws, method="tail", prob=0.05)
+    assert ess_and_rhat(draws[..., None])[0, 1] == pytest.approx(theirs)
+
+
 @pytest.mark.parametrize(
     ("measures", "statistics", "words"),
     [

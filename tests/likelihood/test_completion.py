@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from bayes_missing.likelihood.blocks import group, plain_cells
 from bayes_missing.likelihood.completion import complete
 from bayes_missing.likelihood.parameters import normal_parameters
-from bayes_missing.likelihood.schedule import schedule
+from bayes_missing.likelihood.schedule import restricted, schedule
 from testing.montecarlo import MCSES
 
 DRAWS = 4000
@@ -52,7 +52,7 @@ def test_the_scatter_is_that_of_the_rows_drawn(n, p, rate, seed):
     values = np.where(rng.random((n, p)) < rate, np.nan, rng.normal(size=(n, p)))
     blocks = group(plain_cells(values), collapse=False)
     filled = blocks.values.copy()
-    scatter = complete(*model(p, rng)[2], schedule(blocks), 0, filled, 1, rng)
+    scatter = complete(*model(p, rng)[2], schedule(blocks), filled, 1, rng)
     assert scatter == pytest.approx(filled.T @ filled, abs=1e-8)
     is_gap = np.isnan(values[blocks.source])
     assert ((filled != blocks.values)[:, :p] == is_gap).all()
@@ -67,19 +67,20 @@ def test_the_scatter_has_the_exact_mean_and_variance(rows, collapse):
     values = np.where(gaps, np.nan, rng.multivariate_normal(mean, cov, len(gaps)))
     blocks = group(plain_cells(values), collapse=collapse)
     plan, filled = schedule(blocks), blocks.values.copy()
-    draws = np.array([complete(*arguments, plan, 0, filled, 1, rng) for _ in range(DRAWS)])
+    draws = np.array([complete(*arguments, plan, filled, 1, rng) for _ in range(DRAWS)])
     expected, variance = scatter_moments(values, mean, cov)
     assert_mean(draws, expected)
     assert_mean((draws - expected) ** 2, variance)
 
 
-def test_a_part_completes_its_own_rows_and_no_others():
+def test_a_restricted_schedule_completes_its_own_rows_and_no_others():
     rng = np.random.default_rng(2)
     mean, cov, arguments = model(5, rng)
     values = np.where(rng.random((200, 5)) < 0.4, np.nan, rng.multivariate_normal(mean, cov, 200))
     blocks = group(plain_cells(values))
-    plan, filled = schedule(blocks, blocks.recorded.T[[0, 3]]), blocks.values.copy()
-    draws = np.array([complete(*arguments, plan, 2, filled, 1, rng) for _ in range(DRAWS)])
-    assert_mean(draws, scatter_moments(values[~np.isnan(values[:, 3])], mean, cov)[0])
     others = ~blocks.recorded[blocks.pattern_of_row, 3]
+    known, filled = blocks.values[~others], blocks.values.copy()
+    plan = restricted(schedule(blocks), blocks.recorded[:, 3].copy(), known.T @ known)
+    draws = np.array([complete(*arguments, plan, filled, 1, rng) for _ in range(DRAWS)])
+    assert_mean(draws, scatter_moments(values[~np.isnan(values[:, 3])], mean, cov)[0])
     assert (filled[others] == blocks.values[others]).all()

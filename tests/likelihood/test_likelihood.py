@@ -173,7 +173,7 @@ def test_completed_rows_have_the_expected_scatter(name):
     parameters, rng = space.parameters(space.start + 0.1), np.random.default_rng(1)
     precision, _, edges = parameters.precision()
     plan, filled = schedule(problem.blocks), problem.blocks.values.copy()
-    draws = np.array([complete(precision, edges, plan, 0, filled, 8, rng) for _ in range(3000)])
+    draws = np.array([complete(precision, edges, plan, filled, 8, rng) for _ in range(3000)])
     error = draws[10:].mean(axis=0) - expectation(parameters, problem.blocks).scatter
     assert (np.abs(error) <= MCSES * draws.std(axis=0) / np.sqrt(2990) + 1e-8).all()
 

@@ -43,7 +43,7 @@ from bayes_missing.bayes.prior_terms import PriorTerms, prior_terms
 from bayes_missing.likelihood.blocks import Blocks
 from bayes_missing.likelihood.completion import complete
 from bayes_missing.likelihood.parameters import Parameters
-from bayes_missing.likelihood.schedule import Schedule, schedule
+from bayes_missing.likelihood.schedule import Schedule, restricted, schedule
 from bayes_missing.likelihood.structure import Structure
 from bayes_missing.likelihood.vectors import copy_rows, short_add, short_copy
 from bayes_missing.ml.exploration import Exploration
@@ -60,10 +60,12 @@ FEW_ROWS = 3  # for each column; with fewer, gaps also move with Σ integrated o
 
 
 class Sparse(NamedTuple):
-    """The mostly missing columns. The rows that have the k-th are part k + 1 of the schedule."""
+    """The mostly missing columns, each with the rows that have it."""
 
     columns: np.ndarray
-    rows: np.ndarray
+    patterns: np.ndarray  # (columns, patterns): which have it
+    rows: np.ndarray  # how many
+    scatter: np.ndarray  # of their known cells
 
 
 class Extras(NamedTuple):
@@ -213,7 +215,7 @@ def _setup(problem: Problem, exploration: Exploration) -> Setup:
     return Setup(
         prior,
         structure,
-        schedule(blocks, None if sparse is None else blocks.recorded.T[sparse.columns]),
+        schedule(blocks),
         blocks.bins,
         float(problem.n),
         np.tril(np.linalg.inv(np.linalg.cholesky(blocks.scatter[design, design]))),
@@ -233,7 +235,14 @@ def _sparse(problem: Problem, exploration: Exploration) -> Sparse | None:
     is_sparse = problem.observed_counts < SPARSE_SHARE * problem.n
     is_sparse[[spot.column for spot in exploration.blind_spots]] = True
     columns = np.flatnonzero(is_sparse & _stands_alone(problem))
-    return Sparse(columns, blocks.counts @ blocks.recorded[:, columns]) if len(columns) else None
+    if not len(columns):
+        return None
+    seen = np.ascontiguousarray(blocks.recorded.T[columns])
+    scatter = np.empty((len(columns), *blocks.scatter.shape))
+    for k, has in enumerate(seen):
+        values = blocks.values[has[blocks.pattern_of_row]]
+        scatter[k] = values.T @ values
+    return Sparse(columns, seen, seen @ blocks.counts, scatter)
 
 
 def _dispersed(start: Parameters, blocks: Blocks, setup: Setup, rng: np.random.Generator) -> Chain:
@@ -256,7 +265,7 @@ def _dispersed(start: Parameters, blocks: Blocks, setup: Setup, rng: np.random.G
     sd = np.where(discrete, np.linalg.norm(inverse, axis=1), 1.0)
     chain.precision_root[:], inverse[:] = chain.precision_root * sd, inverse / sd[:, None]
     if setup.extras and setup.extras.by_cell:
-        complete(precision_of(chain), chain.edges, setup.schedule, 0, chain.filled, 1, rng)
+        complete(precision_of(chain), chain.edges, setup.schedule, chain.filled, 1, rng)
     return chain
 
 
@@ -363,7 +372,7 @@ def _sweep(
     if extras is not None and by_cell:
         scatter = complete_singly(precision, chain.edges, extras.cells, chain.filled, rng)
     else:
-        scatter = complete(precision, chain.edges, setup.schedule, 0, chain.filled, 1, rng)
+        scatter = complete(precision, chain.edges, setup.schedule, chain.filled, 1, rng)
     residual = residual_scatter(scatter, chain, p)
     add_ridge(residual, chain, prior, rng)
     for j in range(p):
@@ -399,8 +408,8 @@ def _update_sparse(
         return
     p, q = chain.coef.shape
     for k, j in enumerate(sparse.columns):
-        precision = precision_of(chain)
-        scatter = complete(precision, chain.edges, setup.schedule, k + 1, chain.filled, 1, rng)
+        plan = restricted(setup.schedule, sparse.patterns[k], sparse.scatter[k])
+        scatter = complete(precision_of(chain), chain.edges, plan, chain.filled, 1, rng)
         residual = residual_scatter(scatter, chain, p + q)
         add_ridge(residual, chain, setup.prior, rng)
         update_columns(chain, j, j + 1, residual, sparse.rows[k], setup.prior, setup.structure, rng)
