@@ -28,7 +28,7 @@ from bayes_missing.likelihood.schedule import (
 )
 from bayes_missing.likelihood.truncated_normal import draw_cell
 from bayes_missing.likelihood.variates import gamma, normal
-from bayes_missing.likelihood.vectors import copy_rows, short_add, short_copy, short_dot
+from bayes_missing.likelihood.vectors import add_multiple, copy_into, copy_rows, dot
 from bayes_missing.runtime.jit import inlined, kernel
 
 
@@ -112,9 +112,9 @@ def _regress(precision: np.ndarray, regressions: np.ndarray, work: _Work) -> Non
         if regressions[r, COLUMN] < 0:
             continue
         column, gap = np.uint64(regressions[r, COLUMN]), regressions[r, PARENT]
-        short_copy(slopes[r], precision[column])
+        copy_into(slopes[r], precision[column])
         while gap >= 0:
-            short_add(slopes[r], -slopes[gap, column] * variances[gap], slopes[gap])
+            add_multiple(slopes[r], -slopes[gap, column] * variances[gap], slopes[gap])
             gap = regressions[gap, PARENT]
         variances[r] = 1 / slopes[r, column]
         work.sds[r] = np.sqrt(variances[r])
@@ -139,7 +139,7 @@ def _draw_intervals(
     for _ in range(sweeps):
         for i in range(len(cells)):
             column, r, row = cells[i, COLUMN], cells[i, REGRESSION], filled[source[cells[i, ROW]]]
-            mean = row[column] - work.variances[r] * short_dot(row, work.slopes[r])
+            mean = row[column] - work.variances[r] * dot(row, work.slopes[r])
             row[column] = draw_cell(mean, work.sds[r], edges, cells[i, BIN], rng)
     for i in range(len(cells)):
         column, row = cells[i, COLUMN], cells[i, ROW]
@@ -155,9 +155,7 @@ def _draw_gaps(
         work.noise[i] = np.sqrt(2 * gamma(df / 2, rng)) if df else normal(rng)
     for i in range(len(cells) - 1, -1, -1):
         column, row, r = cells[i, COLUMN], cells[i, ROW], cells[i, REGRESSION]
-        value = work.sds[r] * work.noise[i] - work.variances[r] * short_dot(
-            work.slopes[r], work.z[row]
-        )
+        value = work.sds[r] * work.noise[i] - work.variances[r] * dot(work.slopes[r], work.z[row])
         _enter(value, row, column, work)
         if source[row] >= 0:
             filled[source[row], column] = value
@@ -166,6 +164,6 @@ def _draw_gaps(
 @inlined
 def _enter(value: float, row: int, column: int, work: _Work) -> None:
     """Add a cell's products with itself and with the cells that its row has so far."""
-    short_add(work.half_scatter[column], value, work.z[row])
+    add_multiple(work.half_scatter[column], value, work.z[row])
     work.squares[column] += value * value
     work.z[row, column] = value

@@ -10,7 +10,7 @@ Unsigned indices spare numba its check for negative ones.
 
 import numpy as np
 
-from bayes_missing.likelihood.vectors import short_add, short_dot
+from bayes_missing.likelihood.vectors import add_multiple, dot
 from bayes_missing.runtime.jit import compact, inlined
 
 
@@ -37,7 +37,7 @@ def centre(
 ) -> None:
     """Fill `t` with −L⁻¹ Λ[h, :] z for one row, by forward substitution."""
     for a in range(k):
-        rest = -short_dot(values[row], precision[np.uint64(cells[a])])
+        rest = -dot(values[row], precision[np.uint64(cells[a])])
         for b in range(a):
             rest -= block_chol[a, b] * t[b]
         t[a] = rest * block_chol[a, a]
@@ -68,7 +68,7 @@ def add_row(
     The scatter is `half_scatter` plus its transpose.
     """
     for a in range(k):
-        short_add(half_scatter[np.uint64(cells[a])], weight * hidden[a], values[row])
+        add_multiple(half_scatter[np.uint64(cells[a])], weight * hidden[a], values[row])
     for a in range(k):
         cell, scaled = np.uint64(cells[a]), weight * hidden[a]
         half_scatter[cell, cell] += 0.5 * scaled * hidden[a]

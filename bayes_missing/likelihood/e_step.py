@@ -14,7 +14,7 @@ from bayes_missing.likelihood.blocks import Blocks
 from bayes_missing.likelihood.ghk import Box, Nodes, Runs
 from bayes_missing.likelihood.parameters import Parameters, precision_from
 from bayes_missing.likelihood.truncated_normal import LOG_ROOT_2PI
-from bayes_missing.likelihood.vectors import short_dot
+from bayes_missing.likelihood.vectors import dot
 from bayes_missing.runtime.jit import kernel
 
 NO_LATENT = np.empty(0)
@@ -130,7 +130,7 @@ def e_step(
             conditional.add_covariance(half_scatter, cells, k, block_chol, noise_cov, hidden)
 
     for a in range(len(precision)):
-        loglik -= 0.5 * short_dot(precision[a], blocks.scatter[a])
+        loglik -= 0.5 * dot(precision[a], blocks.scatter[a])
     scatter = conditional.assemble(blocks.scatter, half_scatter)
     return Expectation(loglik, scatter, edge_grad, latent_grad)
 

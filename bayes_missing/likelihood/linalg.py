@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayes_missing.likelihood.vectors import short_add, short_dot
+from bayes_missing.likelihood.vectors import add_multiple, dot
 from bayes_missing.runtime.jit import compact, kernel, native
 
 # Multiplications. Below this a loop is as fast, and threads do not queue for BLAS's buffers.
@@ -15,9 +15,9 @@ def cholesky(matrix: np.ndarray) -> np.ndarray:
     lower = np.zeros(matrix.shape)
     for b in range(len(matrix)):  # by columns, whose entries do not wait for each other
         before = lower[b, :b]
-        lower[b, b] = np.sqrt(matrix[b, b] - short_dot(before, before))
+        lower[b, b] = np.sqrt(matrix[b, b] - dot(before, before))
         for a in range(b + 1, len(matrix)):
-            lower[a, b] = (matrix[a, b] - short_dot(before, lower[a])) / lower[b, b]
+            lower[a, b] = (matrix[a, b] - dot(before, lower[a])) / lower[b, b]
     return lower
 
 
@@ -30,7 +30,7 @@ def invert_lower(lower: np.ndarray) -> np.ndarray:
     for b in range(len(lower)):
         finished = inverse[b, : b + 1]
         for a in range(b + 1, len(lower)):
-            short_add(inverse[a], -lower[a, b] * inverse[a, a], finished)
+            add_multiple(inverse[a], -lower[a, b] * inverse[a, a], finished)
     return inverse
 
 
@@ -57,7 +57,7 @@ def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     for b in range(left.shape[1]):
         for a in range(left.shape[0]):
             if left[a, b] != 0:
-                short_add(result[a], left[a, b], right[b])
+                add_multiple(result[a], left[a, b], right[b])
     return result
 
 

@@ -56,7 +56,7 @@ class _Rows(NamedTuple):
 
 def schedule(blocks: Blocks) -> Schedule:
     width = blocks.values.shape[1]
-    batch = max(min(BATCH_NUMBERS // padded(width), len(blocks.values)), 8)
+    batch = max(min(BATCH_NUMBERS // padded(width), len(blocks.values)), 4)
     rows = _rows_to_complete(blocks, batch)
     known = np.zeros((*rows.source.shape, padded(width)))
     known[rows.source >= 0, :width] = blocks.values[rows.source[rows.source >= 0]]

@@ -6,7 +6,7 @@ Cov(w) is C and E[w] is (I − C) W z. Matrices are packed: their upper triangle
 
 import numpy as np
 
-from bayes_missing.likelihood.vectors import short_add, short_copy, short_dot
+from bayes_missing.likelihood.vectors import add_multiple, copy_into, dot
 from bayes_missing.runtime.jit import inlined, kernel
 
 
@@ -32,10 +32,10 @@ def whitened_moments(
     for g in range(len(ends)):
         for a in range(ends[g, 0]):
             direction = basis[a]
-            short_copy(direction, columns[hidden[g, a]])
+            copy_into(direction, columns[hidden[g, a]])
             for _ in range(2):  # Gram-Schmidt needs a second pass to stay orthogonal
                 _project_out(direction, basis, a)
-            length = np.sqrt(short_dot(direction, direction))
+            length = np.sqrt(dot(direction, direction))
             for j in range(width):
                 direction[j] /= length
             _add_square(covariances[g], direction)
@@ -48,12 +48,12 @@ def whitened_moments(
 @inlined
 def _project_out(vector: np.ndarray, basis: np.ndarray, count: int) -> None:
     for b in range(count):
-        short_add(vector, -short_dot(vector, basis[b]), basis[b])
+        add_multiple(vector, -dot(vector, basis[b]), basis[b])
 
 
 @inlined
 def _add_square(packed: np.ndarray, vector: np.ndarray) -> None:
     at = 0
     for a in range(len(vector)):
-        short_add(packed[at:], vector[a], vector[a:])
+        add_multiple(packed[at:], vector[a], vector[a:])
         at += len(vector) - a

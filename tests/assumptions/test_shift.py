@@ -79,14 +79,14 @@ def test_fiml_equals_the_moments_of_shifted_imputations():
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:The sampler did not")  # short chains are enough for coverage
 @pytest.mark.parametrize("design", ["cut-off", "dropout", "one arm"])
 def test_intervals_cover_and_are_no_wider_than_they_need_be(design):
     rng, truth, runs = np.random.default_rng(1), true_values(design), 200
     found = np.empty((runs, len(TARGETS), 3))
     for run in range(runs):
         df, _, mechanism = shifted_population(design, rng, 400)
-        with pytest.warns(bm.ConvergenceWarning):  # short chains are enough for coverage
-            fit = bm.fit(df, mechanism=mechanism, sampler=bm.Sampler(450, 1), seed=run)
+        fit = bm.fit(df, mechanism=mechanism, sampler=bm.Sampler(450, 1), seed=run)
         ml = bm.fiml(df, mechanism=mechanism)
         for k, target in enumerate(TARGETS):
             (lower, upper), point = (

@@ -45,7 +45,7 @@ from bayes_missing.likelihood.completion import complete
 from bayes_missing.likelihood.parameters import Parameters
 from bayes_missing.likelihood.schedule import Schedule, restricted, schedule
 from bayes_missing.likelihood.structure import Structure
-from bayes_missing.likelihood.vectors import copy_rows, short_add, short_copy
+from bayes_missing.likelihood.vectors import add_multiple, copy_into, copy_rows
 from bayes_missing.ml.exploration import Exploration
 from bayes_missing.model.problem import Problem
 from bayes_missing.model.space import starting_point
@@ -347,7 +347,7 @@ def _steps(
         copy_rows(kept.coef[draw], chain.coef)
         copy_rows(kept.cov[draw], covariance_of(chain))
         copy_rows(kept.selection[draw], chain.selection)
-        short_copy(kept.edges[draw], chain.edges)
+        copy_into(kept.edges[draw], chain.edges)
 
 
 @compact
@@ -376,7 +376,7 @@ def _sweep(
     residual = residual_scatter(scatter, chain, p)
     add_ridge(residual, chain, prior, rng)
     for j in range(p):
-        short_add(residual_sum[j], 1.0, residual[j])
+        add_multiple(residual_sum[j], 1.0, residual[j])
     alpha = setup.overrelaxation if rng.random() > PLAIN_SHARE else 0.0
     df = n + prior.extra_df
     if few_rows is not None:

@@ -12,7 +12,7 @@ import numpy as np
 
 from bayes_missing.likelihood.parameters import Parameters
 from bayes_missing.likelihood.truncated_normal import draw_cell
-from bayes_missing.likelihood.vectors import short_dot
+from bayes_missing.likelihood.vectors import dot
 from bayes_missing.model.problem import Problem
 from bayes_missing.runtime.jit import inlined, kernel
 
@@ -84,4 +84,4 @@ def _draw_column(
 ) -> None:
     for cell in range(cells.starts[j], cells.starts[j + 1]):
         row = filled[cells.rows[cell]]
-        row[j] = draw_cell(short_dot(slopes, row), sd, edges, cells.bins[cell], rng)
+        row[j] = draw_cell(dot(slopes, row), sd, edges, cells.bins[cell], rng)

@@ -7,16 +7,16 @@ from bayes_missing.runtime.intrinsics.library_calls import (
     ndtri_exp,
     random_bits,
 )
-from bayes_missing.runtime.intrinsics.short_loops import FAST_MATH, short_add, short_copy, short_dot
+from bayes_missing.runtime.intrinsics.short_loops import FAST_MATH, add_multiple, copy_into, dot
 
 __all__ = [
     "FAST_MATH",
+    "add_multiple",
     "blas_product",
+    "copy_into",
+    "dot",
     "exponential",
     "gamma",
     "ndtri_exp",
     "random_bits",
-    "short_add",
-    "short_copy",
-    "short_dot",
 ]

@@ -1,8 +1,10 @@
-"""Loops over a short vector, four numbers at a time.
+"""Loops over a contiguous vector that may be short: 16 numbers at a time, then 4, then 1.
 
-The loop that LLVM would make takes sixteen at a time, and longer over its checks than its work.
+LLVM's own loop would first check whether the vectors overlap, and then unroll what is left over. On
+a row of a table that takes longer than the work.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -12,10 +14,9 @@ from numba.extending import intrinsic
 
 # All of fastmath but the promises that there is no NaN and no infinity.
 FAST_MATH = ("reassoc", "contract", "arcp", "nsz")
-LANES = 4
+WIDTHS = 16, 4, 1
 
 _DOUBLE, _INT = ir.DoubleType(), ir.IntType(32)
-_VECTOR = ir.VectorType(_DOUBLE, LANES)
 
 
 def _are_vectors(*kinds: Any) -> bool:
@@ -23,25 +24,31 @@ def _are_vectors(*kinds: Any) -> bool:
 
 
 class _Vector:
-    """A contiguous array of doubles, seen as whole groups of `LANES` and a rest."""
-
     def __init__(self, context: Any, builder: Any, kind: Any, value: Any) -> None:
         array = context.make_array(kind)(context, builder, value)
         self.builder, self.data, self.size = builder, array.data, array.nitems
-        self.whole = builder.and_(self.size, self.size.type(-LANES))
 
-    def groups(self) -> Any:
-        zero, step = self.size.type(0), self.size.type(LANES)
-        return cgutils.for_range_slice(self.builder, zero, self.whole, step)
+    def load(self, index: Any, width: int) -> Any:
+        return self.builder.load(self._at(index, ir.VectorType(_DOUBLE, width)), align=8)
 
-    def rest(self) -> Any:
-        return cgutils.for_range_slice(self.builder, self.whole, self.size, self.size.type(1))
+    def store(self, index: Any, lanes: Any) -> None:
+        self.builder.store(lanes, self._at(index, lanes.type), align=8)
 
-    def at(self, index: Any, kind: Any) -> Any:
+    def _at(self, index: Any, kind: Any) -> Any:
         return self.builder.bitcast(self.builder.gep(self.data, [index]), kind.as_pointer())
 
-    def load(self, index: Any, kind: Any) -> Any:
-        return self.builder.load(self.at(index, kind), align=8)
+    def span(self, width: int) -> tuple[Any, Any]:
+        """Where the whole groups of `width` lie that the wider loops leave."""
+        builder, number = self.builder, self.size.type
+        wider = [each for each in WIDTHS if each > width]
+        start = builder.and_(self.size, number(-min(wider))) if wider else number(0)
+        return start, builder.and_(self.size, number(-width))
+
+    def loop(self, width: int, body: Callable[[Any, int], None]) -> None:
+        builder, step = self.builder, self.size.type(width)
+        with cgutils.for_range_slice(builder, *self.span(width), step) as (index, _):
+            body(index, width)
+        _keep_as_written(builder)
 
 
 def _keep_as_written(builder: Any) -> None:
@@ -60,60 +67,72 @@ def _multiply_add(builder: Any, x: Any, y: Any, total: Any) -> Any:
     return builder.fadd(builder.fmul(x, y, flags=FAST_MATH), total, flags=FAST_MATH)
 
 
+def _repeated(builder: Any, value: Any, width: int) -> Any:
+    first = builder.insert_element(ir.VectorType(_DOUBLE, 1)(None), value, _INT(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT, width)(None))
+
+
+def _sum_of_lanes(builder: Any, lanes: Any) -> Any:
+    kind = ir.FunctionType(_DOUBLE, [_DOUBLE, lanes.type])
+    name = f"llvm.vector.reduce.fadd.v{lanes.type.count}f64"
+    reduce = cgutils.get_or_insert_function(builder.module, kind, name)
+    return builder.call(reduce, [_DOUBLE(0), lanes], fastmath=FAST_MATH)
+
+
 @intrinsic
-def short_dot(_: Any, x: Any, y: Any) -> Any:
+def dot(_: Any, x: Any, y: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         left = _Vector(context, builder, x, arguments[0])
         right = _Vector(context, builder, y, arguments[1])
 
-        def add_up(loop: Any, start: Any) -> Any:
-            total = cgutils.alloca_once_value(builder, start)
-            with loop as (i, _):
-                terms = left.load(i, start.type), right.load(i, start.type)
-                builder.store(_multiply_add(builder, *terms, builder.load(total)), total)
-            _keep_as_written(builder)
-            return builder.load(total)
+        def sum_in_groups(width: int) -> Any:
+            lanes = cgutils.alloca_once_value(builder, ir.VectorType(_DOUBLE, width)(None))
 
-        lanes = add_up(left.groups(), _VECTOR(None))
-        reduce = cgutils.get_or_insert_function(
-            builder.module,
-            ir.FunctionType(_DOUBLE, [_DOUBLE, _VECTOR]),
-            f"llvm.vector.reduce.fadd.v{LANES}f64",
-        )
-        total = builder.call(reduce, [_DOUBLE(0), lanes], fastmath=FAST_MATH)
-        return add_up(left.rest(), total)
+            def add(index: Any, width: int) -> None:
+                terms = left.load(index, width), right.load(index, width)
+                builder.store(_multiply_add(builder, *terms, builder.load(lanes)), lanes)
+
+            left.loop(width, add)
+            return _sum_of_lanes(builder, builder.load(lanes))
+
+        total = cgutils.alloca_once_value(builder, _DOUBLE(0))
+        for width in WIDTHS:
+            # To add up the lanes takes long, so a loop that never ran is left out.
+            with builder.if_then(builder.icmp_signed("<", *left.span(width))):
+                part = sum_in_groups(width)
+                builder.store(builder.fadd(builder.load(total), part, flags=FAST_MATH), total)
+        return builder.load(total)
 
     return (types.float64(x, y), generate) if _are_vectors(x, y) else None
 
 
 @intrinsic
-def short_add(_: Any, target: Any, factor: Any, x: Any) -> Any:
+def add_multiple(_: Any, target: Any, factor: Any, x: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         sums = _Vector(context, builder, target, arguments[0])
         terms = _Vector(context, builder, x, arguments[2])
-        factors = _VECTOR(None)
-        for lane in range(LANES):
-            factors = builder.insert_element(factors, arguments[1], _INT(lane))
-        for loop, weight in ((terms.groups(), factors), (terms.rest(), arguments[1])):
-            with loop as (i, _):
-                old, term = sums.load(i, weight.type), terms.load(i, weight.type)
-                new = _multiply_add(builder, weight, term, old)
-                builder.store(new, sums.at(i, weight.type), align=8)
-            _keep_as_written(builder)
+        is_longer = builder.icmp_signed(">", terms.size, sums.size)
+        terms.size = builder.select(is_longer, sums.size, terms.size)
+
+        def add(index: Any, width: int) -> None:
+            old, term = sums.load(index, width), terms.load(index, width)
+            factors = _repeated(builder, arguments[1], width)
+            sums.store(index, _multiply_add(builder, factors, term, old))
+
+        for width in WIDTHS:
+            terms.loop(width, add)
         return context.get_dummy_value()
 
     return (types.void(target, types.float64, x), generate) if _are_vectors(target, x) else None
 
 
 @intrinsic
-def short_copy(_: Any, target: Any, x: Any) -> Any:
+def copy_into(_: Any, target: Any, x: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         copy = _Vector(context, builder, target, arguments[0])
         terms = _Vector(context, builder, x, arguments[1])
-        for loop, kind in ((terms.groups(), _VECTOR), (terms.rest(), _DOUBLE)):
-            with loop as (i, _):
-                builder.store(terms.load(i, kind), copy.at(i, kind), align=8)
-            _keep_as_written(builder)
+        for width in WIDTHS:
+            terms.loop(width, lambda index, width: copy.store(index, terms.load(index, width)))
         return context.get_dummy_value()
 
     return (types.void(target, x), generate) if _are_vectors(target, x) else None
