@@ -77,7 +77,7 @@ def monitored(problem: Problem, draws: Parameters) -> tuple[list[str], np.ndarra
     sd = np.sqrt(np.diagonal(draws.cov, axis1=-2, axis2=-1))
     a, b = np.triu_indices(problem.p, 1)
     labels = [f"the correlation of {names[i]} and {names[j]}" for i, j in zip(a, b, strict=True)]
-    parts = [pair_correlations(draws.cov)]
+    parts = []
 
     def add(label: str, values: np.ndarray) -> None:
         labels.extend([label] * values.shape[-1])
@@ -94,7 +94,11 @@ def monitored(problem: Problem, draws: Parameters) -> tuple[list[str], np.ndarra
         add(f"the selection equation of {names[j]}", draws.selection[..., k, structure.free[k]])
         if structure.slope_sd[k]:
             add(f"the selection slope of {names[j]}", draws.selection[..., k, j, None])
-    return labels, np.concatenate(parts, axis=-1)
+    # Each quantity's draws lie together, as `ess_and_rhat` reads them.
+    values = np.moveaxis(np.empty((len(labels), *sd.shape[:-1])), 0, -1)
+    pair_correlations(draws.cov, out=values[..., : len(a)])
+    np.concatenate(parts, axis=-1, out=values[..., len(a) :])
+    return labels, values
 
 
 def diagnose(

@@ -108,9 +108,7 @@ class Population:
 
     def widened(self, draws: np.ndarray, scales: np.ndarray) -> np.ndarray:
         """`draws` is (chain, draw, quantity)."""
-        flat = draws.reshape(-1, draws.shape[-1]).T
-        ratios = np.full(len(flat), self.ratio)
-        return stretched(flat, np.median(flat, axis=1), ratios, scales).T.reshape(draws.shape)
+        return stretched(draws, np.full(draws.shape[-1], self.ratio), scales)
 
     def draws(self, quantities: Quantities, shifts: np.ndarray) -> np.ndarray:
         """(chain, draw, quantity)."""

@@ -1,21 +1,21 @@
 """Posterior draws of the population's moments, and the summaries of functions of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from bayes_missing.inference.companion import Companion
 from bayes_missing.inference.shift import ShiftableMoments
-from bayes_missing.inference.stretching import stretch_ratios, stretched, unexplained_share
+from bayes_missing.inference.stretching import stretch, stretch_ratios, unexplained_share
 from bayes_missing.inference.summaries import (
     by_quantity,
     describe_ordered,
     is_determined,
     quantile,
-    sort_into,
+    sort_rows,
     withheld,
 )
 from bayes_missing.likelihood.parameters import Parameters
@@ -25,14 +25,20 @@ from bayes_missing.targets.quantities import Quantities
 from bayes_missing.targets.scales import on_scales
 
 
-class Margins(NamedTuple):
-    """Some quantities' draws, each stretched on its own."""
+@dataclass(frozen=True, eq=False)
+class Margins:
+    """Some quantities' draws, each stretched on its own, and less its offset."""
 
-    draws: np.ndarray  # (chain, draw, quantity), less the offsets
     ordered: np.ndarray  # (quantity, draw), sorted
     medians: np.ndarray
     ratios: np.ndarray
     identified: np.ndarray
+    find_draws: Callable[[], np.ndarray]
+
+    @cached_property
+    def draws(self) -> np.ndarray:
+        """As (chain, draw, quantity). A table of intervals does without them."""
+        return self.find_draws()
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,17 +55,25 @@ class MomentDraws:
         return replace(self, source=self.source.only(positions))
 
     def margins(self, quantities: Quantities, *, widen: bool = True) -> Margins:
-        draws = by_quantity(self.source.evaluate(quantities, list(self.deltas)))
-        ordered = np.empty_like(draws)
-        sort_into(ordered, draws, np.arange(len(draws)))
+        ordered = self._unstretched(quantities)
+        sort_rows(ordered)
         medians, ratios = quantile(ordered, 0.5), np.ones(len(ordered))
         identified = self.identified(quantities, ordered)
         if widen:
-            ratios = np.where(identified, self._final_ratios(quantities, draws, ordered), 1.0)
-        if (ratios != 1).any():
-            draws = stretched(draws, medians, ratios, quantities.scales)
-            sort_into(ordered, draws, np.flatnonzero(ratios != 1))
-        return Margins(draws.T.reshape(*self.shape, -1), ordered, medians, ratios, identified)
+            ratios = np.where(identified, self._final_ratios(quantities, ordered), 1.0)
+
+        def find_draws() -> np.ndarray:
+            draws = self._unstretched(quantities)
+            stretch(draws, medians, ratios, quantities.scales)
+            return draws.T.reshape(*self.shape, -1)
+
+        stretch(ordered, medians, ratios, quantities.scales)
+        return Margins(ordered, medians, ratios, identified, find_draws)
+
+    def _unstretched(self, quantities: Quantities) -> np.ndarray:
+        """A new array with a row for each quantity. The default ones come in such an array."""
+        values = self.source.evaluate(quantities, list(self.deltas))
+        return np.ascontiguousarray(values.T) if quantities.is_default else by_quantity(values)
 
     def identified(self, quantities: Quantities, ordered: np.ndarray) -> np.ndarray:
         if not self.tied:
@@ -70,9 +84,7 @@ class MomentDraws:
     def ratios(self, quantities: Quantities, ordered: np.ndarray) -> np.ndarray:
         return stretch_ratios(self.companion, quantities, ordered)
 
-    def _final_ratios(
-        self, quantities: Quantities, draws: np.ndarray, ordered: np.ndarray
-    ) -> np.ndarray:
+    def _final_ratios(self, quantities: Quantities, ordered: np.ndarray) -> np.ndarray:
         if quantities.is_default and self.saved_ratios is not None:
             return self.saved_ratios
         ratios = self.ratios(quantities, ordered)
@@ -80,7 +92,8 @@ class MomentDraws:
         if not (doubted := [each for each in assumed if np.ptp(each) > 0]):
             return ratios
         # The user's doubt about a delta or slope has nothing to do with the data's shape.
-        share = unexplained_share(on_scales("forward", quantities.scales, draws), doubted)
+        draws = on_scales("forward", quantities.scales, self._unstretched(quantities))
+        share = unexplained_share(draws, doubted)
         return np.sqrt(1 + (ratios**2 - 1) * share)
 
 

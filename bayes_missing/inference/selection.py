@@ -107,7 +107,7 @@ def _to_design(draws: np.ndarray, by_design: pd.DataFrame, scale: str) -> np.nda
     flat, scales = by_quantity(draws), np.full(draws.shape[-1], scale)
     ends = on_scales("forward", scales, by_design[["lower", "upper"]].to_numpy())
     ratios = ratios_to(np.diff(ends)[:, 0] / 2, np.sort(flat), scales)
-    return stretched(flat, np.median(flat, axis=1), ratios, scales).T.reshape(draws.shape)
+    return stretched(draws, ratios, scales)
 
 
 def implied_shifts(problem: Problem, change: np.ndarray, where: Any = None) -> np.ndarray:

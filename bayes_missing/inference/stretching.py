@@ -7,7 +7,7 @@ import numpy as np
 
 from bayes_missing.inference.companion import Companion
 from bayes_missing.inference.maximum_likelihood import MaximumLikelihood
-from bayes_missing.inference.summaries import critical_value, quantile
+from bayes_missing.inference.summaries import by_quantity, critical_value, quantile
 from bayes_missing.inference.widening import (
     FEW_SHARED_ROWS,
     Z,
@@ -22,7 +22,7 @@ from bayes_missing.runtime.threads import in_parallel
 from bayes_missing.targets.quantities import Quantities
 from bayes_missing.targets.scales import on_scales
 
-CHUNK = 100_000  # draws stretched at once, which then stay in the cache
+CHUNK = 30_000  # draws stretched at once, which then stay in the cache
 FEWEST_ROWS = 15  # in a smaller table the ratio cannot be estimated
 # Where FIML's own interval is wider than the posterior's by more, it is the prior that informs
 # the posterior, and the rest of the difference says nothing of the data's shape.
@@ -132,22 +132,23 @@ def _reliable_ml(companion: Companion) -> MaximumLikelihood | None:
     return ml if isinstance(ml, MaximumLikelihood) and ml.has_sandwich else None
 
 
-def stretched(
-    draws: np.ndarray, medians: np.ndarray, ratios: np.ndarray, scales: np.ndarray
-) -> np.ndarray:
-    """`draws` has a row for each quantity. Their order within it does not change."""
+def stretched(draws: np.ndarray, ratios: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """A copy of draws of shape (..., quantity)."""
+    flat = by_quantity(draws)
+    stretch(flat, np.median(flat, axis=1), ratios, scales)
+    return flat.T.reshape(draws.shape)
+
+
+def stretch(draws: np.ndarray, medians: np.ndarray, ratios: np.ndarray, scales: np.ndarray) -> None:
+    """In place. `draws` has a row for each quantity, and their order within it does not change."""
     centre = on_scales("forward", scales, medians)
     moving = np.flatnonzero((ratios != 1) & np.isfinite(centre))
-    if not len(moving):
-        return draws
-    result = draws.copy()
 
-    def stretch(rows: np.ndarray) -> None:
+    def move(rows: np.ndarray) -> None:
         values = on_scales("forward", scales[rows], draws[rows])
         values -= centre[rows, None]
         values *= ratios[rows, None]
         values += centre[rows, None]
-        result[rows] = on_scales("inverse", scales[rows], values)
+        draws[rows] = on_scales("inverse", scales[rows], values)
 
-    in_parallel(stretch, np.array_split(moving, 1 + len(moving) * draws.shape[1] // CHUNK))
-    return result
+    in_parallel(move, np.array_split(moving, 1 + len(moving) * draws.shape[1] // CHUNK))

@@ -24,15 +24,9 @@ def by_quantity(draws: np.ndarray) -> np.ndarray:
     return np.array(draws.reshape(int(np.prod(draws.shape[:-1])), -1).T, order="C")
 
 
-def sort_into(ordered: np.ndarray, draws: np.ndarray, rows: np.ndarray) -> None:
-    """Those rows of `draws`. A sort is vectorised, and faster than np.quantile's selection."""
-
-    def sort(some: np.ndarray) -> None:
-        for row in some:
-            ordered[row] = draws[row]
-            ordered[row].sort()
-
-    in_parallel(sort, np.array_split(rows, 1 + len(rows) * draws.shape[1] // SORTED_AT_ONCE))
+def sort_rows(draws: np.ndarray) -> None:
+    """In place. A full sort is vectorised, and faster than the selection that np.quantile does."""
+    in_parallel(np.ndarray.sort, np.array_split(draws, 1 + draws.size // SORTED_AT_ONCE))
 
 
 def quantile(ordered: np.ndarray, share: float) -> np.ndarray:

@@ -138,11 +138,12 @@ def correlation(cov: np.ndarray) -> np.ndarray:
     return corr
 
 
-def pair_correlations(cov: np.ndarray) -> np.ndarray:
+def pair_correlations(cov: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
     """The upper triangle of `correlation`, row by row."""
     sd = np.sqrt(np.diagonal(cov, axis1=-2, axis2=-1))
     p = cov.shape[-1]
-    pairs, start = np.empty((*cov.shape[:-2], p * (p - 1) // 2)), 0
+    pairs = np.empty((*cov.shape[:-2], p * (p - 1) // 2)) if out is None else out
+    start = 0
     for a in range(p - 1):  # by rows, which needs no other array as large
         row = pairs[..., start : start + p - 1 - a]
         np.divide(cov[..., a, a + 1 :], sd[..., a, None] * sd[..., a + 1 :], out=row)

@@ -162,6 +162,9 @@ def default_quantities(moments: Moments) -> Quantities:
 
 
 def _default_values(moments: Moments) -> np.ndarray:
-    p = moments.p
-    corr = pair_correlations(moments.cov[..., :p, :p])
-    return np.concatenate([moments.location[..., :p], moments.spread[..., :p], corr], axis=-1)
+    """A new array, in whose memory each quantity's values lie together."""
+    p, at = moments.p, sections(moments.p)
+    values = np.moveaxis(np.empty((p * (p + 3) // 2, *moments.cov.shape[:-2])), 0, -1)
+    values[..., at.means], values[..., at.sds] = moments.location[..., :p], moments.spread[..., :p]
+    pair_correlations(moments.cov[..., :p, :p], out=values[..., at.pairs])
+    return values
