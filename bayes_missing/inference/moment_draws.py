@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -61,14 +61,16 @@ class MomentDraws:
         identified = self.identified(quantities, ordered)
         if widen:
             ratios = np.where(identified, self._final_ratios(quantities, ordered), 1.0)
-
-        def find_draws() -> np.ndarray:
-            draws = self._unstretched(quantities)
-            stretch(draws, medians, ratios, quantities.scales)
-            return draws.T.reshape(*self.shape, -1)
-
         stretch(ordered, medians, ratios, quantities.scales)
+        find_draws = partial(self._stretched, quantities, medians, ratios)
         return Margins(ordered, medians, ratios, identified, find_draws)
+
+    def _stretched(
+        self, quantities: Quantities, medians: np.ndarray, ratios: np.ndarray
+    ) -> np.ndarray:
+        draws = self._unstretched(quantities)
+        stretch(draws, medians, ratios, quantities.scales)
+        return draws.T.reshape(*self.shape, -1)
 
     def _unstretched(self, quantities: Quantities) -> np.ndarray:
         """A new array with a row for each quantity. The default ones come in such an array."""

@@ -79,7 +79,8 @@ def complete(
     Interval cells move by `sweeps` Gibbs sweeps from their values in `filled`, which is an exact
     draw where a row has no two coupled ones.
     """
-    size, (_, rows, width), most = len(precision), plan.known.shape, plan.most_regressions
+    size, most = len(precision), plan.most_regressions
+    _, rows, width = plan.known.shape
     work = _Work(
         z=np.empty((rows, width)),
         slopes=np.empty((most, width)),

@@ -1,6 +1,7 @@
 """The posterior against the stored one, the samplers against each other, and what `fit` checks."""
 
 import _thread
+import pickle
 import signal as os_signal
 import threading
 
@@ -243,3 +244,9 @@ def test_names_need_not_be_strings_and_the_input_is_untouched():
 def test_bad_settings_are_named(call, words):
     with pytest.raises(bm.DataError, match=words):
         call(load("nhanes"))
+
+
+def test_a_fit_that_has_been_printed_can_go_to_another_process():
+    fit = bm.fit(bm.example("aptitude"), seed=1)
+    repr(fit)
+    assert pickle.loads(pickle.dumps(fit)).summary().equals(fit.summary())
