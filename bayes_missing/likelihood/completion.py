@@ -98,7 +98,8 @@ def complete(
         source = plan.source[batch]
         copy_rows(work.z, plan.known[batch])
         _regress(padded_precision, plan.regressions[first[REGRESSIONS] : last[REGRESSIONS]], work)
-        _draw_intervals(plan.intervals, first, last, edges, source, work, filled, sweeps, rng)
+        intervals = plan.intervals[first[INTERVALS] : last[INTERVALS]]
+        _draw_intervals(plan.has_intervals, intervals, edges, source, work, filled, sweeps, rng)
         _draw_gaps(plan.gaps[first[GAPS] : last[GAPS]], source, work, filled, rng)
 
     for j in range(size):
@@ -123,9 +124,8 @@ def _regress(precision: np.ndarray, regressions: np.ndarray, work: _Work) -> Non
 
 @inlined
 def _draw_intervals(
-    intervals: np.ndarray | None,
-    first: np.ndarray,
-    last: np.ndarray,
+    has_intervals: bool | None,
+    cells: np.ndarray,
     edges: np.ndarray,
     source: np.ndarray,
     work: _Work,
@@ -134,9 +134,8 @@ def _draw_intervals(
     rng: np.random.Generator,
 ) -> None:
     """Each from its truncated normal given the others (Geweke 1991)."""
-    if intervals is None:
+    if has_intervals is None:
         return
-    cells = intervals[first[INTERVALS] : last[INTERVALS]]
     for _ in range(sweeps):
         for i in range(len(cells)):
             column, r, row = cells[i, COLUMN], cells[i, REGRESSION], filled[source[cells[i, ROW]]]

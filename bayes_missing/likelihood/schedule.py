@@ -9,7 +9,7 @@ scatter. Up to k rows of Bartlett's decomposition stand in for them: the c-th ha
 k − c of the k gaps, and the last of those has χ noise.
 """
 
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -39,10 +39,11 @@ class Schedule(NamedTuple):
     source: np.ndarray  # (batches, rows): each one's row in `Blocks`, or −1
     regressions: np.ndarray
     gaps: np.ndarray
-    intervals: np.ndarray | None
+    intervals: np.ndarray
     starts: np.ndarray  # (batches + 1, 3): where a batch starts in each of those three
     most_regressions: int  # in a batch
     scatter: np.ndarray  # of the known cells
+    has_intervals: Literal[True] | None  # with None, the code for them is not compiled
 
 
 class _Rows(NamedTuple):
@@ -60,7 +61,8 @@ def schedule(blocks: Blocks) -> Schedule:
     rows = _rows_to_complete(blocks, batch)
     known = np.zeros((*rows.source.shape, padded(width)))
     known[rows.source >= 0, :width] = blocks.values[rows.source[rows.source >= 0]]
-    return Schedule(known, rows.pattern, rows.source, *_visits(blocks, rows), blocks.scatter)
+    visits, has_intervals = _visits(blocks, rows), blocks.has_intervals or None
+    return Schedule(known, rows.pattern, rows.source, *visits, blocks.scatter, has_intervals)
 
 
 def _rows_to_complete(blocks: Blocks, batch: int) -> _Rows:
@@ -88,7 +90,7 @@ def _rows_to_complete(blocks: Blocks, batch: int) -> _Rows:
 
 def _visits(
     blocks: Blocks, rows: _Rows
-) -> tuple[np.ndarray, np.ndarray, np.ndarray | None, np.ndarray, int]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, int]:
     """The fields from `regressions` to `most_regressions`. Work arrays are (batch, depth, row)."""
     depth = np.arange(rows.hidden_count.max(initial=0))[:, None]
     columns = blocks.hidden[:, : len(depth)].astype(np.int16)[rows.pattern].swapaxes(1, 2)
@@ -115,10 +117,8 @@ def _visits(
 
     is_interval = is_hidden & ~is_gap
     chi_df = rows.chi_df[:, None] * (depth == rows.hidden_count[:, None] - 1)
-    intervals = None
-    if blocks.has_intervals:
-        batch, _, row = is_interval.nonzero()
-        intervals = cells(is_interval, blocks.bins[rows.source[batch, row], columns[is_interval]])
+    batch, _, row = is_interval.nonzero()
+    intervals = cells(is_interval, blocks.bins[rows.source[batch, row], columns[is_interval]])
     sizes = np.stack([counts, is_gap.sum(axis=(1, 2)), is_interval.sum(axis=(1, 2))], axis=1)
     starts = np.r_[np.zeros((1, 3), int), sizes.cumsum(axis=0)]
     return regressions, cells(is_gap, chi_df[is_gap]), intervals, starts, int(counts.max(initial=0))
@@ -136,22 +136,20 @@ def restricted(plan: Schedule, is_wanted: np.ndarray, scatter: np.ndarray) -> Sc
             regressions[r, COLUMN] = -1
     return Schedule(
         plan.known, plan.pattern, plan.source, regressions, gaps, intervals, starts,
-        plan.most_regressions, scatter,
+        plan.most_regressions, scatter, plan.has_intervals,
     )  # fmt: skip
 
 
 @kernel
 def _wanted_cells(
-    cells: Any,
+    cells: np.ndarray,
     kind: int,
     plan: Schedule,
     is_wanted: np.ndarray,
     starts: np.ndarray,
     is_needed: np.ndarray,
-) -> Any:
-    """Gaps, or intervals if there are any. Sets their `starts`, and marks their regressions."""
-    if cells is None:
-        return None
+) -> np.ndarray:
+    """Of the gaps or the intervals. Sets their `starts`, and marks their regressions."""
     kept, count = np.empty_like(cells), 0
     for batch in range(len(plan.pattern)):
         for i in range(plan.starts[batch, kind], plan.starts[batch + 1, kind]):

@@ -16,6 +16,7 @@ from bayes_missing.ml.exploration import explore
 from bayes_missing.preparation.prepare import prepare
 from bayes_missing.preparation.specify import specify
 from testing.montecarlo import (
+    MCSES,
     assert_mean,
     assert_same_distribution,
     assert_same_posterior,
@@ -97,7 +98,8 @@ def test_five_rare_columns_need_little_thinning():
     df = with_gaps(rng, 1.0 * (normal_table(rng, 240, "vwxyz", 0.2) > 1.64), 0.1)
     report = bm.fit(df, types=dict.fromkeys(df, bm.Binary()), seed=1).diagnostics
     assert report.ok
-    assert report.thin <= 6
+    # Over 24 runs, 4,000 sweeps gave 270 effective draws, with an SD of 24.
+    assert report.ess / report.thin > 270 - MCSES * 24
 
 
 def test_more_columns_than_rows_need_little_thinning():
