@@ -1,0 +1,47 @@
+"""A chain of regressions as plain data, so that loading a fit decides nothing again."""
+
+from typing import Any
+
+from bayes_missing.errors import DataError
+from bayes_missing.factored.gibbs.program import CODES
+from bayes_missing.factored.model import Equation, FactoredModel, Feature, Variable
+from bayes_missing.model.problem import Problem
+from bayes_missing.table.expressions import Column, Node, Operation
+
+
+def store_model(model: FactoredModel) -> dict[str, Any]:
+    return {
+        "variables": [each._asdict() for each in model.variables],
+        "features": [each._asdict() | {"tree": _store_tree(each.tree)} for each in model.features],
+        "equations": [each._asdict() for each in model.equations],
+        "outcome": model.outcome,
+        "term_names": model.term_names,
+    }
+
+
+def restore_model(problem: Problem, stored: dict[str, Any]) -> FactoredModel:
+    return FactoredModel(
+        problem,
+        [Variable(**each) for each in stored["variables"]],
+        [Feature(**each | {"tree": _restore_tree(each["tree"])}) for each in stored["features"]],
+        [Equation(**each) for each in stored["equations"]],
+        stored["outcome"],
+        stored["term_names"],
+    )
+
+
+def _store_tree(tree: Node) -> Any:
+    if isinstance(tree, Column):
+        return ["column", tree.name]
+    return [tree.name, *map(_store_tree, tree.arguments)] if isinstance(tree, Operation) else tree
+
+
+def _restore_tree(stored: Any) -> Node:
+    if not isinstance(stored, list):
+        return float(stored)
+    name, *arguments = stored
+    if name == "column":
+        return Column(int(arguments[0]))
+    if name not in CODES:  # a file must not choose which of NumPy's functions is called
+        raise DataError(f"Its formula uses {name!r}, which this release does not know.")
+    return Operation(name, tuple(map(_restore_tree, arguments)))
