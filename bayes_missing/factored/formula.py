@@ -1,18 +1,17 @@
-"""Read an outcome's formula. formulaic only splits it into terms; no part of it is ever run."""
+"""An outcome's formula: its factors as arithmetic on columns, and its design's columns."""
 
 import math
 import re
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
 from bayes_missing.errors import DataError
 from bayes_missing.table import expressions
 from bayes_missing.table.expressions import Column, Expression
+from bayes_missing.table.formula import MOST_TERMS, Written, split_formula, too_many_terms
 from bayes_missing.wording import quoted, require_columns
-
-MOST_TERMS = 200
 
 
 class Factor(NamedTuple):
@@ -43,7 +42,7 @@ class Formula(NamedTuple):
     def is_same(self, other: "Formula") -> bool:
         """Whether they differ only in spelling and order."""
         mine, theirs = (
-            {frozenset(factor.label for factor in term) for term in each.terms}
+            {frozenset(factor.label.replace("`", "") for factor in term) for term in each.terms}
             for each in (self, other)
         )
         return self.outcome == other.outcome and mine == theirs
@@ -57,93 +56,27 @@ class Product(NamedTuple):
 
 
 def parse_formula(text: str, columns: Sequence[Hashable]) -> Formula:
-    left, right = _sides(text)
-    outcome = [_factor(each, columns) for term in left for each in term.factors]
-    if len(outcome) != 1 or outcome[0].column is None:
+    sides = split_formula(text, columns)
+    outcome = _factor(sides.left, columns).column
+    if outcome is None:
         raise DataError(
             f"The left side of {quoted(text)} must be one column. To model a transform of it, add "
             "that to the data as a column."
         )
-    if not any(str(term) == "1" for term in right):
+    if not sides.has_intercept:
         raise DataError(f"An outcome model has an intercept. Take 0 or -1 out of {quoted(text)}.")
-    terms = [term for term in right if str(term) != "1"]
+    terms = sorted(sides.terms, key=len)  # main effects first, as in R
     formula = Formula(
-        outcome[0].column,
-        tuple(tuple(_factor(each, columns) for each in term.factors) for term in terms),
+        outcome, tuple(tuple(_factor(each, columns) for each in term) for term in terms)
     )
     if formula.outcome in formula.predictors:
         raise DataError(f"{quoted(formula.outcome)} is on both sides of {quoted(text)}.")
     return formula
 
 
-def _sides(text: str) -> tuple[list[Any], list[Any]]:
-    import formulaic
-    from formulaic.errors import FormulaicError
-    from formulaic.parser import DefaultFormulaParser
-
-    unreadable = DataError(
-        f'Cannot read the formula {quoted(text)}. It looks like "y ~ x * z + I(x**2)": one '
-        "outcome, every term spelled out, and a name that is not a plain word in backticks."
-    )
-    if not isinstance(text, str) or len(text) > expressions.LONGEST or text.rstrip().endswith("~"):
-        raise unreadable
-    # formulaic reads ^ as Python does, and would drop the brackets of I((x - 50)^2).
-    spelled = re.sub(r"`[^`]*`|(\^)", lambda match: "**" if match[1] else match[0], text)
-    try:
-        tree = DefaultFormulaParser().get_ast(spelled)
-        parsed: Any = formulaic.Formula(spelled) if _most_terms(tree) <= 50 * MOST_TERMS else None
-        repeated = _times_itself(tree)
-    except (FormulaicError, SyntaxError, ValueError, RecursionError) as error:
-        raise unreadable from error
-    if parsed is None:
-        raise _too_many_terms()
-    if repeated:
-        raise DataError(
-            f"In {quoted(text)}, {quoted(repeated)} interacts with itself, which adds no term. "
-            "Write a power inside I(), as in I(x**2)."
-        )
-    sides = getattr(parsed, "lhs", None), getattr(parsed, "rhs", None)
-    if not all(isinstance(side, formulaic.SimpleFormula) for side in sides):
-        raise unreadable
-    return list(parsed.lhs), list(parsed.rhs)
-
-
-def _most_terms(node: Any) -> float:
-    """A bound on the terms that a syntax tree expands to, since a * b * c ... doubles each time."""
-    if not hasattr(node, "operator"):
-        return 1.0
-    sizes = [_most_terms(each) for each in node.args]
-    match node.operator.symbol:
-        case "*":
-            return math.prod(size + 1 for size in sizes) - 1
-        case ":":
-            return math.prod(sizes)
-        case "**":
-            power = float(str(node.args[1]))
-            return math.inf if power > 10 else min(sizes[0], 1e9) ** power
-        case _:
-            return sum(sizes)
-
-
-def _times_itself(node: Any) -> str | None:
-    """The x of an x**2 or an x * x, which in a formula mean x alone."""
-    if not hasattr(node, "operator"):
-        return None
-    if node.operator.symbol in ("**", "*", ":"):
-        left, right = node.args
-        is_power = node.operator.symbol == "**"
-        if not hasattr(left, "operator") and (is_power or str(left) == str(right)):
-            return str(left)
-    return next(filter(None, map(_times_itself, node.args)), None)
-
-
-def _too_many_terms() -> DataError:
-    return DataError(f"The formula expands to over {MOST_TERMS} terms, the limit. Use fewer.")
-
-
-def _factor(found: Any, columns: Sequence[Hashable]) -> Factor:
-    text = str(found.expr)
-    if found.eval_method.value == "lookup":
+def _factor(found: Written, columns: Sequence[Hashable]) -> Factor:
+    text = found.text
+    if found.is_name:
         known = {str(name).strip(): name for name in columns}
         require_columns(known, [text.strip()])
         return Factor(text, Expression(text, Column(known[text.strip()])))
@@ -165,12 +98,12 @@ def products(formula: Formula, levels: Mapping[Factor, Sequence[Hashable]]) -> l
     factors = formula.factors
     sizes = (math.prod(len(levels.get(each, [1])) for each in term) for term in formula.terms)
     if sum(sizes) > 2 * MOST_TERMS:
-        raise _too_many_terms()
+        raise too_many_terms()
     names = [":".join(f"f{factors.index(each)}" for each in term) for term in formula.terms]
     if levels:
         names = _with_contrasts(names, [len(levels.get(each, ())) for each in factors])
     if len(names) > MOST_TERMS:
-        raise _too_many_terms()
+        raise too_many_terms()
     found = []
     for name in names:
         labels, parts = [], []

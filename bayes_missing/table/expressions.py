@@ -16,6 +16,7 @@ from bayes_missing.wording import joined, quoted, require_columns
 LONGEST = 5000
 DEEPEST = 200
 LARGEST_POWER = 100
+DOTTED_WORD = r"[^\W\d]\w*(?:\.\w*)+"  # a name in the manner of R, such as Solar.R
 
 # Each has this name in NumPy and in pytensor.tensor. The number is how many arguments it takes.
 FUNCTIONS = {
@@ -93,7 +94,8 @@ def parse(text: str, columns: Iterable[Hashable]) -> Expression:
     """Read arithmetic on some of `columns`, or raise a DataError.
 
     It may hold numbers, ``+ - * /``, powers as ``**`` or ``^``, brackets and `FUNCTIONS`, with or
-    without ``np.`` before them. A name that is not a plain word goes in backticks.
+    without ``np.`` before them. A name with more than letters, digits, underscores and dots
+    goes in backticks.
     """
     if not isinstance(text, str):
         raise DataError(f'An expression is text, such as "a / b**2"; got {quoted(text)}.')
@@ -107,14 +109,16 @@ class _Parser:
         self.text = text
         self.known = {str(name).strip(): name for name in columns}
         self.in_backticks: dict[str, str] = {}
-        plain = re.sub(r"`([^`]*)`", self.alias, text)
+        plain = re.sub(rf"`([^`]*)`|(?<![\w.])({DOTTED_WORD})(?![\w.(])", self.alias, text)
         self.source = " ".join(plain.replace("^", "**").split())
 
     def alias(self, match: re.Match[str]) -> str:
+        if match[2] and match[2].partition(".")[0] in self.known and match[2] not in self.known:
+            return match[0]  # an attribute of a column, which is refused as such
         name = f"_quoted{len(self.in_backticks)}"
         while name in self.text:
             name += "_"
-        self.in_backticks[name] = match[1].strip()
+        self.in_backticks[name] = (match[2] or match[1]).strip()
         return f" {name} "
 
     def tree(self) -> Node:
