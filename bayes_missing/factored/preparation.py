@@ -21,6 +21,7 @@ from bayes_missing.preparation.row_roles import with_row_roles
 from bayes_missing.table.checks import check
 from bayes_missing.table.choice import choose
 from bayes_missing.table.conversion import kind_of
+from bayes_missing.table.ready_made import require_no_ready_made
 from bayes_missing.table.recoding import two_values, with_used_levels
 from bayes_missing.table.table import Data, Table, as_frame
 from bayes_missing.wording import cell, listed, quoted, require_columns, require_distinct
@@ -126,6 +127,7 @@ def _require_outcome(problem: Problem) -> None:
     formula, outcome = formula_of(problem), problem.spec.outcome
     assert formula is not None
     assert outcome is not None
+    require_no_ready_made(problem.table, formula.predictors)
     name = formula.outcome
     levels = problem.table.levels.get(name, ())
     values = problem.table.values[:, problem.columns.index(name)]
