@@ -24,7 +24,6 @@ from bayes_missing.cli.trial_options import Departures, Design, Requests
 from bayes_missing.runtime.file_kinds import IMPUTATIONS, REPORTS
 
 NOT_CONVERGED = 3
-INTERPRETED_CALLS = 20_000  # which take about as long as numba takes to load
 
 
 def _show_version(asked: bool) -> None:
@@ -89,19 +88,17 @@ def fiml(
 ) -> None:
     """Full-information maximum likelihood, with standard errors."""
     from bayes_missing.cli import delivery, inputs, paper, results
-    from bayes_missing.runtime.jit import interpreted
 
     delivery.require_outputs(source, output, plot)
     analysis = inputs.from_table(source, model)
     target = analysis.target(question, regresses=bool(asked.regress))
-    with interpreted(INTERPRETED_CALLS if analysis.is_light else 0):
-        result = analysis.estimate(bm.fiml)
-        view = results.of_fiml(result, prob, target).adding(
-            paper.tables(result, asked, prob, question.level)
-        )
-        delivery.deliver(
-            view, output, plot, lambda: bm.compare_fits({"FIML": result}, target, prob=prob).plot()
-        )
+    result = analysis.estimate(bm.fiml)
+    view = results.of_fiml(result, prob, target).adding(
+        paper.tables(result, asked, prob, question.level)
+    )
+    delivery.deliver(
+        view, output, plot, lambda: bm.compare_fits({"FIML": result}, target, prob=prob).plot()
+    )
 
 
 def patterns(source: Source, output: Output, plot: options.Plot = None) -> None:
