@@ -96,7 +96,7 @@ class Matcher:
 
         possible, gaps = self._possible(j), self.gaps[:, j]
         means, sd = self._predicted(parameters, z, j)
-        is_coarse = possible.levels is not None or (possible.is_whole and sd < COARSE_SD)
+        is_coarse = possible.levels is not None or sd < COARSE_SD * possible.step
         impossible = ndtr((possible.lower - means) / sd) + ndtr((means - possible.upper) / sd)
         seen = self.problem.table.values[~gaps, j]
         # A cut-off skews the observed values by itself, though not their residuals.
