@@ -3,7 +3,7 @@
 import numpy as np
 
 from bayes_missing.likelihood.vectors import add_multiple, dot
-from bayes_missing.runtime.jit import compact, kernel, native
+from bayes_missing.runtime.jit import compact, kernel
 
 # Multiplications. Below this a loop is as fast, and threads do not queue for BLAS's buffers.
 WORTH_BLAS = 8_000
@@ -43,16 +43,10 @@ def transposed(matrix: np.ndarray) -> np.ndarray:
     return result
 
 
-@native
-def blas_product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """Of matrices that are not empty. numba's own `@` takes half a second to compile."""
-    return np.asarray(left @ right)
-
-
 @compact
 def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     if len(left) * right.size >= WORTH_BLAS:
-        return blas_product(left, right)
+        return left @ right
     result = np.zeros((left.shape[0], right.shape[1]))
     for b in range(left.shape[1]):
         for a in range(left.shape[0]):

@@ -5,16 +5,15 @@ import math
 import numpy as np
 
 from bayes_missing.likelihood.variates import exponential, normal
-from bayes_missing.runtime.jit import inlined, kernel, native
+from bayes_missing.runtime.jit import inlined, kernel, scipy_ndtri_exp
 
 LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
 
 
-@native
+@kernel
 def ndtri_exp(log_p: float) -> float:
-    from scipy import special
-
-    return float(special.ndtri_exp(log_p))
+    """Return the normal quantile of exp(log_p)."""
+    return scipy_ndtri_exp(log_p, 0)
 
 
 @kernel

@@ -1,8 +1,8 @@
-"""Loops along vectors. The `native` ones need contiguous vectors, and suit short ones too."""
+"""Loops along vectors, which allocate nothing and compile sooner than array expressions."""
 
 import numpy as np
 
-from bayes_missing.runtime.jit import inlined, native
+from bayes_missing.runtime.jit import inlined
 
 
 @inlined
@@ -23,22 +23,27 @@ def fill(target: np.ndarray, value: float) -> None:
         target[i] = value
 
 
-@native
+@inlined
 def dot(x: np.ndarray, y: np.ndarray) -> float:
-    """Over the length of x."""
-    return x @ y[: len(x)]
+    """Return the inner product over the length of x."""
+    total = 0.0
+    for i in range(len(x)):
+        total += x[i] * y[i]
+    return total
 
 
-@native
+@inlined
 def add_multiple(target: np.ndarray, factor: float, x: np.ndarray) -> None:
-    """Over the length of the shorter."""
-    target[: len(x)] += factor * x[: len(target)]
+    """Add `factor * x` to `target`, over the length of the shorter."""
+    for i in range(len(x) if len(x) < len(target) else len(target)):
+        target[i] += factor * x[i]
 
 
-@native
+@inlined
 def copy_into(target: np.ndarray, x: np.ndarray) -> None:
     """Put x at the start of `target`."""
-    target[: len(x)] = x
+    for i in range(len(x)):
+        target[i] = x[i]
 
 
 @inlined

@@ -1,71 +1,111 @@
-"""Compile a kernel with numba, and keep it on disk."""
+"""Compile a kernel with numba, through its documented names."""
 
 import sys
+import threading
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
-from pathlib import Path
+from functools import cache, cached_property
 from typing import Any
 
 import numba
+from llvmlite import binding
+from numba import types
 from numba.core import event
-from numba.core.caching import FunctionCache
-from numba.core.registry import cpu_target
-from numba.core.runtime import rtsys
+from numba.extending import get_cython_function_address
 
-from bayes_missing.runtime import intrinsics
-from bayes_missing.runtime.linking import Dispatcher
+from bayes_missing.runtime.code_cache import CachedCode
+
+# The versions of numba on which `linking.py` is tested. Others get `numba.njit`.
+LINKED_VERSIONS = ("0.68.",)
 
 _OPTIONS: dict[str, Any] = {
-    "nopython": True,
     "nogil": True,
-    "fastmath": set(intrinsics.FAST_MATH),
+    # All of fastmath but the promises that there is no NaN and no infinity.
+    "fastmath": {"reassoc", "contract", "arcp", "nsz"},
     "error_model": "numpy",
-    "no_cfunc_wrapper": True,
 }
 
-
-def dispatcher(function: Callable[..., Any], options: dict[str, bool]) -> Any:
-    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]  # its switch for debuggers
-        return function
-    compiled: Any = Dispatcher(function, **_OPTIONS | options)
-    with suppress(RuntimeError):  # no writable folder: compile in each process instead
-        compiled._cache = _ForgivingCache(function)  # noqa: SLF001  # numba has no public hook
-    return compiled
+# It is called by name, since a ctypes pointer would keep its callers out of the disk cache.
+NDTRI_EXP = types.ExternalFunction("scipy_ndtri_exp", types.float64(types.float64, types.intc))
+binding.add_symbol(
+    NDTRI_EXP.symbol, get_cython_function_address("scipy.special.cython_special", "ndtri_exp")
+)
 
 
-@cache
-def intrinsic_type(name: str) -> Any:
-    context: Any = cpu_target.typing_context
-    context.refresh()
-    return context.resolve_value_type(getattr(intrinsics, name))
+class Compiled:
+    """A kernel's machine code. What Python calls is kept on disk, with its callees inside it."""
 
+    def __init__(self, function: Callable[..., Any], style: str) -> None:
+        self._function, self._style = function, style
+        self._lock = threading.Lock()
+        self._cached: CachedCode | None = None
+        self._sealed_versions = 0
+        self._entry: Any = None
 
-class _ForgivingCache(FunctionCache):
-    """The cache only saves time, so a damaged or full one stops nothing."""
+    @cached_property
+    def _callee(self) -> Any:
+        return self._new_dispatcher()
 
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        # numba would first load all that it needs to compile, which takes a fifth of a second.
-        rtsys.initialize(target_context)
+    @property
+    def callee_type(self) -> Any:
+        """The type under which other kernels call it."""
+        return numba.typeof(self._callee)
+
+    @property
+    def entry(self) -> Any:
+        """The dispatcher for calls from Python."""
+        if self._entry is None:
+            with self._lock:
+                self._entry = self._entry or self._cached_dispatcher()
+        return self._entry
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]  # its switch for debuggers
+            return self._function(*args, **kwargs)
+        entry = self.entry
         try:
-            return self._load_overload(sig, target_context)
-        except Exception:  # unpickling a damaged file raises almost anything
-            self._discard()
-            return None
+            result = entry(*args, **kwargs)
+        except OSError as error:  # numba has compiled the code, and failed to save it
+            self._give_up_saving(error)
+            return entry(*args, **kwargs)
+        if self._cached and len(entry.overloads) != self._sealed_versions:
+            self._seal(self._cached)
+        return result
 
-    def save_overload(self, sig: Any, data: Any) -> None:
+    def _new_dispatcher(self) -> Any:
+        options: dict[str, Any] = _OPTIONS | {"forceinline": self._style == "inlined"}
+        if not numba.__version__.startswith(LINKED_VERSIONS):
+            return numba.njit(self._function, **options)
+        from bayes_missing.runtime.linking import Dispatcher
+
+        return Dispatcher(self._function, self._style, options)
+
+    def _cached_dispatcher(self) -> Any:
+        dispatcher = self._new_dispatcher()
         try:
-            super().save_overload(sig, data)
-        except OSError as error:
-            self._discard()  # the index is written first, and may now point at other code
-            _say_once(
-                f"Cannot keep the compiled code ({error.strerror}), so the next run will compile "
-                "it again. Free some space, or set NUMBA_CACHE_DIR to another folder."
-            )
+            dispatcher.enable_caching()
+            cached = CachedCode(dispatcher.stats.cache_path, self._function)
+            if not cached.is_intact():
+                cached.discard()
+        except (RuntimeError, OSError):  # no writable folder: compile in each process instead
+            return self._new_dispatcher()
+        self._cached = cached
+        return dispatcher
 
-    def _discard(self) -> None:
-        with suppress(OSError):
-            Path(self.cache_path, f"{self._impl.filename_base}.nbi").unlink()
+    def _seal(self, cached: CachedCode) -> None:
+        with self._lock:
+            self._sealed_versions = len(self._entry.overloads)
+            try:
+                if self._entry.stats.cache_misses:
+                    cached.seal()
+            except OSError as error:
+                self._give_up_saving(error)
+
+    def _give_up_saving(self, error: OSError) -> None:
+        self._cached = None  # what is left unsealed is discarded by the next process
+        _say_once(
+            f"Cannot keep the compiled code ({error.strerror}), so the next run will compile "
+            "it again. Free some space, or set NUMBA_CACHE_DIR to another folder."
+        )
 
 
 class _FirstRunNotice(event.Listener):

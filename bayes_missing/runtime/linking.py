@@ -2,8 +2,9 @@
 
 numba would give it a wrapper for Python, optimise it and make machine code of it, and then repeat
 the last two inside each caller, at every level of nesting. Here only the kernel that Python calls
-is optimised, once, with everything linked in. numba has no option for this, so three of its
-classes are extended.
+is optimised, once, with everything linked in, which halves the first wait. numba has no option for
+this, so its private classes are extended. No other module may do that, and this one is imported
+only under the versions in `compiling.LINKED_VERSIONS`.
 """
 
 from functools import partial
@@ -11,18 +12,26 @@ from typing import Any
 
 from llvmlite import binding
 from numba.core import compiler, types, typing
+from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.registry import CPUDispatcher
+from numba.core.runtime import rtsys
 
 
 class Dispatcher(CPUDispatcher):
     """numba's dispatcher for calls from Python, which keeps calls from compiled code apart."""
 
-    def __init__(self, function: Any, *, is_compact: bool = False, **options: Any) -> None:
-        pipeline: Any = partial(_WholeCompiler, is_compact=is_compact)
-        super().__init__(function, targetoptions=options, pipeline_class=pipeline)
-        self._is_compact = is_compact
+    def __init__(self, function: Any, style: str, options: dict[str, Any]) -> None:
+        self._is_compact = style == "compact"
         self._parts: dict[tuple[Any, ...], Any] = {}
+        options = options | {"nopython": True, "no_cfunc_wrapper": True}
+        if style == "inlined":
+            options["_nrt"] = False  # so passing an array costs no reference counting
+        pipeline: Any = partial(_WholeCompiler, is_compact=self._is_compact)
+        super().__init__(function, targetoptions=options, pipeline_class=pipeline)
+
+    def enable_caching(self) -> None:
+        self._cache = _QuickCache(self.py_func)
 
     def _compilation_chain_init_hook(self) -> None:
         """Our kernels need no other package's extensions, and the search for them takes 25 ms."""
@@ -52,6 +61,14 @@ class Dispatcher(CPUDispatcher):
         )
         target.insert_user_function(library, part.fndesc, [library])
         return part
+
+
+class _QuickCache(FunctionCache):
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # numba would first load all that it needs to compile, which takes a fifth of a second.
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
 
 class _WholeCompiler(compiler.Compiler):

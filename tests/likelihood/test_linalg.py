@@ -1,4 +1,4 @@
-"""The short loops and the dense algebra, in machine code, against NumPy."""
+"""The vector loops and the dense algebra, in machine code, against NumPy."""
 
 import numpy as np
 import pytest

@@ -1,5 +1,6 @@
 """A kernel is compiled as a part of its caller, and what a model does without is left out."""
 
+import json
 import subprocess
 import sys
 
@@ -7,11 +8,15 @@ import numba
 import numpy as np
 import pytest
 
+import bayes_missing as bm
+from bayes_missing.runtime import compiling
 from bayes_missing.runtime.jit import kernel
+from testing.montecarlo import MCSES
 
 
-@pytest.fixture
-def kernels(tmp_path, monkeypatch):
+@pytest.fixture(params=[compiling.LINKED_VERSIONS, ()], ids=["linked", "stock"])
+def kernels(request, tmp_path, monkeypatch):
+    monkeypatch.setattr(compiling, "LINKED_VERSIONS", request.param)
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
 
     @kernel
@@ -33,7 +38,7 @@ def kernels(tmp_path, monkeypatch):
 def test_a_callee_gets_machine_code_only_once_python_calls_it(kernels):
     ramp, caller = kernels
     assert caller(5) == 6
-    assert not ramp.compiled.signatures
+    assert not ramp.compiled.entry.signatures
     assert ramp(2).tolist() == [0, 1]
 
 
@@ -68,3 +73,34 @@ def test_a_first_plain_fit_compiles_only_what_it_runs_and_that_once(tmp_path, mo
     assert len(set(parts)) == len(parts)
     unused = ("ghk", "thresholds", "unseen_pairs", "update_selection", "update_covariance")
     assert not [part for part in parts if any(name in part for name in unused)]
+
+
+def test_the_pinned_numba_is_one_that_linking_is_tested_on():
+    assert numba.__version__.startswith(compiling.LINKED_VERSIONS)
+
+
+STOCK_FITS = """
+import json, sys
+import bayes_missing as bm
+from bayes_missing.runtime import compiling
+
+compiling.LINKED_VERSIONS = ()
+air = bm.example("airquality")
+row = bm.fit(air, seed=1).estimate(bm.Mean("Ozone"))
+print(json.dumps([bm.fiml(air).loglik, row["median"], row["sd"]]))
+assert "bayes_missing.runtime.linking" not in sys.modules
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::bayes_missing.AssumptionWarning")
+def test_stock_numba_gives_the_same_fits(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    run = subprocess.run([sys.executable, "-c", STOCK_FITS], capture_output=True, check=True)
+    loglik, median, sd = json.loads(run.stdout)
+    air = bm.example("airquality")
+    fit = bm.fit(air, seed=1)
+    assert loglik == pytest.approx(bm.fiml(air).loglik, rel=1e-9)
+    # Rounding may part the chains. A median's error is 1.25 times a mean's, and there are two.
+    error = 1.25 * sd * np.sqrt(2 / fit.diagnostics.ess_bulk)
+    assert abs(fit.estimate(bm.Mean("Ozone"))["median"] - median) < MCSES * error
