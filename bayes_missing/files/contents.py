@@ -20,6 +20,10 @@ class Contents:
         Each column of a text file or a sheet as it was spelt, in Arrow strings.
     labels, value_labels : mapping
         By column, as SPSS, Stata and SAS keep them.
+    measures : mapping
+        SPSS's "nominal", "ordinal" or "scale", by column.
+    missing_ranges : mapping
+        The lowest and highest code of each range that SPSS declares missing, by column.
     """
 
     frame: pd.DataFrame
@@ -27,3 +31,5 @@ class Contents:
     cells: Mapping[str, Any] = field(default_factory=dict)
     labels: Mapping[str, str] = field(default_factory=dict)
     value_labels: Mapping[str, Mapping[Any, str]] = field(default_factory=dict)
+    measures: Mapping[str, str] = field(default_factory=dict)
+    missing_ranges: Mapping[str, list[tuple[Any, Any]]] = field(default_factory=dict)

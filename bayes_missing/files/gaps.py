@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable, Mapping
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from bayes_missing.errors import DataWarning
+from bayes_missing.files.contents import Contents
 from bayes_missing.files.numerals import as_text, to_floats
 from bayes_missing.files.options import Options
 from bayes_missing.wording import joined, listed, quoted, require_columns
@@ -72,6 +74,30 @@ def without_evident(
             f"{joined(doubtful)}. If they mean missing, declare them in `na_values`."
         )
     return frame, [DataWarning(text) for text in texts]
+
+
+def labels_of_answers(
+    frame: pd.DataFrame, contents: Contents, options: Options
+) -> dict[str, dict[Any, str]]:
+    """Return the value labels of `frame` without those of gaps, so that they span each scale."""
+    found = {}
+    for name, labels in contents.value_labels.items():
+        column = frame[name]
+        is_text = column.dtype.kind not in "iuf"
+        codes = [code for code in labels if isinstance(code, str) == is_text]  # not Stata's .a
+        if codes and (declared := options.codes(name)):
+            is_kept = _without(pd.Series(codes), declared).notna()
+            codes = list(compress(codes, is_kept))
+        for lowest, highest in contents.missing_ranges.get(name, ()):
+            codes = [code for code in codes if not lowest <= code <= highest]
+        answers = {code for code in codes if not _is_non_answer(labels[code])}
+        for code in set(codes) - answers:
+            is_midpoint = not is_text and {code - 1, code + 1} <= answers
+            if not (is_midpoint or (column == code).any()):
+                codes.remove(code)
+        if codes:
+            found[name] = {code: labels[code] for code in codes}
+    return found
 
 
 def _is_said_to_have_none(name: Hashable, options: Options) -> bool:

@@ -11,7 +11,8 @@ import pandas as pd
 from bayes_missing.errors import DataError, announce
 from bayes_missing.files import limits
 from bayes_missing.files.contents import Contents
-from bayes_missing.files.gaps import without_declared, without_evident
+from bayes_missing.files.gaps import labels_of_answers, without_declared, without_evident
+from bayes_missing.files.labels import with_labels
 from bayes_missing.files.options import Options
 
 _GRID = ("decimal", "thousands", "header_line", "skip_lines", "blank_lines")
@@ -63,6 +64,8 @@ def read(
     -------
     DataFrame
         Every row and column. Skipped titles and footers are reported in a `DataWarning`.
+        What an SPSS, Stata or SAS file says of its columns is in ``attrs``, under "labels",
+        "value_labels" and "measures".
 
     Raises
     ------
@@ -96,7 +99,8 @@ def read_with_notes(
     contents = read_contents(file, options)
     frame = without_declared(contents.frame, options)
     frame, more = without_evident(frame, options, contents.value_labels)
-    return frame, contents.notes + more
+    answers = labels_of_answers(frame, contents, options)
+    return with_labels(frame, contents.labels, answers, contents.measures), contents.notes + more
 
 
 def read_contents(file: Path, options: Options) -> Contents:

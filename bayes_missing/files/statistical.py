@@ -33,13 +33,20 @@ _STATA = [
     _Clock("%-?tq", "1960-01", np.timedelta64(3, "M")),
     _Clock("%-?th", "1960-01", np.timedelta64(6, "M")),
 ]
+# A user's format such as YEARFMT may begin as one of SAS's own does, so the whole name must match.
+_SAS_DATETIMES = (
+    "DATETIME|DATEAMPM|MDYAMPM|DT(DATE|MONYY|WKDATX|YEAR|YYQC)|(E|B|IS)8601(D[NTXZ]|LX)|EURDFDT"
+    "|NLDATM(AP|DT|L|M|MD[LMS]?|MN|S|W|WN|WZ|YM[LMS]?|YQ[LMS]?|YR|YW|Z)?"
+)
+_SAS_DATES = (
+    "DATE|(DDMMYY|MMDDYY|YYMMDD)[BCDNPS]?|(MMYY|YYMM|YYQR?)[CDNPS]?|MONYY|YYMON|YEAR|JULIAN"
+    "|W(EEK|ORD)DAT[EX]|(E|B|IS)8601DA|EURDF(DD|DE|MY|WDX|WKX)|MINGUO|NENGO"
+    "|NLDATE(L|M|MD[LMS]?|MN|S|W|WN|YM[LMS]?|YQ[LMS]?|YR|YW)?"
+)
+_WIDTH = r"\d*(\.\d*)?$"
 _SAS = [
-    _Clock("DATETIME|DATEAMPM|MDYAMPM|NLDATM|DT[A-Z]|(E|B|IS)8601D[NTXZ]", "1960-01-01", _SECOND),
-    _Clock(
-        "DATE|NLDATE|DDMMYY|MMDDYY|MMYY|MONYY|YY[MQ]|W(EEK|ORD)DAT|JULIAN|YEAR|(E|B|IS)8601DA",
-        "1960-01-01",
-        _DAY,
-    ),
+    _Clock(f"(?i)({_SAS_DATETIMES}){_WIDTH}", "1960-01-01", _SECOND),
+    _Clock(f"(?i)({_SAS_DATES}){_WIDTH}", "1960-01-01", _DAY),
 ]
 _READERS: dict[str, tuple[Any, list[_Clock]]] = {
     ".sav": (pyreadstat.read_sav, _SPSS),
@@ -80,7 +87,19 @@ def read_statistical(path: Path, encoding: str | None) -> Contents:
         pd.DataFrame(columns),
         labels={name: label for name, label in about.column_names_to_labels.items() if label},
         value_labels=about.variable_value_labels,
+        measures={name: kind for name, kind in about.variable_measure.items() if kind != "unknown"},
+        missing_ranges=_missing_ranges(path, encoding),
     )
+
+
+def _missing_ranges(path: Path, encoding: str | None) -> dict[str, list[tuple[Any, Any]]]:
+    if path.suffix.lower() not in (".sav", ".zsav"):
+        return {}
+    _, about = read_stored(path, encoding, metadataonly=True, user_missing=True)
+    return {
+        name: [(ends["lo"], ends["hi"]) for ends in ranges]
+        for name, ranges in about.missing_ranges.items()
+    }
 
 
 def _as_dates(counts: np.ndarray, clock: _Clock) -> pd.Series:
