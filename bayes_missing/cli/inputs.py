@@ -22,10 +22,7 @@ from bayes_missing.model.spec import ROW_ROLES, Spec
 from bayes_missing.preparation.specify import specify
 from bayes_missing.registry import flags_of
 from bayes_missing.runtime.seeds import settle_seed
-from bayes_missing.table.conversion import kind_of
 from bayes_missing.table.typed import Names, split
-
-LIGHT_ROWS, LIGHT_COLUMNS = 500, 8
 
 _READING = [each.name for each in fields(Options) if each.name != "na_values"]
 
@@ -47,18 +44,6 @@ class Analysis:
     @property
     def swept(self) -> list[Mechanism]:
         return [each for each in self.spec.mechanisms if each.is_swept]
-
-    @property
-    def is_light(self) -> bool:
-        """Whether it is a small table of plain numbers under MAR, which FIML needs no numba for."""
-        spec = self.spec
-        if self.is_large or len(self.frame) > LIGHT_ROWS:
-            return False
-        if spec.types or spec.mechanisms or spec.unmodelled or spec.scales:
-            return False
-        numeric = [name for name, column in self.frame.items() if kind_of(column) == "numbers"]
-        modelled = spec.columns or numeric
-        return len(modelled) <= LIGHT_COLUMNS and set(modelled) <= set(numeric)
 
     def target(self, question: Question, *, regresses: bool = False) -> "bm.Target | None":
         return _target(Names(self.frame), question, self.spec, regresses=regresses)
