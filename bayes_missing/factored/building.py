@@ -4,10 +4,11 @@ from collections.abc import Hashable, Iterable, Sequence
 from itertools import combinations
 
 import numpy as np
-from scipy.linalg import helmert
+from scipy.linalg import block_diag
 
+from bayes_missing import families
 from bayes_missing.errors import DataError
-from bayes_missing.factored import families, shapes, trees
+from bayes_missing.factored import shapes, trees
 from bayes_missing.factored.formula import Factor, Formula, products
 from bayes_missing.factored.model import Equation, FactoredModel, Feature, Variable, hot_deck
 from bayes_missing.factored.preparation import formula_of
@@ -271,15 +272,12 @@ class _Builder:
                 f"coefficients, over the limit of {MOST_COEFFICIENTS:,}. Merge categories, or "
                 "choose fewer `columns`."
             )
-        if outputs > 1:
-            # Orthonormal contrasts give every difference of two categories the same prior.
-            contrasts = helmert(count).T / np.sqrt(2)
-            slopes = contrasts
-            if family == families.ORDINAL:  # adjacent categories share their slopes, per score
-                scores = np.array(variable.scores)
-                slopes = ((scores - scores.mean()) / np.abs(np.diff(scores)).mean())[:, None]
-            basis = np.hstack([np.kron(contrasts, basis[:, :1]), np.kron(slopes, basis[:, 1:])])
-        return Equation(variable.position, family, chosen, np.zeros((outputs, len(chosen))), basis)
+        basis = family.coefficient_prior(basis, variable.scores or range(count))
+        seen = self.values[variable.position, ~self.gaps[variable.position]]
+        extras = family.extras(seen)
+        basis = block_diag(basis, *(sd * np.eye(len(chosen), 1) for sd in extras.values()))
+        fixed, knots = np.zeros((outputs + len(extras), len(chosen))), family.choose_knots(seen)
+        return Equation(variable.position, family, chosen, fixed, basis, knots, extras=(*extras,))
 
     def require_residual(self, variable: Variable, chosen: list[int]) -> None:
         """Judged on the complete rows of as many regressors as leave enough of them."""

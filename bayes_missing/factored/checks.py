@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
+from bayes_missing import families
 from bayes_missing.errors import AssumptionWarning, ConvergenceWarning
-from bayes_missing.factored import families, sinh_arcsinh, trees
+from bayes_missing.factored import trees
 from bayes_missing.factored.model import Equation
-from bayes_missing.factored.newton import information
 from bayes_missing.factored.population import measures_of
 from bayes_missing.factored.posterior import FactoredPosterior
 from bayes_missing.factored.preparation import formula_of
+from bayes_missing.families import sinh_arcsinh
 from bayes_missing.model.labels import column_index
 from bayes_missing.wording import listed, quoted
 
@@ -53,8 +54,11 @@ def _mean_and_sd(values: np.ndarray) -> tuple[float, float]:
 def residual_shapes(posterior: FactoredPosterior) -> pd.DataFrame:
     """A row for each column that is a number, a count or one of two categories."""
     model, rows = posterior.model, posterior.problem.rows
-    scalar = (families.NORMAL, families.LOGIT, families.POISSON, families.SINH_ARCSINH)
-    judged = {k: each for k, each in enumerate(model.equations) if each.family in scalar}
+    judged = {
+        k: each
+        for k, each in enumerate(model.equations)
+        if each.response < len(model.variables) and len(model.variables[each.response].levels) < 3
+    }
     completions = posterior.sample.completions(COMPLETIONS)
     found = np.zeros((len(judged), 4))
     for parameters, cells in completions:
@@ -86,7 +90,7 @@ def _statistics(
             eta[0] + _deviates(equation, response, eta),
             eta[:1],
         )
-    score = families.density_and_score(family, response, eta, equation.knots)[1]
+    score = family.density_and_score(response, eta, equation.knots)[1]
     skew = kurtosis = dispersion = np.nan
     if family == families.NORMAL:
         squares = (score[0] / sigma) ** 2
@@ -94,8 +98,9 @@ def _statistics(
         skew, kurtosis = skew / squares.mean() ** 1.5, kurtosis / squares.mean() ** 2 - 3
     elif family == families.POISSON:
         dispersion = (score[0] ** 2 / (response - score[0])).mean()
-    square = (eta[0] - eta.mean()) ** 2
-    both = information(family, response, np.vstack([design, square]), eta, score)
+    square = (eta[0] - eta[0].mean()) ** 2
+    terms = np.vstack([design, square])
+    both = (terms * next(family.information(response, eta, equation.knots))[0]) @ terms.T
     left = square - np.linalg.lstsq(both[:-1, :-1], both[:-1, -1])[0] @ design
     terms = left * score[0]
     can_bend = np.abs(left).max() > 1e-6 * square.max() + 1e-12
@@ -165,6 +170,6 @@ def cautions(posterior: FactoredPosterior) -> Iterator[Warning]:
     for name, dispersion in shapes["dispersion"][shapes["overdispersed"]].items():
         yield AssumptionWarning(
             f"{quoted(name)} varies at least {dispersion:.1f} times as much as a Poisson count "
-            f"would. {risk} Add predictors, or model log(count + 1) as a normal outcome.",
+            f"would. {risk} Use family='negbin'.",
             code="overdispersed",
         )

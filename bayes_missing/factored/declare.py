@@ -5,14 +5,13 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.distributions.dist_math import log_diff_normal_cdf
 
+from bayes_missing import families
 from bayes_missing.bayes.pymc.engine import run_nuts
 from bayes_missing.bayes.settings import Sampler
 from bayes_missing.errors import DataError
-from bayes_missing.factored import families
 from bayes_missing.factored.model import Equation, FactoredModel, Variable
-from bayes_missing.factored.sinh_arcsinh import LOG_SCALE, LOG_TAIL, MEDIAN, SKEW, U, X
+from bayes_missing.families.sinh_arcsinh import U, X
 from bayes_missing.table.expressions import evaluate
 
 LARGEST_COUNT = 2**40
@@ -23,7 +22,7 @@ def declare_factored(model: FactoredModel) -> pm.Model:
     with pm.Model() as declared:
         values = {j: pt.as_tensor(np.nan_to_num(row)) for j, row in enumerate(model.values)}
         responses, cells = dict(values), [pt.zeros(0)]
-        knots = {each.response: each.knots for each in model.equations if each.knots.size}
+        knots = _score_lines(model)
         for variable in model.variables:
             j = variable.position
             if len(rows := model.gaps[1][model.gaps[0] == j]):
@@ -55,10 +54,11 @@ def _missing(variable: Variable, values: np.ndarray, count: int) -> Any:
     name = f"missing_{variable.position}"
     if variable.levels:
         return pm.Categorical(name, logit_p=np.zeros(len(variable.levels)), shape=count)
-    if variable.family == families.POISSON:
+    if variable.family.support == "count":
         start = np.full(count, int(np.nanmedian(values)))
         return pm.DiscreteUniform(name, 0, LARGEST_COUNT, shape=count, initval=start)
-    return pm.Flat(name, shape=count)
+    start = 0.0 if variable.family == families.NORMAL else np.nanmedian(values)
+    return pm.Flat(name, shape=count, initval=np.full(count, start))
 
 
 def _score_ranges(values: np.ndarray, knots: np.ndarray) -> Any:
@@ -69,15 +69,9 @@ def _score_ranges(values: np.ndarray, knots: np.ndarray) -> Any:
     return pt.as_tensor(ranges)
 
 
-def _sinh_arcsinh(eta: Any, ranges: Any) -> Any:
-    skew, tail, scale = eta[SKEW], pt.exp(eta[LOG_TAIL]), pt.exp(eta[LOG_SCALE])
-    v = pt.sinh(skew) + tail * pt.cosh(skew) * (ranges - eta[MEDIAN]) / scale
-    t = pt.sinh((pt.arcsinh(v) - skew) / tail)
-    low, high = t[0], t[1]
-    slope = pt.sqrt((1 + low**2) / (1 + v[0] ** 2)) * pt.cosh(skew) / scale
-    density = pm.logp(pm.Normal.dist(), low) + pt.log(slope)
-    is_piled = ranges[0] < ranges[1]
-    return pt.where(is_piled, log_diff_normal_cdf(0, 1, high + ~is_piled, low), density)
+def _score_lines(model: FactoredModel) -> dict[int, np.ndarray]:
+    """The knots of each variable that has a sinh-arcsinh regression."""
+    return {eq.response: eq.knots for eq in model.equations if eq.family == families.SINH_ARCSINH}
 
 
 def _regression(k: int, equation: Equation, design: Any, response: Any) -> Any:
@@ -88,21 +82,13 @@ def _regression(k: int, equation: Equation, design: Any, response: Any) -> Any:
         pm.Potential(f"taper_{k}", -weight * pt.log1p(rate * free @ free))
     drawn = equation.fixed.ravel() + equation.basis @ free
     eta = drawn.reshape(equation.fixed.shape) @ design
+    drawn = drawn[equation.kept]
     if equation.family == families.NORMAL:
         sigma = pm.HalfCauchy(f"sigma_{k}", 1.0)
         drawn = pt.concatenate([drawn, pt.log(sigma)[None]])
         density = pm.logp(pm.Normal.dist(eta[0], sigma), response)
-    elif equation.family == families.LOGIT:
-        density = -pt.softplus((1 - 2 * response) * eta[0])
-    elif equation.family == families.POISSON:
-        density = pm.logp(pm.Poisson.dist(pt.exp(eta[0])), response)
-    elif equation.family == families.PROBIT:
-        density = pm.logcdf(pm.Normal.dist(), (2 * response - 1) * eta[0])
-    elif equation.family == families.SINH_ARCSINH:
-        density = _sinh_arcsinh(eta, response)
     else:
-        is_taken = pt.eq(np.arange(len(equation.fixed))[:, None], response)
-        density = is_taken * pt.special.log_softmax(eta, axis=0)
+        density = equation.family.declare(response, eta, equation.knots)
     pm.Potential(f"equation_{k}", density.sum())
     return drawn
 
@@ -112,7 +98,7 @@ def sample_declared(
 ) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
     """The parameters, every `stride`-th draw's cells, and the sampler's statistics."""
     declared = declare_factored(model)
-    has_piles = any((np.diff(each.knots[X]) == 0).any() for each in model.equations)
+    has_piles = any((np.diff(knots[X]) == 0).any() for knots in _score_lines(model).values())
     if declared.discrete_value_vars or has_piles:
         raise DataError(
             'method="pymc" uses NUTS, which cannot draw a missing category or count, or a value '

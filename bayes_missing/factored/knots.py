@@ -16,8 +16,6 @@ PILE_SHARE, FEWEST_PILED = 0.04, 5
 REACH = 5.0
 FAR = 1e4  # a score that no draw reaches
 
-NONE = np.empty((2, 0))  # of every other family
-
 
 def piles(seen: np.ndarray) -> np.ndarray:
     """The values that so many rows share that each needs a probability of its own."""

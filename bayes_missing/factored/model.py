@@ -9,9 +9,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import block_diag
 
+from bayes_missing import families
 from bayes_missing.errors import DataError
-from bayes_missing.factored import families, knots, trees
+from bayes_missing.factored import knots, trees
+from bayes_missing.families import NO_KNOTS, Family
 from bayes_missing.model.problem import Problem
 from bayes_missing.table.expressions import Column, Node, Operation
 
@@ -24,7 +27,7 @@ class Variable(NamedTuple):
 
     name: Hashable
     position: int
-    family: int
+    family: Family
     centre: float = 0.0
     scale: float = 1.0
     floor: float | None = None
@@ -92,12 +95,20 @@ class Equation(NamedTuple):
     """
 
     response: int  # a variable's position or, past them, that of a selection's indicator
-    family: int
+    family: Family
     features: list[int]  # the constant first
     fixed: np.ndarray  # (linear predictor, feature)
     basis: np.ndarray
-    knots: np.ndarray = knots.NONE  # of a sinh-arcsinh regression
+    knots: np.ndarray = NO_KNOTS
     taper: tuple[float, float] = (0.0, 0.0)
+    extras: tuple[str, ...] = ()  # the family's; each is a linear predictor with only a constant
+
+    @property
+    def kept(self) -> np.ndarray:
+        """Which of the flattened coefficients a draw holds."""
+        is_kept = np.ones(self.fixed.shape, bool)
+        is_kept[len(is_kept) - len(self.extras) :, 1:] = False
+        return np.flatnonzero(is_kept)
 
     @property
     def prior_precision(self) -> np.ndarray:
@@ -142,24 +153,42 @@ class FactoredModel:
         matrix = np.diag([response.scale / each.scale for each in features])
         matrix[0] -= matrix.diagonal() * [each.centre for each in features]
         offset = np.r_[response.centre, np.zeros(len(features) - 1)]
-        if equation.family != families.NORMAL:
-            return matrix, offset
-        matrix = np.pad(matrix, (0, 1))
-        matrix[-1, -1] = 1.0
-        return matrix, np.r_[offset, np.log(response.scale)]
+        logs = [np.log(response.scale)] if equation.family == families.NORMAL else []
+        logs += [0.0] * len(equation.extras)
+        return block_diag(matrix, np.eye(len(logs))), np.r_[offset, logs]
 
     @cached_property
     def slots(self) -> list[slice]:
-        """Each equation's place in a draw: its coefficients, and a normal one's log residual SD."""
-        sizes = [each.fixed.size + (each.family == families.NORMAL) for each in self.equations]
+        """Each equation's place in a draw: its coefficients, then the logs of its SD or extras."""
+        sizes = [len(each.kept) + (each.family == families.NORMAL) for each in self.equations]
         ends = np.cumsum(sizes, dtype=int).tolist()
         return [slice(end - size, end) for size, end in zip(sizes, ends, strict=True)]
 
     def unpacked(self, k: int, draw: np.ndarray) -> tuple[np.ndarray, float]:
         """Equation k's coefficients in one draw, and its residual SD, or 1."""
-        equation, own = self.equations[k], draw[self.slots[k]]
-        coef = own[: equation.fixed.size].reshape(equation.fixed.shape)
-        return coef, float(np.exp(own[-1])) if equation.family == families.NORMAL else 1.0
+        equation, held = self.equations[k], draw[self.slots[k]]
+        coef = np.zeros(equation.fixed.shape)
+        coef.flat[equation.kept] = held[: len(equation.kept)]
+        return coef, float(np.exp(held[-1])) if equation.family == families.NORMAL else 1.0
+
+    def linear_predictors(self, k: int, draw: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Of equation k in one draw, for the rows of a completed table."""
+        design = self.design(values, self.equations[k].features)
+        return np.asarray(self.unpacked(k, draw)[0] @ design)
+
+    def log_density(self, k: int, draw: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Of each completed row's response in equation k, up to a constant."""
+        equation, sigma = self.equations[k], self.unpacked(k, draw)[1]
+        response, eta = values[equation.response], self.linear_predictors(k, draw, values)
+        return equation.family.density_and_score(response / sigma, eta / sigma, equation.knots)[0]
+
+    def replicate(
+        self, k: int, draw: np.ndarray, values: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """A fresh response of equation k for each completed row, as the model holds it."""
+        equation, sigma = self.equations[k], self.unpacked(k, draw)[1]
+        eta = self.linear_predictors(k, draw, values)
+        return sigma * equation.family.draw(eta / sigma, equation.knots, rng)
 
     def completed(self, cells: np.ndarray) -> np.ndarray:
         values = self.values.copy()

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_missing.factored import families
-from bayes_missing.factored.knots import NONE as NO_KNOTS
+from bayes_missing import families
+from bayes_missing.families import NO_KNOTS, Family
 
 MOST_STEPS = 60
 LAST_STEP = 1e-6  # of any linear predictor
@@ -15,68 +15,65 @@ ROUGH_STEP = 1e-2  # where the information is approximate, and the mode only a s
 class Mode(NamedTuple):
     coef: np.ndarray  # (linear predictor, feature)
     information: np.ndarray  # of the free parameters
-    score: np.ndarray  # (linear predictor, row)
+    score: np.ndarray  # (linear predictor, row), without the weights
     height: float  # of the log posterior
     converged: bool
 
 
 def information(
-    family: int, response: np.ndarray, design: np.ndarray, eta: np.ndarray, score: np.ndarray
+    family: Family,
+    response: np.ndarray,
+    design: np.ndarray,
+    eta: np.ndarray,
+    knots: np.ndarray = NO_KNOTS,
+    weights: np.ndarray | float = 1.0,
 ) -> np.ndarray:
     """Of the flattened coefficients. `design` is (feature, row)."""
-    if family == families.SINH_ARCSINH:  # from the scores (Berndt, Hall, Hall and Hausman 1974)
-        flat = (score[:, None, :] * design).reshape(-1, design.shape[1])
-        return flat @ flat.T
-    if len(eta) > 1:
-        chance = (np.arange(len(eta))[:, None] == response) - score
-        weighted = chance[:, None, :] * design
-        flat = weighted.reshape(-1, design.shape[1])
-        result = -flat @ flat.T
-        for k, block in enumerate(weighted):
-            own = slice(k * len(design), (k + 1) * len(design))
-            result[own, own] += block @ design.T
-        return result
-    mean = response - score[0]
-    weight = {
-        families.NORMAL: 1.0,
-        families.LOGIT: mean * (1 - mean),
-        families.POISSON: mean,
-        families.PROBIT: score[0] * (score[0] + eta[0]),
-    }[family]
-    return (design * weight) @ design.T
+    size = len(design)
+    result = np.empty((len(eta), size, len(eta), size))
+    for a, curvature in enumerate(family.information(response, eta, knots)):
+        for b in range(a + 1):
+            result[a, :, b] = result[b, :, a] = (design * (curvature[b] * weights)) @ design.T
+    return result.reshape(len(eta) * size, -1)
 
 
 def find_mode(
-    family: int,
+    family: Family,
     response: np.ndarray,
     design: np.ndarray,
     start: np.ndarray,
     basis: np.ndarray | None = None,
     prior_precision: np.ndarray | None = None,
     knots: np.ndarray = NO_KNOTS,
+    weights: np.ndarray | None = None,
+    offset: np.ndarray | float = 0.0,
 ) -> Mode:
     """Move the flattened coefficients from `start`, along the columns of `basis`.
 
-    Without a prior it is maximum likelihood, which does not converge under separation.
+    Without a prior it is maximum likelihood, which does not converge under separation. `offset`
+    is added to the linear predictors.
     """
     basis = np.eye(start.size) if basis is None else basis
     precision = np.zeros((start.size, start.size)) if prior_precision is None else prior_precision
     response = np.ascontiguousarray(response)
+    weights = np.ones(len(response)) if weights is None else weights
+    last_step = ROUGH_STEP if family == families.SINH_ARCSINH else LAST_STEP
 
     def at(coef: np.ndarray) -> tuple[float, np.ndarray]:
-        density, score = families.density_and_score(family, response, coef @ design, knots)
-        return density.sum() - coef.ravel() @ precision @ coef.ravel() / 2, score
+        with np.errstate(all="ignore"):  # a step that overflows is halved
+            density, score = family.density_and_score(response, coef @ design + offset, knots)
+            return density @ weights - coef.ravel() @ precision @ coef.ravel() / 2, score
 
     coef, (height, score) = start, at(start)
     for _ in range(MOST_STEPS):
-        whole = information(family, response, design, coef @ design, score) + precision
-        curvature = basis.T @ whole @ basis
-        gradient = basis.T @ ((score @ design.T).ravel() - precision @ coef.ravel())
+        whole = information(family, response, design, coef @ design + offset, knots, weights)
+        curvature = _positive(basis.T @ (whole + precision) @ basis)
+        gradient = basis.T @ (((score * weights) @ design.T).ravel() - precision @ coef.ravel())
         try:
             step = (basis @ np.linalg.solve(curvature, gradient)).reshape(coef.shape)
         except np.linalg.LinAlgError:
             break
-        if np.abs(step @ design).max() < (ROUGH_STEP if knots.size else LAST_STEP):
+        if np.abs(step @ design).max() < last_step:
             # Far along a separating direction, the scores round to 0 and the steps stop.
             is_curved = np.linalg.eigvalsh(curvature)[0] > 1e-9
             return Mode(coef + step, curvature, score, height, bool(is_curved))
@@ -89,9 +86,16 @@ def find_mode(
     return Mode(coef, curvature, score, height, converged=False)
 
 
-def intercept_only(family: int, response: np.ndarray, features: int) -> np.ndarray:
-    """A start from which a count's first step does not overflow."""
-    start = np.zeros((1, features))
-    if family == families.POISSON:
-        start[0, 0] = np.log(response.mean() + 0.1)
-    return start
+def _positive(curvature: np.ndarray) -> np.ndarray:
+    """Where a likelihood is not concave, reversing those eigenvalues keeps the step uphill."""
+    try:
+        np.linalg.cholesky(curvature)
+    except np.linalg.LinAlgError:
+        values, vectors = np.linalg.eigh(np.nan_to_num(curvature))
+        return np.asarray((vectors * np.abs(values)) @ vectors.T)
+    return curvature
+
+
+def intercept_only(family: Family, response: np.ndarray, features: int) -> np.ndarray:
+    """A start for the first linear predictor."""
+    return family.intercept(response) * np.eye(1, features)

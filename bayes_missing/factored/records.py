@@ -2,18 +2,32 @@
 
 from typing import Any
 
+from bayes_missing import families
 from bayes_missing.errors import DataError
 from bayes_missing.factored.gibbs.program import CODES
 from bayes_missing.factored.model import Equation, FactoredModel, Feature, Variable
+from bayes_missing.families import Family
 from bayes_missing.model.problem import Problem
+from bayes_missing.registry import restore, store
 from bayes_missing.table.expressions import Column, Node, Operation
+
+# Format 2 names a family by its position here.
+NUMBERED = (
+    families.NORMAL,
+    families.LOGIT,
+    families.POISSON,
+    families.PROBIT,
+    families.NOMINAL,
+    families.ORDINAL,
+    families.SINH_ARCSINH,
+)
 
 
 def store_model(model: FactoredModel) -> dict[str, Any]:
     return {
-        "variables": [each._asdict() for each in model.variables],
+        "variables": [_store_part(each) for each in model.variables],
         "features": [each._asdict() | {"tree": _store_tree(each.tree)} for each in model.features],
-        "equations": [each._asdict() for each in model.equations],
+        "equations": [_store_part(each) for each in model.equations],
         "outcome": model.outcome,
         "term_names": model.term_names,
     }
@@ -22,12 +36,22 @@ def store_model(model: FactoredModel) -> dict[str, Any]:
 def restore_model(problem: Problem, stored: dict[str, Any]) -> FactoredModel:
     return FactoredModel(
         problem,
-        [Variable(**each) for each in stored["variables"]],
+        [Variable(**_with_family(each)) for each in stored["variables"]],
         [Feature(**each | {"tree": _restore_tree(each["tree"])}) for each in stored["features"]],
-        [Equation(**each) for each in stored["equations"]],
+        [Equation(**_with_family(each)) for each in stored["equations"]],
         stored["outcome"],
         stored["term_names"],
     )
+
+
+def _store_part(part: Variable | Equation) -> dict[str, Any]:
+    return part._asdict() | {"family": store(part.family)}
+
+
+def _with_family(stored: dict[str, Any]) -> dict[str, Any]:
+    family = stored["family"]
+    found = NUMBERED[family] if isinstance(family, int) else restore(Family, family)
+    return stored | {"family": found}
 
 
 def _store_tree(tree: Node) -> Any:

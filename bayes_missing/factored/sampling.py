@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayes_missing import families
 from bayes_missing.bayes.diagnostics import Diagnostics, diagnose
 from bayes_missing.bayes.ess_and_rhat import ess_and_rhat
 from bayes_missing.bayes.sampling import MAX_DRAW_BYTES
 from bayes_missing.bayes.settings import Sampler
 from bayes_missing.errors import DataError
-from bayes_missing.factored import families
 from bayes_missing.factored.model import FactoredModel
 from bayes_missing.runtime.threads import one_blas_thread
 
@@ -98,7 +98,7 @@ def _judged(
 ) -> Diagnostics:
     labels, free = [], []
     for equation, slot in zip(model.equations, model.slots, strict=True):
-        is_fixed = ~(np.abs(equation.basis) > 1e-12).any(axis=1)
+        is_fixed = ~(np.abs(equation.basis[equation.kept]) > 1e-12).any(axis=1)
         own = np.delete(np.arange(slot.start, slot.stop), np.flatnonzero(is_fixed))
         labels += [model.describe_response(equation)] * len(own)
         free.append(own)

@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import block_diag
 
-from bayes_missing.factored import families, knots, trees
+from bayes_missing import families
+from bayes_missing.factored import knots, trees
 from bayes_missing.factored.model import Equation
 from bayes_missing.factored.newton import find_mode
 from bayes_missing.table.expressions import Column, Node, Operation

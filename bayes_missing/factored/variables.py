@@ -4,9 +4,9 @@ from collections.abc import Callable, Hashable
 
 import numpy as np
 
+from bayes_missing import families
 from bayes_missing.assumptions import Nominal
 from bayes_missing.errors import DataError
-from bayes_missing.factored import families
 from bayes_missing.factored.formula import Factor, Formula
 from bayes_missing.factored.model import Variable, hot_deck
 from bayes_missing.model.problem import Problem
@@ -19,9 +19,11 @@ def variables_of(problem: Problem, formula: Formula | None) -> list[Variable]:
     variables = [_variable(problem, j) for j in range(problem.p)]
     if formula is None or problem.spec.outcome is None:
         return variables
-    if problem.spec.outcome.family == "poisson":
-        j = problem.columns.index(formula.outcome)
-        variables[j] = Variable(formula.outcome, j, families.POISSON)
+    j, family = problem.columns.index(formula.outcome), problem.spec.outcome.distribution
+    if variables[j].levels:
+        variables[j] = variables[j]._replace(family=family)
+    elif family != families.NORMAL:
+        variables[j] = Variable(formula.outcome, j, family)
     for factor in formula.factors:
         if factor.column is None:
             for j, floor in _floors(problem, variables, factor).items():

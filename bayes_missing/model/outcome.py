@@ -1,11 +1,9 @@
 """`Outcome`: the regression that an analysis is about."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from bayes_missing.errors import DataError
-
-FAMILY_NAMES = {"normal": "linear", "logit": "logistic", "poisson": "Poisson"}
+from bayes_missing.families import Family, outcome_family
 
 
 @dataclass(frozen=True)
@@ -16,24 +14,27 @@ class Outcome:
     ----------
     formula : str
         Such as ``"y ~ x * z + I(x**2) + log(income) + region"``. It is parsed and never run.
-    family : {"normal", "logit", "poisson"}
-        For a continuous outcome, one with two categories, or a count.
+    family : str
+        ``"normal"`` for a continuous outcome, ``"logit"`` for two categories, ``"poisson"`` or
+        ``"negbin"`` for a count, or the key of a registered `Family`.
     """
 
     formula: str
-    family: Literal["normal", "logit", "poisson"] = "normal"
+    family: str = "normal"
 
     def __post_init__(self) -> None:
         if not isinstance(self.formula, str) or "~" not in self.formula:
             raise DataError(f'A formula looks like "y ~ x * z"; got {self.formula!r}.')
-        if not isinstance(self.family, str) or self.family not in FAMILY_NAMES:
-            raise DataError(
-                f'`family` must be "normal", "logit" or "poisson", not {self.family!r}.'
-            )
+        outcome_family(self.family)
+
+    @property
+    def distribution(self) -> Family:
+        """The `Family` that `family` names."""
+        return outcome_family(self.family)
 
     def describe(self) -> str:
         """Its name in a sentence."""
-        return f"{FAMILY_NAMES[self.family]} regression {self.formula}"
+        return f"{self.distribution.name} regression {self.formula}"
 
 
 def settle_outcome(outcome: Outcome | str | None) -> Outcome | None:

@@ -5,7 +5,7 @@ import pytest
 from scipy.special import softmax
 
 import bayes_missing as bm
-from bayes_missing.factored import families
+from bayes_missing import families
 from bayes_missing.factored.building import build_factored
 from bayes_missing.factored.declare import declare_factored
 from bayes_missing.factored.gibbs.cells import update_cells
@@ -37,7 +37,7 @@ def test_a_piled_column_has_the_density_of_the_declared_model():
     assert own.family == families.SINH_ARCSINH
     gibbs = Gibbs(model, [np.random.SeedSequence(1)])
     draw = gibbs.sample(1, 1, 1)[0][0, 0]
-    state, _ = gibbs.chains[0]
+    state = gibbs.chains[0].state
     _, density, point = declared_at(model, draw)
 
     # The first gap, on a grid of its scores.
@@ -58,11 +58,9 @@ def test_a_piled_column_has_the_density_of_the_declared_model():
     def heights(theta):
         coef = (own.basis @ theta).reshape(own.fixed.shape)
         eta = coef @ design
-        rows = families.density_and_score(own.family, model.values[1, seen], eta, own.knots)[0]
+        rows = own.family.density_and_score(model.values[1, seen], eta, own.knots)[0]
         gaps = coef @ model.design(model.values[:, ~seen], own.features)
-        latent = families.density_and_score(
-            own.family, np.zeros(20), gaps, np.array([[-1.0, 1.0]] * 2)
-        )[0]
+        latent = own.family.density_and_score(np.zeros(20), gaps, np.array([[-1.0, 1.0]] * 2))[0]
         declared = density(point | {"theta_0": theta, "missing_1": np.zeros(20)})
         return np.array([rows.sum() + latent.sum() - theta @ theta / 2, declared])
 
@@ -86,7 +84,7 @@ def test_each_kind_of_cell_has_the_conditional_of_the_declared_model():
     model = build_factored(prepare_factored(table, spec))
     gibbs = Gibbs(model, [np.random.SeedSequence(1)])
     draw = gibbs.sample(1, 1, 1)[0][0, 0]
-    state, _ = gibbs.chains[0]
+    state = gibbs.chains[0].state
 
     declared, density, point = declared_at(model, draw)
     dtypes = {each.name: each.dtype for each in declared.value_vars}

@@ -7,9 +7,11 @@ import statsmodels.formula.api as smf
 from scipy import integrate, stats
 
 import bayes_missing as bm
-from bayes_missing.factored import families, knots, shapes, sinh_arcsinh
+from bayes_missing import families
+from bayes_missing.factored import knots, shapes
 from bayes_missing.factored.building import build_factored
 from bayes_missing.factored.preparation import prepare_factored
+from bayes_missing.families import sinh_arcsinh
 from bayes_missing.preparation.specify import specify
 from testing.montecarlo import assert_recovers, assert_same_posterior
 from testing.outcomes import missing_given, moderated

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayes_missing.factored.gibbs.dispatch import Callback
 from bayes_missing.runtime.jit import kernel
 
 # How an equation depends on a variable's missing cell.
@@ -11,7 +12,9 @@ UNRELATED, GAUSSIAN, OWN_DISCRETE, GENERAL = range(4)
 
 
 class Equations(NamedTuple):
-    family: np.ndarray
+    family: np.ndarray  # its code in `dispatch`
+    is_count: np.ndarray
+    extras: np.ndarray  # how many of its linear predictors have only a constant
     response: np.ndarray  # a row of `values`
     response_feature: np.ndarray  # the same numbers among the features, for a normal one
     features: np.ndarray  # of each equation in turn
@@ -27,6 +30,7 @@ class Equations(NamedTuple):
 
 
 class Gaps(NamedTuple):
+    kept: np.ndarray  # where each cell of a completion is in the flattened `values`
     rows: np.ndarray  # of each variable in turn
     first_row: np.ndarray
     categories: np.ndarray  # how many each variable has, or 0
@@ -44,6 +48,7 @@ class State(NamedTuple):
     sigma: np.ndarray  # each equation's residual SD, or 1
     root: np.ndarray  # laid out as `prior_precision`: a root of each posterior's covariance
     step: np.ndarray  # each equation's share of a Newton step
+    callback: Callback
 
 
 @kernel

@@ -5,11 +5,18 @@ import math
 import numpy as np
 
 from bayes_missing.bayes.augmentation.overrelaxation import overrelaxed
-from bayes_missing.factored import sinh_arcsinh
-from bayes_missing.factored.families import NORMAL, POISSON, SINH_ARCSINH, density_and_score
 from bayes_missing.factored.gibbs.arrays import GAUSSIAN, GENERAL, Equations, Gaps, State, knots_of
+from bayes_missing.factored.gibbs.dispatch import (
+    NORMAL,
+    POISSON,
+    SINH_ARCSINH,
+    density_and_score,
+    draw_and_spread,
+)
 from bayes_missing.factored.gibbs.program import Program, run
+from bayes_missing.families import poisson, sinh_arcsinh
 from bayes_missing.likelihood.variates import exponential, normal
+from bayes_missing.likelihood.vectors import add_multiple
 from bayes_missing.runtime.jit import kernel
 
 LARGEST_FEATURE = 1e7  # in SDs; adding and removing more would cost the linear predictors digits
@@ -35,14 +42,10 @@ def update_cells(
     before = _log_density(j, rows, equations, gaps, state, GENERAL)
     proposal, spread = np.empty(len(rows)), np.empty(len(rows))
     family, knots = equations.family[own], knots_of(own, equations)
-    is_count = family == POISSON
-    if is_count:
-        for i in range(len(rows)):
-            rate = math.exp(min(state.eta[equations.first_output[own], rows[i]], 35.0))
-            proposal[i], spread[i] = rng.poisson(rate), 1 + math.sqrt(rate)
-    elif family == SINH_ARCSINH:
-        proposal = sinh_arcsinh.draw(_gathered_eta(own, rows, equations, state), knots, rng)
-        spread = np.ones(len(rows))
+    is_count = equations.is_count[own]
+    if family != NORMAL:
+        eta = _gathered_eta(own, rows, equations, state)
+        proposal, spread = draw_and_spread(family, own, eta, knots, state.callback, rng)
     else:
         mean, spread = _gaussian_part(j, rows, current, program, equations, gaps, state)
         for i in range(len(rows)):
@@ -145,7 +148,7 @@ def _draw_categories(
     state: State,
     rng: np.random.Generator,
 ) -> None:
-    """Exactly, as the first category to ring of exponential clocks with the chances as rates."""
+    """Draw each category exactly, by the Gumbel-max trick."""
     chosen, best = _gathered(state.values[j], rows), np.full(len(rows), -np.inf)
     for code in range(gaps.categories[j]):
         is_defined = _place(j, rows, np.full(len(rows), float(code)), program, gaps, state)
@@ -204,10 +207,11 @@ def _log_density(
                 total[i] -= weight * (response[i] - state.eta[first, rows[i]]) ** 2
             continue
         eta = _gathered_eta(e, rows, equations, state)
-        density = density_and_score(family, response, eta, knots_of(e, equations))[0]
-        needs_factorial = family == POISSON and equations.response[e] == j
-        for i in range(len(rows)):
-            total[i] += density[i] - (math.lgamma(response[i] + 1) if needs_factorial else 0.0)
+        knots = knots_of(e, equations)
+        density = density_and_score(family, e, response, eta, knots, state.callback)[0]
+        add_multiple(total, 1.0, density)
+        if family == POISSON and equations.response[e] == j:
+            add_multiple(total, -1.0, poisson.log_factorials(response))
     return total
 
 

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from bayes_missing.bayes.augmentation.overrelaxation import overrelaxed
-from bayes_missing.factored.families import density_and_score
 from bayes_missing.factored.gibbs.arrays import Equations, State, knots_of
 from bayes_missing.factored.gibbs.cells import OVERRELAXATION
+from bayes_missing.factored.gibbs.dispatch import density_and_score
 from bayes_missing.likelihood.linalg import cholesky, invert_lower
 from bayes_missing.likelihood.variates import exponential, gamma, normal
 from bayes_missing.likelihood.vectors import add_multiple, dot, fill
@@ -104,9 +104,8 @@ def _log_posterior(
 ) -> tuple[float, np.ndarray]:
     """With its gradient in whitened coordinates."""
     own, entry = _features(e, equations), equations.first_entry[e]
-    density, score = density_and_score(
-        equations.family[e], state.values[equations.response[e]], eta, knots_of(e, equations)
-    )
+    response, knots = state.values[equations.response[e]], knots_of(e, equations)
+    density, score = density_and_score(equations.family[e], e, response, eta, knots, state.callback)
     size, height = len(own) * len(coef), 0.0
     for each in density:
         height += each

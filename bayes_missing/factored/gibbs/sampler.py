@@ -1,18 +1,28 @@
 """Lay a model out for the kernels, start its chains, tune them and run them."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from bayes_missing.factored import families, trees
-from bayes_missing.factored.gibbs import arrays
+from bayes_missing import families
+from bayes_missing.factored import trees
+from bayes_missing.factored.gibbs import arrays, dispatch
 from bayes_missing.factored.gibbs.chain import advance
 from bayes_missing.factored.gibbs.program import compile_trees
 from bayes_missing.factored.model import Equation, FactoredModel, hot_deck
-from bayes_missing.factored.newton import find_mode, intercept_only
+from bayes_missing.factored.newton import find_mode
 from bayes_missing.runtime.progress import progress
 from bayes_missing.runtime.threads import checkpoint, in_parallel
 from bayes_missing.table.expressions import Column
 
 TUNING_STAGES = (30, 70, 100)  # sweeps, each stage with a fresh estimate of the curvature
+BATCH_WORK = 5e6  # values of features in the sweeps of one call, which Ctrl-C cannot interrupt
+
+
+class GibbsChain(NamedTuple):
+    state: arrays.State
+    rng: np.random.Generator
+    responder: dispatch.Responder
 
 
 class Gibbs:
@@ -37,14 +47,14 @@ class Gibbs:
         parameters = np.empty((len(self.chains), draws, self.width))
         cells = np.empty((len(self.chains), draws // stride, len(self.cells[0])))
 
+        work = stride * thin * self.values.shape[1] * len(self.model.features)
+        batch = max(int(BATCH_WORK / work), 1)
+
         def job(chain: int) -> None:
-            state, rng = self.chains[chain]
-            for k, start in enumerate(range(0, draws, stride)):
-                batch = parameters[chain, start : start + stride]
-                self._advance(batch, thin, False, state, rng)
-                if len(batch) == stride:
-                    cells[chain, k] = state.values[self.cells]
-                count(len(batch))
+            for first in range(0, -(-draws // stride), batch):
+                part = parameters[chain, first * stride : (first + batch) * stride]
+                self._advance(self.chains[chain], part, cells[chain, first:], stride, thin, False)
+                count(len(part))
 
         with progress("Sampling", len(self.chains) * draws) as count:
             in_parallel(job, range(len(self.chains)))
@@ -52,21 +62,26 @@ class Gibbs:
 
     def _advance(
         self,
+        chain: GibbsChain,
         draws: np.ndarray,
+        cells: np.ndarray,
+        stride: int,
         thin: int,
-        tune: bool,
-        state: arrays.State,
-        rng: np.random.Generator,
+        is_tuning: bool,
     ) -> None:
         checkpoint()
-        advance(draws, thin, tune, self.program, self.equations, self.gaps, state, rng)
+        layout = self.program, self.equations, self.gaps
+        advance(draws, cells, stride, thin, is_tuning, *layout, chain.state, chain.rng)
+        chain.responder.raise_failure()
 
     def _equations(self, incomplete: int) -> arrays.Equations:
         model, each = self.model, self.model.equations
         complete = model.design(self.values[:, incomplete:])
         position = {feature.tree: f for f, feature in enumerate(model.features)}
         return arrays.Equations(
-            family=np.array([equation.family for equation in each]),
+            family=np.array([dispatch.LINKED.get(eq.family, dispatch.CALLED_BACK) for eq in each]),
+            is_count=np.array([equation.family.support == "count" for equation in each]),
+            extras=np.array([len(equation.extras) for equation in each]),
             response=np.array([equation.response for equation in each]),
             response_feature=np.array([position.get(Column(eq.response), -1) for eq in each]),
             features=np.concatenate([equation.features for equation in each]),
@@ -96,9 +111,9 @@ class Gibbs:
                 for j in range(count)
             ]
         )
-        sharp = [families.NORMAL, families.POISSON, families.SINH_ARCSINH]
-        is_sharp = np.isin(self.equations.family, sharp)
+        is_sharp = np.array([each.family.support != "categories" for each in model.equations])
         return arrays.Gaps(
+            kept=np.ravel_multi_index(self.cells, self.values.shape),
             rows=np.nonzero(is_gap)[1].astype(np.uint64),  # unsigned, so that indexing is quick
             first_row=np.cumsum([0, *is_gap.sum(axis=1)]),
             categories=np.array([len(variable.levels) for variable in model.variables]),
@@ -108,7 +123,8 @@ class Gibbs:
             walks=((role == arrays.GENERAL) & is_sharp).any(axis=1),
         )
 
-    def _tuned(self, rng: np.random.Generator) -> tuple[arrays.State, np.random.Generator]:
+    def _tuned(self, rng: np.random.Generator) -> GibbsChain:
+        responder = dispatch.Responder(self.model.equations, self.values.shape[1], rng)
         values = hot_deck(self.values, rng)
         features = np.nan_to_num(self.model.design(values), posinf=0, neginf=0)
         outputs, count = self.equations.first_output[-1], len(self.model.equations)
@@ -120,14 +136,15 @@ class Gibbs:
             sigma=np.ones(count),
             root=np.zeros(len(self.equations.prior_precision)),
             step=np.ones(count),
+            callback=responder.callback,
         )
+        chain, unused = GibbsChain(state, rng, responder), np.empty((1, len(self.cells[0])))
         for stage, sweeps in enumerate(TUNING_STAGES):
             for e, equation in enumerate(self.model.equations):
                 if equation.family != families.NORMAL:
                     self._precondition(e, state, is_start=stage == 0)
-            for _ in range(sweeps // 10):
-                self._advance(np.empty((1, self.width)), 10, True, state, rng)
-        return state, rng
+            self._advance(chain, np.empty((1, self.width)), unused, 1, sweeps, True)
+        return chain
 
     def _precondition(self, e: int, state: arrays.State, is_start: bool) -> None:
         """Take the curvature at the mode given the completed rows, and start from that mode."""
@@ -136,7 +153,8 @@ class Gibbs:
         response, design = state.values[equation.response], state.features[equation.features]
         start = state.coef[outputs, equation.features]
         if is_start:
-            start = equation.fixed + intercept_only(equation.family, response, len(design))
+            start = equation.fixed.copy()
+            start[0, 0] += equation.family.intercept(response)
         mode = find_mode(
             equation.family,
             response,

@@ -10,11 +10,15 @@ an x, every u between them gives that value, which so has a probability and not 
 """
 
 import math
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
+from bayes_missing.families.base import Family
 from bayes_missing.likelihood.truncated_normal import log_mass, log_pdf
 from bayes_missing.likelihood.variates import normal
+from bayes_missing.registry import register
 from bayes_missing.runtime.jit import inlined, kernel
 
 # The linear predictors. The last two are the same in every row.
@@ -145,3 +149,43 @@ def _add_chain(
     score[LOG_SCALE, i] -= by_w * w
     score[SKEW, i] += by_v * (cosh_skew + tail * sinh_skew * w) - by_a / tail
     score[LOG_TAIL, i] += by_w * w - by_a * a
+
+
+@register
+class SinhArcsinh(Family):
+    key, name, link, is_outcome = "sinh-arcsinh", "sinh-arcsinh", "identity", False
+
+    @property
+    def short_name(self) -> str:
+        return "sinh-arcsinh, which takes the shape of its data"
+
+    def density_and_score(
+        self, response: np.ndarray, eta: np.ndarray, knots: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        return density_and_score(response, eta, knots)
+
+    def draw(self, eta: np.ndarray, knots: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return draw(eta, knots, rng)
+
+    def declare(self, response: Any, eta: Any, knots: np.ndarray) -> Any:
+        """Here `response` has each row's least and greatest score, which differ on a pile."""
+        import pymc as pm
+        import pytensor.tensor as pt
+        from pymc.distributions.dist_math import log_diff_normal_cdf
+
+        skew, tail, scale = eta[SKEW], pt.exp(eta[LOG_TAIL]), pt.exp(eta[LOG_SCALE])
+        v = pt.sinh(skew) + tail * pt.cosh(skew) * (response - eta[MEDIAN]) / scale
+        t = pt.sinh((pt.arcsinh(v) - skew) / tail)
+        low, high = t[0], t[1]
+        slope = pt.sqrt((1 + low**2) / (1 + v[0] ** 2)) * pt.cosh(skew) / scale
+        density = pm.logp(pm.Normal.dist(), low) + pt.log(slope)
+        is_piled = response[0] < response[1]
+        return pt.where(is_piled, log_diff_normal_cdf(0, 1, high + ~is_piled, low), density)
+
+    def information(
+        self, response: np.ndarray, eta: np.ndarray, knots: np.ndarray
+    ) -> Iterator[np.ndarray]:
+        """From the outer product of the scores (Berndt, Hall, Hall and Hausman 1974)."""
+        score = density_and_score(response, eta, knots)[1]
+        for row in score:
+            yield score * row

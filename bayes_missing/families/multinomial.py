@@ -1,0 +1,67 @@
+"""Unordered categories, with a linear predictor for each."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from bayes_missing.families.base import Family
+from bayes_missing.registry import register
+from bayes_missing.runtime.jit import kernel
+
+
+@kernel
+def density_and_score(response: np.ndarray, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    density, score = np.empty(len(response)), np.empty(eta.shape)
+    for i in range(len(response)):
+        top, total = eta[0, i], 0.0
+        for k in range(len(eta)):
+            top = max(top, eta[k, i])
+        for k in range(len(eta)):
+            score[k, i] = math.exp(eta[k, i] - top)
+            total += score[k, i]
+        for k in range(len(eta)):
+            score[k, i] = (k == response[i]) - score[k, i] / total
+        density[i] = eta[int(response[i]), i] - top - math.log(total)
+    return density, score
+
+
+@register
+class Multinomial(Family):
+    key, name, link, support = "multinomial", "multinomial logit", "logit", "categories"
+    ratio, is_outcome = "odds_ratio", False
+
+    def density_and_score(
+        self, response: np.ndarray, eta: np.ndarray, knots: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        return density_and_score(response, eta)
+
+    def draw(self, eta: np.ndarray, knots: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return np.asarray(rng.gumbel(eta).argmax(axis=0), float)
+
+    def declare(self, response: Any, eta: Any, knots: np.ndarray) -> Any:
+        import pytensor.tensor as pt
+
+        is_taken = pt.eq(pt.arange(eta.shape[0])[:, None], response)
+        return (is_taken * pt.special.log_softmax(eta, axis=0)).sum(axis=0)
+
+    def coefficient_prior(self, basis: np.ndarray, scores: Sequence[float]) -> np.ndarray:
+        """Orthonormal contrasts give every difference of two categories the same prior."""
+        from scipy.linalg import helmert
+
+        contrasts = helmert(len(scores)).T / np.sqrt(2)
+        slopes = self.slope_contrasts(contrasts, np.array(scores))
+        return np.hstack([np.kron(contrasts, basis[:, :1]), np.kron(slopes, basis[:, 1:])])
+
+    def slope_contrasts(self, contrasts: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """(category, contrast): the directions in which a term may move the linear predictors."""
+        return contrasts
+
+    def information(
+        self, response: np.ndarray, eta: np.ndarray, knots: np.ndarray
+    ) -> Iterator[np.ndarray]:
+        chances = np.exp(eta - eta.max(axis=0))
+        chances /= chances.sum(axis=0)
+        for indicator, chance in zip(np.eye(len(eta)), chances, strict=True):
+            yield chances * (indicator[:, None] - chance)
