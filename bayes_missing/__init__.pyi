@@ -47,6 +47,7 @@ from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import DataError as DataError
 from .errors import DataWarning as DataWarning
 from .errors import IdentificationWarning as IdentificationWarning
+from .families import Family as Family
 from .files.examples import example as example
 from .files.reading import read as read
 from .files.sources import scan as scan

@@ -164,7 +164,7 @@ def _finding(sens: Sensitivity) -> str:
         if first != start:
             return (
                 f"{lead}, but already {_STATES[first]} it at the near end of {_ranges(sens)}, so "
-                f"the first tipping point lies between {sens.captions.origin} and that range"
+                f"the first tipping point lies between {sens.captions.start} and that range"
             )
     if nearest is None:
         return f"{lead}, and there is no tipping point for {_ranges(sens)}"
@@ -185,7 +185,7 @@ def _ranges(sens: Sensitivity) -> str:
         span = " to ".join(map(format_given, sens.table.iloc[:, k].agg(["min", "max"])))
         parts.append(each.describe_range(span, sens.types, rank))
     if any(each.offset() for each in sens.swept):
-        origin = f"the {sens.captions.origin} prediction"
+        origin = sens.captions.prediction
         return f"{joined(parts)} (measured from {origin}, not from the observed mean)"
     return joined(parts)
 
@@ -205,7 +205,7 @@ def _tipping_point(sens: Sensitivity, row: pd.Series) -> str:
     if "MAR prediction" in text:
         text += " (a distance from that prediction, not from the observed mean)"
     if len(sens.tipping_points) > 1:
-        text += f", the tipping point nearest {sens.captions.origin}"
+        text += f", the tipping point nearest {sens.captions.start}"
     return text
 
 

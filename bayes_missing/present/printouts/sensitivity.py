@@ -52,7 +52,7 @@ def sensitivity_printout(sens: Sensitivity) -> Iterator[Block]:
         yield Heading(f"Tipping points: where an end of the interval crosses {threshold}")
         if len(axes) > 1:  # the map shows the sides, which here would refer to a grid line
             points = points.drop(columns=["axis", "before", "after"])
-        origin = sens.captions.origin
+        origin = sens.captions.start
         points = points.rename(columns=names | {"before": f"towards {origin}", "after": "beyond"})
         distance = (points[axes] / [sens.table[name].abs().max() or 1 for name in names]) ** 2
         yield Ranked(points, ".tipping_points", -distance.sum(axis=1), f"nearest {origin}")
