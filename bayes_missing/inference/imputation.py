@@ -1,4 +1,4 @@
-"""Draws of the missing cells under the fit's mechanism."""
+"""The joint normal model's own draws of the missing cells, under the fit's mechanism."""
 
 from collections.abc import Callable, Iterator, Mapping
 
@@ -19,7 +19,9 @@ from bayes_missing.table.recoding import two_values
 type Redraw = Callable[[Parameters, np.ndarray, np.random.Generator], dict[int, np.ndarray]]
 
 
-def as_recorded(problem: Problem, parameters: Parameters, latent: np.ndarray) -> np.ndarray:
+def as_recorded(
+    problem: Problem, parameters: Parameters, latent: np.ndarray, *, uncensored: bool = False
+) -> np.ndarray:
     """Standardised model values as they would be recorded; categories as their codes."""
     centre, scale = problem.units
     values = latent * scale + centre
@@ -27,7 +29,7 @@ def as_recorded(problem: Problem, parameters: Parameters, latent: np.ndarray) ->
         j = problem.columns.index(name)
         if kind.is_discrete:
             values[:, j] = np.searchsorted(thresholds(problem, parameters, j), latent[:, j])
-        else:
+        elif not (uncensored and kind.admitted is None):
             values[:, j] = kind.as_recorded(values[:, j])
     return values
 
@@ -41,7 +43,7 @@ def as_scores(problem: Problem, values: np.ndarray) -> np.ndarray:
     return values
 
 
-class Imputer:
+class RowCompleter:
     """Completes some rows of the table, under one posterior draw after another."""
 
     def __init__(self, result: Posterior, rows: np.ndarray, rng: np.random.Generator) -> None:
@@ -59,6 +61,8 @@ class Imputer:
         draw: int,
         two_valued: Mapping[int, tuple[float, float]] = {},
         redraw: Redraw | None = None,
+        *,
+        uncensored: bool = False,
     ) -> np.ndarray:
         """The completed rows. The gaps of `two_valued` columns get one of their two values."""
         problem, parameters = self.problem, self.sets.at(draw)
@@ -70,7 +74,17 @@ class Imputer:
         for k, (s, j) in enumerate(problem.shift_cells):
             moves[self.shifted[:, k], j] = self.result.deltas[s, draw] / scale[j]
         rng = self.completer.rng
-        return recorded_rows(problem, parameters, z, self.gaps, moves, two_valued, redrawn, rng)
+        return recorded_rows(
+            problem,
+            parameters,
+            z,
+            self.gaps,
+            moves,
+            two_valued,
+            redrawn,
+            rng,
+            uncensored=uncensored,
+        )
 
 
 def recorded_rows(
@@ -82,6 +96,8 @@ def recorded_rows(
     two_valued: Mapping[int, tuple[float, float]],
     redrawn: Mapping[int, np.ndarray],
     rng: np.random.Generator,
+    *,
+    uncensored: bool = False,
 ) -> np.ndarray:
     """The completed rows `z`, with the `moves` of any shift, as they would be recorded."""
     centre, scale = problem.units
@@ -93,7 +109,7 @@ def recorded_rows(
         chances = _chances((means - low) / (high - low), np.delete(z[gaps], j, axis=1))
         is_high = rng.random(len(means)) < chances
         z[gaps, j] = np.where(is_high, high, low) - moves[gaps, j]
-    values = as_recorded(problem, parameters, z[:, : problem.p] + moves)
+    values = as_recorded(problem, parameters, z[:, : problem.p] + moves, uncensored=uncensored)
     for j, (low, high) in two_valued.items():
         values[:, j] = np.where(values[:, j] > (low + high) / 2, high, low)
     for j, cells in redrawn.items():  # a donor's value must not suffer a change of units
@@ -127,24 +143,47 @@ def completed_values(
 ) -> Iterator[np.ndarray]:
     """`m` completed copies of the modelled columns, from well-separated draws."""
     require_draws(result, m)
-    problem, rng = result.problem, result.generator(Stream.IMPUTATION, seed)
+    rng = result.generator(Stream.IMPUTATION, seed)
+    return completed_rows(result, result.spaced(m, rng), rng, redraw)
+
+
+def censored_cells(problem: Problem) -> np.ndarray:
+    """For each cell, whether its recorded number stands for an interval."""
+    cells = np.zeros(problem.table.values.shape, bool)
+    for j, kind in enumerate(problem.kinds):
+        if not kind.is_discrete:
+            cells[:, j] = kind.intervals(problem.table.values[:, j]).rows
+    return cells
+
+
+def completed_rows(
+    result: Posterior,
+    draws: np.ndarray,
+    rng: np.random.Generator,
+    redraw: Redraw | None = None,
+    *,
+    uncensored: bool = False,
+) -> Iterator[np.ndarray]:
+    """A completed copy of the modelled columns for each position in the flattened chains."""
+    problem = result.problem
     values = problem.table.values
+    is_drawn = np.isnan(values) | (uncensored and censored_cells(problem))
     # Drawing anew takes the complete rows too, as donors.
-    rows = np.flatnonzero(np.isnan(values).any(axis=1) | (redraw is not None))
+    rows = np.flatnonzero(is_drawn.any(axis=1) | (redraw is not None))
     gaps = np.isnan(values[rows])
     if not len(rows):
-        yield from (values.copy() for _ in range(m))
+        yield from (values.copy() for _ in draws)
         return
-    imputer = Imputer(result, rows, rng)
+    completer = RowCompleter(result, rows, rng)
     two_valued = {
         j: pair
         for j in np.flatnonzero(gaps.any(axis=0)).tolist()
         if (pair := plain_two_values(problem, j))
     }
-    for draw in result.spaced(m, rng):
-        drawn = imputer.drawn(draw, two_valued, redraw)
+    for draw in draws:
+        drawn = completer.drawn(draw, two_valued, redraw, uncensored=uncensored)
         filled = values.copy()
-        filled[rows] = np.where(gaps, drawn, values[rows])
+        filled[rows] = np.where(is_drawn[rows], drawn, values[rows])
         yield filled
 
 

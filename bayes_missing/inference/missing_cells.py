@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from bayes_missing.inference.imputation import Imputer, as_scores
+from bayes_missing.inference.imputation import RowCompleter, as_scores
 from bayes_missing.inference.posterior import Posterior
 from bayes_missing.inference.stretching import FEWEST_ROWS
 from bayes_missing.inference.summaries import describe_draws, is_determined
@@ -28,7 +28,7 @@ def describe_missing(result: Posterior, prob: float) -> pd.DataFrame:
     batches = [batch for batch in batches if len(batch)]
 
     def job(task: tuple[np.ndarray, np.random.Generator]) -> pd.DataFrame:
-        imputer, wanted = Imputer(result, *task), gaps[task[0]]
+        imputer, wanted = RowCompleter(result, *task), gaps[task[0]]
         values = np.empty((len(draws), wanted.sum()))
         for i, draw in enumerate(draws):
             checkpoint()

@@ -16,6 +16,7 @@ from bayes_missing.inference.donors import FEWEST_DONORS, Matcher
 from bayes_missing.inference.filling import finished
 from bayes_missing.inference.finishing import Finisher, Imputations
 from bayes_missing.inference.imputation import (
+    Redraw,
     as_scores,
     plain_two_values,
     recorded_rows,
@@ -33,6 +34,74 @@ from bayes_missing.runtime.seeds import Stream
 
 SWEEPS = 30  # of the latent values, between two draws that are far apart
 MOST_NUMBERS = 50_000_000  # of cells' draws, held at once
+
+
+class LevelCompleter:
+    """Completes the table under one posterior draw after another."""
+
+    def __init__(
+        self,
+        result: TwoLevelPosterior,
+        rng: np.random.Generator,
+        of_rows: Redraw | None = None,
+        of_clusters: Redraw | None = None,
+    ) -> None:
+        self.result = result
+        self.rng = rng
+        self.of_rows = of_rows
+        self.of_clusters = of_clusters
+        self.problem = problem = result.problem
+        self.clusters = problem.clusters
+        self.sets = result.components.flat()
+        self.completer = Completer(problem, self.sets.at(0), rng, SWEEPS)
+        self.values = self.clusters.spread_values
+        self.gaps = np.isnan(self.values)
+        self.shifted = shifted_cells(problem) if problem.shifts else np.empty((0, 0), bool)
+        self.two_valued = {
+            j: pair
+            for j in np.flatnonzero(self.gaps.any(axis=0)).tolist()
+            if (pair := plain_two_values(problem, j))
+        }
+
+    def __call__(self, draw: int) -> np.ndarray:
+        """The modelled columns as they would be recorded, with categories as their codes."""
+        clusters = self.clusters
+        p = self.problem.p
+        at = self.sets.at(draw)
+        intercepts, residuals = self.completer(at)
+        moves = np.zeros(self.values.shape)
+        for k, (s, j) in enumerate(self.problem.shift_cells):
+            moves[self.shifted[:, k], j] = self.result.deltas[s, draw] / self.problem.units[1][j]
+
+        first = clusters.first_rows
+        between = normal_parameters(at.mean[:, None], at.between)._replace(edges=at.edges)
+        z = np.column_stack([intercepts, np.ones(len(first))])
+        by_cluster = self._level(between, z, self.gaps[first], moves[first], is_within=False)
+
+        # The clusters' columns ride along here as independent noise, and are then dropped.
+        cov = padded(at.within, clusters.inner, p) + np.diag(~clusters.varies)
+        within = normal_parameters(np.eye(p), cov)._replace(edges=at.edges)
+        z = np.tile(intercepts[clusters.of_row], 2)
+        z[:, clusters.inner] += residuals
+        by_row = self._level(within, z, self.gaps, moves, is_within=True)
+        drawn = np.where(clusters.varies, by_row, by_cluster[clusters.of_row])
+        return np.where(self.gaps, drawn, self.values)
+
+    def _level(
+        self,
+        parameters: Parameters,
+        z: np.ndarray,
+        gaps: np.ndarray,
+        moves: np.ndarray,
+        *,
+        is_within: bool,
+    ) -> np.ndarray:
+        pairs = {
+            j: pair for j, pair in self.two_valued.items() if self.clusters.varies[j] == is_within
+        }
+        redraw = self.of_rows if is_within else self.of_clusters
+        redrawn = redraw(parameters, z, self.rng) if redraw else {}
+        return recorded_rows(self.problem, parameters, z, gaps, moves, pairs, redrawn, self.rng)
 
 
 class Imputer:

@@ -1,0 +1,1 @@
+"""The one imputer: from any model's completions to the tables that a user gets."""

@@ -1,0 +1,90 @@
+"""The imputation model of a sample with weights, strata or clusters.
+
+The design enters as predictors, and the rows count alike (Reiter, Raghunathan and Kinney 2006). A
+weighted analysis of the completed tables is then right where the gaps depend on the design too.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayes_missing.inference.posterior import Posterior, posterior
+from bayes_missing.ml.exploration import explore
+from bayes_missing.model.problem import Problem, recorded_blocks
+from bayes_missing.table.covariates import DesignMatrix
+
+ROWS_PER_TERM = 10  # observed in the least complete column
+MOST_STRATA = 100
+
+
+def design_terms(problem: Problem) -> np.ndarray:
+    """(row, term), standardised: the weight, the strata, and the weight times complete columns.
+
+    A residual unrelated to the weight leaves a weighted mean unbiased, and one unrelated to the
+    products, a weighted slope. Each kind is taken only if the rows are enough for it.
+    """
+    design, values = problem.design, problem.table.values
+    chosen = np.empty((problem.rows, 0))
+    if design is None:
+        return chosen
+    is_counted, is_seen = design.row_weights > 0, ~np.isnan(values)
+    room = is_seen[is_counted].sum(axis=0).min() // ROWS_PER_TERM
+    weights = np.where(is_counted, design.row_weights, 1.0)[:, None]
+    strata = np.unique(design.stratum_of_unit[design.unit_of_row], return_inverse=True)[1]
+    complete = ((values - problem.centre) / problem.scale)[:, is_seen.all(axis=0)]
+    known = np.hstack([np.ones((problem.rows, 1)), problem.covariates.values, complete])
+    kinds = [weights]
+    if strata.max() < MOST_STRATA:
+        kinds.append(strata[:, None] == np.arange(1, strata.max() + 1))
+    kinds.append((weights - 1) * known[:, 1:])
+    for terms in kinds:
+        new = _independent(terms[is_counted], np.hstack([known, chosen])[is_counted])
+        if chosen.shape[1] + new.sum() <= max(room, 1):
+            chosen = np.hstack([chosen, terms[:, new]])
+    counted = chosen[is_counted]
+    return (chosen - counted.mean(axis=0)) / counted.std(axis=0) * is_counted[:, None]
+
+
+def _independent(terms: np.ndarray, before: np.ndarray) -> np.ndarray:
+    """For each term, whether it lies outside the span of `before` and of the earlier terms."""
+    from scipy.linalg import orth
+
+    basis, is_new = orth(before), np.zeros(terms.shape[1], bool)
+    for k, term in enumerate(terms.T.astype(float)):
+        left = term - basis @ (term @ basis)
+        if (length := np.linalg.norm(left)) > 1e-4 * np.linalg.norm(term):
+            basis, is_new[k] = np.column_stack([basis, left / length]), True
+    return is_new
+
+
+def with_design_as_covariates(core: Posterior) -> Posterior:
+    """The same normal model, fitted again without weights and given the design's terms."""
+    problem, terms = core.problem, design_terms(core.problem)
+    given, count = problem.covariates, terms.shape[1]
+    names = tuple(("design", k) for k in range(count))
+    covariates = DesignMatrix(
+        (*given.terms, *names),
+        (*given.owners, *names),
+        np.hstack([given.values, terms]),
+        np.r_[given.centre, np.zeros(count)],
+        np.r_[given.scale, np.ones(count)],
+    )
+    values = _without_uncounted(problem)
+    unweighted = replace(
+        problem,
+        table=replace(problem.table, values=values, design=None),
+        spec=replace(problem.spec, weights=None, strata=None),
+        covariates=covariates,
+        recorded=recorded_blocks(values, problem.centre, problem.scale, covariates),
+    )
+    return posterior(unweighted, explore(unweighted), core.sampler, core.seed)
+
+
+def _without_uncounted(problem: Problem) -> np.ndarray:
+    """Rows of weight 0 are emptied, except that a selection equation must see what they had."""
+    values, is_counted = problem.table.values.copy(), problem.row_weights > 0
+    selected = [equation.column for equation in problem.selections]
+    for j, name in enumerate(problem.columns):
+        ends = np.nanmin(values[is_counted, j]), np.nanmax(values[is_counted, j])
+        values[~is_counted, j] = values[~is_counted, j].clip(*ends) if name in selected else np.nan
+    return values

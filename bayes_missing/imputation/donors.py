@@ -1,0 +1,164 @@
+"""Which columns are imputed from donors, and the matching of a model's draws to them."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Mapping
+
+import numpy as np
+
+from bayes_missing.errors import DataError
+from bayes_missing.imputation.long_tails import draw_long_tail, has_long_tail
+from bayes_missing.imputation.matching import bent, match
+from bayes_missing.imputation.options import Method
+from bayes_missing.model.problem import Problem
+from bayes_missing.table.possible_values import PossibleValues
+from bayes_missing.wording import quoted
+
+FEWEST_DONORS = 20
+MOST_IMPOSSIBLE = 0.002  # the share of the model's draws that may pass a limit
+MOST_JARQUE_BERA = 5.99  # the 95% point of χ² on 2 degrees of freedom
+COARSE_SD = 3.0  # in steps; below this residual SD, rounding adds a noticeable variance
+CUT_OFF_SHARE = 0.2  # of the gaps, predicted beyond every observed cell
+SWEEPS = 2
+
+# From completed rows and a column's position: each row's mean given its other cells, and the SD.
+type Conditional = Callable[[np.ndarray, int], tuple[np.ndarray, float]]
+
+
+class Donors:
+    """The columns of one table that may take donors, and a count of the cells that did."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        possible: Mapping[int, PossibleValues],
+        method: Method,
+        skipped: np.ndarray,
+    ) -> None:
+        self.skipped = skipped  # the cells of questions that did not apply
+        self.problem = problem
+        self.possible = possible
+        self.method = method
+        self.matched: Counter[Hashable] = Counter()
+        self.far: Counter[Hashable] = Counter()
+        plain = [j for j in possible if problem.columns[j] not in problem.types]
+        # Donors were seen, and a selection model says that the gaps are unlike them.
+        selected = {
+            name
+            for mechanism in problem.mechanisms
+            if mechanism.offset() is None
+            for name in mechanism.columns
+        }
+        explained = [j for j in plain if problem.columns[j] in selected]
+        if method == "match" and explained:
+            raise DataError(
+                'method="match" cannot follow the selection model of '
+                f"{quoted(problem.columns[explained[0]])}, since its donors are all observed. Use "
+                'method="auto".'
+            )
+        self.candidates = [] if method == "model" else [j for j in plain if j not in explained]
+
+    def among(self, values: np.ndarray, columns: Iterable[int]) -> "Matcher | None":
+        """For some columns of `values`, whose rows are the table's or its clusters."""
+        fewest = FEWEST_DONORS if self.method == "auto" else 1
+        counts, allowed = (~np.isnan(values)).sum(axis=0), set(columns)
+        chosen = [j for j in self.candidates if j in allowed and fewest <= counts[j] < len(values)]
+        return Matcher(self, values, chosen) if chosen else None
+
+
+class Matcher:
+    """Replaces the model's draws of some columns, each given the rest of the completed row."""
+
+    def __init__(self, donors: Donors, values: np.ndarray, candidates: list[int]) -> None:
+        self.donors = donors
+        self.is_missing = np.isnan(values)
+        skipped = donors.skipped if len(values) == len(donors.skipped) else np.zeros_like(values)
+        self.asked = {j: np.flatnonzero(skipped[:, j] == 0) for j in candidates}
+        gaps = {j: self.is_missing[rows, j] for j, rows in self.asked.items()}
+        self.gaps = {j: mask for j, mask in gaps.items() if mask.any()}  # among those asked
+        self.seen = {j: values[self.asked[j][~mask], j] for j, mask in self.gaps.items()}
+        self.centre, self.scale = donors.problem.units
+        self.is_long_tailed: dict[int, bool] | None = None  # of those chosen at the first draw
+
+    def __call__(
+        self, conditional: Conditional, z: np.ndarray, rng: np.random.Generator
+    ) -> dict[int, np.ndarray]:
+        """Change the standardised rows `z` in place. Returns the gaps in the data's units."""
+        if self.is_long_tailed is None:
+            self.is_long_tailed = {}
+            for j in self.gaps:
+                means, sd = self._predicted(conditional, z, j)
+                if self._needs_donors(j, means, sd):
+                    self.is_long_tailed[j] = self._has_long_tail(j, means, z.shape[1])
+        columns, found = list(self.is_long_tailed), {}
+        for j in columns * (SWEEPS if len(columns) > 1 else 1):
+            means, sd = self._predicted(conditional, z, j)
+            if self.is_long_tailed[j]:
+                found[j] = self._draw_long_tail(j, means, z, rng)
+            else:
+                found[j] = self._match(j, means, sd, rng)
+            z[self.asked[j][self.gaps[j]], j] = (found[j][0] - self.centre[j]) / self.scale[j]
+        cells = {}
+        for j, (values, is_far) in found.items():
+            name = self.donors.problem.columns[j]
+            self.donors.far[name] += int(is_far.sum())
+            self.donors.matched[name] += len(is_far)
+            column = self.centre[j] + self.scale[j] * z[:, j]
+            column[self.asked[j][self.gaps[j]]] = values  # exactly the donors' own
+            cells[j] = column[self.is_missing[:, j]]
+        return cells
+
+    def _predicted(
+        self, conditional: Conditional, z: np.ndarray, j: int
+    ) -> tuple[np.ndarray, float]:
+        means, sd = conditional(z, j)
+        return self.centre[j] + self.scale[j] * means[self.asked[j]], self.scale[j] * sd
+
+    def _needs_donors(self, j: int, means: np.ndarray, sd: float) -> bool:
+        """Whether normal draws would not look like the column's own values."""
+        from scipy.special import ndtr
+
+        possible, gaps, seen = self.donors.possible[j], self.gaps[j], self.seen[j]
+        is_coarse = possible.levels is not None or sd < COARSE_SD * possible.step
+        impossible = ndtr((possible.lower - means) / sd) + ndtr((means - possible.upper) / sd)
+        # A cut-off skews the observed values by itself, though not their residuals.
+        is_beyond = (means[gaps] < means[~gaps].min()) | (means[gaps] > means[~gaps].max())
+        shapes = [seen - means[~gaps]] + ([] if is_beyond.mean() > CUT_OFF_SHARE else [seen])
+        return bool(
+            self.donors.method == "match"
+            or is_coarse
+            or impossible[~gaps].mean() > MOST_IMPOSSIBLE
+            or max(map(_jarque_bera, shapes)) > MOST_JARQUE_BERA
+        )
+
+    def _has_long_tail(self, j: int, means: np.ndarray, predictors: int) -> bool:
+        is_free = self.donors.method == "auto" and self.donors.possible[j].upper == np.inf
+        return is_free and has_long_tail(self.seen[j], means[~self.gaps[j]], predictors)
+
+    def _draw_long_tail(
+        self, j: int, means: np.ndarray, z: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        gaps, others = self.gaps[j], np.delete(z, j, axis=1)
+        if len(gaps) < len(z):
+            others = others[self.asked[j]]
+        values = draw_long_tail(self.seen[j], means[~gaps], others, gaps, rng)
+        return values, np.zeros(len(values), bool)
+
+    def _match(
+        self, j: int, means: np.ndarray, sd: float, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        possible, gaps, seen = self.donors.possible[j], self.gaps[j], self.seen[j]
+        chosen, is_far = match(means[~gaps], means[gaps], sd, rng)
+        values = seen[chosen]
+        if self.donors.method == "auto" and is_far.any():
+            # Predictions beyond a limit do not differ in any way that a value could follow.
+            means = bent(means[~gaps], seen, means, rng).clip(possible.lower, possible.upper)
+            differences = means[gaps] - means[~gaps][chosen]
+            is_far = is_far & (differences != 0)
+            values = np.where(is_far, values + differences, values)
+        return values, is_far
+
+
+def _jarque_bera(values: np.ndarray) -> float:
+    z = (values - values.mean()) / values.std()
+    squares = z * z
+    return float(len(z) / 6 * ((squares * z).mean() ** 2 + ((squares**2).mean() - 3) ** 2 / 4))

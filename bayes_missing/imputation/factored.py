@@ -1,0 +1,121 @@
+"""The completions of a chain of regressions, which its sampler kept."""
+
+from collections.abc import Hashable, Iterator
+
+import numpy as np
+import pandas as pd
+
+from bayes_missing.errors import DataError
+from bayes_missing.factored import trees
+from bayes_missing.factored.posterior import FactoredPosterior
+from bayes_missing.imputation.completions import Completions, Describe
+from bayes_missing.imputation.design import design_terms
+from bayes_missing.imputation.donors import Donors, Matcher
+from bayes_missing.imputation.long_tails import reach
+from bayes_missing.imputation.regressions import Regressions, predictors
+from bayes_missing.inference.imputation import plain_two_values
+from bayes_missing.wording import quoted
+
+MOST_FOR_MEDIANS = 50  # completions
+
+
+class FactoredCompletions(Completions):
+    def __init__(self, core: FactoredPosterior) -> None:
+        self.core, self.model, self.problem = core, core.model, core.problem
+
+    @property
+    def size(self) -> int:
+        return len(self.core.cells)
+
+    @property
+    def counts(self) -> list[Hashable]:
+        return [column.name for column in self.model.variables if column.family.support == "count"]
+
+    def describe(self) -> str:
+        text = "a sequence of regressions, each of one variable on those before it"
+        if outcome := self.problem.spec.outcome:
+            return f"{text}, among them the analysis model {outcome.formula}"
+        return text
+
+    @property
+    def _outcome_features(self) -> list[int]:
+        return [] if self.model.outcome is None else self.model.outcome_equation.features[1:]
+
+    @property
+    def _in_formula(self) -> set[int]:
+        """The positions of the outcome and of its predictors."""
+        if self.model.outcome is None:
+            return set()
+        used = (trees.positions_in(self.model.features[f].tree) for f in self._outcome_features)
+        return {self.model.outcome_equation.response}.union(*used)
+
+    def terms(self, values: np.ndarray) -> np.ndarray:
+        if not self._outcome_features:
+            return super().terms(values)
+        held = [column.held(values[:, column.position]) for column in self.model.variables]
+        return np.nan_to_num(self.model.design(np.array(held), self._outcome_features).T)
+
+    def tables(
+        self,
+        m: int,
+        rng: np.random.Generator,
+        donors: Donors | None = None,
+        *,
+        uncensored: bool = False,
+    ) -> Iterator[np.ndarray]:
+        problem, places = self.problem, ((np.arange(m) + rng.random()) * self.size / m).astype(int)
+        # A normal outcome may have only two values, as in a linear probability model.
+        pairs = {j: pair for j in range(problem.p) if (pair := plain_two_values(problem, j))}
+        matcher = donors and self._matcher(donors)
+        limits = self._reach() if donors and donors.method == "auto" else (-np.inf, np.inf)
+        for place in places:
+            values = problem.table.values.copy()
+            values.T[self.model.gaps] = (self.core.cells[place] - self.core.shifts).clip(*limits)
+            if matcher:
+                self._match(values, matcher, rng)
+            values.T[self.model.gaps] += self.core.shifts
+            for j, (low, high) in pairs.items():
+                is_high = rng.uniform(low, high, len(values)) < values[:, j]
+                values[:, j] = np.where(is_high, high, low)
+            yield values
+
+    def _reach(self) -> tuple[np.ndarray, np.ndarray]:
+        """The least and greatest value of each gap, before any shift."""
+        values, columns = self.problem.table.values, self.model.gaps[0]
+        least, greatest = np.full(len(columns), -np.inf), np.full(len(columns), np.inf)
+        some = self.core.cells[:: 1 + self.size // MOST_FOR_MEDIANS]
+        for j in np.flatnonzero(~self.problem.discrete & np.isnan(values).any(axis=0)):
+            cells, seen = columns == j, values[~np.isnan(values[:, j]), j]
+            typical = np.median(some[:, cells], axis=0) - self.core.shifts[cells]
+            least[cells], greatest[cells] = reach(seen, typical)
+        return least, greatest
+
+    def _matcher(self, donors: Donors) -> Matcher | None:
+        """A formula's columns take no donors, whose linear match would undo its curves."""
+        problem, in_formula = self.problem, self._in_formula
+        if donors.method == "match" and (kept := in_formula.intersection(donors.candidates)):
+            raise DataError(
+                f'method="match" cannot be combined with an `outcome` that uses '
+                f"{quoted(problem.columns[min(kept)])}: donors would undo what that model knows. "
+                '"auto" keeps its draws within the column\'s limits.'
+            )
+        columns = set(range(problem.p)) - in_formula
+        if problem.spec.multilevel is not None:
+            columns &= set(problem.clusters.inner.tolist())
+        return donors.among(problem.table.values, columns)
+
+    def _match(self, values: np.ndarray, matcher: Matcher, rng: np.random.Generator) -> None:
+        problem, clusters = self.problem, None
+        if problem.spec.multilevel is not None:
+            clusters = problem.clusters.of_row
+        elif problem.design and problem.design.cluster is not None:
+            clusters = problem.design.unit_of_row
+        parts = predictors(problem, values), self.terms(values), design_terms(problem)
+        z, gaps = np.asfortranarray(np.hstack(parts)), np.isnan(problem.table.values)
+        for j, cells in matcher(Regressions(gaps, rng, clusters), z, rng).items():
+            values[gaps[:, j], j] = cells
+
+    def gap_draws(self, describe: Describe) -> pd.DataFrame:
+        columns, rows = self.model.gaps
+        order = np.lexsort([columns, rows])
+        return describe(self.core.cells[:, order], columns[order])

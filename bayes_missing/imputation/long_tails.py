@@ -1,0 +1,85 @@
+"""Imputations of a positive column whose spread grows with its level, such as an income.
+
+Its few largest values decide a mean or a slope, and ten donors say too little of how large those
+can be. After a power transformation (Box and Cox 1964) the spread is even, so a wide range of
+donors can lend their residuals.
+"""
+
+import numpy as np
+
+from bayes_missing.imputation.matching import bent, match
+
+POWERS = np.linspace(0, 1, 11)  # from the logarithm to no change
+MOST_POWER = 0.7  # above this, a transformation gains nothing
+LEAST_SKEW = 0.5
+FEWEST_ROWS = 50
+ROWS_PER_PREDICTOR = 5
+BEYOND = 0.5
+
+
+def has_long_tail(seen: np.ndarray, predicted: np.ndarray, predictors: int) -> bool:
+    """`predicted` has the linear predictions of the observed values `seen`."""
+    is_enough = len(seen) >= max(FEWEST_ROWS, ROWS_PER_PREDICTOR * predictors)
+    if not (is_enough and seen.min() > 0 and len(np.unique(seen)) > min(len(seen) / 3, 100)):
+        return False
+    skew = (((seen - seen.mean()) / seen.std()) ** 3).mean()
+    return bool(
+        skew > LEAST_SKEW and _even_power(seen, predicted, np.ones(len(seen))) <= MOST_POWER
+    )
+
+
+def _even_power(seen: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> float:
+    """The power under which the size of a residual has least to do with its prediction."""
+    from scipy.special import boxcox
+
+    if not np.ptp(predicted) > 1e-9 * np.ptp(seen):
+        return 1.0
+    u = (predicted - np.average(predicted, weights=weights)) / predicted.std()
+    terms = np.vander(u, 3)
+    transformed = boxcox(seen[:, None] / np.median(seen), POWERS)
+    sizes = np.abs(transformed - terms @ _weighted_fit(terms, transformed, weights))
+    return float(POWERS[np.argmin(np.abs((weights * u) @ sizes) / (weights @ sizes))])
+
+
+def _weighted_fit(terms: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    weighted = terms.T * weights
+    return np.linalg.lstsq(weighted @ terms, weighted @ values)[0]
+
+
+def draw_long_tail(
+    seen: np.ndarray,
+    predicted: np.ndarray,
+    others: np.ndarray,
+    gaps: np.ndarray,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """A value for each of `gaps`. `others` has every row's completed predictors and a constant.
+
+    One Bayesian bootstrap carries the uncertainty of the power and of the regression.
+    """
+    from scipy.special import boxcox, inv_boxcox
+
+    weights = rng.standard_exponential(len(seen))
+    power, unit = _even_power(seen, predicted, weights), np.median(seen)
+    transformed = boxcox(seen / unit, power)
+    means = others @ _weighted_fit(others[~gaps], transformed, weights)
+    sd = (transformed - means[~gaps]).std()
+    donors, _ = match(means[~gaps], means[gaps], sd, rng, round(2 * len(seen) ** (2 / 3)))
+    means = bent(means[~gaps], transformed, means, rng)
+    values = unit * inv_boxcox(transformed[donors] + means[gaps] - means[~gaps][donors], power)
+    values = np.where(values > 0, values, seen[donors])  # a root has no value below its floor
+    typical = unit * np.nan_to_num(inv_boxcox(means[gaps], power))
+    return values.clip(max=reach(seen, typical)[1])
+
+
+def reach(seen: np.ndarray, typical: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The least and greatest value to draw for cells whose medians are `typical`.
+
+    Nothing supports a fitted tail far past the observed values. A draw may pass them by half their
+    own distance from the median, and further by as much as the row's prediction lies out.
+    """
+    least, middle, greatest = np.quantile(seen, [0, 0.5, 1])
+    below, above = (middle - typical).clip(0), (typical - middle).clip(0)
+    return least - BEYOND * (middle - least) - below, greatest + BEYOND * (
+        greatest - middle
+    ) + above
