@@ -6,6 +6,10 @@ package costs almost nothing.
 
 import lazy_loader
 
+from bayes_missing.runtime.home import provide_compile_folder
+
 __version__ = "0.2.0"
+
+provide_compile_folder()
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -21,13 +21,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run `bayes-missing`, and return its exit status."""
     if arguments is None:  # the process is ours
         _collect_less()
+        arguments = sys.argv[1:]  # left to find them itself, Typer would expand * on Windows
     if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack a name's characters
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with plain_warnings(), _orderly_termination():
-            build_app(sys.argv[1:] if arguments is None else arguments)(
-                arguments, prog_name="bayes-missing"
-            )
+            build_app(arguments)(arguments, prog_name="bayes-missing")
     except SystemExit as stop:
         return int(stop.code or 0)
     except KeyboardInterrupt:

@@ -1,5 +1,6 @@
 """Send a result to standard output and to files: whole, or not at all."""
 
+import errno
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
@@ -32,13 +33,13 @@ def require_outputs(source: Source, output: Output, plot: Path | None, *more: st
     require_output(plot, FIGURES, source.file)
 
 
-def require_output(path: Path | None, kinds: Mapping[str, FileKind], source: Path | None) -> None:
+def require_output(path: Path | None, kinds: Mapping[str, FileKind], *inputs: Path | None) -> None:
     """Check a destination before the long work. `kinds` has what each suffix stands for."""
     if path is None:
         return
     if path.suffix.lower() not in kinds:
         raise DataError(f"Cannot write {str(path)!r}: it must end in {listed(kinds)}.")
-    require_writable(path, kinds[path.suffix.lower()], source)
+    require_writable(path, kinds[path.suffix.lower()], *inputs)
     if not os.access(path.expanduser().parent, os.W_OK):
         raise DataError(f"Cannot write {str(path)!r}: its folder is read-only.")
 
@@ -56,7 +57,8 @@ def deliver(
     figure = (draw or view.result.plot)() if plot else None
     if output.out and output.out.suffix.lower() in FORMATS:
         form: Any = FORMATS[output.out.suffix.lower()]
-        write([render(view, replace(output, format=form, whole=True))], output.out)
+        whole = render(view, replace(output, format=form, whole=True))
+        write([RESULTS[output.out.suffix.lower()].signed(whole)], output.out)
     elif output.out and output.out.suffix.lower() in OFFICE:
         tables = view.tables | view.on_request
         chosen = [output.table] if output.table else view.asked or view.tables
@@ -117,11 +119,15 @@ def write(
     except OSError as error:
         # Python would fail again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if not isinstance(error, BrokenPipeError):  # `head` has simply seen enough
+        # `head` has simply seen enough. Windows reports a closed pipe as EINVAL.
+        if not (isinstance(error, BrokenPipeError) or error.errno == errno.EINVAL):
             raise DataError(f"Cannot write the result: {error.strerror}.") from error
 
 
 def _share_a_screen() -> bool:
     with suppress(OSError, ValueError):
-        return os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
+        out, err = os.fstat(sys.stdout.fileno()), os.fstat(sys.stderr.fileno())
+        if out.st_ino:
+            return os.path.samestat(out, err)
+        return sys.stdout.isatty() and sys.stderr.isatty()  # on Windows every pipe has inode 0
     return False

@@ -18,6 +18,7 @@ _BOTH_WAYS = (
     "are nobody."
 )
 _KEPT = "Blank lines lie among the data"
+_KEPT_CODE = "blank_lines_kept"
 
 
 class Body:
@@ -91,13 +92,13 @@ class Body:
         # A file of one column has no other way to leave a cell empty.
         if trailing or (self.blank and len(self.known) > 1):
             text = f"{_KEPT} ({self.blank:,} in all), and were read as rows of gaps. {_BOTH_WAYS}"
-            self.notes.append(DataWarning(text))
+            self.notes.append(DataWarning(text, code=_KEPT_CODE))
         return stays
 
 
 def require_settled_blanks(notes: Iterable[Warning]) -> None:
     """Under MAR a row of gaps changes no estimate, but under any other mechanism it does."""
-    if any(str(note).startswith(_KEPT) for note in notes):
+    if any(isinstance(note, DataWarning) and note.code == _KEPT_CODE for note in notes):
         raise DataError(f"{_KEPT}, and under this mechanism they change the result. {_BOTH_WAYS}")
 
 

@@ -17,6 +17,7 @@ from bayes_missing.errors import DataError, DataWarning
 from bayes_missing.files import footers, headers, limits, numerals
 from bayes_missing.files.body import Body
 from bayes_missing.files.contents import Contents
+from bayes_missing.files.na_categories import NaCategories
 from bayes_missing.files.numerals import Text, as_text, is_numeral
 from bayes_missing.files.options import Options
 from bayes_missing.wording import counted, listed
@@ -50,6 +51,7 @@ def _parse(
     data = next(blocks, b"")
     delimiter, header, width, start = _find_layout(data, options, notes)
     body = Body(header, options, notes)
+    na_categories = NaCategories(options, notes)
     mark = options.mark
     before = 0  # the lines of the earlier blocks
     worded: set[str] = set()
@@ -72,7 +74,7 @@ def _parse(
         for name in worded & named.keys():
             frame[name] = named[name].to_pandas()
         worded |= {name for name in named if _has_words(frame[name])} - guessed.keys()
-        yield Contents(frame, notes, spelt), len(data)
+        yield Contents(na_categories.restored(frame, spelt), notes, spelt), len(data)
         if following:
             before += data.count(b"\n") or data.count(b"\r")
             data = following

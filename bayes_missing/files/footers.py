@@ -1,7 +1,4 @@
-"""Find where the data end, above any totals and remarks.
-
-Warnings reach reports and saved fits, so those here quote nothing that could be a person's cell.
-"""
+"""Find where the data end, above any totals and remarks."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -14,7 +11,8 @@ import pyarrow.compute as pc
 from bayes_missing.errors import DataWarning
 from bayes_missing.files.headers import HEAD_ROWS, Row, filled, is_remark, mostly_numbers
 from bayes_missing.files.numerals import Text, to_floats, without_unit
-from bayes_missing.wording import counted, listed
+from bayes_missing.files.skipped_text import skipped_text_note
+from bayes_missing.wording import counted
 
 _FOOT_ROWS = 20
 _TOTAL = r"(grand |sub)?totals?|gesamt|合計"
@@ -76,9 +74,8 @@ def footer_notes(rows: Sequence[Row], below_numbers: bool) -> list[Warning]:
     labels = [
         row[0] for row in rows if _is_summary(row[0]) or (below_numbers and len(filled(row)) == 1)
     ]
-    quotation = f": {listed(labels, 5)}" if labels else ""
     skipped = counted(len(rows), "line")
-    return [DataWarning(f"Skipped {skipped} of totals or notes at the end{quotation}.")]
+    return [skipped_text_note(f"Skipped {skipped} of totals or notes at the end", labels)]
 
 
 def _is_summary(label: str) -> bool:

@@ -46,7 +46,7 @@ def without_evident(
     frame = frame.copy(deep=False)
     from_r, labelled, doubtful = [], [], []
     for position, (name, column) in enumerate(frame.items()):
-        if column.dtype.kind not in "if" or _is_said_to_have_none(name, options):
+        if column.dtype.kind not in "if" or options.says_no_codes(name):
             continue
         codes = []
         if R_INTEGER_NA in column.to_numpy(float, na_value=np.nan):
@@ -98,11 +98,6 @@ def labels_of_answers(
         if codes:
             found[name] = {code: labels[code] for code in codes}
     return found
-
-
-def _is_said_to_have_none(name: Hashable, options: Options) -> bool:
-    by_column = options.na_values
-    return isinstance(by_column, Mapping) and name in by_column and not options.codes(name)
 
 
 def _non_answers(column: pd.Series, labels: Mapping[Any, str]) -> tuple[list[Any], list[Any]]:

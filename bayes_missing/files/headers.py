@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from bayes_missing.errors import DataError, DataWarning
 from bayes_missing.files.numerals import GAPS, is_numeral
+from bayes_missing.files.skipped_text import skipped_text_note
 from bayes_missing.wording import counted, listed
 
 HEAD_ROWS = 100  # the header is looked for among these
@@ -31,7 +32,7 @@ def _title_notes(rows: Sequence[Row]) -> list[Warning]:
     if not lines:
         return []
     where = f"above the header on line {len(rows) + 1}"
-    return [DataWarning(f"Skipped {counted(len(lines), 'line')} {where}: {listed(lines, 5)}.")]
+    return [skipped_text_note(f"Skipped {counted(len(lines), 'line')} {where}", lines)]
 
 
 def find_header(rows: Sequence[Row], header_line: int | None) -> tuple[int, list[Warning]]:

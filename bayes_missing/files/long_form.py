@@ -4,9 +4,12 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 import pandas as pd
 
-from bayes_missing.errors import DataError
+from bayes_missing.errors import DataError, DataWarning, announce
 from bayes_missing.files.csv_writing import to_csv
+from bayes_missing.runtime.file_kinds import MICE_HEADER
 from bayes_missing.wording import has_labels, listed
+
+MICE_NAMES = ".imp", ".id"
 
 
 def unfilled(original: pd.DataFrame, completed: pd.DataFrame) -> list[Hashable]:
@@ -41,10 +44,7 @@ def copies(
 
 def numbered(table: pd.DataFrame, copy: int, copy_name: str, row_name: str | None) -> pd.DataFrame:
     """`table` after a column with the number of the `copy`, and one that counts rows from 1."""
-    if taken := [name for name in (copy_name, row_name) if name and name in table.columns]:
-        raise DataError(
-            f"The data have a column {listed(taken)}, which the long form needs. Rename it."
-        )
+    require_free_names(table, (copy_name, row_name))
     table = table.copy(deep=False)
     if row_name:
         table.insert(0, row_name, table.index + 1)
@@ -52,7 +52,29 @@ def numbered(table: pd.DataFrame, copy: int, copy_name: str, row_name: str | Non
     return table
 
 
+def require_free_names(table: pd.DataFrame, names: Sequence[str | None]) -> None:
+    if taken := [name for name in names if name and name in table.columns]:
+        raise DataError(
+            f"The data have a column {listed(taken)}, which the long form needs. Rename it, or "
+            "impute the original table if this one holds imputations already."
+        )
+
+
 def mice_csv(tables: Iterator[pd.DataFrame]) -> Iterator[str]:
-    """What R's `mice::as.mids` reads, a copy at a time."""
+    """Yield what R's `mice::as.mids` reads, a copy at a time."""
     for copy, table in enumerate(tables):
-        yield to_csv(numbered(table, copy, ".imp", ".id"), missing="NA", header=copy == 0)
+        text = to_csv(numbered(table, copy, *MICE_NAMES), missing="NA", header=copy == 0)
+        if copy == 0:
+            _warn_of_na_text(table)
+            text = MICE_HEADER + text.split(",", len(MICE_NAMES))[-1]
+        yield text
+
+
+def _warn_of_na_text(table: pd.DataFrame) -> None:
+    texts = (name for name, column in table.items() if column.dtype.kind == "O")
+    if names := [name for name in texts if table[name].isin(["NA"]).any()]:
+        text = (
+            f"R's read.csv takes the text NA in {listed(names)} for a gap. To keep it, write a "
+            ".sav or a .dta file, and read that with haven."
+        )
+        announce([DataWarning(text)])

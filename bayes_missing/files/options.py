@@ -69,6 +69,11 @@ class Options:
         given = self.na_values.get(name) if isinstance(self.na_values, Mapping) else self.na_values
         return () if given is None else tuple(str(code).strip() for code in as_names(given))
 
+    def says_no_codes(self, name: Hashable) -> bool:
+        """Whether a column is given an empty list, so that nothing in it is taken for a code."""
+        by_column = self.na_values
+        return isinstance(by_column, Mapping) and name in by_column and not self.codes(name)
+
 
 def _is_separator(text: object) -> bool:
     return isinstance(text, str) and len(text) == 1 and text.isascii() and text not in '"\r\n'

@@ -76,8 +76,7 @@ def read_statistical(path: Path, encoding: str | None) -> Contents:
         if storage == "string" or infer_dtype(column) == "string":
             columns[name] = column.replace("", np.nan)  # these programs have no other gap for text
             continue
-        shown = about.original_variable_types[name] or ""
-        if clock := next((each for each in clocks if re.match(each.formats, shown)), None):
+        if clock := _clock_of(about.original_variable_types[name], clocks):
             columns[name] = _as_dates(column.to_numpy(float, na_value=np.nan), clock)
         else:
             columns[name] = (
@@ -109,3 +108,19 @@ def _as_dates(counts: np.ndarray, clock: _Clock) -> pd.Series:
         origin = origin + years * np.timedelta64(1, "Y")
     dates = origin + counts * clock.step
     return pd.Series(dates.astype("datetime64[ms]"))
+
+
+def as_counts(dates: pd.Series, shown: str, suffix: str) -> pd.Series:
+    """Return dates as the numbers that a `suffix` file stores under the display format `shown`."""
+    clock = _clock_of(shown, _READERS[suffix][1])
+    if clock is None:
+        return dates
+    origin: Any = np.datetime64(clock.origin)
+    if clock.step is _WEEK:
+        return 52.0 * (dates.dt.year - 1960) + (dates.dt.day_of_year - 1) // 7
+    unit, _ = np.datetime_data(clock.step.dtype)
+    return pd.Series((dates.to_numpy().astype(f"datetime64[{unit}]") - origin) / clock.step)
+
+
+def _clock_of(shown: str | None, clocks: list[_Clock]) -> _Clock | None:
+    return next((clock for clock in clocks if re.match(clock.formats, shown or "")), None)

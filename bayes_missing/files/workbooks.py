@@ -10,6 +10,7 @@ from bayes_missing.errors import DataError, DataWarning
 from bayes_missing.files import headers
 from bayes_missing.files.body import Body
 from bayes_missing.files.contents import Contents
+from bayes_missing.files.na_categories import NaCategories
 from bayes_missing.files.numerals import as_text, blanked, decimal_mark, is_numeral, parse
 from bayes_missing.files.options import Options
 from bayes_missing.wording import listed
@@ -49,6 +50,7 @@ def read_workbook(path: Path, options: Options) -> Contents:
     body = Body(head[at] if at >= 0 else None, options, notes)
     named, spelt = body.columns([as_text([_text(c, mark) for c in cells]) for cells in columns])
     frame, guesses = parse(named, mark, None)
+    frame = NaCategories(options, notes).restored(frame, spelt)
     return Contents(frame, notes + guesses, spelt)
 
 

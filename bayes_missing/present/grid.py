@@ -11,8 +11,8 @@ from pandas.api.types import is_numeric_dtype
 from bayes_missing.present.numbers import format_table
 from bayes_missing.wording import has_labels
 
-# Control characters, line separators, and the marks that reverse the direction of text.
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# Control characters, line separators, marks that reverse the direction of text, and what XML bans.
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _UNCERTAINTY = re.compile(r"(.*_)?(se|lower|upper)")
 _WRITTEN_NUMBER = re.compile(r"[-+.\de%<>?]+")
 

@@ -49,6 +49,7 @@ def atomically(path: Destination, kind: FileKind, *inputs: Destination | None) -
         try:
             _create_like(target, scratch)
             yield scratch
+            kind.seal(scratch)
             with scratch.open("r+b") as file:
                 os.fsync(file.fileno())  # some file systems report a full disk only now
             scratch.replace(target)

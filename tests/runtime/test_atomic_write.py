@@ -7,6 +7,8 @@ import stat
 from contextlib import contextmanager
 from pathlib import Path
 
+import pandas as pd
+import pyreadstat
 import pytest
 
 import bayes_missing as bm
@@ -124,3 +126,42 @@ def test_a_terminated_command_leaves_nothing_and_says_so(monkeypatch, capsys):
     assert main(["fiml", *DATA, "--out", "a.json"]) == 143
     assert os.listdir() == []
     assert capsys.readouterr().err.splitlines()[-1].startswith("Stopped: ")
+
+
+def _stack_by_another_program(path):
+    table = pd.DataFrame({"Imputation_": [0, 1], "_mi_m": [0, 1], "mi_m": [0, 1]})
+    if path.suffix == ".dta":
+        table.to_stata(path, version=118)
+    else:
+        pyreadstat.write_sav(table.drop(columns="_mi_m"), path)
+
+
+@pytest.mark.parametrize(
+    ("command", "name", "content"),
+    [
+        ("impute", "a.dta", None),
+        ("impute", "a.sav", None),
+        ("impute", "a.csv", '".imp",".id","x"\n0,1,2\n'),  # by R
+        ("impute", "a.csv", ".imp,.id,x\n0,1,2\n"),
+        ("fiml", "a.csv", '"","x","y"\n"x",1,0.5\n"y",0.5,1\n'),
+        ("fiml", "a.md", "| a |\n|---|\n| 1 |\n"),
+        ("fiml", "a.tex", "\\begin{tabular}{l}\n\\toprule\n\\end{tabular}\n"),
+        ("fiml", "a.txt", "a  b\n----------\n"),
+        ("fiml", "a.json", '{\n  "warnings": []\n}\n'),
+    ],
+)
+def test_another_programs_file_of_the_same_layout_is_kept(command, name, content, capsys):
+    path = Path(name)
+    path.write_text(content) if content else _stack_by_another_program(path)
+    before = path.read_bytes()
+    assert main([command, *DATA, "--out", name]) == 2
+    assert "exists and is not a" in capsys.readouterr().err
+    assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("name", ["a.md", "a.tex", "a.txt", "a.dta", "a.sav"])
+def test_an_output_that_has_been_edited_is_kept(name):
+    command = ["impute", *SEED] if name.endswith(("dta", "sav")) else ["fiml"]
+    assert main([*command, *DATA, "--out", name]) == 0
+    Path(name).write_bytes(Path(name).read_bytes().replace(b"test", b"exam", 1))
+    assert main([*command, *DATA, "--out", name]) == 2
