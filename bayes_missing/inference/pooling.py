@@ -9,7 +9,8 @@ from scipy.special import stdtr, stdtrit
 
 from bayes_missing.arguments import is_number
 from bayes_missing.errors import DataError
-from bayes_missing.inference.fitted_models import read_results
+from bayes_missing.inference.fitted_models import AnalysedCopy, read_results
+from bayes_missing.wording import counted
 
 
 def pool(
@@ -19,22 +20,26 @@ def pool(
     variances: Any = None,
     df_complete: float | None = None,
     prob: float = 0.95,
+    exponentiate: bool = False,
 ) -> pd.DataFrame:
     r"""Combine the results of one analysis, run on each of m imputations.
 
     Parameters
     ----------
     results : list, optional
-        Fitted statsmodels results, or any objects with ``params`` and ``bse``.
+        Fitted statsmodels results, their ``get_margeff()``, or any objects with ``params`` and ``bse``.
     estimates, variances : array-like of shape (m, terms) or (m,), optional
         In place of `results`: estimates and their *squared* standard errors. Terms that have
         names (a DataFrame, or a list of Series or dicts) are matched by name.
     df_complete : float, optional
         The degrees of freedom that the analysis would have without gaps. By default the
-        results' own (with cluster-robust errors, the clusters less one), or infinite (a large
-        sample) when they have none.
+        results' own, counted in clusters for a mixed model, GEE or cluster-robust errors and in
+        events for a Cox model, or infinite (a large sample) when they have none.
     prob : float
         The coverage of the intervals.
+    exponentiate : bool
+        Whether to give ``estimate``, ``lower`` and ``upper`` as ratios, such as odds ratios.
+        They are pooled as logs, and ``se`` stays that of the log.
 
     Returns
     -------
@@ -43,6 +48,8 @@ def pool(
         ``lower``, ``upper`` and ``p`` (two-sided, against 0). They are those of R's ``mice::pool``.
         A model of several equations has terms such as ``"bus: income"``. A mixed model's variance
         components, and coefficients that a constraint fixes, have only their mean ``estimate``.
+        Its ``attrs`` hold ``m`` and, where the results have them, the rows ``n`` and the pooled
+        ``r_squared``.
 
     Notes
     -----
@@ -64,19 +71,67 @@ def pool(
         raise DataError("Give either `results`, or both `estimates` and `variances`.")
     if not (is_number(prob) and 0 < prob < 1):
         raise DataError(f"`prob` must lie between 0 and 1, such as 0.95; got {prob!r}.")
+    if not isinstance(exponentiate, bool):
+        raise DataError(f"`exponentiate` is True or False, not {exponentiate!r}.")
+    require_df(df_complete)
+    copies = [] if results is None else read_results(results)
     if results is None:
-        return _rubins_rules(
-            estimates, variances, np.inf if df_complete is None else df_complete, prob
-        )
-    fitted = read_results(results)
-    all_estimates = _table([each.estimates for each in fitted], "estimates")
-    table = _rubins_rules(
-        [each.estimates[each.variances.index] for each in fitted],
-        [each.variances for each in fitted],
-        min(each.df for each in fitted) if df_complete is None else df_complete,
-        prob,
-    )
-    return table.reindex(all_estimates.columns.rename("term")).assign(estimate=all_estimates.mean())
+        terms, q, u = _aligned(estimates, variances)
+        table = _rubins_rules(terms, q, u, df_complete or np.inf, prob)
+    else:
+        terms, q, u = aligned_results(copies)
+        table = _rubins_rules(terms, q, u, df_complete or complete_data_df(copies, terms), prob)
+        means = _table([copy.estimates for copy in copies], "estimates").mean()
+        table = table.reindex(means.index.rename("term")).assign(estimate=means)
+    if exponentiate:
+        is_log = ~table.index.isin(_variance_components(copies))
+        ends = ["estimate", "lower", "upper"]
+        table.loc[is_log, ends] = np.exp(table.loc[is_log, ends])
+    table.attrs = _about(copies, len(q), exponentiate)
+    return table
+
+
+def require_df(df_complete: Any) -> None:
+    is_positive = (is_number(df_complete) or df_complete == np.inf) and df_complete > 0
+    if df_complete is not None and not is_positive:
+        raise DataError(f"`df_complete` must be a positive number, not {df_complete!r}.")
+
+
+def aligned_results(copies: list[AnalysedCopy]) -> tuple[pd.Index, np.ndarray, np.ndarray]:
+    """The terms that have a standard error, with their estimates and variances by imputation."""
+    estimates = [copy.estimates[copy.variances.index] for copy in copies]
+    return _aligned(estimates, [copy.variances for copy in copies])
+
+
+def complete_data_df(copies: list[AnalysedCopy], terms: pd.Index) -> np.ndarray:
+    return np.min([copy.df[terms] for copy in copies], axis=0)
+
+
+def _variance_components(copies: list[AnalysedCopy]) -> list[Any]:
+    if copies and hasattr(copies[0].result, "cov_re_unscaled"):
+        return list(copies[0].estimates.index[copies[0].result.k_fe :])
+    return []
+
+
+def _about(copies: list[AnalysedCopy], m: int, exponentiated: bool) -> dict[Any, Any]:
+    """The facts that go under a paper's table."""
+    about: dict[Any, Any] = {"m": m, "exponentiated": exponentiated}
+    facts = [f"Pooled over {counted(m, 'imputation')} by Rubin's rules."]
+    if copies and (rows := [copy.rows for copy in copies if copy.rows]):
+        about["n"] = round(sum(rows) / len(rows))
+        facts.append(f"N = {about['n']:,}{' on average' if len(set(rows)) > 1 else ''}.")
+    if copies and all(_has_r_squared(copy.result) for copy in copies):
+        # On Fisher's scale (Harel 2009), as mice::pool.r.squared does it.
+        multiple = np.sqrt(np.clip([copy.result.rsquared for copy in copies], 0, 1 - 1e-15))
+        about["r_squared"] = float(np.tanh(np.arctanh(multiple).mean()) ** 2)
+        facts.append(f"R² = {about['r_squared']:.3f}.")
+    if exponentiated:
+        facts.append("Estimates and intervals are ratios, and each SE is that of the log.")
+    return about | {"notes": (" ".join(facts),)}
+
+
+def _has_r_squared(result: Any) -> bool:
+    return bool(np.isfinite(getattr(result, "rsquared", np.nan)))
 
 
 def barnard_rubin_df(known: np.ndarray, m: float, df_complete: Any) -> np.ndarray:
@@ -86,11 +141,9 @@ def barnard_rubin_df(known: np.ndarray, m: float, df_complete: Any) -> np.ndarra
         return 1 / ((1 - known) ** 2 / (m - 1) + 1 / df_observed)
 
 
-def _rubins_rules(estimates: Any, variances: Any, df_complete: float, prob: float) -> pd.DataFrame:
-    if not ((is_number(df_complete) or df_complete == np.inf) and df_complete > 0):
-        raise DataError(f"`df_complete` must be a positive number, not {df_complete!r}.")
-    terms, q, u = _aligned(estimates, variances)
-
+def _rubins_rules(
+    terms: pd.Index, q: np.ndarray, u: np.ndarray, df_complete: Any, prob: float
+) -> pd.DataFrame:
     m = len(q)
     estimate = q.mean(axis=0)
     within = u.mean(axis=0)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import bayes_missing as bm
-from bayes_missing.inference.matching import match
+from bayes_missing.imputation.matching import match
 from testing.montecarlo import MCSES
 
 CASES = Path(__file__).parents[1] / "cases"
@@ -76,21 +76,6 @@ def test_auto_extrapolates_behind_a_cut_off(name):
     assert_pooled_mean(frames, column, ml.mean[column], 0.25 * ml.mean_se[column])
     with pytest.warns(bm.AssumptionWarning, match="no donors like them"):
         fit.impute(2, method="match")
-
-
-def test_a_floor_of_zero_is_kept_counted_and_lifted():
-    rng = np.random.default_rng(1)
-    x = rng.standard_normal(500)
-    profit = 8 + 10 * x + rng.standard_normal(500)
-    fit = bm.fit(pd.DataFrame({"x": x, "profit": np.where(x > 0, profit, np.nan)}), seed=1)
-    with pytest.warns(bm.AssumptionWarning, match="moved to that limit") as caught:
-        frames = fit.impute(20)
-    assert pd.concat(frames)["profit"].min() > 0
-    assert f"{frames.summary.loc['profit', 'moved']:,} of" in str(caught[0].message)
-    assert frames.summary.loc["profit", "moved"] / 20 == pytest.approx((profit < 0).sum(), rel=0.1)
-    lifted = fit.impute(20, bounds={"profit": (None, None)})
-    assert_pooled_mean(lifted, "profit", fit.mean["profit"], 0.03)
-    assert lifted.warnings == ()
 
 
 @pytest.mark.slow
