@@ -140,6 +140,7 @@ def impute(
 ) -> None:
     """Multiple imputations stacked for R's mice, SPSS or Stata, from data or a saved fit (.nc)."""
     from bayes_missing.cli import delivery, imputations, inputs, paper
+    from bayes_missing.files.statistical_writing import require_stackable
     from bayes_missing.table.typed import Names
 
     delivery.require_output(out, IMPUTATIONS, source.file)
@@ -148,6 +149,7 @@ def impute(
         result = inputs.load_fit(source, model, sampling, allowed=["seed"])
     else:
         study = inputs.from_table(source, model, sampling, wants_rows=True)
+        require_stackable(study.frame, out)
         result = study.estimate(bm.fit)
         origin = study.origin
     original = result.data

@@ -11,10 +11,11 @@ from bayes_missing.cli.messages import tell
 from bayes_missing.files import long_form, spelling
 from bayes_missing.files.csv_writing import count_formulas
 from bayes_missing.files.gaps import without_declared
+from bayes_missing.files.programs import PROGRAMS, STATA, Program
 from bayes_missing.files.reading import read_contents
 from bayes_missing.files.sources import Scan
 from bayes_missing.files.statistical import read_stored
-from bayes_missing.files.statistical_writing import PROGRAMS, STATA, Codebook, Program, write_stack
+from bayes_missing.files.statistical_writing import Codebook, codebook_of, write_stack
 from bayes_missing.runtime.atomic_write import atomically
 from bayes_missing.runtime.file_kinds import IMPUTATIONS
 from bayes_missing.table.identifiers import is_named_as_identifier
@@ -29,12 +30,18 @@ def write(
     modelled: Sequence[Hashable],
     origin: Scan | None,
     out: Path | None,
+    *,
+    same_rows: bool = True,
 ) -> None:
-    """`origin` is the file that `original` was read from, if it is at hand."""
+    """`origin` is the file that `original` was read from, if it is at hand.
+
+    Unless `original` has the `same_rows` as the file, it takes only the file's labels and formats.
+    """
     program = PROGRAMS.get(out.suffix.lower()) if out else None
     unfilled = long_form.unfilled(original, completed[0])
     others = [name for name in unfilled if name not in modelled]
-    as_given, codebook = _as_given(origin, others, program) if origin else ({}, Codebook())
+    codebook = codebook_of(origin, program) if origin and program else Codebook()
+    as_given = _as_given(origin, others, program) if origin and same_rows else {}
     tables = long_form.copies(original, completed, as_given)
     if not (out and program):
         if count := count_formulas(original):
@@ -53,9 +60,7 @@ def write(
         tell("In Stata", f"mi import flong, {layout} imputed({filled}) clear")
 
 
-def _as_given(
-    origin: Scan, names: Sequence[Hashable], program: Program | None
-) -> tuple[Columns, Codebook]:
+def _as_given(origin: Scan, names: Sequence[Hashable], program: Program | None) -> Columns:
     """The columns `names` as the file has them, in a form for `program` or else for CSV."""
     # A code such as 99 that was declared for all columns is also somebody's number.
     identifiers = list(filter(is_named_as_identifier, names))
@@ -64,11 +69,10 @@ def _as_given(
         everywhere = read_contents(origin.file, options).frame.columns
         codes = {name: options.codes(name) for name in everywhere if name not in identifiers}
         options = replace(options, na_values=codes)
-    contents = read_contents(origin.file, options)
-    codebook = Codebook(dict(contents.labels), dict(contents.value_labels))
     if program and origin.file.suffix.lower() in program.inputs:
-        stored, about = read_stored(origin.file, options.encoding, user_missing=True)
-        return {name: stored[name] for name in names}, replace(codebook, native=about)
+        stored, _ = read_stored(origin.file, options.encoding, user_missing=True)
+        return {name: stored[name] for name in names}
+    contents = read_contents(origin.file, options)
     frame = without_declared(contents.frame, options)
     columns: Columns = {}
     for name in names:
@@ -78,4 +82,4 @@ def _as_given(
             if program is None and column.dtype.kind in "iuf":
                 column = spelling.numerals_as_spelt(column, cells)
         columns[name] = column
-    return columns, codebook
+    return columns

@@ -10,7 +10,7 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 import bayes_missing as bm
-from bayes_missing.inference.joint_tests import pool_test
+from bayes_missing.imputation.joint_tests import pool_test
 
 REFERENCE = Path(__file__).parents[1] / "reference"
 MICE = json.loads((REFERENCE / "pooling.json").read_text())
