@@ -27,7 +27,8 @@ def pool(
     Parameters
     ----------
     results : list, optional
-        Fitted statsmodels results, their ``get_margeff()``, or any objects with ``params`` and ``bse``.
+        Fitted statsmodels results, their ``get_margeff()``, or any objects with ``params`` and
+        ``bse``.
     estimates, variances : array-like of shape (m, terms) or (m,), optional
         In place of `results`: estimates and their *squared* standard errors. Terms that have
         names (a DataFrame, or a list of Series or dicts) are matched by name.
