@@ -8,15 +8,17 @@ from bayes_missing.arguments import as_names
 from bayes_missing.errors import DataError, announce
 from bayes_missing.table.long_format import (
     LongTable,
+    are_dots_in_doubt,
     given_order,
     long_table,
     natural_order,
     require_keys,
 )
 from bayes_missing.table.table import Data, as_frame
-from bayes_missing.wording import quoted, require_columns, require_distinct
+from bayes_missing.wording import listed, quoted, require_columns, require_distinct
 
 MOST_TIMES = 1000
+BY_CHANCE = 0.01  # that all of a changing column's repeats agree
 
 
 def widen(
@@ -49,10 +51,7 @@ def widen(
     require_keys(frame, subject, time)
     names = frame.columns if columns is None else as_names(columns)
     require_columns(frame, names)
-    if times is None:
-        order = natural_order(frame[time]) or frame[time].drop_duplicates().tolist()
-    else:
-        order = given_order(times, "times")
+    order = _order(frame[time]) if times is None else given_order(times, "times")
     if len(order) > MOST_TIMES:
         raise DataError(
             f"{quoted(time)} has {len(order):,} values, over the limit of {MOST_TIMES:,}. Give the "
@@ -75,14 +74,29 @@ def widen(
     return pd.DataFrame(dict(wide), index=table.subjects)
 
 
+def _order(times: pd.Series) -> list[Hashable]:
+    labels, order = times.drop_duplicates().tolist(), natural_order(times)
+    if order is None and are_dots_in_doubt(labels):
+        raise DataError(
+            f"The order of the times {listed(labels)} depends on whether their dots are decimal "
+            "points. List them in `times`, earliest first."
+        )
+    return order or labels
+
+
 def _describes_subjects(table: LongTable, name: Hashable) -> bool:
     """Whether a column has one value a subject: repeated in their rows, or taken at one time."""
     if len(table.changing(name)):
         return False
     seen = table.frame[name].notna().to_numpy()
-    return not pd.Index(table.subject_of_row[seen]).is_unique or (
-        len(set(table.time_of_row[seen])) <= 1
-    )
+    if len(set(table.time_of_row[seen])) <= 1:
+        return True
+    repeats = pd.Index(table.subject_of_row[seen]).duplicated().sum()
+    if not len(table.changing(name, counting_gaps=True)):
+        return bool(repeats)
+    # Beside gaps, repeats show a constant only if they could have differed. Ticks could not.
+    shares = table.frame[name].value_counts(normalize=True)
+    return bool((shares @ shares) ** repeats < BY_CHANCE)
 
 
 def _suffix(label: Hashable) -> str:

@@ -19,9 +19,11 @@ from bayes_missing.files.reading import read_with_notes
 from bayes_missing.files.sources import Scan, is_large
 from bayes_missing.model.mechanism import Mechanism
 from bayes_missing.model.spec import ROW_ROLES, Spec
+from bayes_missing.preparation.inferred_types import with_gap_words
 from bayes_missing.preparation.specify import specify
 from bayes_missing.registry import flags_of
 from bayes_missing.runtime.seeds import settle_seed
+from bayes_missing.table.row_labels import as_key
 from bayes_missing.table.typed import Names, split
 
 _READING = [each.name for each in fields(Options) if each.name != "na_values"]
@@ -128,19 +130,29 @@ def from_table(
         wants_rows = True
     large = source.file is not None and is_large(source.file, wants_rows=wants_rows)
     frame, notes, origin = read_source(source, large)
-    announce(notes)
     names = Names(frame, is_whole=not large)
+    types = kinds.types(names, model.kinds)
+    if source.file and (as_written := with_gap_words(types)):
+        source = replace(source, na=[*(f"{name}=" for name in as_written), *(source.na or ())])
+        frame, notes, origin = read_source(source, large)
+        names = Names(frame, is_whole=not large)
+    announce(notes)
     scales = paper.scales(names, model)
     spec = specify(
         names.including(scales).many(source.columns) or None,
         mechanism=kinds.mechanisms(names, model.kinds),
-        types=kinds.types(names, model.kinds),
+        types=types,
         covariates=names.many(model.covariates),
         scales=scales,
         outcome=outcome_of(model),
         prior=kinds.prior(sampling.prior, sampling.kinds),
         robust=_ROBUST[model.robust],
-        **{role: names.one(text) for role, text in options_given(model, *ROW_ROLES).items()},
+        **{
+            role: as_key(names.many([text]))
+            if role in ("cluster", "multilevel")
+            else names.one(text)
+            for role, text in options_given(model, *ROW_ROLES).items()
+        },
     )
     if spec.mechanisms:
         require_settled_blanks(notes)

@@ -138,10 +138,12 @@ class Model:
         None
     )
     weights: Annotated[str | None, _rows("A", "The column of sampling weights.")] = None
-    cluster: Annotated[str | None, _rows("A", "The column of clusters, such as schools.")] = None
+    cluster: Annotated[str | None, _rows("A,B", "The column or columns that name a cluster.")] = (
+        None
+    )
     strata: Annotated[str | None, _rows("A", "The column of strata.")] = None
     multilevel: Annotated[
-        str | None, _rows("A", "The column of clusters, for a model with two levels.")
+        str | None, _rows("A,B", "Those that name a cluster, for a model with two levels.")
     ] = None
     robust: Annotated[
         Literal["auto", "yes", "no"] | None,

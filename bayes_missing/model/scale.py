@@ -30,8 +30,8 @@ class Scale:
     reverse : list, optional
         The items that are worded the other way round. Each counts as low + high − answer.
     range : (low, high), optional
-        The ends of the answer scale. By default those of the items' `Ordinal` levels, or else the
-        least and greatest answer to any of them.
+        The ends of the answer scale. `reverse` needs them, unless the items have declared `levels`
+        or their file labels both ends. An answer outside them is an error.
     total : bool
         Whether the score is the sum of the items, not their mean.
     """

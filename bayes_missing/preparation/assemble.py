@@ -60,7 +60,7 @@ def assemble(table: Table, spec: Spec) -> Problem:
         recorded=recorded,
         fingerprint=fingerprint(shape, recorded),
     )
-    return with_scales(problem)
+    return with_scales(problem, spec.types)
 
 
 def as_recorded(table: Table, spec: Spec) -> Problem:

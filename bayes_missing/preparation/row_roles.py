@@ -7,13 +7,15 @@ import pandas as pd
 
 from bayes_missing.errors import DataError
 from bayes_missing.model.spec import Spec
-from bayes_missing.table.dependence import dependence_notes
+from bayes_missing.table.dependence import crossing_notes, dependence_notes
 from bayes_missing.table.grouping import rows_by_group
+from bayes_missing.table.row_labels import columns_of, label_notes
 from bayes_missing.table.sampling_design import (
     matching_notes,
     nesting_notes,
     read_design,
     require_spread,
+    weight_notes,
 )
 from bayes_missing.table.table import Table
 from bayes_missing.wording import quoted
@@ -21,21 +23,30 @@ from bayes_missing.wording import quoted
 
 def with_row_roles(table: Table, spec: Spec) -> Table:
     """The table with its sampling design, and with a warning for any part that seems left out."""
-    if both := [role for role, name in spec.row_roles.items() if name in table.columns]:
-        raise DataError(
-            f"Column {quoted(spec.row_roles[both[0]])} is both modelled and the `{both[0]}`. Take "
-            "it out of `columns` and `types`."
-        )
+    named = [(role, name) for role, key in spec.row_roles.items() for name in columns_of(key)]
+    for role, name in named:
+        if name in table.columns:
+            raise DataError(
+                f"Column {quoted(name)} is both modelled and the `{role}`. Take it out of "
+                "`columns` and `types`."
+            )
     if spec.group in spec.covariates:
         raise DataError(
             f"Column {quoted(spec.group)} is both a covariate and the `group`, which already gives "
             "each level its own means. Take it out of `covariates`."
         )
     design, notes = None, []
+    for name, role in {name: role for role, name in named}.items():
+        notes += label_notes(table.frame, name, role) if role != "weights" else []
+    if spec.weights is not None:
+        notes += weight_notes(table.frame, spec.weights)
+    for role in ("cluster", "multilevel"):
+        if role in spec.row_roles:
+            notes += crossing_notes(table.frame, spec.row_roles[role], role, spec.strata)
     if spec.has_design:
         design = read_design(table.frame, spec.weights, spec.cluster, spec.strata)
         require_spread(design, table.columns, table.values)
-        notes = nesting_notes(design, table.frame)
+        notes += nesting_notes(design, table.frame)
         if spec.group is not None:
             notes += matching_notes(design, rows_by_group(table.frame, spec.group).values())
     notes += undeclared_roles(table.frame, table.columns, spec)

@@ -6,11 +6,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from bayes_missing.arguments import as_names
 from bayes_missing.errors import DataError, DataWarning
+from bayes_missing.model.column_type import Types
 from bayes_missing.model.problem import Problem
 from bayes_missing.model.scale import Scale, Scales
+from bayes_missing.table.conversion import kind_of
+from bayes_missing.table.labelled import labelled_ends
 from bayes_missing.wording import format_given, listed, quoted, require_columns
 
 DIRECTION = "item_direction"  # the code of the warning
@@ -49,15 +53,18 @@ def _require_items(frame: pd.DataFrame, scales: Scales) -> None:
         require_columns(frame, scale.items, f"In the scale {quoted(name)}, item")
 
 
-def with_scales(problem: Problem) -> Problem:
+def with_scales(problem: Problem, declared: Types) -> Problem:
     """The problem with its scales resolved, and a note for each whose items disagree."""
     if not problem.spec.scales or problem.table.recoded:  # a refit's are resolved already
         return problem
     _require_items(problem.table.frame, problem.spec.scales)
     notes = [note for note in problem.table.notes if getattr(note, "code", "") != DIRECTION]
     resolved = {}
-    for name, scale in problem.spec.scales.items():
-        answers = pd.DataFrame([_answers(problem, name, item) for item in scale.items]).T
+    for name, given in problem.spec.scales.items():
+        answers = pd.DataFrame([_answers(problem, name, item) for item in given.items]).T
+        scale = given
+        if given.reverse and given.range is None:
+            scale = replace(given, range=_declared_range(problem, declared, name, given, answers))
         resolved[name] = replace(
             scale,
             range=_range(problem, name, scale, answers),
@@ -93,13 +100,46 @@ def _answers(problem: Problem, name: Hashable, item: Hashable) -> np.ndarray:
     return values
 
 
+def _declared_range(
+    problem: Problem, declared: Types, name: Hashable, scale: Scale, answers: pd.DataFrame
+) -> tuple[float, float]:
+    """The range on which a scale's items are reversed. The answers alone cannot give it."""
+    given = set(np.unique(answers.to_numpy()).tolist())
+    ends = {item: _declared_ends(problem, declared, item, given) for item in scale.items}
+    of_reversed = {ends[item] for item in scale.reverse}
+    found = {pair for pair in (of_reversed if all(of_reversed) else ends.values()) if pair}
+    if len(found) == 1:
+        return found.pop()
+    low, high = np.nanpercentile(answers, [2, 98], method="nearest")
+    cause = "its items declare different ones" if found else "the answers alone cannot show it"
+    raise DataError(
+        f"Reversing {listed(scale.reverse)} in the scale {quoted(name)} needs the lowest and "
+        f"highest possible answer, and {cause}. Give the scale its `range`, such as "
+        f"range=({low:g}, {high:g}) if those are the ends."
+    )
+
+
+def _declared_ends(
+    problem: Problem, declared: Types, item: Hashable, answers: set[float]
+) -> tuple[float, float] | None:
+    column, kind = problem.table.frame[item], declared.get(item)
+    categories = kind.categories if kind else None
+    has_levels = categories is not None and (categories.levels is not None or categories.is_binary)
+    if has_levels or (item in problem.types and kind_of(column) != "numbers"):
+        return _ends(problem.types[item].scores())
+    return (0.0, 1.0) if infer_dtype(column) == "boolean" else labelled_ends(column, answers)
+
+
+def _ends(scores: np.ndarray) -> tuple[float, float]:
+    return float(scores.min()), float(scores.max())
+
+
 def _range(
     problem: Problem, name: Hashable, scale: Scale, answers: pd.DataFrame
 ) -> tuple[float, float]:
     if scale.range is None:
-        declared = [problem.types[item].scores() for item in scale.items if item in problem.types]
-        ends = np.concatenate([answers.min(), answers.max(), *declared])
-        return float(ends.min()), float(ends.max())
+        scores = [problem.types[item].scores() for item in scale.items if item in problem.types]
+        return _ends(np.concatenate([answers.min(), answers.max(), *scores]))
     low, high = scale.range
     outside = ((answers < low) | (answers > high)).to_numpy()
     if outside.any():
@@ -108,7 +148,8 @@ def _range(
         raise DataError(
             f"The item {quoted(scale.items[k])} counts as {answer} "
             f"in data row {row + 1}, outside the range {low:g} to {high:g} of the scale "
-            f"{quoted(name)}. Correct the range, or declare a missing code in `na_values`."
+            f"{quoted(name)}. Correct the answer or the range, or declare a missing code in "
+            "`na_values`."
         )
     return scale.range
 

@@ -14,11 +14,13 @@ from bayes_missing.likelihood.blocks import MISSING, Blocks, group
 from bayes_missing.model.problem import fingerprint
 from bayes_missing.model.spec import Spec
 from bayes_missing.model.streamed import Reader, Streamed, TableSummary, needs_rows, with_rows
+from bayes_missing.preparation.inferred_types import declared_continuous
 from bayes_missing.preparation.mechanisms import require_disjoint, require_gaps
 from bayes_missing.preparation.row_roles import undeclared_roles
 from bayes_missing.table import checks, choice, missing_codes, outliers, row_masks
 from bayes_missing.table.conversion import is_discrete
 from bayes_missing.table.covariates import no_design
+from bayes_missing.table.labelled import coding_of, with_continuous
 from bayes_missing.table.stacks import require_one_copy
 from bayes_missing.table.tally import Tally, merge, tally
 from bayes_missing.wording import quoted, require_columns
@@ -26,10 +28,11 @@ from bayes_missing.wording import quoted, require_columns
 
 def stream(source: Source, spec: Spec, *, estimable: bool = True) -> Streamed:
     shifts = [each.offset() or needs_rows(f"A {type(each).__name__}") for each in spec.mechanisms]
-    head = source.head()
+    head = with_continuous(source.head(), declared_continuous(spec))
     chosen, left_out = choice.choose(head, spec.columns)
-    for name in (name for name, column in chosen.items() if is_discrete(column)):
-        needs_rows(f"The categorical column {quoted(name)}")
+    for name, column in chosen.items():
+        if is_discrete(column) or coding_of(column) != "numbers":
+            needs_rows(f"The categorical column {quoted(name)}")
     require_columns(head, [name for shift in shifts for name in shift.columns])
     for shift in shifts:
         if callable(shift.where):
@@ -47,7 +50,7 @@ def stream(source: Source, spec: Spec, *, estimable: bool = True) -> Streamed:
     notes += undeclared_roles(head, names, spec)
     if spec.columns is None and total.rows > len(head):
         left_out += choice.doubts_of_head(head, names)
-    notes += left_out + _check_columns(names, total, estimable)
+    notes += left_out + _check_columns(names, total, estimable, declared_continuous(spec))
     missing = dict(zip(names, total.rows - total.counts, strict=True))
     require_gaps(spec.mechanisms, head, missing)
     require_disjoint(shifts, names, total.overlaps)
@@ -59,7 +62,7 @@ def stream(source: Source, spec: Spec, *, estimable: bool = True) -> Streamed:
     scale, recorded = _standardised(total)
     return Streamed(
         table=TableSummary(names, total.rows, tuple(notes), source.file),
-        spec=replace(with_rows(spec, counts), columns=names),
+        spec=replace(with_rows(spec, counts), columns=names, types={}),
         covariates=no_design(total.rows),
         selectors=no_design(total.rows),
         centre=total.centre,
@@ -81,14 +84,19 @@ def _require_rowwise(rule: Rule, head: pd.DataFrame) -> None:
             )
 
 
-def _check_columns(names: Sequence[Hashable], total: Tally, estimable: bool) -> list[Warning]:
-    faults, codes = [], {}
+def _check_columns(
+    names: Sequence[Hashable], total: Tally, estimable: bool, continuous: Sequence[Hashable]
+) -> list[Warning]:
+    faults, codes, certain = [], {}, {}
     for name, count, seen in zip(names, total.counts, total.frequencies, strict=True):
         low, high = seen.distinct[[0, -1]] if count else (np.nan, np.nan)
         if estimable and (count < 2 or checks.is_constant(low, high)):
             faults.append(checks.lacks_variation(name, int(count), low, ()))
         else:
             codes[name] = missing_codes.codes_among(seen)
+            if estimable and name not in continuous:
+                certain[name] = missing_codes.unmistakable(seen, codes[name])
+    checks.require_declared(certain)
     empty = round(total.cells.weights[(total.cells.status == MISSING).all(axis=1)].sum())
     notes = checks.verdict(faults, codes, empty, total.first_empty, total.rows)
     return notes + outliers.outlier_notes(dict(zip(names, total.extremes, strict=True)), codes)

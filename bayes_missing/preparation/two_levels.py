@@ -8,7 +8,9 @@ from bayes_missing.errors import DataError, DataWarning
 from bayes_missing.model.problem import Problem
 from bayes_missing.model.spec import Spec
 from bayes_missing.table.clusters import Clusters
-from bayes_missing.wording import counted, listed, quoted, require_distinct
+from bayes_missing.table.rank import dependent_set
+from bayes_missing.table.row_labels import columns_of
+from bayes_missing.wording import counted, listed, quoted
 
 FEWEST_CLUSTERS = 3
 FEW_CLUSTERS = 15
@@ -45,7 +47,6 @@ def with_checked_clusters(problem: Problem) -> Problem:
     """The same problem, with any warnings about its clusters among the table's notes."""
     if problem.spec.multilevel is None:
         return problem
-    _require_labels(problem)
     clusters = problem.clusters
     _require_two_levels(clusters)
     if problem.group_rows:
@@ -57,16 +58,6 @@ def with_checked_clusters(problem: Problem) -> Problem:
         return problem
     notes = (*problem.table.notes, *_notes(clusters))
     return replace(problem, table=replace(problem.table, notes=notes))
-
-
-def _require_labels(problem: Problem) -> None:
-    name, frame = problem.spec.multilevel, problem.table.frame
-    require_distinct((each for each in frame if each == name), "Rename all but one.")
-    if (gaps := frame[name].isna()).any():
-        raise DataError(
-            f"Column {quoted(name)} names the clusters, but has {counted(int(gaps.sum()), 'gap')}, "
-            f"the first in data row {gaps.argmax() + 1}. Fill them in, or drop those rows."
-        )
 
 
 def _require_two_levels(clusters: Clusters) -> None:
@@ -100,7 +91,7 @@ def _require_groups_of_clusters(problem: Problem) -> None:
             "With `multilevel`, a `group` must be the same in all of a cluster's rows, and "
             f"{group} varies within {counted(mixed, 'cluster')} of {name}. Use `cluster={name}` in "
             f"place of `multilevel`, or model {group} as a column. If each group numbers its own "
-            "clusters, give every cluster a label of its own."
+            f"clusters, pass `multilevel=[{group}, {listed(columns_of(clusters.name))}]`."
         )
 
 
@@ -145,11 +136,8 @@ def _dependent(centred: np.ndarray, df: int) -> list[int]:
     varying = np.flatnonzero(centred.any(axis=0))
     if len(varying) < 2 or df <= len(varying) + 1:
         return []
-    scaled = centred[:, varying] / np.abs(centred[:, varying]).max(axis=0)
-    values, vectors = np.linalg.eigh(scaled.T @ scaled)
-    if values[0] > 1e-12 * values[-1]:
-        return []
-    return varying[np.abs(vectors[:, 0]) > 1e-4].tolist()
+    scaled = centred[:, varying] / np.sqrt((centred[:, varying] ** 2).mean(axis=0))
+    return varying[dependent_set(scaled.T, 1e-6)].tolist()
 
 
 def require_two_level_assumptions(problem: Problem) -> None:

@@ -1,8 +1,6 @@
 """The checks that every verb shares: from a DataFrame or a path to a `Table`."""
 
-import os
 from collections.abc import Collection, Hashable, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,9 +11,12 @@ from bayes_missing.table import missing_codes, outliers
 from bayes_missing.table.categories import Categories
 from bayes_missing.table.choice import choose
 from bayes_missing.table.conversion import Levels, as_codes, as_numbers, is_discrete, order_notes
+from bayes_missing.table.labelled import is_continuous
 from bayes_missing.table.stacks import require_one_copy
-from bayes_missing.table.table import Data, Table, as_frame
+from bayes_missing.table.table import Data, Table, load
 from bayes_missing.wording import listed, quoted
+
+_CODES = "missing_codes"  # the code of the warning
 
 
 def check(
@@ -43,9 +44,10 @@ def check(
     estimable : bool
         Whether to refuse columns that are constant or have fewer than two values.
     """
-    frame, notes = as_frame(data)
+    frame, reading_notes, source = load(data)
+    notes = list(reading_notes)
     require_one_copy(frame)
-    chosen, left_out = choose(frame, columns, discrete, set_aside)
+    chosen, left_out = choose(frame, columns, discrete, set_aside, keeps_codes=not estimable)
     by_column = np.empty((len(chosen), len(frame)))
     levels: dict[Hashable, Levels] = {}
     for out, (name, column) in zip(by_column, chosen.items(), strict=True):
@@ -79,7 +81,6 @@ def check(
     empty = np.flatnonzero(gaps.all(axis=0) & (not set_aside))
     notes += left_out + verdict(faults, codes, len(empty), empty, len(frame))
     notes += outliers.outlier_notes(extremes, codes)
-    source = Path(data).expanduser().resolve() if isinstance(data, str | os.PathLike) else None
     values = np.ascontiguousarray(by_column.T)
     return Table(frame, tuple(chosen), values, levels, tuple(notes), source)
 
@@ -116,15 +117,41 @@ def lacks_variation(name: Hashable, count: int, value: float, levels: Levels) ->
     return f"Column {quoted(name)} is constant: {shown} in all {count} observed rows."
 
 
-def _code_notes(codes: Mapping[Hashable, list[float]]) -> list[Warning]:
-    found = [
+def require_no_codes(table: Table) -> Table:
+    """Return a checked table, unless a column holds what can only be a missing code."""
+    if any(getattr(note, "code", "") == _CODES for note in table.notes):
+        certain = {}
+        for name, values in zip(table.columns, table.values.T, strict=True):
+            if name not in table.levels and not is_continuous(table.frame[name]):
+                seen = missing_codes.frequencies(values[~np.isnan(values)])
+                certain[name] = missing_codes.unmistakable(seen, missing_codes.codes_among(seen))
+        require_declared(certain)
+    return table
+
+
+def require_declared(codes: Mapping[Hashable, list[float]]) -> None:
+    """Refuse codes that can hardly be values, since each would decide its column's estimates."""
+    if found := _named(codes):
+        raise DataError(
+            f"These look like codes for missing values: {'; '.join(found)}. Declare them in "
+            "`na_values` when reading the file, or replace them with NaN. If they are real, "
+            "declare their column bm.Continuous() in `types`."
+        )
+
+
+def _named(codes: Mapping[Hashable, list[float]]) -> list[str]:
+    return [
         f"{' and '.join(f'{code:.12g}' for code in each)} in {quoted(name)}"
         for name, each in codes.items()
         if each
     ]
+
+
+def _code_notes(codes: Mapping[Hashable, list[float]]) -> list[Warning]:
+    found = _named(codes)
     text = (
         f"These look like codes for missing values, but were analysed as real: {'; '.join(found)}. "
         "If they mean missing, declare them in `na_values` when reading the file, or replace "
         "them with NaN."
     )
-    return [DataWarning(text)] if found else []
+    return [DataWarning(text, code=_CODES)] if found else []

@@ -8,9 +8,10 @@ import pandas as pd
 
 from bayes_missing.arguments import as_names
 from bayes_missing.errors import DataError, DataWarning
-from bayes_missing.files.limits import MAX_COLUMNS
+from bayes_missing.files.limits import MAX_CATEGORIES, MAX_COLUMNS
 from bayes_missing.table import identifiers
 from bayes_missing.table.conversion import as_numbers, examine, kind_of
+from bayes_missing.table.labelled import coding_of, is_continuous
 from bayes_missing.wording import listed, quoted, require_columns, require_distinct
 
 _RENAME = "Rename them so that each has its own name."
@@ -21,13 +22,18 @@ def choose(
     columns: Any,
     discrete: Collection[Hashable] = (),
     set_aside: Collection[Hashable] = (),
+    *,
+    keeps_codes: bool = False,
 ) -> tuple[dict[Hashable, pd.Series], list[Warning]]:
-    """The columns to model, and a warning that names any left out."""
+    """The columns to model, and a warning that names any left out.
+
+    By default that includes labelled codes without an order, unless it `keeps_codes`.
+    """
     if 0 in frame.shape:
         raise DataError(f"The data are empty: {len(frame)} rows, {frame.shape[1]} columns.")
     require_columns(frame, [*discrete, *set_aside])
     if columns is None:
-        return _default_columns(frame, discrete, set_aside)
+        return _default_columns(frame, discrete, set_aside, keeps_codes)
     is_one_name = isinstance(columns, tuple) and columns in list(frame)  # of a MultiIndex
     return select(frame, [columns] if is_one_name else as_names(columns)), []
 
@@ -60,14 +66,17 @@ def select(frame: pd.DataFrame, names: Collection[Hashable]) -> dict[Hashable, p
 
 
 def _default_columns(
-    frame: pd.DataFrame, discrete: Collection[Hashable], set_aside: Collection[Hashable]
+    frame: pd.DataFrame,
+    discrete: Collection[Hashable],
+    set_aside: Collection[Hashable],
+    keeps_codes: bool,
 ) -> tuple[dict[Hashable, pd.Series], list[Warning]]:
     require_distinct(frame, _RENAME)
     chosen, left_out = {}, []
     for name, column in frame.items():
         if name in set_aside:
             continue
-        if name not in discrete and (reason := _reason_to_leave_out(column)):
+        if name not in discrete and (reason := _reason_to_leave_out(column, keeps_codes)):
             left_out.append(f"{quoted(name)} ({reason})")
         else:
             chosen[name] = column
@@ -81,16 +90,40 @@ def _default_columns(
     return chosen, [DataWarning(f"{told} Choose the columns with `columns`.")] if told else []
 
 
-def _reason_to_leave_out(column: pd.Series) -> str | None:
+def reason_to_pass_over(column: pd.Series) -> str | None:
+    """Why no model could fill a column: it is a "row identifier", "dates" or "free text"."""
+    kind = kind_of(column)
+    if kind == "numbers":
+        return _reason_among_numbers(column)
+    if kind == "dates":
+        return kind
+    counts = column.dropna().astype("str").value_counts()
+    if len(counts) > 2 and counts.max() == 1 and identifiers.is_named_as_identifier(column.name):
+        return "row identifier"
+    is_mostly_distinct = len(counts) > 2 and 2 * len(counts) > counts.sum()
+    return "free text" if len(counts) > MAX_CATEGORIES or is_mostly_distinct else None
+
+
+def _reason_to_leave_out(column: pd.Series, keeps_codes: bool) -> str | None:
+    if is_continuous(column):
+        return None
     if (kind := kind_of(column)) != "numbers":
         return kind
+    if not keeps_codes and (coding := coding_of(column)) != "numbers":
+        return "unordered categories" if coding == "unordered" else "codes that may have no order"
+    return _reason_among_numbers(column)
+
+
+def _reason_among_numbers(column: pd.Series) -> str | None:
     if column.dtype.kind in "iuf":
         values = column.to_numpy(float, na_value=np.nan)
     elif identifiers.is_named_as_identifier(column.name) and column.dropna().is_unique:
         return "row identifier"  # such as 101, 102, "102b"
     else:
         values, _ = examine(column)
-    return "row identifier" if identifiers.is_identifier(column.name, values) else None
+    if identifiers.is_identifier(column.name, values):
+        return "row identifier"
+    return "dates" if identifiers.is_date_serial(column.name, values) else None
 
 
 def _require_within_limit(count: int) -> None:

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from bayes_missing.table.row_labels import Key, categories, columns_of
 from bayes_missing.table.table import Table
 
 
@@ -15,12 +16,12 @@ class Clusters:
     """A column that never varies within a cluster is a cluster's column."""
 
     table: Table
-    name: Hashable
+    name: Key
 
     @cached_property
     def of_row(self) -> np.ndarray:
         """Numbered from 0, in order of appearance."""
-        return pd.factorize(self.table.frame[self.name])[0]
+        return pd.factorize(categories(self.table.frame, self.name, "multilevel").codes)[0]
 
     @cached_property
     def sizes(self) -> np.ndarray:
@@ -29,6 +30,12 @@ class Clusters:
     @cached_property
     def first_rows(self) -> np.ndarray:
         return np.unique(self.of_row, return_index=True)[1]
+
+    @property
+    def labels(self) -> list[str]:
+        """Each cluster's own, with "/" between the parts of several columns."""
+        parts = (self.table.frame[name].iloc[self.first_rows] for name in columns_of(self.name))
+        return ["/".join(map(str, label)) for label in zip(*parts, strict=True)]
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         """Of each column of `values` over the rows of each cluster."""

@@ -1,7 +1,7 @@
 """One DataFrame column as numbers, or as the codes of its categories."""
 
 import re
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,9 @@ from pandas.api.types import infer_dtype
 
 from bayes_missing.errors import DataError, DataWarning
 from bayes_missing.files.limits import MAX_CATEGORIES, MAX_MAGNITUDE
+from bayes_missing.table.answer_words import position_of_event, position_of_yes
 from bayes_missing.table.categories import Categories
+from bayes_missing.table.labelled import is_continuous, labels_of
 from bayes_missing.wording import cell, listed, quoted
 
 type Levels = tuple[Hashable, ...]
@@ -149,19 +151,23 @@ def _way_out(column: pd.Series, stray: Fault) -> str:
 
 def is_discrete(column: pd.Series) -> bool:
     """Whether a column that the user chose has an evident order of categories."""
+    if is_continuous(column):
+        return False
     kind = kind_of(column)
     if kind == "categories" and (column.cat.ordered or len(column.cat.categories) == 2):
         return True
-    return kind in ("categories", "text") and len(_factorize(column)[1]) <= 2
+    return kind in ("categories", "text") and len(distinct_values(column)) <= 2
 
 
 def as_codes(column: pd.Series, declared: Categories | None) -> tuple[np.ndarray, Levels]:
     """The codes 0 to K - 1 of a discrete column, NaN for gaps, and its K categories."""
-    positions, seen = _factorize(column)
-    name = quoted(column.name)
     levels = declared.levels if declared else None
+    positions, seen = factorize(column, levels or ())
+    name = quoted(column.name)
     if levels is None:
         levels = _find_levels(column, seen, declared)
+        if declared is None or declared.is_binary:
+            levels = _with_one_last(column, levels)
     code = {level: float(k) for k, level in enumerate(levels)}
     if len(code) < len(levels):
         raise DataError(f"The `levels` of {name} repeat a category: {listed(levels)}.")
@@ -186,10 +192,9 @@ def as_codes(column: pd.Series, declared: Categories | None) -> tuple[np.ndarray
 
 def order_notes(column: pd.Series, declared: Categories | None, levels: Levels) -> list[Warning]:
     """The warning that says which of two categories is 1, if nothing but a guess put it there."""
-    is_settled = declared and (declared.levels is not None or not declared.is_ordered)
-    if is_settled or _has_order(column) or len(levels) != 2:
+    if not _is_order_guessed(column, declared, levels):
         return []
-    low, high = map(quoted, levels)
+    low, high = (_with_label(column, level) for level in levels)
     text = (
         f"In column {quoted(column.name)}, {high} counts as 1 and {low} as 0, which sets the sign "
         f"of its correlations. To confirm or reverse that, give the two in order, 0 first, as "
@@ -198,25 +203,102 @@ def order_notes(column: pd.Series, declared: Categories | None, levels: Levels) 
     return [DataWarning(text)]
 
 
+def require_event(column: pd.Series, declared: Categories | None) -> None:
+    """Refuse a two-valued outcome if nothing says which value is the event."""
+    levels = as_codes(column, declared)[1]
+    if _is_order_guessed(column, declared, levels):
+        low, high = (_with_label(column, level) for level in levels)
+        raise DataError(
+            f"The outcome {quoted(column.name)} is {low} or {high}, and nothing says which is the "
+            "event, whose odds are modelled. Give the two in order, the event last, as in "
+            f"types={{{quoted(column.name)}: bm.Binary(levels=[{listed(levels)}])}}."
+        )
+
+
+def _is_order_guessed(column: pd.Series, declared: Categories | None, levels: Levels) -> bool:
+    is_declared = declared and (declared.levels is not None or not declared.is_ordered)
+    if is_declared or len(levels) != 2:
+        return False
+    words = _words_of(column, levels)
+    return words is not None and position_of_yes(*words) is None
+
+
+def _words_of(column: pd.Series, pair: Sequence[Any]) -> list[Any] | None:
+    """The words of two categories, or None if they are numbers or have an order of their own."""
+    if not _has_order(column):
+        return list(pair)
+    labels = labels_of(column)
+    if set(pair) <= labels.keys() and set(pair) != {0, 1}:
+        return [labels[code] for code in pair]
+    return None
+
+
+def _with_label(column: pd.Series, level: Any) -> str:
+    label = labels_of(column).get(level)
+    return quoted(level) if label is None else f"{quoted(level)} ({label})"
+
+
+def _with_one_last(column: pd.Series, levels: list[Any]) -> list[Any]:
+    """Two categories in the order that their words suggest, if they suggest one."""
+    if len(levels) != 2 or not (words := _words_of(column, levels)):
+        return levels
+    is_reversed = 0 in (position_of_yes(*words), position_of_event(*words))
+    return levels[::-1] if is_reversed else levels
+
+
 def _has_order(column: pd.Series) -> bool:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return bool(column.cat.ordered) or column.cat.categories.dtype.kind in "biuf"
     return kind_of(column) == "numbers"
 
 
-def _factorize(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
+def factorize(column: pd.Series, levels: Sequence[Hashable] = ()) -> tuple[np.ndarray, list[Any]]:
     """Each cell's position among the distinct values, -1 for a gap, and those values."""
     if column.dtype.kind == "f":  # an Arrow column can hold NaN beside null
         column = pd.Series(as_numbers(column))
     elif column.dtype.kind not in "biu" and not isinstance(column.dtype, pd.CategoricalDtype):
-        from bayes_missing.files.numerals import GAPS
-
-        column = column.mask(column.astype("str").str.strip().isin(GAPS))
+        column = column.mask(column.astype("str").str.strip().isin(_gap_words(column, levels)))
     try:
         positions, seen = column.factorize()
     except (TypeError, NotImplementedError):
         raise DataError(f"{cell(column, 0)}, but a cell must hold a single value.") from None
+    _require_one_spelling(column.name, seen)
     return positions, [int(v) if isinstance(v, float) and v.is_integer() else v for v in seen]
+
+
+def distinct_values(column: pd.Series) -> set[str]:
+    """Those that are not gaps, as text and without the spaces around them."""
+    return _spellings(column) - _gap_words(column)
+
+
+def _spellings(column: pd.Series) -> set[str]:
+    return {text.strip() for text in column.dropna().astype("str").unique()}
+
+
+def _gap_words(column: pd.Series, levels: Sequence[Hashable] = ()) -> set[str]:
+    """NA is an answer, such as North America, among initials or where gaps are left empty."""
+    from bayes_missing.files.numerals import GAPS
+
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return set()
+    words, spelled = {word for word in GAPS if word not in levels}, _spellings(column)
+    if "NA" in spelled and not levels and kind_of(column) == "text":
+        are_initials = all(re.fullmatch("[A-Z]{2,5}", text) for text in spelled - words)
+        if column.hasnans or "" in spelled or (are_initials and spelled - words - {"YES", "NO"}):
+            words.remove("NA")
+    return words
+
+
+def _require_one_spelling(name: Hashable, seen: pd.Index) -> None:
+    if seen.dtype.kind in "biufmM":
+        return
+    spelled = pd.Index([" ".join(str(value).split()) for value in seen])
+    if len(repeated := spelled[spelled.duplicated()]):
+        raise DataError(
+            f"In column {quoted(name)}, {listed(seen[spelled == repeated[0]])} differ only in "
+            "spaces or in type. Write them one way, as "
+            f"data[{quoted(name)}].astype('str').str.split().str.join(' ') does."
+        )
 
 
 def _find_levels(column: pd.Series, seen: list[Any], declared: Categories | None) -> list[Any]:

@@ -8,7 +8,10 @@ import pandas as pd
 
 from bayes_missing.errors import DataError
 from bayes_missing.table.choice import numbers
-from bayes_missing.wording import require_columns
+from bayes_missing.table.conversion import factorize
+from bayes_missing.table.labelled import coding_of, is_continuous
+from bayes_missing.table.rank import dependent_set
+from bayes_missing.wording import listed, require_columns
 
 MAX_LEVELS = 100
 
@@ -57,25 +60,26 @@ def design(frame: pd.DataFrame, names: Sequence[Hashable], role: str, way_out: s
 
 
 def require_independent(standardised: np.ndarray, terms: Sequence[Hashable], role: str) -> None:
-    if not terms:
-        return
-    left = np.abs(np.diag(np.linalg.qr(standardised, mode="r"))) / np.sqrt(len(standardised))
-    is_dependent = np.r_[left, np.zeros(len(terms) - len(left))] < 1e-6
-    if is_dependent.any():
-        k = int(is_dependent.argmax())
+    if dependent := dependent_set(standardised.T, 1e-6):
+        *others, last = (terms[k] for k in dependent)
         raise DataError(
-            f"{role} {terms[k]!r} is an exact linear function of those before it "
-            f"({', '.join(map(repr, terms[:k]))}). Leave one of them out."
+            f"{role} {last!r} is an exact linear function of those before it "
+            f"({listed(others)}). Leave one of them out."
         )
 
 
 def _encode(frame: pd.DataFrame, name: Hashable, role: str) -> pd.DataFrame:
     column = frame[name]
-    if not isinstance(column.dtype, pd.CategoricalDtype):
+    if is_continuous(column):
+        return pd.DataFrame({name: numbers(frame, name)})
+    if not isinstance(column.dtype, pd.CategoricalDtype) and coding_of(column) == "numbers":
         readable = pd.to_numeric(column, errors="coerce").notna().sum()
         if readable > column.count() / 2:
             return pd.DataFrame({name: numbers(frame, name)})
-    categories = pd.Categorical(column).remove_unused_categories()
+    positions, seen = factorize(column)
+    if column.dtype.kind == "f":  # so that a term is marital[2], and not marital[2.0]
+        column = pd.Series(np.array([*seen, None], object)[positions])
+    categories = pd.Categorical(column.mask(positions < 0)).remove_unused_categories()
     if len(categories.categories) > MAX_LEVELS:
         raise DataError(
             f"{role} {name!r} has {len(categories.categories)} different values; the limit for "

@@ -7,17 +7,37 @@ import numpy as np
 import pandas as pd
 
 from bayes_missing.errors import DataError, DataWarning
-from bayes_missing.table.identifiers import is_named_as_identifier, is_named_as_person, words
+from bayes_missing.table.cluster_signs import is_in_blocks, is_like_count, sets_rows_apart
+from bayes_missing.table.identifiers import (
+    is_named_as_identifier,
+    is_named_as_person,
+    is_named_as_quantity,
+    words,
+)
+from bayes_missing.table.row_labels import Key, categories, columns_of
 from bayes_missing.wording import listed, quoted
 
 _PLACE = (
     "school|classroom|cluster|site|cent(re|er)|clinic|hospital|household|family|village|district"
-    "|county|neighbou?rhood|team|teacher|therapist|firm|company"
+    "|county|neighbou?rhood|team|teacher|therapist|firm|company|sch|schl|hosp|clust|clus|hh|fam"
 )
+_NUMBERED = " ?(id|no|nr|num|number|code|name)"
 _CLUSTER = re.compile(
-    rf"({_PLACE})( ?(id|no|nr|num|number|code|name))?|(class|sch|hh|fam) ?id"
-    r"|(sdmv)?psu|stratum|strata|sdmvstra|[dc]num"
+    rf"({_PLACE})({_NUMBERED})?|class ?id|(sdmv)?psu|stratum|strata|sdmvstra|[dc]num"
 )
+_ALSO_AMOUNT = re.compile("school|sch|schl|household|hh|family|fam|hospital|hosp|clinic|team")
+# Units that lie within one another, smallest first.
+_UNITS = (
+    "household|hh|family|fam|couple|dyad|litter",
+    "class|classroom|section|teacher|therapist|doctor|physician|team|cage|plot",
+    "ward|department|dept",
+    "school|sch|schl|site|cent(re|er)|clinic|hospital|hosp|firm|company|practice|farm|lab",
+    "village|neighbou?rhood|town|city|community|cluster|psu",
+    "district|county",
+    "region|state|province",
+    "country|cntry",
+)
+_CLASS_SIZE = 3  # the rank of a class, which a cluster of unknown name is taken to have
 _WEIGHT = re.compile(
     r"(sampl(e|ing)|samp|survey|svy|design|person|per|household|hh|final|post ?strat\w*|p|d|an|ip)"
     r" ?(weights?|wgt|wght|wt)|pw|ipw|pspwght|wt(mec|int)\w*|wtss\w*|llcpwt|w fstuwt"
@@ -54,7 +74,7 @@ def dependence_notes(
             if not insists:
                 raise DataError(f"{text} To accept that, name the `columns`.")
             texts.append(text)
-        elif (is_modelled or not is_clustered) and _is_like_cluster(name, column):
+        elif (is_modelled or not is_clustered) and _is_like_cluster(name, column, frame):
             texts.append(_as_cluster(name, is_modelled))
         elif (is_modelled or not is_weighted) and _is_like_weight(name, column):
             texts.append(_as_weight(name, is_modelled))
@@ -85,15 +105,77 @@ def _is_repeating_identifier(name: Hashable, column: pd.Series) -> bool:
     return fewest <= labels.nunique() < len(labels)
 
 
-def _is_like_cluster(name: Hashable, column: pd.Series) -> bool:
-    is_place = bool(_CLUSTER.fullmatch(words(name)))
-    if not (is_place or words(name).endswith(" id")):
-        return False
+def _is_like_cluster(name: Hashable, column: pd.Series, frame: pd.DataFrame) -> bool:
+    """By its name and its values: `school` may be years of it, and `sch` a real one."""
+    spelled = words(name)
+    is_place = bool(_CLUSTER.fullmatch(spelled))
+    if not (is_place or spelled.endswith(" id")):
+        return _is_unnamed_cluster(name, column, frame)
     labels = _labels(column)
     fewest = FEWEST_CLUSTERS if is_place else 11  # `party_id` is a variable
-    if words(name).endswith("psu"):  # numbered within strata
+    if spelled.endswith("psu"):  # numbered within strata
         fewest = 2
-    return fewest <= labels.nunique() < 0.9 * len(labels)
+    if not fewest <= labels.nunique() < 0.9 * len(labels):
+        return False
+    may_be_amount = _ALSO_AMOUNT.fullmatch(spelled) and is_like_count(labels)
+    return not may_be_amount or sets_rows_apart(name, frame)
+
+
+def _is_unnamed_cluster(name: Hashable, column: pd.Series, frame: pd.DataFrame) -> bool:
+    """Many labels, each in one block of rows, whose means differ in no smooth way."""
+    if is_named_as_quantity(name) or len(_labels(column.iloc[:50])) == 0:
+        return False
+    if not (is_in_blocks(column.iloc[:1000]) and is_in_blocks(column)):
+        return False
+    labels = _labels(column)
+    return 2 * FEWEST_CLUSTERS <= labels.nunique() <= len(labels) / 2 and sets_rows_apart(
+        name, frame
+    )
+
+
+def crossing_notes(
+    frame: pd.DataFrame, key: Key, argument: str, strata: Hashable | None
+) -> list[Warning]:
+    """Refuse clusters that a coarser column plainly numbers anew, and warn where one may."""
+    named, notes = columns_of(key), list[Warning]()
+    clusters = categories(frame, key, argument)
+    size = max(filter(None, map(_size, named)), default=None)
+    for name, column in frame.items():
+        if name in (*named, strata) or not _may_hold_clusters(name, column, frame, size):
+            continue
+        spans = column.groupby(clusters.codes).nunique() > 1
+        is_finer = pd.Series(clusters.codes).groupby(column.to_numpy()).nunique().max() == 1
+        if not spans.any() or is_finer:
+            continue
+        text = (
+            f"Of the {len(spans):,} labels of {quoted(key)}, {spans.sum():,} occur under several "
+            f"values of {quoted(name)}. If each {quoted(name)} numbers its own, they are different "
+            f"clusters: pass `{argument}=[{listed([name, *named])}]`."
+        )
+        if size and _size(name) and spans.mean() > 0.5:
+            raise DataError(f"{text} If they truly cross, drop or rename {quoted(name)}.")
+        notes.append(DataWarning(f"{text} Each label was taken as one cluster.", code=CODE))
+    return notes
+
+
+def _size(name: Hashable) -> int | None:
+    """The rank of the unit that a name stands for, from 1 for a person."""
+    if is_named_as_person(name):
+        return 1
+    unit = re.sub(rf"{_NUMBERED}$", "", words(name))
+    return next((k for k, units in enumerate(_UNITS, 2) if re.fullmatch(units, unit)), None)
+
+
+def _may_hold_clusters(
+    name: Hashable, column: pd.Series, frame: pd.DataFrame, size: int | None
+) -> bool:
+    """Whether a column's units could be made of clusters of this `size`, if that is known."""
+    if (larger := _size(name)) is None:
+        return _is_like_cluster(name, column, frame)
+    if larger <= (size or _CLASS_SIZE) or _labels(column).nunique() < 2:
+        return False
+    may_be_amount = _ALSO_AMOUNT.fullmatch(words(name)) and is_like_count(_labels(column))
+    return not may_be_amount or column.min() <= 1
 
 
 def _is_like_weight(name: Hashable, column: pd.Series) -> bool:
@@ -116,7 +198,7 @@ def _numbers_the_rows(name: Hashable, frame: pd.DataFrame) -> bool:
 
 def _numbered_within(name: Hashable, frame: pd.DataFrame) -> Hashable | None:
     """A column like a cluster, within each of whose values the identifier does not repeat."""
-    clusters = (each for each, column in frame.items() if _is_like_cluster(each, column))
+    clusters = (each for each, column in frame.items() if _is_like_cluster(each, column, frame))
     return next((each for each in clusters if not frame.duplicated([each, name]).any()), None)
 
 

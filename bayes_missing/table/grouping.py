@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_missing.errors import DataError
-from bayes_missing.table.sampling_design import categories
+from bayes_missing.table.row_labels import categories
 from bayes_missing.wording import quoted
 
 MOST_GROUPS = 50
@@ -16,6 +16,11 @@ def rows_by_group(frame: pd.DataFrame, name: Hashable) -> dict[Hashable, np.ndar
     """Positions, with the groups in sorted order or in that of a categorical column."""
     found = categories(frame, name, "group")
     labels = found.categories.tolist()
+    if nested := [label for label in labels if isinstance(label, tuple)]:
+        raise DataError(
+            f"The `group` column {quoted(name)} holds tuples, such as {quoted(nested[0])}, and a "
+            f"label is one word or number. Convert it, as data[{quoted(name)}].map(str) does."
+        )
     if len(labels) < 2:
         raise DataError(
             f"The `group` column {quoted(name)} is {quoted(labels[0])} in every row. Leave "

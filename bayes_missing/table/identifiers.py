@@ -1,4 +1,4 @@
-"""Columns that number the rows, and are no measurements."""
+"""Columns that number the rows or the days, and are no measurements."""
 
 import re
 from collections.abc import Hashable
@@ -20,6 +20,11 @@ _COUNTER = re.compile(r"(?i:case|record|row|obs|serial|index|no\.?|nr\.?)|X|\.\.
 _QUANTITY = re.compile(
     r"\b([txyz]\d*|(year|yr|time|age|day|week|month|period|trial|dose|score|rank|size)s?)\b"
 )
+_DATE = re.compile(
+    r"\b(\w*(birth|start|end|visit)date|date|datetime|timestamp|dob|dt|datum|fecha)\b|日付"
+)
+# Days since 1960 or 1900, yyyymmdd, and seconds or milliseconds since 1970, 1960 or 1582.
+_SERIAL_RANGES = ((-25_000, 80_000), (19_000_101, 21_001_231), (1e8, 5e12))
 
 
 def words(name: Hashable) -> str:
@@ -37,6 +42,11 @@ def is_named_as_person(name: Hashable) -> bool:
     return bool(_PERSON_LABEL.fullmatch(words(name)))
 
 
+def is_named_as_quantity(name: Hashable) -> bool:
+    """Whether the name is like `year`, `age` or `x`."""
+    return bool(_QUANTITY.search(words(name)))
+
+
 def is_identifier(name: Hashable, values: np.ndarray) -> bool:
     """Whether a column numbers the rows. A name is not enough: `party_id` is a variable."""
     named = is_named_as_identifier(name)
@@ -52,11 +62,21 @@ def is_identifier(name: Hashable, values: np.ndarray) -> bool:
     if counter:
         return bool((steps > 0).all())
     if not named:
-        return len(values) >= 20 and bool((steps == 1).all()) and not _QUANTITY.search(words(name))
+        return len(values) >= 20 and bool((steps == 1).all()) and not is_named_as_quantity(name)
     distinct = len(np.unique(values))
     in_blocks = distinct > 10 and bool((steps >= 0).all())  # several rows for each person
     numbers_people = distinct > 10 and is_named_as_person(name)  # perhaps anew in each school
     return words(name) == "id" or distinct > 0.95 * len(values) or in_blocks or numbers_people
+
+
+def is_date_serial(name: Hashable, values: np.ndarray) -> bool:
+    """Whether a column that is named as a date holds the numbers that programs keep dates as."""
+    if not _DATE.search(words(name)) or _QUANTITY.search(words(name).removesuffix("time")):
+        return False
+    seen = values[~np.isnan(values)]
+    if not len(seen) or np.median(np.abs(seen)) < 2200:  # a day of the month or of a study, a year
+        return False
+    return any(low <= seen.min() and seen.max() <= high for low, high in _SERIAL_RANGES)
 
 
 def is_undecided(name: Hashable, values: np.ndarray) -> bool:
@@ -69,4 +89,4 @@ def is_undecided(name: Hashable, values: np.ndarray) -> bool:
     steps = np.diff(values)
     if _COUNTER.fullmatch(str(name)):
         return bool((steps > 0).all())
-    return bool((steps == 1).all()) and not _QUANTITY.search(words(name))
+    return bool((steps == 1).all()) and not is_named_as_quantity(name)

@@ -16,6 +16,7 @@ from bayes_missing.wording import cell, counted, listed, quoted, require_columns
 MOST_CELLS = 50_000_000
 # A hyphen that follows a letter, as in "Week-2", is no minus sign.
 _NUMBER = re.compile(r"(?:(?<![^\s(])-)?\d+(?:\.\d+)?")
+_UNIT = re.compile(r"(?i)(?<![a-z])(min(ute)?|h|hr|hour|day|week|wk|month|year|yr)s?(?![a-z])")
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,6 +120,17 @@ def natural_order(column: pd.Series) -> list[Hashable] | None:
     return None if is_disputed else declared
 
 
+def are_dots_in_doubt(labels: Sequence[Any]) -> bool:
+    """Whether their order differs between decimals and parts, as that of V1.2 and V1.11 does."""
+    texts = [label for label in labels if isinstance(label, str) and not _UNIT.search(label)]
+    numbers = sorted({tuple(_NUMBER.findall(text)) for text in texts})
+    as_decimals = sorted(numbers, key=lambda found: [float(number) for number in found])
+    as_parts = sorted(
+        numbers, key=lambda found: [[float(part) for part in number.split(".")] for number in found]
+    )
+    return as_decimals != as_parts
+
+
 def _order_of_labels(labels: list[Any]) -> list[Hashable] | None:
     if not any(isinstance(label, str) for label in labels):
         try:
@@ -127,6 +139,8 @@ def _order_of_labels(labels: list[Any]) -> list[Hashable] | None:
             return None
     # Labels such as "Week 2" and "Week 10" must differ in numbers alone, which all rise together.
     if len({_NUMBER.sub("#", str(label)).casefold().strip() for label in labels}) > 1:
+        return None
+    if are_dots_in_doubt(labels):
         return None
     numbers = {label: tuple(map(float, _NUMBER.findall(str(label)))) for label in labels}
     labels = sorted(labels, key=numbers.__getitem__)

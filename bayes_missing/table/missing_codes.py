@@ -1,5 +1,6 @@
 """Numbers that look like undeclared codes for a missing value."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ _LARGE_CODES = {*_LARGE, 99.9, 99.99, 999.9, 999.99, 9999.9, 9999.99}
 _CODES = {*_LARGE_CODES, *(-code for code in _LARGE_CODES), 8, 9, -1, -2, -3, -7, -8, -9, -9.99}
 _CODES |= {R_INTEGER_NA}
 _COMMONEST = (-9999, -999, -99, 999, 9999, 99999)
+_NINES = {10**size - 1 for size in range(2, 10)}
 _KEPT = 5000
 
 
@@ -60,6 +62,31 @@ def codes_among(seen: Frequencies) -> list[float]:
         found += distinct[apart].tolist()
         distinct, counts = np.delete(distinct, apart), np.delete(counts, apart)
     return sorted(set(found))
+
+
+def unmistakable(seen: Frequencies, codes: Sequence[float]) -> list[float]:
+    """Those of a column's suspected `codes` that are all nines, recur, and lie far outside it."""
+    rest = seen.distinct[~np.isin(seen.distinct, codes)]
+    if not len(rest):
+        return []
+    low, high = rest[0], rest[-1]
+    return [
+        code
+        for code in codes
+        if abs(code) in _NINES
+        and seen.counts[seen.distinct == code].sum() > 1
+        and (code < 0 <= low or max(low - code, code - high) > 2 * (high - low))
+    ]
+
+
+def codes_among_labels(seen: Frequencies) -> list[float]:
+    """As `codes_among`, for numbers that name groups. Those may be few, or stand among words."""
+    negative = seen.distinct[seen.distinct < 0]
+    lone = [code for code in negative.tolist() if code in _CODES and code <= -7]
+    found = codes_among(seen) if len(seen.distinct) > 2 else []
+    return sorted(
+        {*(code for code in found if code > 0), *(lone if len(lone) == len(negative) else ())}
+    )
 
 
 def _outermost(distinct: np.ndarray, counts: np.ndarray) -> int:

@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 
 from bayes_missing.errors import DataError, DataWarning
-from bayes_missing.table.choice import numbers, select
+from bayes_missing.table import missing_codes, outliers
+from bayes_missing.table.choice import numbers
+from bayes_missing.table.row_labels import Key, categories, columns_of, key_name, require_complete
 from bayes_missing.wording import cell, counted, joined, listed, quoted, require_columns
-
-# Of clusters that span the strata, so few would be no sample.
-MOST_PLAINLY_NESTED = 4
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,7 +21,7 @@ class SamplingDesign:
     Attributes
     ----------
     weights, cluster, strata
-        The names of those columns, or None.
+        The names of those columns, or None. `cluster` is a list if several columns name it.
     df : int
         Clusters less strata. Without `cluster`, each row is one.
     restarts : bool
@@ -30,7 +29,7 @@ class SamplingDesign:
     """
 
     weights: Hashable | None
-    cluster: Hashable | None
+    cluster: Key | None
     strata: Hashable | None
     row_weights: np.ndarray  # the positive ones average 1
     unit_of_row: np.ndarray  # a unit is a cluster, or else a row
@@ -88,7 +87,9 @@ class SamplingDesign:
             parts.append(f"weights in {self.weights}")
         if self.cluster is not None:
             numbering = " (numbered within each stratum)" if self.restarts else ""
-            parts.append(f"{counted(self.n_clusters, 'cluster')} in {self.cluster}{numbering}")
+            parts.append(
+                f"{counted(self.n_clusters, 'cluster')} in {key_name(self.cluster)}{numbering}"
+            )
         if self.strata is not None:
             noun = "stratum" if self.n_strata == 1 else "strata"
             parts.append(f"{self.n_strata:,} {noun} in {self.strata}")
@@ -99,7 +100,7 @@ class SamplingDesign:
 
 
 def read_design(
-    frame: pd.DataFrame, weights: Hashable | None, cluster: Hashable | None, strata: Hashable | None
+    frame: pd.DataFrame, weights: Hashable | None, cluster: Key | None, strata: Hashable | None
 ) -> SamplingDesign:
     """A cluster's label counts within its stratum, so each stratum may number its own from 1."""
     rows = len(frame)
@@ -127,8 +128,6 @@ def nesting_notes(design: SamplingDesign, frame: pd.DataFrame) -> list[Warning]:
         return []
     found = categories(frame, design.cluster, "cluster")
     labels, strata = len(found.categories), design.stratum_of_unit[-1] + 1
-    if labels <= min(strata, MOST_PLAINLY_NESTED):
-        return []
     first_rows = np.unique(design.unit_of_row, return_index=True)[1]
     shared = int((np.bincount(found.codes[first_rows]) > 1).sum())
     cluster, stratum = quoted(design.cluster), quoted(design.strata)
@@ -139,12 +138,25 @@ def nesting_notes(design: SamplingDesign, frame: pd.DataFrame) -> list[Warning]:
         f"If a label is one cluster wherever it occurs, {stratum} is no stratum: leave `strata` "
         "out, or correct it so that each cluster has one."
     )
+    nested = f"pass `cluster=[{listed([design.strata, *columns_of(design.cluster)])}]`"
     if labels <= strata:
-        text = f"{fault} Each stratum is taken to number its own clusters. {if_crossing}"
-        return [DataWarning(text, code="nesting")]
-    raise DataError(
-        f"{fault} {if_crossing} If each stratum numbers its own, give every cluster a label of its "
-        f"own, as in data.groupby([{stratum}, {cluster}]).ngroup()."
+        taken = f"Each stratum is taken to number its own clusters; to confirm that, {nested}."
+        return [DataWarning(f"{fault} {taken} {if_crossing}", code="nesting")]
+    raise DataError(f"{fault} {if_crossing} If each stratum numbers its own, {nested}.")
+
+
+def weight_notes(frame: pd.DataFrame, name: Hashable) -> list[Warning]:
+    """Refuse a weight that looks like a missing code, and warn of any that is far from the rest."""
+    weights = _weights(frame, name)
+    if codes := [code for code in missing_codes.codes_in(weights, 0, weights.max()) if code >= 999]:
+        raise DataError(
+            f"{cell(frame[name], int((weights == codes[0]).argmax()))}, which looks like a code "
+            "for a missing weight, and would outweigh the other rows. If it is one, drop those "
+            "rows or give them a weight of 0. If it is real, halve the whole column, which changes "
+            "no result."
+        )
+    return outliers.outlier_notes(
+        {name: outliers.extremes(np.where(weights > 0, weights, np.nan))}, {}
     )
 
 
@@ -165,27 +177,10 @@ def matching_notes(design: SamplingDesign, groups: Iterable[np.ndarray]) -> list
     return [DataWarning(text, code="matched")]
 
 
-def categories(frame: pd.DataFrame, name: Hashable, argument: str) -> pd.Categorical:
-    """A complete column of labels, sorted unless it has an order of its own."""
-    require_columns(frame, [name], f"The `{argument}` column")
-    column = select(frame, [name])[name]
-    _require_complete(column.isna().to_numpy(), name, argument)
-    return pd.Categorical(column).remove_unused_categories()
-
-
-def _require_complete(gaps: np.ndarray, name: Hashable, argument: str) -> None:
-    if gaps.any():
-        raise DataError(
-            f"The `{argument}` column {quoted(name)} is missing in {counted(gaps.sum(), 'row')}, "
-            f"first in data row {gaps.argmax() + 1}. It must be known for every row: fill it in, "
-            "or drop those rows."
-        )
-
-
 def _weights(frame: pd.DataFrame, name: Hashable) -> np.ndarray:
     require_columns(frame, [name], "The `weights` column")
     weights = numbers(frame, name)
-    _require_complete(np.isnan(weights), name, "weights")
+    require_complete(np.isnan(weights), name, "weights")
     if (weights < 0).any():
         raise DataError(
             f"{cell(frame[name], int((weights < 0).argmax()))}, and a weight cannot be negative. "

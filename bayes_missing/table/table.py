@@ -1,10 +1,10 @@
 """The table of numbers that every verb works on, and the inputs that it can come from."""
 
 import os
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,16 @@ from bayes_missing.table.sampling_design import SamplingDesign
 if TYPE_CHECKING:
     from dask.dataframe import DataFrame as DaskFrame
 
-type Data = pd.DataFrame | str | os.PathLike[str] | Scan | DaskFrame
+
+class Loaded(NamedTuple):
+    """An input that is in memory, so that a file is read only once."""
+
+    frame: pd.DataFrame
+    notes: tuple[Warning, ...]  # from reading it, not yet issued
+    path: Path | None
+
+
+type Data = pd.DataFrame | str | os.PathLike[str] | Scan | DaskFrame | Loaded
 
 
 @dataclass(frozen=True)
@@ -61,14 +70,25 @@ class Table:
         return True
 
 
+def load(data: Data, as_written: Collection[Hashable] = ()) -> Loaded:
+    """Read a file, with no word of the columns `as_written` taken for a gap."""
+    if isinstance(data, Loaded):
+        return data
+    if not isinstance(data, str | os.PathLike):
+        return Loaded(as_frame(data)[0], (), None)
+    from bayes_missing.files.reading import read_with_notes
+
+    frame, notes = read_with_notes(data, na_values={name: [] for name in as_written} or None)
+    return Loaded(frame, tuple(notes), Path(data).expanduser().resolve())
+
+
 def as_frame(data: Data) -> tuple[pd.DataFrame, list[Warning]]:
     """A snapshot of a DataFrame, or the contents of a file, with any warnings from reading it."""
+    if isinstance(data, Loaded | str | os.PathLike):
+        frame, notes, _ = load(data)
+        return frame.copy(deep=False), list(notes)
     if isinstance(data, pd.DataFrame):
         return data.copy(deep=False), []
-    if isinstance(data, str | os.PathLike):
-        from bayes_missing.files.reading import read_with_notes
-
-        return read_with_notes(data)
     if source_of(data):
         raise DataError("This needs the rows in memory. Pass a pandas DataFrame.")
     raise DataError(

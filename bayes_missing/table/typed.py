@@ -11,6 +11,7 @@ import pandas as pd
 
 from bayes_missing.arguments import is_number
 from bayes_missing.errors import DataError
+from bayes_missing.files.labels import value_labels
 from bayes_missing.wording import listed, require_columns
 
 MOST_GRID_POINTS = 1001
@@ -107,6 +108,9 @@ class Names:
         spelled = {str(each).strip(): each for each in column.dropna().unique().tolist()}
         if (text := text.strip()) in spelled:
             return spelled[text]
+        labels = value_labels(self.frame, name)
+        if len(codes := [code for code in labels if labels[code].strip() == text]) == 1:
+            return codes[0]
         if pd.api.types.infer_dtype(column) == "boolean" and text.lower() in ("true", "false"):
             return text.lower() == "true"
         is_numeric = not any(isinstance(each, str) for each in spelled.values())

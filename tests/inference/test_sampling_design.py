@@ -152,7 +152,11 @@ def test_a_clustered_fit_does_not_impute(fit):
         ({"w": lambda d: d["w"].mask(d.index == 4, -9)}, DESIGN, "'w' holds -9.*negative"),
         ({"w": 0}, DESIGN, "'w' is 0 in every row"),
         ({"psu": lambda d: d["psu"] * (d["stratum"] != 3)}, DESIGN, "one cluster of 'psu' in 3"),
-        ({}, {"cluster": "school", "strata": "sex"}, "24 lie in several strata of 'sex'.*ngroup"),
+        (
+            {},
+            {"cluster": "school", "strata": "sex"},
+            "24 lie in several strata of 'sex'.*'sex', 'school'",
+        ),
         ({"psu": 1}, {"cluster": "psu"}, "at least two clusters"),
         ({"psu": lambda d: d.index}, {"cluster": "psu"}, "'psu' is a single row"),
         ({"z": lambda d: d["z"].where(d["school"] == 2)}, DESIGN, "'z' is observed in fewer"),

@@ -117,7 +117,7 @@ def test_the_order_of_rows_and_where_a_cluster_records_its_value_do_not_matter(s
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
-        ({"school": lambda df: df["school"].mask(df.index == 3)}, {}, "'school'.*1 gap.*row 4"),
+        ({"school": lambda df: df["school"].mask(df.index == 3)}, {}, "'school'.*in 1 row.*row 4"),
         ({"school": lambda df: df.index}, {}, "Every cluster of 'school' has one row"),
         ({"school": lambda df: df["school"] % 2}, {}, "only 2 clusters"),
         ({"w": lambda df: df["x"] + df["school"] ** 2}, {}, "'x', 'w' are exactly dependent"),

@@ -55,11 +55,11 @@ def test_a_variable_that_is_merely_called_imp_is_modelled():
 
 
 def test_a_guessed_order_of_two_categories_is_told():
-    frame = normal(4).assign(risk=["high", "low", "low", "high"])
+    frame = normal(4).assign(risk=["red", "blue", "blue", "red"])
     for typed in ({}, {"risk": bm.Binary().categories}):
-        assert "'low' counts as 1" in said(check(frame, ["risk"], discrete=typed).notes)
+        assert "'red' counts as 1" in said(check(frame, ["risk"], discrete=typed).notes)
     assert (
-        check(frame, ["risk"], discrete={"risk": bm.Binary(["low", "high"]).categories}).notes == ()
+        check(frame, ["risk"], discrete={"risk": bm.Binary(["red", "blue"]).categories}).notes == ()
     )
     with pytest.raises(bm.DataError, match="no known order.*levels"):
         check(frame, discrete={"risk": bm.Ordinal().categories})

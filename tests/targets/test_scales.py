@@ -109,7 +109,9 @@ def test_imputed_tables_hold_the_score_and_agree_with_the_fit(fit):
 
 def test_groups_share_one_range(complete):
     data = complete[(complete.sex == 0) | (complete[ITEMS] > 1).all(axis=1)]
-    ml = bm.fiml(data, ["age"], scales={"agree": bm.Scale(ITEMS, "a1")}, types=ORDINAL, group="sex")
+    ml = bm.fiml(
+        data, ["age"], scales={"agree": bm.Scale(ITEMS, "a1", (1, 5))}, types=ORDINAL, group="sex"
+    )
     means = scored(data).groupby("sex").agree.mean()
     gap = bm.Mean("agree", group=1) - bm.Mean("agree", group=0)
     assert ml.estimate(gap)["estimate"] == pytest.approx(means[1] - means[0])
@@ -149,7 +151,7 @@ def test_a_scale_is_printed_saved_and_reported(fit, tmp_path):
 
 @pytest.mark.parametrize(("reverse", "named"), [([], "a1"), (["a1", "a3"], "a3"), (["a1"], None)])
 def test_an_item_that_runs_the_wrong_way_is_named(gappy, reverse, named):
-    notes = bm.fiml(gappy, ITEMS, scales={"agree": bm.Scale(ITEMS, reverse)}).warnings
+    notes = bm.fiml(gappy, ITEMS, scales={"agree": bm.Scale(ITEMS, reverse, (1, 5))}).warnings
     found = [str(note) for note in notes if note.code == "item_direction"]
     assert [f", '{named}' correlates" in text for text in found] == [True] * bool(named)
 

@@ -18,7 +18,8 @@ class Binary(Ordinal):
     Parameters
     ----------
     levels : list of two, optional
-        The category that counts as 0, then the one that counts as 1. By default in sorted order.
+        The category that counts as 0, then the one that counts as 1. By default a word such as
+        "yes" counts as 1, or else the later one in sorted order.
     """
 
     key = "binary"
