@@ -1,15 +1,12 @@
 from .api.build_model import build_model as build_model
 from .api.compare_fits import FitComparison as FitComparison
 from .api.compare_fits import compare_fits as compare_fits
-from .api.factored import FactoredFit as FactoredFit
 from .api.fiml import fiml as fiml
 from .api.fiml_result import FIML as FIML
 from .api.fit import fit as fit
 from .api.fit_result import Fit as Fit
-from .api.grouped import GroupedFIML as GroupedFIML
-from .api.grouped import GroupedFit as GroupedFit
-from .api.grouped_levels import GroupedTwoLevelFIML as GroupedTwoLevelFIML
-from .api.grouped_levels import GroupedTwoLevelFit as GroupedTwoLevelFit
+from .api.imputations import Imputations as Imputations
+from .api.levels import Level as Level
 from .api.load import load as load
 from .api.outcome_regression import OutcomeRegression as OutcomeRegression
 from .api.outcome_regression import SimpleSlopes as SimpleSlopes
@@ -24,9 +21,6 @@ from .api.study import study as study
 from .api.trial import Trial as Trial
 from .api.trial import trial as trial
 from .api.trial_sensitivity import Strategies as Strategies
-from .api.two_level import Level as Level
-from .api.two_level import TwoLevelFIML as TwoLevelFIML
-from .api.two_level import TwoLevelFit as TwoLevelFit
 from .api.widen import widen as widen
 from .assumptions import MAR as MAR
 from .assumptions import Binary as Binary
@@ -51,7 +45,7 @@ from .families import Family as Family
 from .files.examples import example as example
 from .files.reading import read as read
 from .files.sources import scan as scan
-from .inference.finishing import Imputations as Imputations
+from .imputation.joint_tests import pool_test as pool_test
 from .inference.pooling import pool as pool
 from .model.column_type import ColumnType as ColumnType
 from .model.column_type import Intervals as Intervals
@@ -78,6 +72,7 @@ from .targets import Coef as Coef
 from .targets import Corr as Corr
 from .targets import Indirect as Indirect
 from .targets import Mean as Mean
+from .targets import Param as Param
 from .targets.target import Target as Target
 from .trials.dropout import Dropout as Dropout
 

@@ -18,6 +18,10 @@ class StalledError(NoMaximumError):
     """The search for a maximum did not converge."""
 
 
+class NotInModelError(DataError, AttributeError):
+    """A result was asked for a part that its model does not have."""
+
+
 class Caution(UserWarning):
     """The base of our warnings. `code` names the cause, for programs that look for one."""
 

@@ -103,7 +103,7 @@ def designs() -> list[Design]:
     ]
 
 
-def pooled(fit: bm.FactoredFit) -> pd.DataFrame:
+def pooled(fit: bm.Fit) -> pd.DataFrame:
     """Least squares of y ~ x * z in each imputed table, by Rubin's rules."""
     estimates, variances = [], []
     for each in fit.impute(IMPUTATIONS):

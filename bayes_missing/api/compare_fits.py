@@ -3,14 +3,12 @@
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from bayes_missing.api.fiml_result import FIML
-from bayes_missing.api.fit_result import Fit
-from bayes_missing.api.modelled import Modelled
 from bayes_missing.api.printable import Printable
+from bayes_missing.api.result import Result
 from bayes_missing.errors import DataError
 from bayes_missing.targets.quantities import default_labels, sections
 from bayes_missing.targets.target import Target, require_target
@@ -18,7 +16,6 @@ from bayes_missing.targets.target import Target, require_target
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from bayes_missing.api.factored import FactoredFit
     from bayes_missing.present.blocks import Block
 
 
@@ -56,7 +53,7 @@ class FitComparison(Printable):
 
 
 def compare_fits(
-    fits: "Mapping[Hashable, Fit | FIML | FactoredFit]",
+    fits: Mapping[Hashable, Result[Any]],
     target: Target | Sequence[Target] | None = None,
     *,
     prob: float = 0.95,
@@ -76,11 +73,15 @@ def compare_fits(
     FitComparison
     """
     named = fits.items() if isinstance(fits, Mapping) else ()
-    if not named or not all(isinstance(each, Modelled) for _, each in named):
+    if not named or not all(isinstance(each, Result) for _, each in named):
         raise DataError('compare_fits takes fits by name, such as {"MAR": a, "shift": b}.')
     first = next(iter(fits.values()))
-    shared = [name for name in first.columns if all(name in each.columns for _, each in named)]
-    if not shared:
+    shared = [
+        name
+        for name in first.numeric_columns
+        if all(name in each.numeric_columns for _, each in named)
+    ]
+    if not shared and target is None:
         raise DataError("These fits have no modelled column in common.")
     if target is None:
         tables = [_means_and_correlations(each, shared, prob) for _, each in named]
@@ -93,25 +94,19 @@ def compare_fits(
     return FitComparison(table, prob, tuple(notes))
 
 
-def _means_and_correlations(
-    fit: "Fit | FIML | FactoredFit", shared: list[Hashable], prob: float
-) -> pd.DataFrame:
+def _means_and_correlations(fit: Result[Any], shared: list[Hashable], prob: float) -> pd.DataFrame:
     """Those of the `shared` columns, in their order and under their labels."""
-    if not isinstance(fit, Fit | FIML):
-        raise DataError(
-            f"To compare a fit that has {fit.spec.factored_part}, name a `target`, such as bm.Coef."
-        )
-    own, wanted = sections(len(fit.columns)), sections(len(shared))
+    own, wanted = sections(len(fit.numeric_columns)), sections(len(shared))
     table, labels = fit.estimates(prob), default_labels(shared)
-    pairs = {frozenset(pair): k for k, pair in enumerate(combinations(fit.columns, 2))}
+    pairs = {frozenset(pair): k for k, pair in enumerate(combinations(fit.numeric_columns, 2))}
     parts = [
-        table[own.means].iloc[[fit.columns.index(name) for name in shared]],
+        table[own.means].iloc[[fit.numeric_columns.index(name) for name in shared]],
         table[own.pairs].iloc[[pairs[frozenset(pair)] for pair in combinations(shared, 2)]],
     ]
     return _renamed(pd.concat(parts).set_axis(labels[wanted.means] + labels[wanted.pairs]))
 
 
-def _targets(fit: "Fit | FIML | FactoredFit", targets: list[Target], prob: float) -> pd.DataFrame:
+def _targets(fit: Result[Any], targets: list[Target], prob: float) -> pd.DataFrame:
     table = pd.DataFrame([fit.estimate(each, prob) for each in targets])
     return _renamed(table.assign(type=[each.type_name(fit.is_latent(each)) for each in targets]))
 

@@ -1,20 +1,13 @@
 """`fiml`: full-information maximum likelihood."""
 
 from collections.abc import Hashable, Sequence
-from typing import Any
 
 from bayes_missing.api.fiml_result import FIML
-from bayes_missing.api.kinds import fiml_kind
-from bayes_missing.checks import cautions
+from bayes_missing.engines.choice import engine_for
 from bayes_missing.errors import announce
-from bayes_missing.groups.estimate import estimate_groups
-from bayes_missing.inference.maximum_likelihood import estimate
-from bayes_missing.ml.exploration import explore
 from bayes_missing.model.column_type import Types
-from bayes_missing.model.problem import Problem
 from bayes_missing.model.scale import Scales
 from bayes_missing.model.spec import Robust
-from bayes_missing.multilevel.grouped_estimate import estimate_levels
 from bayes_missing.preparation.prepare import prepare
 from bayes_missing.preparation.specify import Mechanisms, require_values, specify
 from bayes_missing.runtime.progress import progress
@@ -72,19 +65,10 @@ def fiml(
     )
     problem = prepare(data, require_values(spec))
     with progress("Maximising the likelihood"):
-        result = _maximised(problem)
+        engine = engine_for(problem.spec)
+        core = engine.estimate(problem)
+        result = FIML(core, engine.cautions(core))
     if robust and not result.has_rows:  # read the scores while the source is at hand
         result.estimates()
     announce(result.warnings)
     return result
-
-
-def _maximised(problem: Problem) -> FIML:
-    core: Any
-    if problem.spec.multilevel is not None:
-        core = estimate_levels(problem)
-    elif problem.group_rows:
-        core = estimate_groups(problem)
-    else:
-        core = estimate(problem, explore(problem))
-    return fiml_kind(problem.spec)(core, tuple(cautions.for_estimate(core)))

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayes_missing.api.result import Result
 from bayes_missing.arguments import as_positions
-from bayes_missing.inference.maximum_likelihood import MaximumLikelihood
+from bayes_missing.inference.estimated import Estimated
 from bayes_missing.inference.summaries import is_determined
 from bayes_missing.model.labels import column_index
 from bayes_missing.targets.quantities import covariances
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from bayes_missing.present.blocks import Block
 
 
-class FIML(Result[MaximumLikelihood]):
+class FIML(Result[Estimated]):
     """A maximum-likelihood fit, as `fiml` returns it.
 
     Variances have the divisor n. A number that the data do not determine is NaN.
@@ -72,13 +72,22 @@ class FIML(Result[MaximumLikelihood]):
         return pd.DataFrame(np.where(known, ties[0], np.nan).reshape(p, p), names, names)
 
     @property
+    def widening(self) -> pd.Series:
+        """For each mean, SD and correlation: its interval's width over the model's own."""
+        labels = column_index(self._core.defaults.labels)
+        return pd.Series(self._core.default_ratios, labels, copy=True, name="widening")
+
+    @property
     def loglik(self) -> float:
         """The observed-data log-likelihood in the data's units, given any covariates."""
         return self._core.loglik
 
     @property
     def converged(self) -> bool:
-        """Whether the maximum is an interior one. Where there is none at all, `fiml` raises."""
+        """False if the maximum is on a boundary, as when a between variance is 0.
+
+        Where there is no maximum at all, `fiml` raises.
+        """
         return self._core.is_interior
 
     def summary(self, prob: float = 0.95, *, rows: Sequence[int] | None = None) -> pd.DataFrame:
@@ -92,8 +101,7 @@ class FIML(Result[MaximumLikelihood]):
         kept = np.array(as_positions(rows, len(types)), int)
         return self._core.summary_of(kept, prob).assign(type=types.array[kept])
 
-    def estimate(self, target: Target, prob: float = 0.95) -> pd.Series:
-        """The estimate of a target, with its delta-method standard error and interval."""
+    def _estimate(self, target: Target, prob: float) -> pd.Series:
         return self._core.summarise(target, prob)
 
     def printout(self, prob: float = 0.95) -> "Iterable[Block]":

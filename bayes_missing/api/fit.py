@@ -1,31 +1,20 @@
 """`fit`: the posterior of the means, SDs and correlations."""
 
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING
 
 from bayes_missing.api.fit_result import Fit
-from bayes_missing.api.kinds import fit_kind
 from bayes_missing.bayes.settings import Sampler, settle_sampler
-from bayes_missing.checks import cautions, predictive
+from bayes_missing.engines.choice import engine_for
 from bayes_missing.errors import announce
-from bayes_missing.groups.posterior import sample_any
-from bayes_missing.ml.exploration import explore
 from bayes_missing.model.column_type import Types
 from bayes_missing.model.outcome import Outcome
 from bayes_missing.model.prior import CovariancePrior
-from bayes_missing.model.problem import Problem
 from bayes_missing.model.scale import Scales
 from bayes_missing.model.spec import Robust
-from bayes_missing.multilevel.grouped_posterior import sample_levels
-from bayes_missing.preparation.prepare import prepare
 from bayes_missing.preparation.specify import Mechanisms, require_values, specify
-from bayes_missing.runtime.progress import progress
 from bayes_missing.runtime.seeds import settle_seed
 from bayes_missing.runtime.threads import one_blas_thread
 from bayes_missing.table.table import Data
-
-if TYPE_CHECKING:
-    from bayes_missing.api.factored import FactoredFit
 
 
 @one_blas_thread
@@ -48,7 +37,7 @@ def fit(
     sampler: Sampler | None = None,
     seed: int | None = None,
     log_likelihood: bool = False,
-) -> "Fit | FactoredFit":
+) -> Fit:
     """Sample the posterior of the means, SDs and correlations of a table with gaps.
 
     Parameters
@@ -74,7 +63,7 @@ def fit(
         The columns of a sampling design, any or all. Intervals then have the design's variance.
     multilevel : name, optional
         The column of clusters, such as schools. Every column gets a random intercept, and the
-        result, a `TwoLevelFit`, has `within`, `between` and `icc`. A `group` must then be the
+        result has `within`, `between` and `icc`. A `group` must then be the
         same in all of a cluster's rows.
     outcome : Outcome or str, optional
         A regression to fit and to impute from, with interactions, transforms, or a logit or
@@ -91,7 +80,6 @@ def fit(
     Returns
     -------
     Fit
-        Or a `FactoredFit`, if there is an `outcome` or a `Nominal` column.
 
     Raises
     ------
@@ -114,27 +102,15 @@ def fit(
         robust=robust,
     )
     sampler, seed = settle_sampler(sampler), settle_seed(seed)
-    if spec.factored_part:
-        from bayes_missing.api.factored import fit_factored
-
-        return fit_factored(data, require_values(spec), sampler, seed, log_likelihood)
-    problem = prepare(data, require_values(spec))
+    problem = engine_for(spec).prepare(data, require_values(spec))
+    engine = engine_for(problem.spec)
     if log_likelihood:
-        predictive.pointwise_rows(problem, sampler)  # refuses before sampling
-    result = _sampled(problem, sampler, seed)
+        engine.require_pointwise(problem, sampler)
+    core = engine.sample(problem, sampler, seed)
+    result = Fit(core, engine.cautions(core))
     if robust and not result.has_rows:  # read the scores while the source is at hand
         result.estimates()
     announce(result.warnings)
     if log_likelihood:
         result.log_likelihood()
     return result
-
-
-def _sampled(problem: Problem, sampler: Sampler, seed: int) -> Fit:
-    if problem.spec.multilevel is not None:
-        core = sample_levels(problem, sampler, seed)
-    else:
-        with progress("Exploring the likelihood"):
-            explored = explore(problem)
-        core = sample_any(problem, explored, sampler, seed)
-    return fit_kind(problem.spec)(core, tuple(cautions.for_posterior(core)))

@@ -1,39 +1,54 @@
 """`Fit`: a posterior sample, and what can be asked of it."""
 
 import os
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import combinations, starmap
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import pandas as pd
 
+from bayes_missing.api.compare_fits import compare_fits
+from bayes_missing.api.imputations import Imputations, impute
+from bayes_missing.api.levels import by_level
 from bayes_missing.api.patterns import Patterns, describe_gaps
+from bayes_missing.api.regression import Regression
 from bayes_missing.api.result import Result
 from bayes_missing.api.sensitivity import Sensitivity, require_own_sweeps, sweep_problem
-from bayes_missing.arguments import as_names
+from bayes_missing.arguments import as_names, as_positions
+from bayes_missing.assumptions import MarginalLKJ
 from bayes_missing.bayes.diagnostics import Diagnostics
 from bayes_missing.bayes.ess_and_rhat import ess_and_rhat
 from bayes_missing.bayes.settings import Sampler
 from bayes_missing.checks import predictive
 from bayes_missing.checks.cloud import cloud
+from bayes_missing.checks.groups import joined_checks
 from bayes_missing.checks.prior_sensitivity import prior_table
 from bayes_missing.checks.replicates import predictive_groups
 from bayes_missing.classical import comparison
-from bayes_missing.errors import announce
-from bayes_missing.inference import filling, missing_cells
-from bayes_missing.inference.finishing import Imputations, Method
-from bayes_missing.inference.inference_data import DRAWS, inference_data
+from bayes_missing.engines.choice import engine_for
+from bayes_missing.engines.completed import completed_numbers
+from bayes_missing.errors import DataError, announce
+from bayes_missing.imputation.cells import describe_missing
+from bayes_missing.imputation.options import Bounds, Method
+from bayes_missing.inference.estimated import Estimated
+from bayes_missing.inference.fitted import Fitted
+from bayes_missing.inference.inference_data import DRAWS
+from bayes_missing.inference.margins import describe_margins
 from bayes_missing.inference.posterior import Posterior
+from bayes_missing.inference.protocol import COLUMNS
+from bayes_missing.model.labels import column_index
+from bayes_missing.model.outcome import Outcome
 from bayes_missing.model.prior import CovariancePrior
-from bayes_missing.preparation.prepare import prepare_again
+from bayes_missing.preparation.assemble import as_recorded
 from bayes_missing.preparation.specify import Mechanisms, as_mechanisms, specify
 from bayes_missing.runtime.progress import progress
-from bayes_missing.runtime.seeds import settle_seed
-from bayes_missing.table.possible_values import Bounds
+from bayes_missing.targets import Corr, Mean, Param
+from bayes_missing.targets.coef import regression_in
 from bayes_missing.targets.target import Target
 from bayes_missing.wording import require_columns
 
@@ -41,12 +56,14 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from xarray import DataTree
 
+    from bayes_missing.factored.model import Variable
+    from bayes_missing.factored.posterior import ChainPosterior
     from bayes_missing.present.blocks import Block
     from bayes_missing.present.export import Tables
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(Result[Posterior]):
+class Fit(Result[Fitted]):
     """A posterior sample, as `fit` returns it.
 
     Where the data do not determine a number, its mean and median are NaN; its draws and its
@@ -58,6 +75,28 @@ class Fit(Result[Posterior]):
     """
 
     _saved_idata: "DataTree | None" = None
+    _refits: dict[str, Fitted] = field(default_factory=dict)  # by the formula that each answers
+
+    @property
+    def outcome(self) -> Outcome | None:
+        """The regression that was fitted, if there is one."""
+        return self.spec.outcome
+
+    @property
+    def chain(self) -> "list[Variable]":
+        """The columns that have a regression of their own, each on those before it.
+
+        It is empty where the columns are jointly normal. With groups it is the first group's.
+        """
+        if not self.spec.factored_part:
+            return []
+        from bayes_missing.factored.reported import chain_of
+
+        return chain_of(self._chained)
+
+    @property
+    def _chained(self) -> "ChainPosterior":
+        return cast("ChainPosterior", self._core)
 
     @property
     def prior(self) -> CovariancePrior:
@@ -77,24 +116,46 @@ class Fit(Result[Posterior]):
     @property
     def diagnostics(self) -> Diagnostics:
         """Whether the sampler converged (`.ok`), and what failed in plain words."""
-        return self._core.run.diagnostics
+        return self._core.diagnostics
 
     @cached_property
     def idata(self) -> "DataTree":
         """The draws for ArviZ: `mean`, `sd` (feature) and `corr` (feature, other).
 
-        In the group `posterior` each quantity is widened on its own, as it is in every table. To
-        combine quantities, use the model's own draws in the group `joint`, or a `Target`.
+        With an `outcome` they are its `coef` (term) and `sigma`, and with only a nominal column
+        each `mean`. In the group `posterior` each quantity is widened on its own, as it is in every
+        table, so combine quantities through a `Target`. The group `joint` has the model's own
+        draws, which are not widened.
         """
-        return self._inference_data() if self._saved_idata is None else self._saved_idata
+        if self._saved_idata is None:
+            return self._engine.inference_data(self._core)
+        return self._saved_idata
 
-    def _inference_data(self) -> "DataTree":
-        return inference_data(self._core)
+    @property
+    def widening(self) -> pd.Series:
+        """For each row of `summary`: its interval's width over the model's own."""
+        quantities = self._core.headline
+        labels = column_index(quantities.labels)
+        return pd.Series(self._core.widening(quantities), labels, copy=True, name="widening")
 
     @property
     def mean(self) -> pd.Series:
-        """The posterior median of each column's mean."""
+        """The posterior median of each column's mean, and of each unordered category's share."""
+        if self.spec.factored_part:
+            return self.means()["estimate"].rename("mean").rename_axis(None)
         return self._by_column(self._core.point_estimates(), "means", "mean")
+
+    def means(self, prob: float = 0.95) -> pd.DataFrame:
+        """A row per column, or per category of a nominal one: its `observed` mean and ours."""
+        if self.spec.factored_part:
+            from bayes_missing.factored.reported import means_table
+
+            return means_table(self._chained, prob)
+        compared = self.compare("mean", prob=prob)
+        table = self.estimates(prob)[COLUMNS].iloc[: len(compared)].set_axis(compared.index)
+        return pd.DataFrame({"n": compared["n_pairs"], "observed": compared["pairwise"]}).join(
+            table
+        )
 
     @property
     def sd(self) -> pd.Series:
@@ -108,12 +169,14 @@ class Fit(Result[Posterior]):
 
     @cached_property
     def _ess_and_rhat(self) -> np.ndarray:
-        return ess_and_rhat(self._core.default_margins.draws)
+        return ess_and_rhat(self._core.headline_margins.draws)
 
     @cached_property
     def _check(self) -> predictive.ModelCheck:
         with progress("Checking the model"):
-            return predictive.check_model(self._core)
+            if self._groups:
+                return joined_checks([fit._check for fit in self._groups.values()])  # noqa: SLF001
+            return self._engine.check(self._core)
 
     def _finish_reading(self) -> None:
         self.compare("mean")  # FIML's shift too
@@ -121,12 +184,16 @@ class Fit(Result[Posterior]):
     def summary(self, prob: float = 0.95) -> pd.DataFrame:
         """A row per mean, SD and correlation.
 
-        The columns are mean, sd, median, lower, upper, ess_bulk, ess_tail, r_hat, identified
-        and type.
+        With an `outcome` it has a row per coefficient instead, and with only a nominal column a row
+        per mean and share. The columns are mean, sd, median, lower, upper, ess_bulk, ess_tail and
+        r_hat, and for the first kind also identified and type.
         """
-        table = self._core.summary(prob)
+        quantities = self._core.headline
+        table = describe_margins(self._core.headline_margins, quantities, prob)
         identified = table.pop("identified")
         table[["ess_bulk", "ess_tail", "r_hat"]] = self._ess_and_rhat
+        if not quantities.is_default:
+            return table.rename_axis("term" if quantities.reads_parameters else "feature")
         return table.assign(identified=identified, type=self._type_labels())
 
     def compare(
@@ -141,8 +208,8 @@ class Fit(Result[Posterior]):
 
         Parameters
         ----------
-        kind : {"corr", "mean"}
-            A row per pair, or per column.
+        kind : {"corr", "mean", "levels"}
+            A row per pair, per column or, with `multilevel=`, per row of `by_level`.
         also : "all" or list
             Further methods: "multiple_imputation", "mean_imputation", "thorndike" and
             "pearson_lawley". The last two take the complete columns as those that selected.
@@ -156,20 +223,62 @@ class Fit(Result[Posterior]):
             n_pairs, listwise, pairwise, fiml, fiml_se, median, lower, upper, fmi, and a `note`
             that says why a number is absent or why the methods differ.
         """
+        if kind == "levels":
+            return self._compare_levels(prob, rows)
         causes = {getattr(note, "code", "") for note in self.warnings}
-        return comparison.compare(self._core, kind, also, prob, causes, rows)
+        return comparison.compare(self._core, self._completed, kind, also, prob, causes, rows)
+
+    def _compare_levels(self, prob: float, rows: Sequence[int] | None) -> pd.DataFrame:
+        posterior, ml = self.by_level(prob), self._core.companion.ml
+        fiml = by_level(ml, prob) if isinstance(ml, Estimated) else posterior * np.nan
+        table = posterior[["estimate", "lower", "upper"]].rename(columns={"estimate": "median"})
+        table.insert(0, "fiml", fiml["estimate"].to_numpy())
+        table.insert(1, "fiml_se", fiml["se"].to_numpy())
+        return table.iloc[as_positions(rows, len(table))]
+
+    def _completed(self, most: int) -> Iterator[np.ndarray]:
+        """Complete the table of the other methods, under at most so many draws."""
+        return completed_numbers(self._core, most)
+
+    def _answering(self, formula: str | None) -> Fitted:
+        """Find the fit that answers a regression. A chain is sampled with it as the outcome."""
+        if formula is None or not self.spec.factored_part:
+            return self._core
+        if formula not in self._refits:
+            from bayes_missing.factored.questions import problem_for
+
+            problem = problem_for(self._core.problem, formula)
+            if problem is self._core.problem:
+                return self._core
+            self._refits[formula] = self._core.refitted(problem)
+            notes = self._engine.cautions(self._refits[formula])
+            announce(note for note in notes if str(note) not in map(str, self.warnings))
+        return self._refits[formula]
+
+    def _regress(
+        self, formula: str | None, prob: float, standardize: bool, level: str | None
+    ) -> Regression:
+        if not self.spec.factored_part:
+            return super()._regress(formula, prob, standardize, level)
+        from bayes_missing.api.outcome_regression import outcome_regression
+
+        return outcome_regression(
+            cast("ChainPosterior", self._answering(formula)), prob, standardize
+        )
 
     def draws(self, target: Target) -> np.ndarray:
         """The posterior draws of a target, as (chain, draw)."""
-        return self._core.draws(target)
+        return self._answering(regression_in(target)).draws(target)
 
-    def estimate(self, target: Target, prob: float = 0.95) -> pd.Series:
-        """The posterior mean, sd, median and interval of a target."""
-        return self._core.describe(target, prob)
+    def _estimate(self, target: Target, prob: float) -> pd.Series:
+        return self._answering(regression_in(target)).describe(target, prob)
 
     def missing(self, prob: float = 0.95) -> pd.DataFrame:
-        """A row per missing cell: row, column, mean, sd, lower and upper, under the mechanism."""
-        return missing_cells.describe_missing(self._core, prob)
+        """A row per missing cell: row, column, mean, sd, lower and upper, under the mechanism.
+
+        A cell with categories also has its `likeliest` one, and that one's `chance`.
+        """
+        return describe_missing(self._core, prob)
 
     def impute(
         self,
@@ -179,6 +288,8 @@ class Fit(Result[Posterior]):
         method: Method = "auto",
         bounds: Mapping[Hashable, Bounds] | None = None,
         derived: Mapping[Hashable, str] | None = None,
+        applies: Mapping[Hashable, str | bool] | None = None,
+        uncensored: bool = False,
     ) -> Imputations:
         """`m` copies of the input with the gaps of the modelled columns filled.
 
@@ -196,23 +307,32 @@ class Fit(Result[Posterior]):
             draws, and "match" always takes an observed value.
         bounds : dict, optional
             A column's least and greatest value, such as ``{"age": (18, 100)}``, in place of the
-            limits that its observed values suggest. None is no limit.
+            limits that its observed values suggest. None is no limit, and a name is that column's
+            value in the same row.
         derived : dict, optional
             Columns to compute from each completed table, such as ``{"bmi": "kg / m**2"}``. Of a
             column that the data already have, only the gaps are computed.
+        applies : dict, optional
+            For a question that not everyone was asked, the condition under which it was, such as
+            ``{"pregnancies": "sex == 2"}``. Elsewhere its gaps stay empty.
+        uncensored : bool
+            Whether a `Censored` cell is drawn from beyond its limit, or stays there.
 
         Returns
         -------
         Imputations
             A list of DataFrames. Its `summary` counts the cells that were matched or moved.
         """
-        seed = self.seed if seed is None else settle_seed(seed)
-        frames = self._imputations(m, seed, method=method, bounds=bounds, derived=derived)
-        announce(frames.warnings)
-        return frames
-
-    def _imputations(self, m: int, seed: int, **arguments: Any) -> Imputations:
-        return filling.impute(self._core, m, seed, **arguments)
+        return impute(
+            self._core,
+            m,
+            seed,
+            method=method,
+            bounds=bounds,
+            derived=derived,
+            applies=applies,
+            uncensored=uncensored,
+        )
 
     def check(self) -> pd.DataFrame:
         """A row per column: observed against imputed values, and whether it is far from normal.
@@ -221,7 +341,14 @@ class Fit(Result[Posterior]):
         of the row, each with a two-sided posterior predictive p-value. `curved` marks a column
         whose residuals bend with the square of the one in `curved_in`. Under `weights` or
         `cluster` all of it allows for the design, and `skew_p` and `kurtosis_p` are NaN.
+
+        With `multilevel` the residuals are those within clusters, and curves are not tested. With
+        an `outcome` or a nominal column they are those of each column's own regression on the
+        completed rows, which understate a misfit, and `dispersion` is a count's variance over its
+        mean. With groups, there is a row for each group and column.
         """
+        if self._groups:
+            return self._stacked(Fit.check)
         return self._check.table.copy()
 
     def prior_sensitivity(
@@ -233,7 +360,16 @@ class Fit(Result[Posterior]):
         the median in this fit's posterior SDs.
         """
         others = self.prior.alternatives() if priors is None else list(priors)
-        return prior_table(self._core, target, [specify(prior=each).prior for each in others], prob)
+        if self.spec.factored_part and priors is None:
+            others = [
+                prior for prior in others if prior == MarginalLKJ(mean_scale=prior.mean_scale)
+            ]
+        return prior_table(
+            self._answering(regression_in(target)),
+            target,
+            [specify(prior=each).prior for each in others],
+            prob,
+        )
 
     def sensitivity(
         self,
@@ -249,7 +385,8 @@ class Fit(Result[Posterior]):
         The mechanisms given take the place of the fit's own on their columns.
         """
         mechanisms = self.spec.overridden(as_mechanisms(mechanism))
-        problem = prepare_again(self._core.problem, replace(self.spec, mechanisms=mechanisms))
+        spec = replace(self.spec, mechanisms=mechanisms)
+        problem = engine_for(spec).prepare_again(self._core.problem, spec)
         return sweep_problem(problem, self.sampler, self.seed, target, threshold, prob, executor)
 
     def log_likelihood(self) -> "DataTree":
@@ -259,12 +396,13 @@ class Fit(Result[Posterior]):
         """
         import xarray as xr
 
+        self._engine.require_pointwise(self._core.problem, self.sampler)
         idata = self.idata
         if "log_likelihood" in idata.children:
             if "row" in idata["log_likelihood"].dims:
                 return idata
             idata = idata.copy()
-        rows, values = predictive.pointwise_loglik(self._core)
+        rows, values = predictive.pointwise_loglik(cast(Posterior, self._core))
         coords = {name: idata["posterior"][name].values for name in DRAWS} | {"row": rows}
         idata["log_likelihood"] = xr.Dataset({"y": ((*DRAWS, "row"), values)}, coords)
         return idata
@@ -276,15 +414,24 @@ class Fit(Result[Posterior]):
         per column, or per one of `columns`. It holds that column's observed cells, their
         replicates given the rest of the row, and their log density given it.
         """
+        if self.spec.factored_part or self.spec.multilevel is not None:
+            raise DataError(
+                f"fit.posterior_predictive needs each cell's density given its row alone, which a "
+                f"fit with {self.spec.factored_part or '`multilevel`'} does not give. Use "
+                'fit.check() and fit.plot("ppc").'
+            )
         names = self.columns if columns is None else list(dict.fromkeys(as_names(columns)))
         require_columns(self.columns, names, "Modelled column")
-        for name, values in predictive_groups(self._core, names).items():
+        for name, values in predictive_groups(cast(Posterior, self._core), names).items():
             self.idata[name] = values
         return self.idata
 
     def patterns(self) -> Patterns:
         """The gaps in the modelled columns, as `patterns` describes them."""
-        return describe_gaps(self._core.problem, self._core.exploration)
+        problem = self._core.problem
+        if self.spec.factored_part:
+            return describe_gaps(as_recorded(problem.table, self.spec))
+        return describe_gaps(problem, self._core.companion.exploration)
 
     def printout(self, prob: float = 0.95) -> "Iterable[Block]":
         from bayes_missing.present.printouts.estimates import fit_printout
@@ -301,12 +448,27 @@ class Fit(Result[Posterior]):
             same for the means; "matrix": the correlation matrix with its uncertainty; "forest";
             "trace"; "ppc": the predictive check; "imputed": observed against imputed values;
             "scatter": two columns with imputed points, and the ellipses before and after selection.
+            With groups there is also "groups", and with two levels "levels". With an `outcome`,
+            "compare" and "trace" show its coefficients, and "corr" the correlations.
         columns : list, optional
             The columns to show.
         """
         from bayes_missing.present.plots import plot_fit
 
-        return plot_fit(self, kind, columns, lambda: self._check, partial(cloud, self._core))
+        if kind == "groups" and self._groups:
+            return self._plot_groups(columns)
+        if kind == "imputed":
+            return self.impute(5).plot(columns)
+        points = partial(cloud, self._core, self._completed)
+        return plot_fit(self, kind, columns, lambda: self._check, points)
+
+    def _plot_groups(self, columns: Sequence[Hashable] | None) -> "Figure":
+        names = list(dict.fromkeys(as_names(columns or ())))
+        targets: list[Target] = [*map(Mean, names), *starmap(Corr, combinations(names, 2))]
+        if self.outcome and not names:
+            shared = set.intersection(*(set(fit.widening.index) for fit in self._groups.values()))
+            targets = [Param(term) for term in self._core.headline.labels if term in shared]
+        return compare_fits(self._groups, targets or None).plot()
 
     def report(
         self,

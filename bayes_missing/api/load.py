@@ -3,17 +3,14 @@
 import os
 from pathlib import Path
 
-from bayes_missing.api.factored import FactoredFit
 from bayes_missing.api.fit_result import Fit
-from bayes_missing.api.kinds import fit_kind
 from bayes_missing.api.trial import Trial
 from bayes_missing.errors import DataError
-from bayes_missing.factored.posterior import FactoredPosterior
 from bayes_missing.storage import saving
 from bayes_missing.storage.trials import SavedTrial
 
 
-def load(path: str | os.PathLike[str]) -> Fit | FactoredFit | Trial:
+def load(path: str | os.PathLike[str]) -> Fit | Trial:
     """Open what `Fit.save` or `Trial.save` wrote, in this release or an earlier one.
 
     Parameters
@@ -39,7 +36,4 @@ def load(path: str | os.PathLike[str]) -> Fit | FactoredFit | Trial:
         raise DataError(f"Cannot load {str(path)!r}. {error}") from error.__cause__
     if isinstance(saved, SavedTrial):
         return Trial(*saved)
-    if isinstance(saved.posterior, FactoredPosterior):
-        return FactoredFit(saved.posterior, tuple(saved.warnings), saved.idata)
-    kind = fit_kind(saved.posterior.problem.spec)
-    return kind(saved.posterior, tuple(saved.warnings), saved.idata)
+    return Fit(saved.posterior, tuple(saved.warnings), saved.idata)

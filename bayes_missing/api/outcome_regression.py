@@ -8,18 +8,16 @@ import pandas as pd
 
 from bayes_missing.api.regression import STANDARDISED, Regression
 from bayes_missing.errors import DataError
-from bayes_missing.factored.complete_data import complete_rows
-from bayes_missing.factored.posterior import FactoredPosterior
-from bayes_missing.factored.reported import coefficient_draws, overall_draws
+from bayes_missing.factored.complete_data import complete_case, complete_rows
+from bayes_missing.factored.posterior import ChainPosterior
+from bayes_missing.factored.reported import overall_table
 from bayes_missing.factored.slopes import Probe
-from bayes_missing.factored.standardised import standardised_draws
+from bayes_missing.factored.standardised import standardised_slopes
 from bayes_missing.inference.protocol import COLUMNS
-from bayes_missing.inference.summaries import as_estimates, describe_draws
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-LINKS = {"normal": "identity", "logit": "logit", "poisson": "log"}
 PER_SD = "Standardised: per SD of each term, those of 0 and 1 too."
 RATIOS = {"logit": "odds_ratio", "log": "rate_ratio"}
 
@@ -50,7 +48,7 @@ class OutcomeRegression(Regression):
     """
 
     _metadata = [*Regression._metadata, "posterior", "prob"]  # noqa: RUF012, SLF001
-    posterior: FactoredPosterior
+    posterior: ChainPosterior
     prob: float
 
     @property
@@ -108,29 +106,30 @@ class OutcomeRegression(Regression):
 
 
 def outcome_regression(
-    posterior: FactoredPosterior, prob: float, standardize: bool
+    posterior: ChainPosterior, prob: float, standardize: bool
 ) -> OutcomeRegression:
     model, outcome = posterior.model, posterior.problem.spec.outcome
     assert outcome is not None
-    found = standardised_draws(posterior) if standardize else coefficient_draws(posterior)
-    table = as_estimates(describe_draws(found.draws, prob))[COLUMNS].set_axis(found.labels)
-    result = OutcomeRegression(table.assign(**found.beside))
-    result.overall = table.iloc[:0]
+    if standardize:
+        table = standardised_slopes(posterior, prob)
+    else:
+        estimate, se = complete_case(model)
+        table = posterior.tested(posterior.headline, prob)
+        table = table.assign(complete_case=estimate, complete_case_se=se)
+    result = OutcomeRegression(table.drop(columns="df").rename_axis("term"))
+    result.overall = table[COLUMNS].iloc[:0]
     if outcome.family == "normal":
-        overall = as_estimates(describe_draws(overall_draws(posterior), prob))[COLUMNS]
-        result.overall = overall.set_axis(["sigma", "r_squared"])
+        result.overall = overall_table(posterior, prob)
     result.formula = outcome.formula
-    result.link = LINKS[outcome.family]
+    result.link = outcome.distribution.link
     result.posterior = posterior
     result.prob = prob
     response = model.variables[model.outcome_equation.response]
     notes = [
         f"The complete cases are {complete_rows(model).sum():,} of {model.problem.rows:,} rows."
     ]
-    if outcome.family == "logit":
-        notes.insert(0, f"Log odds of {response.name} = {response.levels[1]}.")
-    elif outcome.family == "poisson":
-        notes.insert(0, f"Log of the expected {response.name}.")
+    if words := outcome.distribution.describe_predictor(response.name, response.levels):
+        notes.insert(0, words)
     if standardize:
         notes.append(STANDARDISED if outcome.family == "normal" else PER_SD)
     result.notes = tuple(notes)

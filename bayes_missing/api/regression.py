@@ -7,30 +7,30 @@ import numpy as np
 import pandas as pd
 
 from bayes_missing.errors import DataError
-from bayes_missing.inference.maximum_likelihood import MaximumLikelihood
-from bayes_missing.inference.posterior import Posterior
+from bayes_missing.inference.estimated import Estimated
+from bayes_missing.inference.fitted import Fitted
 from bayes_missing.inference.protocol import COLUMNS
 from bayes_missing.inference.widening import own_rows
 from bayes_missing.model.column_type import type_of
-from bayes_missing.model.population import blank_moments
 from bayes_missing.model.problem import Problem
 from bayes_missing.multilevel.quantities import require_defined
 from bayes_missing.targets import Coef
 from bayes_missing.targets.coef import regression_positions
 from bayes_missing.targets.composites import with_scores
-from bayes_missing.targets.quantities import of_regression
+from bayes_missing.targets.quantities import Quantities, of_regression
 
 STANDARDISED = "Standardised: SDs of the outcome per SD of each term, those of 0 and 1 too."
 
 
 class Regression(pd.DataFrame):
-    """A DataFrame with a row per term: estimate, se, lower and upper.
+    """A DataFrame with a row per term: estimate, se, lower, upper and p.
 
     Attributes
     ----------
     formula : str
     overall : DataFrame
-        The same columns for "sigma", the residual SD, and "r_squared".
+        The same columns for "sigma", the residual SD, and "r_squared". That estimate is the usual
+        R², not the adjusted one, and its interval is for the population's.
     link : {"identity", "probit"}
     notes : tuple of str
         How the terms of binary and ordinal columns are to be read.
@@ -71,7 +71,7 @@ class Regression(pd.DataFrame):
 
 
 def regress(
-    core: MaximumLikelihood | Posterior,
+    core: Estimated | Fitted,
     formula: str,
     prob: float,
     *,
@@ -82,15 +82,16 @@ def regress(
     intercept = Coef(formula, "Intercept", level=level)
     if given.spec.multilevel is not None:
         require_defined(given, intercept)
-    core = core.taking(intercept.indicators_in(blank_moments(given)))
-    whole = blank_moments(core.problem)
+    core = core.taking(intercept.indicators_in(core.blank))
+    whole = core.blank
     moments = whole.part(level=level)
     quantities = of_regression(formula, moments, standardize=standardize).at_level(whole, level)
-    if isinstance(core, Posterior):
+    if isinstance(core, Fitted):
+        usual = _usual_r_squared(core, quantities)
         inflation = core.residual_inflation(quantities)[-2]  # of the residual SD
         quantities = of_regression(formula, moments, inflation, standardize=standardize)
         quantities = quantities.at_level(whole, level)
-    table = core.table(quantities, prob)[COLUMNS]
+    table = core.tested(quantities, prob).drop(columns="df")
 
     scored = with_scores(moments, moments.composites)
     outcome, *predictors = (scored.names[k] for k in regression_positions(formula, scored))
@@ -98,8 +99,11 @@ def regress(
         raise DataError(f"{formula!r} has no slope to standardise. Add a predictor.")
     result = Regression(table.iloc[1 if standardize else 0 : -2].rename_axis("term"))
     result.formula = formula
-    result.overall = table.iloc[-2:].copy()
-    if given.spec.robust == "auto" and not isinstance(core, Posterior):
+    result.overall = table[COLUMNS].iloc[-2:].copy()
+    if isinstance(core, Fitted):
+        if not np.isnan(table["estimate"].iloc[-1]):
+            result.overall.loc["r_squared", "estimate"] = usual
+    elif given.spec.robust == "auto":
         # Each predictor adds to FIML's R² by chance, so the interval reaches to the adjusted one.
         rows = own_rows(core.problem, quantities)[-1]
         unexplained = (1 - table["lower"].iloc[-1]) * rows / max(rows - len(predictors) - 1, 1)
@@ -113,6 +117,13 @@ def regress(
     result.notes = tuple(filter(None, notes))
     result.attrs = {"n": given.n, "standardize": standardize, "notes": (result.footer,)}
     return result
+
+
+def _usual_r_squared(core: Fitted, quantities: Quantities) -> float:
+    """Give least squares' R², which is FIML's. The posterior's lies near the adjusted one."""
+    if isinstance(ml := core.companion.ml, Estimated):
+        return float(ml.at_ties(quantities)[0, -1])
+    return float(core.margins(quantities, widen=False).medians[-1])
 
 
 def _as_outcome(problem: Problem, name: Hashable) -> str:

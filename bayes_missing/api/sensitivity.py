@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
@@ -12,30 +12,25 @@ import pandas as pd
 from bayes_missing.api.printable import Printable
 from bayes_missing.arguments import is_number, tails
 from bayes_missing.bayes.settings import Sampler, settle_sampler
-from bayes_missing.checks import cautions
 from bayes_missing.checks.gaps import rate_bounds
+from bayes_missing.engines.choice import engine_for
 from bayes_missing.errors import ConvergenceWarning, DataError, announce
 from bayes_missing.inference.selection import implied_shifts
-from bayes_missing.ml.exploration import explore
 from bayes_missing.model.column_type import ColumnType, Types
 from bayes_missing.model.mechanism import Mechanism
 from bayes_missing.model.outcome import Outcome
-from bayes_missing.model.population import blank_moments
 from bayes_missing.model.prior import CovariancePrior
 from bayes_missing.model.problem import Problem
 from bayes_missing.model.scale import Scales
 from bayes_missing.model.spec import Robust
-from bayes_missing.preparation.assemble import with_indicators
-from bayes_missing.preparation.prepare import prepare
 from bayes_missing.preparation.specify import Mechanisms, specify
 from bayes_missing.runtime.seeds import settle_seed
 from bayes_missing.runtime.threads import one_blas_thread
 from bayes_missing.sweeps.basis import Basis, basis_of
 from bayes_missing.sweeps.captions import Captions
 from bayes_missing.sweeps.crossings import crossings
-from bayes_missing.sweeps.grid import axes_of
+from bayes_missing.sweeps.grid import Point, axes_of
 from bayes_missing.sweeps.sweep import Sweep
-from bayes_missing.sweeps.traced import Traced
 from bayes_missing.table.table import Data
 from bayes_missing.targets import Mean
 from bayes_missing.targets.target import Target, require_target
@@ -215,12 +210,7 @@ def sensitivity(
         robust=robust,
     )
     sampler, seed = settle_sampler(sampler), settle_seed(seed)
-    if spec.factored_part:
-        from bayes_missing.factored.preparation import prepare_factored
-
-        problem = prepare_factored(data, spec)
-    else:
-        problem = prepare(data, spec)
+    problem = engine_for(spec).prepare(data, spec)
     return sweep_problem(problem, sampler, seed, target, threshold, prob, executor)
 
 
@@ -240,16 +230,10 @@ def sweep_problem(
     axes = axes_of(given)
     target = require_target(Mean(axes[0].mechanism.columns[0]) if target is None else target)
     threshold = target.default_threshold if threshold is None else threshold
-    if given.spec.factored_part:
-        from bayes_missing.factored.sweep import trace
-
-        return _result(trace(given, sampler, seed, axes, target, threshold, prob, executor), given)
-    target.positions_in(blank_moments(given))  # fail before sampling
-    problem = given
-    if indicators := target.indicators_in(blank_moments(given)):
-        problem = replace(with_indicators(given, indicators), fingerprint=given.fingerprint)
-    sweep = Sweep(problem, explore(problem), sampler, seed, axes, target, threshold, prob)
-    return _result(_trace(sweep, executor), given)
+    engine = engine_for(given.spec)
+    problem = engine.answering(given, target)
+    sweep = Sweep(engine, problem, sampler, seed, axes, target, threshold, prob)
+    return _traced(sweep, given, executor)
 
 
 def require_own_sweeps(problem: Problem, sweeps: Any) -> None:
@@ -264,56 +248,52 @@ def require_own_sweeps(problem: Problem, sweeps: Any) -> None:
             )
 
 
-def _trace(sweep: Sweep, executor: Executor | None) -> Traced:
+def _traced(sweep: Sweep, given: Problem, executor: Executor | None) -> Sensitivity:
+    """Run the sweep, and issue its warnings."""
     problem, axes, target = sweep.problem, sweep.axes, sweep.target
     grid = list(product(*(axis.values for axis in axes)))
     sweep.prefetch(grid, executor)
     table = sweep.table([*grid, sweep.origin])
-    at_mar = table.iloc[-1]
-    table = table.iloc[:-1]
+    at_mar, table = table.iloc[-1], table.iloc[:-1]
     tipping = crossings(sweep, table)
     if np.isnan(at_mar["median"]):  # where the interval is the prior's, so is any crossing
         tipping = tipping.iloc[:0]
     if len(axes) == 1 and axes[0].needs_refit:
-        changes = (sweep.fitted(at).means - sweep.fitted(sweep.origin).means for at in grid)
-        j = problem.columns.index(axes[0].mechanism.columns[0])
-        where = getattr(axes[0].mechanism, "where", None)
-        shifts = [implied_shifts(problem, change, where)[j] for change in changes]
-        table = table.assign(shift=shifts)
-    bounds = {name: (row["lower"], row["upper"]) for name, row in rate_bounds(problem).iterrows()}
-    worst = None if target.scope else bounds.get(target.mean_of)
-    notes = cautions.for_posterior(sweep.at_mar)
-    return Traced(sweep, table, at_mar, tipping, sweep.widening, notes, worst)
-
-
-def _result(traced: Traced, given: Problem) -> Sensitivity:
-    """With its warnings issued."""
-    sweep, table, tipping = traced.sweep, traced.table, traced.tipping
-    if "shift" in table:
+        table = table.assign(shift=_implied_shifts(sweep, grid))
         values = tipping["value"].to_numpy(float)
         tipping = tipping.assign(shift=np.interp(values, table["value"], table["shift"]))
-    notes = list(traced.notes)
+    notes = list(sweep.engine.cautions(sweep.at_mar))
     if failed := ", ".join(f"{value:g}" for value in table["value"][~table["ok"]].unique()):
         text = f"The sampler did not converge at {failed}. Do not report those rows."
         notes.append(ConvergenceWarning(text))
     announce(notes)
-    swept = [axis.position for axis in sweep.axes]
-    at_mar = traced.at_mar[["mean", "sd", "median", "lower", "upper"]]
+    bounds = {name: (row["lower"], row["upper"]) for name, row in rate_bounds(problem).iterrows()}
+    swept = [axis.position for axis in axes]
     return Sensitivity(
         table=table,
         tipping_points=tipping,
-        at_mar=at_mar.astype(float).rename(sweep.target.label),
-        swept=tuple(axis.mechanism for axis in sweep.axes),
-        fixed=tuple(each for k, each in enumerate(sweep.problem.mechanisms) if k not in swept),
-        units=tuple(axis.sd for axis in sweep.axes),
-        # The types word what is latent, and nothing in a chain of regressions is.
-        types={} if given.spec.factored_part else dict(given.spec.types),
-        bounds=traced.bounds,
-        target=sweep.target,
+        at_mar=at_mar[["mean", "sd", "median", "lower", "upper"]]
+        .astype(float)
+        .rename(target.label),
+        swept=tuple(axis.mechanism for axis in axes),
+        fixed=tuple(each for k, each in enumerate(problem.mechanisms) if k not in swept),
+        units=tuple(axis.sd for axis in axes),
+        types=dict(sweep.at_mar.blank.types if given.spec.factored_part else given.types),
+        bounds=None if target.scope else bounds.get(target.mean_of),
+        target=target,
         threshold=sweep.threshold,
         prob=sweep.prob,
         seed=sweep.seed,
-        widening=traced.widening,
+        widening=sweep.widening,
         basis=basis_of(given),
         warnings=tuple(notes),
     )
+
+
+def _implied_shifts(sweep: Sweep, grid: list[Point]) -> np.ndarray:
+    """Find how far each slope puts the missing values from their MAR prediction."""
+    problem, mechanism = sweep.problem, sweep.axes[0].mechanism
+    means = np.array([sweep.fitted(point).selected_mean for point in [sweep.origin, *grid]])
+    changes = np.outer(means[1:] - means[0], np.ones(problem.p))
+    shifts = implied_shifts(problem, changes, mechanism.rows)
+    return shifts[:, problem.columns.index(mechanism.columns[0])]

@@ -1,10 +1,7 @@
 """The warnings that a result carries: what the data cannot say, and what the answer leans on."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
-from bayes_missing.checks import two_levels
 from bayes_missing.checks.curvature import curve_warnings
 from bayes_missing.checks.monotone import dropout_notes
 from bayes_missing.errors import (
@@ -13,9 +10,6 @@ from bayes_missing.errors import (
     DataWarning,
     IdentificationWarning,
 )
-from bayes_missing.groups.estimate import GroupedEstimate
-from bayes_missing.groups.posterior import GroupedPosterior
-from bayes_missing.groups.split import in_group
 from bayes_missing.inference.maximum_likelihood import MaximumLikelihood
 from bayes_missing.inference.posterior import Posterior
 from bayes_missing.inference.selection import rhos, slopes
@@ -29,17 +23,10 @@ from bayes_missing.model.normal import Normal
 from bayes_missing.model.prior import Evidence
 from bayes_missing.model.problem import Problem
 from bayes_missing.model.rows import expect_recorded
-from bayes_missing.multilevel.estimate import TwoLevelEstimate
-from bayes_missing.multilevel.grouped_estimate import GroupedLevelsEstimate
-from bayes_missing.multilevel.posterior import TwoLevelPosterior
 from bayes_missing.wording import listed, quoted
 
 
-def for_estimate(result: MaximumLikelihood | TwoLevelEstimate) -> list[Warning]:
-    if isinstance(result, GroupedEstimate | GroupedLevelsEstimate):
-        return _of_groups(result.problem, map(for_estimate, result.parts))
-    if isinstance(result, TwoLevelEstimate):
-        return two_levels.for_estimate(result)
+def for_estimate(result: MaximumLikelihood) -> list[Warning]:
     problem, peak = result.problem, result.maximum
     notes = [*problem.table.notes, *_about_selection(problem, result.exploration)]
     notes += dropout_notes(problem)
@@ -64,10 +51,6 @@ def for_estimate(result: MaximumLikelihood | TwoLevelEstimate) -> list[Warning]:
 
 
 def for_posterior(result: Posterior) -> list[Warning]:
-    if isinstance(result, GroupedPosterior):
-        return _of_groups(result.problem, map(for_posterior, result.parts))
-    if isinstance(result, TwoLevelPosterior):
-        return two_levels.for_posterior(result) + _about_convergence(result)
     problem, exploration = result.problem, result.exploration
     notes = [*problem.table.notes, *_about_selection(problem, exploration, result.run.parameters)]
     notes += dropout_notes(problem)
@@ -83,25 +66,17 @@ def for_posterior(result: Posterior) -> list[Warning]:
     notes += curve_warnings(problem, result.typical)
     if problem.truncated.any():
         notes += _mostly_unseen(problem, result.run.parameters)
-    return notes + _about_convergence(result)
+    return notes + about_convergence(result)
 
 
-def _about_convergence(result: Posterior) -> list[Warning]:
-    report = result.run.diagnostics
+def about_convergence(result: Posterior) -> list[Warning]:
+    report = result.diagnostics
     advice = "Do not report these numbers. Ask for more draws, as in bm.Sampler(draws=4000)"
     text = (
         f"The sampler did not converge. {' '.join(report.problems)} {advice}, or model fewer "
         "columns."
     )
     return [] if report.ok else [ConvergenceWarning(text)]
-
-
-def _of_groups(problem: Problem, by_group: Iterable[list[Warning]]) -> list[Warning]:
-    labelled = zip(problem.group_rows, by_group, strict=True)
-    return [
-        *problem.table.notes,
-        *(in_group(label, note) for label, own in labelled for note in own),
-    ]
 
 
 def _evidence(result: Posterior) -> Evidence:

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_missing.inference.imputation import as_scores, completed_scores
-from bayes_missing.inference.posterior import Posterior
+from bayes_missing.classical.methods import Completed
+from bayes_missing.inference.fitted import Fitted
+from bayes_missing.inference.imputation import as_scores
 from bayes_missing.model.labels import square
 from bayes_missing.model.moments import correlation
 from bayes_missing.runtime.seeds import Stream
@@ -30,10 +31,11 @@ class Cloud(NamedTuple):
     posterior: Ellipse | None
 
 
-def cloud(result: Posterior, a: int, b: int) -> Cloud:
-    problem, p, pair = result.problem, result.problem.p, [a, b]
+def cloud(result: Fitted, completed: Completed, a: int, b: int) -> Cloud:
+    problem, pair = result.companion.problem, [a, b]
+    p = problem.p
     recorded, discrete = as_scores(problem, problem.table.values), problem.discrete[pair]
-    filled = [values[:, pair] for values in completed_scores(result, IMPUTATIONS)]
+    filled = [as_scores(problem, values)[:, pair] for values in completed(IMPUTATIONS)]
     medians = result.point_estimates()
     r = square(medians[sections(p).pairs], problem.columns, 1.0).to_numpy()[a, b]
     whole: Ellipse | None = Ellipse(medians[pair], medians[sections(p).sds][pair], r)

@@ -88,7 +88,8 @@ def mcar_test(problem: Problem, sums: PairSums, found: Exploration | None = None
 def rate_bounds(problem: Problem) -> pd.DataFrame:
     """For each discrete column, its mean if every gap held the lowest category, or the highest."""
     rows = {}
-    for j in np.flatnonzero(problem.discrete).tolist():
+    is_ordered = [kind.is_cut_from_normal for kind in problem.kinds]
+    for j in np.flatnonzero(problem.discrete & is_ordered).tolist():
         codes, declared = problem.table.values[:, j], problem.kinds[j].scores()
         seen = ~np.isnan(codes)
         weights = problem.relative_weights[seen]

@@ -45,7 +45,6 @@ class ModelCheck:
     table: pd.DataFrame
     observed: dict[Hashable, np.ndarray]  # of at most MOST_ROWS random rows
     replicated: dict[Hashable, np.ndarray]  # (replicate, those same cells)
-    imputed: dict[Hashable, np.ndarray]  # (imputation, missing cells)
 
 
 def check_model(result: Posterior) -> ModelCheck:
@@ -77,14 +76,38 @@ def check_model(result: Posterior) -> ModelCheck:
         residual[:, cut] = ndtri(
             ((ndtr(residual[:, cut]) - low) / (high - low)).clip(1e-12, 1 - 1e-12)
         )
-        shapes.append([_shape(residual, weights), _shape(noise[alike], weights)])
+        shapes.append(
+            [skew_and_kurtosis(residual, weights), skew_and_kurtosis(noise[alike], weights)]
+        )
         if len(replicates) < KEPT_REPLICATES:
             replicates.append(
                 as_scores(problem, as_recorded(problem, parameters, mean + drawn * sd))
             )
 
-    found, expected = np.moveaxis(np.array(shapes), 1, 0)
-    above = (expected > found).mean(axis=0)
+    filled = [values[np.isnan(recorded)] for values in completed_scores(result, 10)]
+    bends = curves(problem, result.typical)
+    table = shape_table(problem, np.array(shapes), np.array(filled)).assign(
+        curved=[curve.is_found for curve in bends],
+        curved_in=pd.array([curve.other if curve.is_found else "" for curve in bends], object),
+        curve_p=[curve.p for curve in bends],
+    )
+    stack = np.array(replicates)
+    return ModelCheck(
+        table,
+        {name: recorded[rows, j][seen[:, j]] for j, name in enumerate(problem.columns)},
+        {name: stack[:, seen[:, j], j] for j, name in enumerate(problem.columns)},
+    )
+
+
+def shape_table(problem: Problem, shapes: np.ndarray, filled: np.ndarray) -> pd.DataFrame:
+    """Tabulate each column's observed and imputed values, and the shape of its residuals.
+
+    `shapes` has, for each draw, the `skew_and_kurtosis` of the residuals and of their replicates.
+    `filled` is (imputation, gap), with the gaps row by row.
+    """
+    recorded = as_scores(problem, problem.table.values)
+    found, expected = np.moveaxis(shapes, 1, 0)
+    above = np.where(np.isnan(found), np.nan, expected > found).mean(axis=0)
     (skew, kurtosis), chance = found.mean(axis=0), 2 * np.minimum(above, 1 - above)
     two_valued = [len(np.unique(column[~np.isnan(column)])) == 2 for column in recorded.T]
     far = (np.abs([skew, kurtosis]) > [[FAR_SKEW], [FAR_KURTOSIS]]) & (chance <= CHANCE)
@@ -92,15 +115,11 @@ def check_model(result: Posterior) -> ModelCheck:
         chance[:] = np.nan
 
     gaps = np.isnan(recorded)
-    filled = np.array([values[gaps] for values in completed_scores(result, 10)])
-    owner = np.nonzero(gaps)[1]
-    imputed = {name: filled[:, owner == j] for j, name in enumerate(problem.columns)}
-    of_observed, of_imputed = [], []
-    for column, own, drawn in zip(recorded.T, gaps.T, imputed.values(), strict=True):
-        of_observed.append(_mean_and_sd(column[~own], problem.row_weights[~own]))
-        of_imputed.append(_mean_and_sd(drawn, problem.row_weights[own]))
-    bends = curves(problem, result.typical)
-    table = pd.DataFrame(
+    owner, of_observed, of_imputed = np.nonzero(gaps)[1], [], []
+    for j, (column, is_gap) in enumerate(zip(recorded.T, gaps.T, strict=True)):
+        of_observed.append(_mean_and_sd(column[~is_gap], problem.row_weights[~is_gap]))
+        of_imputed.append(_mean_and_sd(filled[:, owner == j], problem.row_weights[is_gap]))
+    return pd.DataFrame(
         {
             "type": [kind.key for kind in problem.kinds],
             "observed_mean": [mean for mean, _ in of_observed],
@@ -112,20 +131,8 @@ def check_model(result: Posterior) -> ModelCheck:
             "kurtosis": kurtosis,
             "kurtosis_p": chance[1],
             "far_from_normal": (far.any(axis=0) | two_valued) & ~problem.discrete,
-            "curved": [curve.is_found for curve in bends],
-            "curved_in": pd.array(
-                [curve.other if curve.is_found else "" for curve in bends], object
-            ),
-            "curve_p": [curve.p for curve in bends],
         },
         index=column_index(problem.columns, "feature"),
-    )
-    stack = np.array(replicates)
-    return ModelCheck(
-        table,
-        {name: recorded[rows, j][seen[:, j]] for j, name in enumerate(problem.columns)},
-        {name: stack[:, seen[:, j], j] for j, name in enumerate(problem.columns)},
-        imputed,
     )
 
 
@@ -138,7 +145,7 @@ def _mean_and_sd(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]
     return float(np.average(values.ravel(), weights=weights)), float(np.sqrt(variance))
 
 
-def _shape(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def skew_and_kurtosis(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Each column's skewness and excess kurtosis. `weights` are 0 for the cells to leave out."""
     count = weights.sum(axis=0)
     with np.errstate(invalid="ignore"):

@@ -4,21 +4,21 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from bayes_missing.inference.posterior import Posterior
+from bayes_missing.inference.fitted import Fitted
 from bayes_missing.model.prior import CovariancePrior
 from bayes_missing.runtime.progress import progress
 from bayes_missing.targets.target import Target
 
 
 def prior_table(
-    own: Posterior, target: Target, others: Sequence[CovariancePrior], prob: float
+    fitted: Fitted, target: Target, others: Sequence[CovariancePrior], prob: float
 ) -> pd.DataFrame:
     """A row per prior, the fit's own first."""
-    priors, rows = [own.problem.spec.prior, *others], []
+    priors, rows = [fitted.problem.spec.prior, *others], []
     with progress("Fitting under other priors", len(priors)) as advance:
         for k, prior in enumerate(priors):
-            fit = own.refitted(own.problem.under(prior=prior)) if k else own
-            rows.append({**fit.describe(target, prob), "ok": fit.run.diagnostics.ok})
+            fit = fitted.refitted(fitted.problem.under(prior=prior)) if k else fitted
+            rows.append({**fit.describe(target, prob), "ok": fit.diagnostics.ok})
             advance()
     results = pd.DataFrame(rows)
     change = (results["median"] - results["median"][0]) / results["sd"][0]

@@ -8,7 +8,7 @@ import pandas as pd
 from bayes_missing.arguments import as_names, as_positions
 from bayes_missing.classical import methods
 from bayes_missing.errors import DataError
-from bayes_missing.inference.posterior import Posterior
+from bayes_missing.inference.fitted import Fitted
 from bayes_missing.inference.protocol import Unavailable
 from bayes_missing.model.labels import column_index, pair_index
 from bayes_missing.model.problem import Problem
@@ -20,7 +20,8 @@ APART = 0.6
 
 
 def compare(
-    result: Posterior,
+    result: Fitted,
+    completed: methods.Completed,
     kind: str,
     also: Sequence[str] | str,
     prob: float,
@@ -28,11 +29,11 @@ def compare(
     only: Sequence[int] | None = None,
 ) -> pd.DataFrame:
     """`causes` are the codes of the fit's warnings."""
-    ml = result.companion.ml
-    problem, p = result.problem, result.problem.p
+    companion = result.companion
+    ml, problem, p = companion.ml, companion.problem, companion.problem.p
     if kind not in ("corr", "mean"):
         raise DataError(f'compare takes "corr" or "mean", not {kind!r}.')
-    extra = tuple(methods.ON_REQUEST) if also == "all" else as_names(also)
+    extra = methods.ON_REQUEST if also == "all" else as_names(also)
     if unknown := [name for name in extra if name not in methods.ON_REQUEST]:
         raise DataError(
             f'`also` takes "all" or any of {listed(methods.ON_REQUEST)}; got {listed(unknown)}.'
@@ -42,6 +43,11 @@ def compare(
             f"`also` cannot be combined with `weights`, which {listed(extra)} would ignore. "
             "Listwise and pairwise deletion are weighted."
         )
+    if extra and problem.spec.multilevel is not None:
+        raise DataError(
+            "Each method of `also` takes the rows as independent, so it cannot be combined with "
+            "`multilevel`. Leave `also` out."
+        )
     section, (first, second) = sections(p).pairs, np.triu_indices(p, 1)
     if kind == "mean":
         section, (first, second) = sections(p).means, np.diag_indices(p)
@@ -49,13 +55,18 @@ def compare(
     rows, cells = (section.start or 0) + kept, (first[kept], second[kept])
 
     chosen = {
-        "listwise": methods.deletion(result, listwise=True),
-        "pairwise": methods.deletion(result, listwise=False),
-    } | {str(name): methods.ON_REQUEST[str(name)](result) for name in extra}
-    table = pd.DataFrame({"n_pairs": result.exploration.sums.rows[cells]})
+        "listwise": methods.deletion(companion, listwise=True),
+        "pairwise": methods.deletion(companion, listwise=False),
+    }
+    for name in map(str, extra):
+        method = methods.FROM_THE_DATA.get(name)
+        chosen[name] = (
+            method(companion) if method else methods.multiple_imputation(problem, completed)
+        )
+    table = pd.DataFrame({"n_pairs": companion.exploration.sums.rows[cells]})
     bayes = result.summary(prob).iloc[rows].reset_index(drop=True)
-    for name, method in chosen.items():
-        table[name] = method.mean()[kept] if kind == "mean" else method.corr()[cells]
+    for name, found in chosen.items():
+        table[name] = found.mean()[kept] if kind == "mean" else found.corr()[cells]
     if "multiple_imputation" in table:  # where the data are silent, imputations echo the prior
         table["multiple_imputation"] = table["multiple_imputation"].where(bayes["identified"])
     fiml = pd.DataFrame(np.nan, bayes.index, ["estimate", "se", "fmi"])
@@ -70,7 +81,7 @@ def compare(
         for sentences in zip(
             _scale_notes(problem, kind, *cells),
             np.where(bayes["identified"], "", "Not identified: the data do not determine this."),
-            np.where(apart, _why_apart(result.problem, kind, causes) if apart.any() else "", ""),
+            np.where(apart, _why_apart(problem, kind, causes) if apart.any() else "", ""),
             [ml.reason if isinstance(ml, Unavailable) else ""] * len(table),
             strict=True,
         )
@@ -78,6 +89,8 @@ def compare(
     index = (
         column_index(problem.columns, "feature") if kind == "mean" else pair_index(problem.columns)
     )
+    if problem.spec.multilevel is not None:
+        table = table.drop(columns="fmi")
     return table.set_axis(index[kept])
 
 

@@ -1,14 +1,13 @@
 """What the classical methods give for each mean and each correlation."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from bayes_missing.classical.range_restriction import corrected_correlation, corrected_covariance
-from bayes_missing.groups.cells import completed_copies
+from bayes_missing.inference.companion import Companion
 from bayes_missing.inference.imputation import as_scores
-from bayes_missing.inference.posterior import Posterior
 from bayes_missing.likelihood.blocks import plain_cells
 from bayes_missing.likelihood.case_weights import weighted_blocks
 from bayes_missing.likelihood.pair_sums import pair_sums
@@ -16,6 +15,9 @@ from bayes_missing.model.moments import correlation, fisher_z
 from bayes_missing.model.problem import Problem
 
 IMPUTATIONS = 50
+
+# Gives at most so many completed copies of a problem's table.
+type Completed = Callable[[int], Iterable[np.ndarray]]
 
 
 class Classical(NamedTuple):
@@ -31,7 +33,7 @@ def _of_rows(problem: Problem, values: np.ndarray) -> np.ndarray:
     return pairwise_latent(values, list(np.where(cuts > 0, cuts + 1, 0)))
 
 
-def deletion(result: Posterior, *, listwise: bool) -> Classical:
+def deletion(result: Companion, *, listwise: bool) -> Classical:
     problem = result.problem
     if problem.is_weighted:
         return _weighted_deletion(problem, listwise=listwise)
@@ -61,13 +63,11 @@ def _weighted_deletion(problem: Problem, *, listwise: bool) -> Classical:
     )
 
 
-def multiple_imputation(result: Posterior) -> Classical:
+def multiple_imputation(problem: Problem, completed: Completed) -> Classical:
     """Complete-data estimates averaged over imputations; correlations on Fisher's scale."""
-    problem = result.problem
 
     def averaged(statistic: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        m = min(IMPUTATIONS, result.size)
-        return np.mean([statistic(v) for v in completed_copies(result, m)], axis=0)
+        return np.mean(list(map(statistic, completed(IMPUTATIONS))), axis=0)
 
     def fisher(values: np.ndarray) -> np.ndarray:
         corr = _of_rows(problem, values) if problem.discrete.any() else np.corrcoef(values.T)
@@ -79,7 +79,7 @@ def multiple_imputation(result: Posterior) -> Classical:
     )
 
 
-def mean_imputation(result: Posterior) -> Classical:
+def mean_imputation(result: Companion) -> Classical:
     """The bad example: it keeps the biased means and weakens every correlation."""
     problem = result.problem
     # Standardised values are 0 at the observed mean, and the gaps hold 0 already.
@@ -89,7 +89,7 @@ def mean_imputation(result: Posterior) -> Classical:
     )
 
 
-def thorndike(result: Posterior) -> Classical:
+def thorndike(result: Companion) -> Classical:
     """Case II, for the pairs in which a complete column could have done the selecting."""
     problem, sums = result.problem, result.exploration.sums
     complete = problem.observed_counts == problem.n
@@ -106,7 +106,7 @@ def thorndike(result: Posterior) -> Classical:
     )
 
 
-def pearson_lawley(result: Posterior) -> Classical:
+def pearson_lawley(result: Companion) -> Classical:
     """The complete rows, corrected for selection on all the complete columns at once."""
     problem, pool = result.problem, result.exploration.sums
     x, kept = (
@@ -129,9 +129,9 @@ def _pearson(problem: Problem, corr: np.ndarray) -> np.ndarray:
     return np.where(problem.discrete | problem.discrete[:, None], np.nan, corr)
 
 
-ON_REQUEST = {
-    "multiple_imputation": multiple_imputation,
+FROM_THE_DATA = {
     "mean_imputation": mean_imputation,
     "thorndike": thorndike,
     "pearson_lawley": pearson_lawley,
 }
+ON_REQUEST = ("multiple_imputation", *FROM_THE_DATA)

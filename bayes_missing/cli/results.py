@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 import bayes_missing as bm
-from bayes_missing.api.grouped import GroupedFIML, GroupedFit
 from bayes_missing.present import sentences
 from bayes_missing.present.blocks import Block
 from bayes_missing.targets.quantities import default_labels, sections
@@ -43,7 +42,7 @@ class View:
 
 def of_fit(fit: "bm.Fit", prob: float, target: "bm.Target | None") -> View:
     def compare() -> pd.DataFrame:
-        labels, p = default_labels(fit.columns), len(fit.columns)
+        labels, p = default_labels(fit.numeric_columns), len(fit.numeric_columns)
         table = pd.concat([fit.compare("mean", prob=prob), fit.compare(prob=prob)][:p])
         return table.set_axis(
             pd.Index(labels[sections(p).means] + labels[sections(p).pairs], name="quantity")
@@ -60,16 +59,31 @@ def of_fit(fit: "bm.Fit", prob: float, target: "bm.Target | None") -> View:
         "corr": lambda: fit.compare(prob=prob),
         "missing": lambda: fit.missing(prob),
         "check": fit.check,
+        "parameters": lambda: fit.parameters(prob),
     }
     first = {name: tables[name] for name in tables.keys() & {"target"}}
-    return View(
-        fit,
-        lambda: fit.printout(prob),
-        facts,
-        first | {"compare": compare} | tables,
-        on_request,
-        prob,
-    )
+    if fit.spec.factored_part:
+        from bayes_missing.present.factored.sentences import describe_chain
+
+        facts |= {"outcome": fit.outcome and asdict(fit.outcome), "model": describe_chain(fit)}
+        first |= _of_outcome(fit, prob) | {"mean": lambda: fit.means(prob)}
+        on_request |= {"mean": first["mean"], "corr": lambda: fit.corr, "compare": compare}
+        del facts["mean"]
+    else:
+        first["compare"] = compare
+    return View(fit, lambda: fit.printout(prob), facts, first | tables, on_request, prob)
+
+
+def _of_outcome(fit: "bm.Fit", prob: float) -> Tables:
+    if fit.outcome is None:
+        return {}
+    regression: Any = fit.regress(prob=prob)
+    tables: Tables = {"coefficients": lambda: regression}
+    if len(regression.overall):
+        tables["overall"] = lambda: regression.overall.rename_axis("quantity")
+    if fit.outcome.distribution.ratio:
+        tables["ratios"] = lambda: regression.ratios
+    return tables
 
 
 def of_fiml(ml: "bm.FIML", prob: float, target: "bm.Target | None") -> View:
@@ -81,7 +95,7 @@ def of_fiml(ml: "bm.FIML", prob: float, target: "bm.Target | None") -> View:
         lambda: ml.printout(prob),
         facts,
         tables,
-        {"corr": lambda: ml.corr, "cov": lambda: ml.cov},
+        {"corr": lambda: ml.corr, "cov": lambda: ml.cov, "parameters": lambda: ml.parameters(prob)},
         prob,
     )
 
@@ -102,7 +116,7 @@ def _estimates(
         **_arrays(result, "mean", "sd", "corr"),
         "prob": prob,
         "robust": result.robust,
-        "mechanism": sentences.describe_mechanism(result.mechanism, result.types),
+        "mechanism": sentences.describe_mechanism(result.mechanism, result.readings),
         "types": sentences.describe_types(result),
     }
     facts |= result.spec.row_roles
@@ -112,13 +126,13 @@ def _estimates(
         facts["df"] = result.design.df
     tables: Tables = {}
     if target:
-        label = pd.Index([target.describe(result.types)], name="quantity")
+        label = pd.Index([target.describe(result.readings)], name="quantity")
         answer = pd.DataFrame([result.estimate(target, prob)]).set_axis(label)
         tables["target"] = lambda: answer
     tables["summary"] = lambda: result.summary(prob).rename_axis("quantity")
-    if isinstance(result, GroupedFit | GroupedFIML):
+    if result.groups:
         tables["groups"] = lambda: result.by_group(prob)
-    if isinstance(result, bm.TwoLevelFit | bm.TwoLevelFIML):
+    if result.spec.multilevel is not None:
         facts |= {"n_clusters": result.n_clusters, "icc": result.icc.to_numpy()}
         tables["levels"] = lambda: result.by_level(prob)
     tables["widening"] = lambda: result.widening.rename_axis("quantity").to_frame()

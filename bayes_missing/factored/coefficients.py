@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_missing.errors import DataError
-from bayes_missing.factored import families
-from bayes_missing.factored.complete_data import Estimate, complete_rows, regression_on
+from bayes_missing import families
+from bayes_missing.factored.complete_data import CompletedRegression, in_units
+from bayes_missing.factored.completions import Deltas, SampledTables
 from bayes_missing.factored.model import FactoredModel
 from bayes_missing.factored.sampling import Sample
 from bayes_missing.inference.influence import satterthwaite
@@ -23,21 +23,31 @@ SHIFTED_COMPLETIONS = 200
 type Function = Callable[[np.ndarray], np.ndarray]  # from (..., parameter) to (..., quantity)
 
 
-class Margins(NamedTuple):
+class Widened(NamedTuple):
     draws: np.ndarray  # (chain, draw, quantity)
     ratios: np.ndarray  # each one's width over the model's own
+
+
+class _Refits(NamedTuple):
+    """The regression on the completed tables, pooled by Rubin's rules."""
+
+    value: np.ndarray
+    cov: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
 class Coefficients:
     """Its parameters are the coefficients, then a normal outcome's log residual SD."""
 
-    model: FactoredModel
-    sample: Sample
+    completions: SampledTables
 
-    def in_units(self, held: np.ndarray) -> np.ndarray:
-        matrix, offset = self.model.outcome_units
-        return held @ matrix.T + offset
+    @property
+    def model(self) -> FactoredModel:
+        return self.completions.model
+
+    @property
+    def sample(self) -> Sample:
+        return self.completions.sample
 
     @cached_property
     def held(self) -> np.ndarray:
@@ -45,34 +55,24 @@ class Coefficients:
         assert self.model.outcome is not None
         return self.sample.parameters[..., self.model.slots[self.model.outcome]]
 
-    @cached_property
-    def complete_case(self) -> np.ndarray:
-        """The estimate and the standard error of each parameter, or NaN."""
-        found = regression_on(self.model, self.model.values[:, complete_rows(self.model)])
-        if found is None:
-            return np.full((2, self.held.shape[-1]), np.nan)
-        matrix = self.model.outcome_units[0]
-        cov = matrix @ found.cov @ matrix.T
-        return np.array([self.in_units(found.value), np.sqrt(cov.diagonal())])
-
-    def margins(self, function: Function, shifts: np.ndarray) -> Margins:
-        """`shifts` has what is added to each missing cell, in the data's units."""
+    def widened(self, function: Function, deltas: Deltas) -> Widened:
+        """Draw a function of the parameters, in the population that the deltas give."""
 
         def of_held(held: np.ndarray) -> np.ndarray:
-            return function(self.in_units(held))
+            return function(in_units(self.model, held))
 
         draws = of_held(self.held)
         centre, variance = np.median(draws, axis=(0, 1)), draws.var(axis=(0, 1))
         point = self.held.mean(axis=(0, 1))
         ratios = self._widening(self._gradient(of_held, point), variance)
         deviations = (draws - centre) * ratios
-        if shifts.any():
+        if any(deltas):
             (before, spread), (after, moved_spread) = (
-                self._pooled(of_held, each) for each in (self._unshifted, self._refitted(shifts))
+                self._pooled(of_held, each) for each in (self._unshifted, self._refitted(deltas))
             )
             centre = centre + after - before
             deviations *= np.divide(moved_spread, spread, np.ones(len(spread)), where=spread > 0)
-        return Margins(centre + deviations, ratios)
+        return Widened(centre + deviations, ratios)
 
     def _gradient(self, function: Function, point: np.ndarray) -> np.ndarray:
         """(parameter, quantity)."""
@@ -124,29 +124,25 @@ class Coefficients:
         return halves - halves.mean(axis=1, keepdims=True)
 
     @cached_property
-    def _unshifted(self) -> list[Estimate]:
-        return self._refitted(np.zeros(self.sample.cells.shape[-1]))
+    def _unshifted(self) -> _Refits:
+        return self._refitted((0.0,) * len(self.model.problem.shifts))
 
-    def _refitted(self, shifts: np.ndarray) -> list[Estimate]:
-        model, found = self.model, []
-        start = self.held.mean(axis=(0, 1))[None, : len(model.term_names)]
-        for _, cells in self.sample.completions(SHIFTED_COMPLETIONS):
+    def _refitted(self, deltas: Deltas) -> _Refits:
+        regression = CompletedRegression(self.model, self.completions.values)
+        kept = self.completions.count
+        count, values, sandwiches = min(SHIFTED_COMPLETIONS, kept), [], []
+        for k in range(count):
             checkpoint()
-            estimate = regression_on(model, model.completed(model.moved(cells, shifts)), start)
-            if estimate is None:
-                raise DataError(
-                    "Under this Shift the regression has no finite estimate in some completed "
-                    "tables, as under separation. Try smaller deltas, or bm.Selection."
-                )
-            found.append(estimate)
-        return found
+            estimate = regression.on(k * kept // count, deltas)
+            values.append(estimate.value)
+            sandwiches.append(estimate.sandwich)
+        between = np.cov(np.array(values).T)
+        return _Refits(np.mean(values, axis=0), np.mean(sandwiches, axis=0) + between)
 
-    def _pooled(self, function: Function, found: list[Estimate]) -> tuple[np.ndarray, np.ndarray]:
-        """The estimate and the standard error by Rubin's rules."""
-        values = np.array([each.value for each in found])
-        gradient = self._gradient(function, values.mean(axis=0))
-        total = np.mean([each.sandwich for each in found], axis=0) + np.cov(values.T)
-        return function(values.mean(axis=0)), np.sqrt((gradient * (total @ gradient)).sum(axis=0))
+    def _pooled(self, function: Function, refits: _Refits) -> tuple[np.ndarray, np.ndarray]:
+        """Give a function's estimate and standard error."""
+        gradient = self._gradient(function, refits.value)
+        return function(refits.value), np.sqrt((gradient * (refits.cov @ gradient)).sum(axis=0))
 
 
 def _projected_scores(
@@ -157,8 +153,8 @@ def _projected_scores(
     for k, equation in enumerate(model.equations):
         coef, sigma = model.unpacked(k, parameters)
         own, features = loadings[model.slots[k]], design[equation.features]
-        score = families.density_and_score(
-            equation.family, values[equation.response], coef @ features, equation.knots
+        score = equation.family.density_and_score(
+            values[equation.response], coef @ features, equation.knots
         )[1]
         score /= sigma**2
         for each, part in zip(score, own[: coef.size].reshape(*coef.shape, -1), strict=True):

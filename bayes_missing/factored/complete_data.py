@@ -1,13 +1,18 @@
 """The outcome's regression by maximum likelihood, on complete cases or on a completed table."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
+from bayes_missing import families
 from bayes_missing.errors import DataError, IdentificationWarning
-from bayes_missing.factored import families, trees
+from bayes_missing.factored import trees
+from bayes_missing.factored.completions import Deltas
 from bayes_missing.factored.model import FactoredModel
 from bayes_missing.factored.newton import Mode, find_mode, intercept_only
+from bayes_missing.inference.design_variance import Influence, by_unit, design_variance
 from bayes_missing.wording import quoted
 
 
@@ -16,27 +21,100 @@ class Estimate(NamedTuple):
 
     value: np.ndarray
     cov: np.ndarray
-    sandwich: np.ndarray
+    influence: np.ndarray  # (parameter, row)
+
+    @property
+    def sandwich(self) -> np.ndarray:
+        return self.influence @ self.influence.T
 
 
 def regression_on(
-    model: FactoredModel, values: np.ndarray, start: np.ndarray | None = None
+    model: FactoredModel, values: np.ndarray, weights: np.ndarray, start: np.ndarray | None = None
 ) -> Estimate | None:
-    """None if these rows do not determine it."""
+    """Fit the regression to some rows, or give None if they do not determine it."""
     equation = model.outcome_equation
     design, response = model.design(values, equation.features), values[equation.response]
-    size, rows = design.shape
-    if rows <= size or not (mode := _maximum(equation.family, response, design, start)).converged:
+    size, rows = len(design), np.count_nonzero(weights)
+    if rows <= size:
+        return None
+    weights = weights * rows / weights.sum()
+    if not (mode := _maximum(equation.family, response, design, start, weights)).converged:
         return None
     cov = np.linalg.inv(mode.information)
-    influence = cov @ (design * mode.score)
+    influence = cov @ (design * mode.score * weights)
     if equation.family != families.NORMAL:
-        return Estimate(mode.coef[0], cov, influence @ influence.T)
-    variance = (mode.score**2).sum() / (rows - size)
-    influence = np.vstack([influence, (mode.score**2 / variance - 1) / (2 * rows)])
+        return Estimate(mode.coef[0], cov, influence)
+    variance = mode.score[0] ** 2 @ weights / (rows - size)
+    influence = np.vstack([influence, weights * (mode.score**2 / variance - 1) / (2 * rows)])
     cov = np.pad(cov * variance, (0, 1))
     cov[-1, -1] = 1 / (2 * (rows - size))
-    return Estimate(np.r_[mode.coef[0], np.log(variance) / 2], cov, influence @ influence.T)
+    return Estimate(np.r_[mode.coef[0], np.log(variance) / 2], cov, influence)
+
+
+def in_units(model: FactoredModel, held: np.ndarray) -> np.ndarray:
+    """Take parameters along the last axis from the model's units to the data's."""
+    matrix, offset = model.outcome_units
+    return held @ matrix.T + offset
+
+
+def named_parameters(model: FactoredModel, values: np.ndarray) -> dict[str, np.ndarray]:
+    """Name parameters in the data's units, along the last axis. An SD is no longer a log."""
+    named = {name: values[..., k] for k, name in enumerate(model.term_names)}
+    if model.outcome_equation.family == families.NORMAL:
+        named[residual_name(model)] = np.exp(values[..., -1])
+    return named
+
+
+def residual_name(model: FactoredModel) -> str:
+    return "sd(residual)" if "sigma" in model.term_names else "sigma"
+
+
+@dataclass(frozen=True, eq=False)
+class CompletedRegression:
+    """The outcome's regression on each completed table, under any sampling weights."""
+
+    model: FactoredModel
+    values: Callable[[int, Deltas], np.ndarray]  # of a completion, by its number
+    _starts: list[np.ndarray] = field(default_factory=list)
+
+    def on(self, index: int, deltas: Deltas) -> Estimate:
+        if not self._starts:  # one start for all, so that no answer depends on the order of asking
+            at_mar = self._fitted(self.values(0, (0.0,) * len(deltas)), None)
+            self._starts.append(at_mar.value[None, : len(self.model.term_names)])
+        return self._fitted(self.values(index, deltas), self._starts[0])
+
+    def _fitted(self, values: np.ndarray, start: np.ndarray | None) -> Estimate:
+        estimate = regression_on(self.model, values, self.model.problem.row_weights, start)
+        if estimate is None:
+            smaller = " or try smaller deltas," if self.model.problem.shifts else ""
+            raise DataError(
+                "The regression has no finite estimate in some completed tables, as under "
+                f"separation. Merge rare categories,{smaller} or leave a term out."
+            )
+        return estimate
+
+    def resampled(self, index: int, deltas: Deltas, multipliers: np.ndarray) -> np.ndarray:
+        """Take one Newton step from a table's estimate under each set of the rows' multipliers."""
+        estimate = self.on(index, deltas)
+        return estimate.value + (multipliers - 1) @ estimate.influence.T
+
+    def named(self, held: np.ndarray) -> dict[str, np.ndarray]:
+        return named_parameters(self.model, in_units(self.model, held))
+
+
+def complete_case(model: FactoredModel) -> np.ndarray:
+    """Give each coefficient's estimate and standard error in the complete rows, or NaN."""
+    rows, problem, count = complete_rows(model), model.problem, len(model.term_names)
+    found = regression_on(model, model.values[:, rows], problem.row_weights[rows])
+    if found is None:
+        return np.full((2, count), np.nan)
+    matrix = model.outcome_units[0]
+    variance = (matrix @ found.cov @ matrix.T).diagonal()
+    if problem.design:
+        domain = problem.design.domain(np.flatnonzero(rows))
+        influence = Influence(by_unit(domain, [found.influence.T]), matrix.T)
+        variance = design_variance(problem.design, [influence]).variance
+    return np.array([in_units(model, found.value), np.sqrt(variance)])[:, :count]
 
 
 def complete_rows(model: FactoredModel) -> np.ndarray:
@@ -97,7 +175,11 @@ def _separates(model: FactoredModel, features: list[int], rows: np.ndarray) -> b
 
 
 def _maximum(
-    family: int, response: np.ndarray, design: np.ndarray, start: np.ndarray | None = None
+    family: families.Family,
+    response: np.ndarray,
+    design: np.ndarray,
+    start: np.ndarray | None = None,
+    weights: np.ndarray | None = None,
 ) -> Mode:
     start = intercept_only(family, response, len(design)) if start is None else start
-    return find_mode(family, response, design, start)
+    return find_mode(family, response, design, start, weights=weights)

@@ -4,33 +4,33 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayes_missing import __version__
-from bayes_missing.factored import families
-from bayes_missing.factored.posterior import FactoredPosterior
-from bayes_missing.factored.reported import Reported, overall_draws
-from bayes_missing.inference.inference_data import DRAWS
+from bayes_missing.factored.complete_data import residual_name
+from bayes_missing.factored.posterior import ChainPosterior
+from bayes_missing.inference.inference_data import DRAWS, labelled_draws
 from bayes_missing.model.labels import coordinate
+from bayes_missing.targets.quantities import of_parameters
 
 if TYPE_CHECKING:
     from xarray import DataTree
 
 
-def inference_data(posterior: FactoredPosterior, reported: Reported) -> "DataTree":
-    """`reported` has the coefficients or, without an outcome, the means."""
+def inference_data(posterior: ChainPosterior) -> "DataTree":
+    """It has the outcome's `coef` and `sigma` or, without an outcome, each `mean`."""
     import xarray as xr
 
-    model, dimension = posterior.model, reported.labels.name
-    name = "mean" if model.outcome is None else "coef"
-    coords: dict[Any, Any] = dict(zip(DRAWS, map(np.arange, reported.draws.shape), strict=False))
-    coords[dimension] = coordinate(list(reported.labels))
-    median = np.median(reported.draws, axis=(0, 1))
-    unwidened = median + (reported.draws - median) / reported.ratios
-    margins: dict[str, Any] = {name: ((*DRAWS, dimension), reported.draws.copy())}
-    joint: dict[str, Any] = {name: ((*DRAWS, dimension), unwidened)}
-    if model.outcome is not None and model.outcome_equation.family == families.NORMAL:
-        margins["sigma"] = DRAWS, overall_draws(posterior)[..., 0]
-    attrs = {"inference_library": "bayes-missing", "inference_library_version": __version__}
-    groups = {"posterior": margins, "joint": joint}
+    quantities, margins = posterior.headline, posterior.headline_margins
+    name, dimension = ("coef", "term") if quantities.reads_parameters else ("mean", "feature")
+    draws = margins.draws + quantities.offsets
+    median = np.median(draws, axis=(0, 1))
+    widened: dict[str, Any] = {name: ((*DRAWS, dimension), draws)}
+    joint = {name: ((*DRAWS, dimension), median + (draws - median) / margins.ratios)}
+    if (sigma := residual_name(posterior.model)) in posterior.blank.parameters:
+        widened["sigma"] = (
+            DRAWS,
+            posterior.margins(of_parameters(posterior.blank, [sigma])).draws[..., 0],
+        )
+    coords = {dimension: coordinate(list(quantities.labels))}
+    groups = {"posterior": widened, "joint": joint}
     return xr.DataTree.from_dict(
-        {group: xr.Dataset(variables, coords, attrs) for group, variables in groups.items()}
+        {group: labelled_draws(posterior, variables, coords) for group, variables in groups.items()}
     )

@@ -1,63 +1,343 @@
-"""The posterior of a chain of regressions, and of any target."""
+"""The posterior of a chain of regressions, and of any target.
 
-from dataclasses import dataclass
+Means, SDs and correlations come from the completed tables. So does the outcome's regression under a
+sampling design and over several groups; otherwise its draws are the sampler's own.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
+from bayes_missing.bayes.diagnostics import Diagnostics
 from bayes_missing.bayes.settings import Sampler
-from bayes_missing.factored.coefficients import Coefficients, Margins
+from bayes_missing.factored.building import build_factored
+from bayes_missing.factored.coefficients import Coefficients, Widened
+from bayes_missing.factored.companion import ChainCompanion, numbers_of
+from bayes_missing.factored.complete_data import (
+    CompletedRegression,
+    named_parameters,
+    residual_name,
+    separation,
+)
+from bayes_missing.factored.completions import (
+    CompletedTables,
+    Deltas,
+    JoinedTables,
+    SampledTables,
+)
 from bayes_missing.factored.model import FactoredModel
-from bayes_missing.factored.population import Population
-from bayes_missing.factored.questions import as_function
+from bayes_missing.factored.population import (
+    EVERYONE,
+    Population,
+    blank_measures,
+    blank_of,
+    measures_of,
+)
+from bayes_missing.factored.preparation import require_outcome
+from bayes_missing.factored.questions import with_parameters
 from bayes_missing.factored.sampling import Sample, sample
+from bayes_missing.groups.posterior import worst_of
+from bayes_missing.groups.split import naming, split
+from bayes_missing.inference.fitted import Fitted
+from bayes_missing.inference.margins import Margins
+from bayes_missing.inference.resampling import BayesianBootstrap, Bootstrap, bootstrap_for
+from bayes_missing.inference.stretching import half_widths, stretched
+from bayes_missing.model.moments import Moments
 from bayes_missing.model.problem import Problem
 from bayes_missing.runtime.seeds import Seed, Stream
-from bayes_missing.targets.quantities import of_target
+from bayes_missing.table.expressions import Node
+from bayes_missing.targets.quantities import Quantities, of_parameters, of_target
+from bayes_missing.targets.scales import along_last_axis
 from bayes_missing.targets.target import Target
 
 
 @dataclass(frozen=True, eq=False)
-class FactoredPosterior:
+class ChainPosterior(Fitted):
+    """What a chain's posterior has in common with that of a chain in each group."""
+
     model: FactoredModel
     sampler: Sampler
     seed: int
-    sample: Sample
+    # In the place of the columns: other arithmetic on the variables, by name.
+    measured: Mapping[Hashable, Node] | None = field(default=None, kw_only=True)
+
+    @property
+    @abstractmethod
+    def completions(self) -> CompletedTables: ...
+
+    @abstractmethod
+    def _draws(self, quantities: Quantities, deltas: Deltas) -> Widened:
+        """Draw the quantities in the population that the deltas give."""
 
     @property
     def problem(self) -> Problem:
         return self.model.problem
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.sampler.chains, self.sampler.draws
+
+    @property
+    def assumed(self) -> Deltas:
+        """The deltas of the fit's own shifts."""
+        return tuple(shift.delta for shift in self.problem.shifts)
+
+    @property
+    def deltas(self) -> np.ndarray:
+        """The same, as (shift, draw)."""
+        return np.repeat(np.array(self.assumed, float)[:, None], self.size, axis=1)
+
     def stream(self, use: Stream, seed: int | None = None) -> np.random.SeedSequence:
         return Seed(self.seed if seed is None else seed, self.problem.fingerprint).sequence(use)
 
     @cached_property
-    def coefficients(self) -> Coefficients:
-        return Coefficients(self.model, self.sample)
+    def companion(self) -> ChainCompanion:  # type: ignore[override]
+        return ChainCompanion(numbers_of(self.model))
 
     @cached_property
-    def population(self) -> Population:
-        return Population(self.model, self.sample, self.stream(Stream.ROWS))
+    def blank(self) -> Moments:
+        if self.measured is None:
+            blank = blank_measures(self.model)
+        else:
+            blank = blank_of(list(self.measured), np.zeros(len(self.measured)))
+        labelled = zip(self.problem.group_rows, self.by_group, strict=True)
+        groups = {label: with_names(blank, part.model) for label, part in labelled}
+        return replace(with_names(blank, self.model), groups=groups)
+
+    @property
+    def by_group(self) -> Sequence["FactoredPosterior"]:
+        return ()
+
+    def measuring(self, names: Sequence[Hashable], trees: Sequence[Node]) -> Self:
+        """Give the same posterior, with the moments of other arithmetic on the variables."""
+        return replace(self, measured=dict(zip(names, trees, strict=True)))
+
+    def refitted(self, problem: Problem) -> "ChainPosterior":
+        return sample_chains(problem, self.sampler, self.seed)
+
+    def taking(self, indicators: tuple[Hashable, ...]) -> Self:
+        """Every column is read as it was recorded already."""
+        return self
+
+    def answering(self, target: Target) -> tuple[Fitted, Quantities]:
+        quantities = of_target(with_parameters(target, self.model), self.blank)
+        return self, replace(quantities, labels=[target.label])
+
+    def of_function(
+        self, function: Callable[[Moments], np.ndarray], labels: Sequence[Hashable]
+    ) -> Quantities:
+        """Make quantities of any function of the outcome's parameters."""
+        like = of_parameters(self.blank, ["Intercept"] * len(labels))
+        return replace(like, labels=list(labels), function=function)
+
+    @cached_property
+    def means(self) -> Quantities:
+        """The mean of each column, and the share of each unordered category."""
+        blank = self.blank
+        positions = np.arange(len(blank.names))
+        scales = np.where(positions < blank.p, "plain", "logit")
+        return Quantities(blank.names, _locations, blank.centre, scales, positions[:, None])
+
+    @cached_property
+    def headline(self) -> Quantities:
+        if self.problem.spec.outcome is None:
+            return self.means
+        return of_parameters(self.blank, self.model.term_names)
+
+    def margins(self, quantities: Quantities, *, widen: bool = True) -> Margins:
+        found = [
+            self._draws(quantities.at_one_point(), self._deltas_at(point))
+            for point in quantities.deltas
+        ]
+        return Margins.of_draws(*(np.concatenate(part, -1) for part in zip(*found, strict=True)))
+
+    def _deltas_at(self, point: Mapping[int, float]) -> Deltas:
+        return tuple(point.get(s, delta) for s, delta in enumerate(self.assumed))
+
+    def widening(self, quantities: Quantities) -> np.ndarray:
+        """Under a design, compare each interval with that of a simple random sample."""
+        if self.problem.design is None:
+            return super().widening(quantities)
+        plain = self._resampled(quantities, self.assumed, BayesianBootstrap(self.problem))
+        by_design, if_simple = (
+            half_widths(margins.ordered, quantities.scales)
+            for margins in (self._margins(quantities), Margins.of_draws(*plain))
+        )
+        return np.asarray(by_design / if_simple)
+
+    @cached_property
+    def _bootstrap(self) -> Bootstrap:
+        return bootstrap_for(self.problem)
+
+    @cached_property
+    def _regressions(self) -> dict[Hashable, CompletedRegression]:
+        return {EVERYONE: CompletedRegression(self.model, self.completions.values)}
+
+    def _moments(
+        self,
+        quantities: Quantities,
+        deltas: Deltas,
+        bootstrap: Bootstrap,
+        regressions: Mapping[Hashable, CompletedRegression],
+    ) -> Moments:
+        trees = [measure.tree for measure in measures_of(self.model)]
+        population = Population(
+            self.completions,
+            bootstrap,
+            self.stream(Stream.ROWS),
+            self.shape,
+            self.blank,
+            trees if self.measured is None else list(self.measured.values()),
+        )
+        positions = quantities.positions if quantities.reads_moments else []
+        return population.moments(positions, deltas, quantities.groups, regressions)
+
+    def _resampled(self, quantities: Quantities, deltas: Deltas, bootstrap: Bootstrap) -> Widened:
+        """Draw the quantities from the completed tables alone."""
+        regressions = self._regressions if quantities.reads_parameters else {}
+        moments = self._moments(quantities, deltas, bootstrap, regressions)
+        return self._stretched(quantities, quantities.function(moments), bootstrap)
+
+    def _stretched(
+        self, quantities: Quantities, draws: np.ndarray, bootstrap: Bootstrap
+    ) -> Widened:
+        predictors = len(self.model.term_names) - 1 if quantities.reads_parameters else 1
+        ratios = np.full(draws.shape[-1], bootstrap.ratio(quantities.groups, predictors))
+        draws = stretched(draws, ratios, quantities.scales)
+        # A design has no interval of the model's own to compare with.
+        return Widened(draws, np.ones(len(ratios)) if self.problem.design else ratios)
+
+
+@dataclass(frozen=True, eq=False)
+class FactoredPosterior(ChainPosterior):
+    sample: Sample
+
+    @property
+    def diagnostics(self) -> Diagnostics:
+        return self.sample.diagnostics
+
+    @cached_property
+    def completions(self) -> SampledTables:
+        return SampledTables(self.model, self.sample, self.stream(Stream.DELTA))
+
+    @cached_property
+    def coefficients(self) -> Coefficients:
+        return Coefficients(self.completions)
 
     @cached_property
     def shifts(self) -> np.ndarray:
-        return self.model.shifts(self.problem)
+        """What the fit's own shifts add to each gap, in the data's units."""
+        return self.completions.added(self.assumed)
 
     @cached_property
     def cells(self) -> np.ndarray:
-        """(completion, gap), as a `Table` holds them, under the mechanism."""
-        chains, kept, gaps = self.sample.cells.shape
-        return self.model.recorded(self.sample.cells.reshape(chains * kept, gaps)) + self.shifts
+        """The gaps of each completion, as a `Table` holds them, under the mechanism."""
+        completions = self.completions
+        held = [completions.tilted_cells(k, self.assumed) for k in range(completions.count)]
+        return self.model.recorded(np.array(held)) + self.shifts
 
-    def margins(self, target: Target, shifts: np.ndarray | None = None) -> Margins:
-        """Under the fit's own shifts, unless others are given."""
-        shifts = self.shifts if shifts is None else shifts
-        if function := as_function(target, self.model):
-            return self.coefficients.margins(function, shifts)
-        draws = self.population.draws(of_target(target, self.population.blank), shifts)
-        return Margins(draws, np.array([self.population.ratio]))
+    def _draws(self, quantities: Quantities, deltas: Deltas) -> Widened:
+        if self.problem.design or not quantities.reads_parameters:
+            return self._resampled(quantities, deltas, self._bootstrap)
+        moments = typical = self.blank
+        if quantities.reads_moments:
+            moments = self._moments(quantities, deltas, self._bootstrap, {})
+            moments = replace(moments, parameters={})
+            typical = moments.mapped(lambda values: values.mean(axis=(0, 1)))
+
+        def on_scales(parameters: np.ndarray, at: Moments = typical) -> np.ndarray:
+            named = replace(at, parameters=named_parameters(self.model, parameters))
+            return along_last_axis("forward", quantities.scales, quantities.function(named))
+
+        draws, ratios = self.coefficients.widened(on_scales, deltas)
+        if quantities.reads_moments:  # given the rows, they are independent of the coefficients
+            centre = np.median(self.coefficients.widened(np.asarray, deltas).draws, axis=(0, 1))
+            draws = draws + on_scales(centre, moments) - on_scales(centre)
+        return Widened(along_last_axis("inverse", quantities.scales, draws), ratios)
 
 
-def factored_posterior(model: FactoredModel, sampler: Sampler, seed: int) -> FactoredPosterior:
-    stream = Seed(seed, model.problem.fingerprint).sequence(Stream.SAMPLER)
-    return FactoredPosterior(model, sampler, seed, sample(model, sampler, stream))
+@dataclass(frozen=True, eq=False)
+class GroupedChains(ChainPosterior):
+    """Each group has a chain of its own. The whole table's `model` is not sampled."""
+
+    parts: list[FactoredPosterior]
+
+    @property
+    def by_group(self) -> list[FactoredPosterior]:
+        return self.parts
+
+    @property
+    def diagnostics(self) -> Diagnostics:
+        return worst_of(self.problem, [part.diagnostics for part in self.parts])
+
+    @cached_property
+    def completions(self) -> JoinedTables:
+        return JoinedTables(self.model, [part.completions for part in self.parts])
+
+    @cached_property
+    def _regressions(self) -> dict[Hashable, CompletedRegression]:
+        found: dict[Hashable, CompletedRegression] = {
+            EVERYONE: CompletedRegression(self.model, self.completions.values)
+        }
+        for g, label in enumerate(self.problem.group_rows if self.problem.design else ()):
+            found[label] = CompletedRegression(self.parts[g].model, self.completions.of_group(g))
+        return found
+
+    def _draws(self, quantities: Quantities, deltas: Deltas) -> Widened:
+        if self.problem.design or not (quantities.reads_parameters and quantities.groups):
+            return self._resampled(quantities, deltas, self._bootstrap)
+        # A group's coefficients are those of its own posterior, which are as wide as they must be.
+        moments = self._moments(quantities, deltas, self._bootstrap, self._regressions)
+        groups = dict(moments.groups)
+        for g, (label, part) in enumerate(zip(self.problem.group_rows, self.parts, strict=True)):
+            if label in groups:
+                draws = part.coefficients.widened(np.asarray, self.completions.deltas_of(g, deltas))
+                parameters = named_parameters(part.model, draws.draws)
+                groups[label] = replace(groups[label], parameters=parameters)
+        values = quantities.function(replace(moments, groups=groups))
+        return Widened(values, np.ones(values.shape[-1]))
+
+
+def _locations(moments: Moments) -> np.ndarray:
+    return moments.location
+
+
+def with_names(blank: Moments, model: FactoredModel) -> Moments:
+    """Add the names of the outcome's parameters."""
+    if model.problem.spec.outcome is None:
+        return blank
+    parameters = named_parameters(model, np.zeros(len(model.outcome_units[1])))
+    return replace(blank, parameters=parameters, parameter_scales={residual_name(model): "log"})
+
+
+def group_problems(problem: Problem) -> list[Problem]:
+    parts = split(problem)
+    for label, part in zip(problem.group_rows, parts, strict=True):
+        with naming(label):
+            require_outcome(part)
+    return parts
+
+
+def sample_chains(problem: Problem, sampler: Sampler, seed: int) -> ChainPosterior:
+    """Sample the chain, or that of each group. What can be refused is refused first."""
+    if not problem.group_rows:
+        return _sampled(problem, sampler, seed)
+    whole, parts = build_factored(problem), []
+    for label, part in zip(problem.group_rows, group_problems(problem), strict=True):
+        with naming(label):
+            parts.append(_sampled(part, sampler, seed))
+    return GroupedChains(whole, sampler, seed, parts)
+
+
+def _sampled(problem: Problem, sampler: Sampler, seed: int) -> FactoredPosterior:
+    model = build_factored(problem)
+    separation(model)
+    stream = Seed(seed, problem.fingerprint).sequence(Stream.SAMPLER)
+    posterior = FactoredPosterior(model, sampler, seed, sample(model, sampler, stream))
+    for index in range(posterior.completions.count if any(posterior.assumed) else 0):
+        posterior.completions.cells(index, posterior.assumed)  # refuses a shift past a floor
+    return posterior

@@ -4,7 +4,6 @@ from collections.abc import Hashable
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from bayes_missing.arguments import as_names, is_number
@@ -24,13 +23,7 @@ from bayes_missing.table.conversion import kind_of
 from bayes_missing.table.ready_made import require_no_ready_made
 from bayes_missing.table.recoding import two_values, with_used_levels
 from bayes_missing.table.table import Data, Table, as_frame
-from bayes_missing.wording import cell, listed, quoted, require_columns, require_distinct
-
-SUPPORTED = {"columns", "types", "covariates", "mechanism", "prior", "robust", "outcome"}
-WAYS_OUT = {
-    "group": 'Put that column in the formula, as in "y ~ x * sex", or fit each group apart.',
-    "scales": "Add each score to the data as a column, and name that in the formula.",
-}
+from bayes_missing.wording import quoted, require_columns, require_distinct
 
 
 def prepare_factored(data: Data, spec: Spec) -> Problem:
@@ -44,7 +37,8 @@ def prepare_factored(data: Data, spec: Spec) -> Problem:
     types: Types = _implied_types(frame, needed, formula, spec) | dict(spec.types)
     discrete = {name: kind.categories for name, kind in types.items() if kind.categories}
     if spec.columns is None:
-        chosen, left_out = choose(frame, None, [*discrete, *needed])
+        set_aside = [name for name in spec.unmodelled if name not in needed]
+        chosen, left_out = choose(frame, None, [*discrete, *needed], set_aside)
         columns, notes = list(chosen), notes + left_out
     else:
         columns = list(dict.fromkeys([*as_names(spec.columns), *needed]))
@@ -64,8 +58,7 @@ def assemble_factored(table: Table, spec: Spec) -> Problem:
     problem = assemble(table, spec)
     for each in problem.mechanisms:
         _require_mechanism(each, problem.spec)
-    if spec.outcome:
-        _require_outcome(problem)
+    require_outcome(problem)
     return problem
 
 
@@ -75,10 +68,11 @@ def formula_of(problem: Problem) -> Formula | None:
 
 
 def _require_supported(spec: Spec) -> None:
-    others = {name: value for name, value in spec.arguments().items() if name not in SUPPORTED}
-    if role := next((name for name, value in others.items() if value not in (None, {})), None):
-        way_out = WAYS_OUT.get(role, f"Fit it without {spec.factored_part}, and use its regress.")
-        raise DataError(f"`{role}` cannot be combined with {spec.factored_part}. {way_out}")
+    if spec.multilevel is not None:
+        raise DataError(
+            f"`multilevel` cannot be combined with {spec.factored_part}. Give that column as the "
+            "`cluster`, which allows for the clusters in every interval."
+        )
     if spec.prior != MarginalLKJ(mean_scale=spec.prior.mean_scale):
         raise DataError(
             f"A model with {spec.factored_part} is a chain of regressions, with no correlation "
@@ -123,32 +117,15 @@ def _type_two_valued(table: Table, types: Types, outcome: Hashable | None) -> tu
     return table, typed
 
 
-def _require_outcome(problem: Problem) -> None:
+def require_outcome(problem: Problem) -> None:
     formula, outcome = formula_of(problem), problem.spec.outcome
-    assert formula is not None
-    assert outcome is not None
+    if formula is None or outcome is None:
+        return
     require_no_ready_made(problem.table, formula.predictors)
     name = formula.outcome
     levels = problem.table.levels.get(name, ())
     values = problem.table.values[:, problem.columns.index(name)]
-    if outcome.family == "logit":
-        if len(levels) != 2 or np.nanmin(values) == np.nanmax(values):
-            raise DataError(
-                f"A logit needs an outcome with two categories that both occur, and {quoted(name)} "
-                f"has {listed(levels[int(k)] for k in np.unique(values[values >= 0]))}. Recode it."
-            )
-    elif levels:
-        way_out = 'Use family="logit".' if len(levels) == 2 else "Give it as plain numbers."
-        raise DataError(
-            f"The outcome {quoted(name)} has categories, which the {outcome.family} family cannot "
-            f"model. {way_out}"
-        )
-    elif outcome.family == "poisson" and (wrong := (values < 0) | (values % 1 > 0)).any():
-        raise DataError(
-            f"{cell(problem.table.frame[name], int(wrong.argmax()))}, but a Poisson outcome is a "
-            "count: a whole number, 0 or more. Correct it, declare it in `na_values` if it means "
-            'missing, or use family="normal".'
-        )
+    outcome.distribution.require(problem.table.frame[name], values, levels)
 
 
 def _require_mechanism(mechanism: Mechanism, spec: Spec) -> None:
@@ -160,7 +137,6 @@ def _require_mechanism(mechanism: Mechanism, spec: Spec) -> None:
             f"This {kind} cannot be combined with {spec.factored_part}. What can is a Shift or a "
             "Selection with a stated number and no instruments; bm.sensitivity tries several."
         )
-    counts = spec.outcome is not None and spec.outcome.family == "poisson"
     for name in mechanism.columns:
         column = type_of(spec.types, name)
         if isinstance(column, Nominal):
@@ -168,13 +144,3 @@ def _require_mechanism(mechanism: Mechanism, spec: Spec) -> None:
                 f"A {kind} needs high and low values, and {quoted(name)} is nominal. Make missing "
                 "a category of its own, or merge the categories into two and use bm.Binary()."
             )
-        is_count = counts and spec.outcome and _names_outcome(spec.outcome.formula, name)
-        if offset and (column.is_discrete or is_count):
-            raise DataError(
-                f"In a model with {spec.factored_part}, {quoted(name)} has no continuous variable "
-                "for a Shift to move. Use bm.Selection, which acts on its recorded value."
-            )
-
-
-def _names_outcome(formula: str, name: Hashable) -> bool:
-    return formula.partition("~")[0].strip(" `") == str(name).strip()

@@ -1,83 +1,81 @@
-"""What a fit reports by default: the regression, and the means and shares."""
-
-from typing import Any, NamedTuple
+"""What is reported beside a chain's coefficients and means."""
 
 import numpy as np
 import pandas as pd
 
 from bayes_missing.factored import trees
-from bayes_missing.factored.population import measures_of
-from bayes_missing.factored.posterior import FactoredPosterior
-from bayes_missing.model.labels import column_index
+from bayes_missing.factored.complete_data import residual_name
+from bayes_missing.factored.model import Variable
+from bayes_missing.factored.population import measures_of, observed_means
+from bayes_missing.factored.posterior import ChainPosterior
+from bayes_missing.inference.protocol import COLUMNS
+from bayes_missing.inference.summaries import as_estimates, describe_draws
 from bayes_missing.model.moments import Moments
 from bayes_missing.runtime.seeds import Stream
+from bayes_missing.targets.quantities import of_parameters, parameter_values
 
 COMPLETIONS = 20
 
 
-class Reported(NamedTuple):
-    labels: pd.Index
-    draws: np.ndarray  # (chain, draw, quantity), each widened on its own
-    ratios: np.ndarray
-    beside: dict[str, Any]  # the columns of the classical answer
-
-
-def coefficient_draws(posterior: FactoredPosterior) -> Reported:
-    names, coefficients = posterior.model.term_names, posterior.coefficients
-    found = coefficients.margins(lambda values: values[..., : len(names)], posterior.shifts)
-    estimate, se = coefficients.complete_case[:, : len(names)]
-    beside = {"complete_case": estimate, "complete_case_se": se}
-    return Reported(pd.Index(names, name="term"), found.draws, found.ratios, beside)
-
-
-def overall_draws(posterior: FactoredPosterior) -> np.ndarray:
-    """(chain, draw, 2): a normal outcome's residual SD and R²."""
-    model, coefficients = posterior.model, posterior.coefficients
-    equation, shape = model.outcome_equation, coefficients.held.shape[:2]
-    terms = [model.features[f] for f in equation.features]
-    scales = np.array([each.scale for each in terms])
-    designs = [
-        model.design(model.completed(model.moved(cells, posterior.shifts)), equation.features)
-        for _, cells in posterior.sample.completions(COMPLETIONS)
+def chain_of(posterior: ChainPosterior) -> list[Variable]:
+    """List the columns that have a regression, in their order and each with that family."""
+    model = (posterior.by_group or [posterior])[0].model
+    return [
+        model.variables[equation.response]._replace(family=equation.family)
+        for equation in model.equations
+        if equation.response < len(model.variables)
     ]
-    covs = np.array([np.atleast_2d(np.cov(each)) for each in designs]) * np.outer(scales, scales)
 
-    def noise_and_signal(values: np.ndarray) -> np.ndarray:
-        """The log of the residual SD, and the SD of the fitted values over the residual one."""
-        coef = values[..., :-1]
-        explained = ((coef @ covs.mean(axis=0)) * coef).sum(axis=-1)
-        return np.stack([values[..., -1], np.sqrt(explained) / np.exp(values[..., -1])], axis=-1)
 
-    log_sigma, signal = np.moveaxis(
-        coefficients.margins(noise_and_signal, posterior.shifts).draws, -1, 0
-    )
+def means_table(posterior: ChainPosterior, prob: float) -> pd.DataFrame:
+    """Tabulate each column's mean, and each unordered category's share, beside the observed one."""
+    model, measures = posterior.model, measures_of(posterior.model)
+    table = posterior.table(posterior.means, prob)[COLUMNS].rename_axis("feature")
+    seen = ~np.isnan(model.values[[measure.position for measure in measures]])
+    table.insert(0, "n", seen.sum(axis=1))
+    table.insert(1, "observed", observed_means(model, measures))
+    return table
+
+
+def overall_table(posterior: ChainPosterior, prob: float) -> pd.DataFrame:
+    """Tabulate a normal outcome's residual SD, and the usual R² with an interval."""
+    model, weights = posterior.model, posterior.problem.row_weights
+    terms = [model.features[f] for f in model.outcome_equation.features]
+    scales = np.array([term.scale for term in terms])[:, None]
+    designs = [
+        trees.evaluated((term.tree for term in terms), values) * scales
+        for values in posterior.completions.spaced(COMPLETIONS, posterior.assumed)
+    ]
+    cov = np.mean([np.atleast_2d(np.cov(design, aweights=weights)) for design in designs], axis=0)
+
+    def signal(moments: Moments) -> np.ndarray:
+        """Divide the SD of the fitted values by the residual one."""
+        coef = parameter_values(model.term_names, moments)
+        explained = ((coef @ cov) * coef).sum(axis=-1)
+        return (np.sqrt(explained) / moments.parameters[residual_name(model)])[..., None]
+
+    draws = posterior.margins(posterior.of_function(signal, ["signal"])).draws
     # The variance of the fitted values is itself estimated, from these rows and their completions.
-    coef = coefficients.in_units(coefficients.held.mean(axis=(0, 1)))[:-1] * scales
-    squares = np.array([(coef @ each - (coef @ each).mean()) ** 2 for each in designs])
+    coef = posterior.headline_margins.medians
+    squares = np.array([(coef @ design - (coef @ design).mean()) ** 2 for design in designs])
     error = np.sqrt(squares.var() / squares.shape[1] + squares.mean(axis=1).var())
-    noise = np.random.default_rng(posterior.stream(Stream.CHECKS)).standard_normal(shape)
-    odds = signal.clip(0) ** 2 * np.exp(noise * error / (squares.mean() or 1))
-    return np.stack([np.exp(log_sigma), odds / (1 + odds)], axis=-1)
+    noise = posterior.generator(Stream.CHECKS).standard_normal(draws.shape)
+    odds = draws.clip(0) ** 2 * np.exp(noise * error / (squares.mean() or 1))
+    r_squared = as_estimates(describe_draws(odds / (1 + odds), prob))
+    r_squared["estimate"] = usual = _usual_r_squared(posterior)
+    r_squared["lower"] = r_squared["lower"].clip(upper=usual)
+    sigma = posterior.table(of_parameters(posterior.blank, [residual_name(model)]), prob)
+    return pd.concat([sigma[COLUMNS], r_squared[COLUMNS]]).set_axis(["sigma", "r_squared"])
 
 
-def all_moments(posterior: FactoredPosterior) -> Moments:
-    population = posterior.population
-    return population.moments(list(range(len(population.blank.names))), posterior.shifts)
-
-
-def mean_draws(posterior: FactoredPosterior, moments: Moments) -> Reported:
-    model, population, measures = (
-        posterior.model,
-        posterior.population,
-        measures_of(posterior.model),
-    )
-    is_share = [model.variables[each.position].is_unordered for each in measures]
-    draws = population.widened(moments.mean, np.where(is_share, "logit", "plain")) + moments.centre
-    seen = ~np.isnan(model.values[[each.position for each in measures]])
-    observed = trees.evaluated((each.tree for each in measures), model.values).mean(1, where=seen)
-    return Reported(
-        column_index(moments.names, "feature"),
-        draws,
-        np.full(len(measures), population.ratio),
-        {"n": seen.sum(axis=1), "observed": observed},
-    )
+def _usual_r_squared(posterior: ChainPosterior) -> float:
+    """Average least squares' R² over the completed tables."""
+    model, weights, found = posterior.model, posterior.problem.row_weights, []
+    equation = model.outcome_equation
+    for values in posterior.completions.spaced(5 * COMPLETIONS, posterior.assumed):
+        root = np.sqrt(weights)
+        design, response = model.design(values, equation.features), values[equation.response]
+        coef = np.linalg.lstsq((design * root).T, response * root)[0]
+        total = (response - np.average(response, weights=weights)) ** 2 @ weights
+        found.append(1 - (response - coef @ design) ** 2 @ weights / total)
+    return max(float(np.mean(found)), 0.0)

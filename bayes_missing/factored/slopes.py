@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 from math import prod
 from typing import Any
@@ -14,9 +14,10 @@ from bayes_missing.arguments import as_names, is_number
 from bayes_missing.errors import DataError
 from bayes_missing.factored import trees
 from bayes_missing.factored.model import Variable
-from bayes_missing.factored.posterior import FactoredPosterior
+from bayes_missing.factored.posterior import ChainPosterior
 from bayes_missing.inference.protocol import COLUMNS
-from bayes_missing.inference.summaries import as_estimates, describe_draws
+from bayes_missing.model.moments import Moments
+from bayes_missing.targets.quantities import parameter_values
 from bayes_missing.wording import listed, quoted, require_columns
 
 MOST_SLOPES = 500
@@ -28,7 +29,7 @@ type Setting = dict[Hashable, Any]  # values of some predictors, in the data's o
 
 @dataclass(frozen=True, eq=False)
 class Probe:
-    posterior: FactoredPosterior
+    posterior: ChainPosterior
     focus: Hashable
     at: Mapping[Hashable, Any]
     prob: float
@@ -99,10 +100,9 @@ class Probe:
 
     def _described(self, rows: list[np.ndarray]) -> pd.DataFrame:
         matrix = np.array(rows).T
-        found = self.posterior.coefficients.margins(
-            lambda values: values[..., : len(matrix)] @ matrix, self.posterior.shifts
-        )
-        return as_estimates(describe_draws(found.draws, self.prob))[COLUMNS]
+        function = partial(_contrasts, self.posterior.model.term_names, matrix)
+        quantities = self.posterior.of_function(function, range(len(rows)))
+        return self.posterior.table(quantities, self.prob)[COLUMNS]
 
     def _row(self, setting: Setting) -> np.ndarray:
         """The terms, in the data's units."""
@@ -134,10 +134,12 @@ class Probe:
 
     def _completed(self, variable: Variable) -> np.ndarray:
         """The column in several completed tables, end to end."""
-        posterior, j = self.posterior, variable.position
-        column = posterior.problem.table.values[:, j]
-        cells = posterior.cells[:: len(posterior.cells) // 20 or 1, posterior.model.gaps[0] == j]
-        return np.r_[np.tile(column[~np.isnan(column)], len(cells)), cells.ravel()]
+        tables = self.posterior.completions.spaced(20, self.posterior.assumed)
+        return np.concatenate([variable.recorded(values[variable.position]) for values in tables])
+
+
+def _contrasts(names: list[str], matrix: np.ndarray, moments: Moments) -> np.ndarray:
+    return parameter_values(names, moments) @ matrix
 
 
 def _settings(grid: Mapping[Hashable, list[Any]]) -> list[Setting]:

@@ -1,54 +1,54 @@
 """An outcome's slopes per SD of each term, and in SDs of the outcome if that is normal."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
+from bayes_missing import families
 from bayes_missing.errors import DataError
-from bayes_missing.factored import families, trees
-from bayes_missing.factored.complete_data import complete_rows
+from bayes_missing.factored import trees
+from bayes_missing.factored.complete_data import complete_case, complete_rows, residual_name
 from bayes_missing.factored.model import FactoredModel
-from bayes_missing.factored.posterior import FactoredPosterior
-from bayes_missing.factored.reported import Reported
+from bayes_missing.factored.posterior import ChainPosterior
+from bayes_missing.model.moments import Moments
+from bayes_missing.targets.quantities import parameter_values
 from bayes_missing.wording import quoted
 
 
-def standardised_draws(posterior: FactoredPosterior) -> Reported:
-    """The terms' covariance is uncertain too, and independent of the slopes given the rows."""
-    model, coefficients = posterior.model, posterior.coefficients
+def standardised_slopes(posterior: ChainPosterior, prob: float) -> pd.DataFrame:
+    """The intervals allow for the uncertainty of the terms' SDs too."""
+    model = posterior.model
     _require_separate_terms(model)
-    equation, count = model.outcome_equation, len(model.term_names)
+    equation, names = model.outcome_equation, model.term_names[1:]
     terms = [model.features[f] for f in equation.features[1:]]
-    scales = np.array([each.scale for each in terms])
-    _, covs = posterior.population.mean_and_cov(
-        [each.tree for each in terms], np.zeros(len(terms)), posterior.shifts
-    )
-    covs *= np.outer(scales, scales)
-    cov = covs.mean(axis=(0, 1))
+    scales = np.array([term.scale for term in terms])
 
-    def standardised(values: np.ndarray, cov: np.ndarray) -> np.ndarray:
-        slopes = values[..., 1:count]
-        per_sd = slopes * np.sqrt(np.diagonal(cov, axis1=-2, axis2=-1))
+    def standardised(moments: Moments) -> np.ndarray:
+        slopes = parameter_values(names, moments) * scales
+        per_sd = slopes * moments.spread
         if equation.family != families.NORMAL:
             return np.asarray(per_sd)
-        explained = np.einsum("...j,...jk,...k", slopes, cov, slopes)
-        return np.asarray(per_sd / np.sqrt(explained + np.exp(2 * values[..., -1]))[..., None])
+        explained = np.einsum("...j,...jk,...k", slopes, moments.cov, slopes)
+        residual = moments.parameters[residual_name(model)] ** 2
+        return np.asarray(per_sd / np.sqrt(explained + residual)[..., None])
 
-    found = coefficients.margins(lambda values: standardised(values, cov), posterior.shifts)
-    centre = np.median(coefficients.margins(lambda x: x, posterior.shifts).draws, axis=(0, 1))
-    draws = found.draws + standardised(centre, covs) - standardised(centre, cov)
-
-    estimate, se = coefficients.complete_case[:, 1:count] * _complete_case_units(model, scales)
-    beside = {"complete_case": estimate, "complete_case_se": se}
-    return Reported(pd.Index(model.term_names[1:], name="term"), draws, found.ratios, beside)
+    of_terms = posterior.measuring(names, [term.tree for term in terms])
+    quantities = replace(of_terms.of_function(standardised, names), reads_moments=True)
+    estimate, se = complete_case(model)[:, 1:] * _complete_case_units(model, scales)
+    return of_terms.tested(quantities, prob).assign(complete_case=estimate, complete_case_se=se)
 
 
 def _complete_case_units(model: FactoredModel, scales: np.ndarray) -> np.ndarray:
-    equation, values = model.outcome_equation, model.values[:, complete_rows(model)]
-    if values.shape[1] < 2:
+    equation, rows = model.outcome_equation, complete_rows(model)
+    values, weights = model.values[:, rows], model.problem.row_weights[rows]
+    if np.count_nonzero(weights) < 2:
         return np.full(len(scales), np.nan)
-    units = scales * model.design(values, equation.features[1:]).std(axis=1, ddof=1)
+    held = np.vstack([model.design(values, equation.features[1:]), values[equation.response]])
+    sds = np.sqrt(np.cov(held, aweights=weights).diagonal())
+    units = scales * sds[:-1]
     if equation.family == families.NORMAL:
-        units /= model.variables[equation.response].scale * values[equation.response].std(ddof=1)
+        units /= model.variables[equation.response].scale * sds[-1]
     return np.asarray(units)
 
 

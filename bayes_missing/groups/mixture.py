@@ -16,8 +16,6 @@ from bayes_missing.model.population import blank_moments
 from bayes_missing.model.problem import Problem
 from bayes_missing.targets.quantities import Quantities
 
-BATCHED = ("mean", "cov", "location", "spread", "threshold")
-
 
 @dataclass(frozen=True, eq=False)
 class Grouping:
@@ -192,10 +190,9 @@ class Mixture(ShiftableMoments):
             settled = [point.get(s, delta) for s, delta in enumerate(deltas)]
             held = _Held(quantities, grouping, list(map(_mean, few.of_each_group(settled))), shares)
             of_groups = [
-                _at_one_point(
-                    quantities,
-                    partial(held.with_group, g),
-                    {k: point[s] for k, s in enumerate(own) if s in point},
+                replace(
+                    quantities.at_one_point({k: point[s] for k, s in enumerate(own) if s in point}),
+                    function=partial(held.with_group, g),
                 )
                 for g, own in enumerate(grouping.shifts)
             ]
@@ -228,24 +225,7 @@ class _Held(NamedTuple):
 
 
 def _mean(moments: Moments) -> Moments:
-    means = {key: getattr(moments, key).mean(axis=0, keepdims=True) for key in BATCHED}
-    levels = {name: _mean(level) for name, level in moments.levels.items()}
-    return replace(moments, levels=levels, **means)
-
-
-def _at_one_point(
-    quantities: Quantities, function: Callable[[Moments], np.ndarray], deltas: Mapping[int, float]
-) -> Quantities:
-    own = slice(len(quantities.labels) // len(quantities.deltas))
-    return replace(
-        quantities,
-        labels=quantities.labels[own],
-        function=function,
-        offsets=quantities.offsets[own],
-        scales=quantities.scales[own],
-        columns=quantities.columns[own],
-        deltas=(deltas,),
-    )
+    return moments.mapped(lambda values: values.mean(axis=0, keepdims=True))
 
 
 def first_of(source: ShiftableMoments) -> ShiftableMoments:
@@ -253,7 +233,7 @@ def first_of(source: ShiftableMoments) -> ShiftableMoments:
     shifting = {key: getattr(source, key) for key in ("share", "cross", "among")}
     return replace(
         source,
-        base=replace(source.base, **{key: getattr(source.base, key)[:1] for key in BATCHED}),
+        base=source.base.mapped(lambda values: values[:1]),
         cumulative={j: values[:1] for j, values in source.cumulative.items()},
         **{key: values[:1] for key, values in shifting.items() if values is not None},
     )

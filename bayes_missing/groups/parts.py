@@ -25,5 +25,9 @@ class EstimatedInParts[P: Part]:
         return self.grouping.problem
 
     @property
+    def by_group(self) -> list[P]:
+        return self.parts
+
+    @property
     def is_interior(self) -> bool:
         return all(part.is_interior for part in self.parts)

@@ -35,20 +35,24 @@ class Runs(Run):
 
     @property
     def diagnostics(self) -> Diagnostics:
-        reports = self.reports
-        labelled = zip(self.problem.group_rows, reports, strict=True)
-        return replace(
-            max(reports, key=lambda report: report.can_diverge),
-            thin=max(report.thin for report in reports),
-            r_hat=max(report.r_hat for report in reports),
-            ess_bulk=min(report.ess_bulk for report in reports),
-            ess_tail=min(report.ess_tail for report in reports),
-            divergences=sum(report.divergences for report in reports),
-            max_depth_reached=sum(report.max_depth_reached for report in reports),
-            problems=tuple(
-                opening(label) + text for label, report in labelled for text in report.problems
-            ),
-        )
+        return worst_of(self.problem, self.reports)
+
+
+def worst_of(problem: Problem, reports: list[Diagnostics]) -> Diagnostics:
+    """Judge the groups' runs together."""
+    labelled = zip(problem.group_rows, reports, strict=True)
+    return replace(
+        max(reports, key=lambda report: report.can_diverge),
+        thin=max(report.thin for report in reports),
+        r_hat=max(report.r_hat for report in reports),
+        ess_bulk=min(report.ess_bulk for report in reports),
+        ess_tail=min(report.ess_tail for report in reports),
+        divergences=sum(report.divergences for report in reports),
+        max_depth_reached=sum(report.max_depth_reached for report in reports),
+        problems=tuple(
+            opening(label) + text for label, report in labelled for text in report.problems
+        ),
+    )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -78,6 +82,10 @@ class GroupedPosterior(Posterior):
     @property
     def shape(self) -> tuple[int, ...]:
         return self.parts[0].shape
+
+    @property
+    def by_group(self) -> list[Posterior]:
+        return self.parts
 
     @cached_property
     def grouping(self) -> Grouping:

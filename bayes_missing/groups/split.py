@@ -124,7 +124,7 @@ def _require_variation(table: Table, name: Hashable, seen: np.ndarray) -> None:
 
 def _restricted(mechanism: Mechanism, table: Table, rows: np.ndarray) -> Mechanism | None:
     """The mechanism as it acts on one group's rows, or None if they have no gap for it."""
-    where = getattr(mechanism, "where", None)
+    where = mechanism.rows
     chosen = row_mask(where, table.frame)[rows]
     gaps = np.isnan(table.values[rows[chosen]]).any(axis=0)
     columns = [name for name in mechanism.columns if gaps[table.columns.index(name)]]

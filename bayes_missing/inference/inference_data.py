@@ -6,6 +6,7 @@ import numpy as np
 
 from bayes_missing import __version__
 from bayes_missing.inference import selection
+from bayes_missing.inference.fitted import Fitted
 from bayes_missing.inference.posterior import Posterior
 from bayes_missing.model.labels import coordinate
 from bayes_missing.model.normal import Normal
@@ -64,23 +65,26 @@ def inference_data(result: Posterior) -> "DataTree":
 
 
 def moment_groups(result: Posterior) -> "dict[str, Dataset]":
-    """`mean`, `sd` and `corr`, for the group `posterior` and, if they differ, for `joint`."""
-    import xarray as xr
-
+    """`mean`, `sd` and `corr`, for the groups `posterior` and `joint`."""
     moments, p = result.moments, result.problem.p
     names = coordinate(result.problem.columns)
-    coords = _counters(result) | {"feature": names, "other": names}
-    attrs = {"inference_library": "bayes-missing", "inference_library_version": __version__}
+    coords = {"feature": names, "other": names}
     joint = _margins(
         (moments.centre + moments.location)[..., :p], moments.spread[..., :p].copy(), moments.corr
     )
-    groups = {"posterior": xr.Dataset(_stretched(result) or joint, coords, attrs)}
-    if result.problem.spec.robust:
-        groups["joint"] = xr.Dataset(joint, coords, attrs)
-    return groups
+    groups = {"posterior": _stretched(result) or joint, "joint": joint}
+    return {name: labelled_draws(result, variables, coords) for name, variables in groups.items()}
 
 
-def _counters(result: Posterior) -> dict[str, Any]:
+def labelled_draws(result: Fitted, variables: dict[str, Any], coords: dict[str, Any]) -> "Dataset":
+    """Make one group of `idata`."""
+    import xarray as xr
+
+    attrs = {"inference_library": "bayes-missing", "inference_library_version": __version__}
+    return xr.Dataset(variables, _counters(result) | coords, attrs)
+
+
+def _counters(result: Fitted) -> dict[str, Any]:
     return dict(zip(DRAWS, map(np.arange, result.shape), strict=True))
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 from bayes_missing.errors import NoMaximumError
 from bayes_missing.inference import wide_tables
 from bayes_missing.inference.design_variance import Influence, UnitScores, by_unit, design_variance
+from bayes_missing.inference.estimated import Estimated
 from bayes_missing.inference.influence import Scores
 from bayes_missing.inference.own_columns import OwnColumns
 from bayes_missing.inference.propagation import Propagator
@@ -35,13 +36,11 @@ from bayes_missing.ml.search import search
 from bayes_missing.model.labels import column_index
 from bayes_missing.model.moments import Moments
 from bayes_missing.model.normal import Normal
-from bayes_missing.model.population import blank_moments
 from bayes_missing.model.problem import Problem
 from bayes_missing.preparation.assemble import with_indicators
 from bayes_missing.runtime.progress import progress
 from bayes_missing.runtime.threads import in_parallel, one_blas_thread
-from bayes_missing.targets.quantities import Quantities, default_quantities, of_target, sections
-from bayes_missing.targets.target import Target, require_target
+from bayes_missing.targets.quantities import Quantities, of_target, sections
 
 MOST_COLUMNS = 50  # past this, "auto" takes its ratios from each quantity's own columns
 
@@ -63,7 +62,7 @@ class Errors(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class MaximumLikelihood:
+class MaximumLikelihood(Estimated):
     problem: Problem
     exploration: Exploration
     maximum: Maximum
@@ -114,10 +113,10 @@ class MaximumLikelihood:
             self._refits[indicators] = estimate(problem, explore(problem))
         return self._refits.get(indicators, self)
 
-    def summarise(self, target: Target, prob: float) -> pd.Series:
-        fit = self.taking(require_target(target).indicators_in(self.moments))
-        table = fit.table(of_target(target, blank_moments(fit.problem)), prob)
-        return table.drop(columns="identified").iloc[0]
+    def degrees_of_freedom(self, quantities: Quantities) -> np.ndarray:
+        if self.problem.design is None:
+            return super().degrees_of_freedom(quantities)
+        return (self._default_errors if quantities.is_default else self.errors(quantities)).df
 
     def table(self, quantities: Quantities, prob: float) -> pd.DataFrame:
         """estimate, se, lower, upper and identified."""
@@ -140,10 +139,6 @@ class MaximumLikelihood:
             table.loc[is_thin, ["se", "lower", "upper"]] = np.nan
         return table.set_axis(column_index(quantities.labels))
 
-    @cached_property
-    def defaults(self) -> Quantities:
-        return default_quantities(blank_moments(self.problem))
-
     @property
     def default_ratios(self) -> np.ndarray:
         if self._solves_singly and self.problem.spec.robust == "auto":
@@ -155,7 +150,7 @@ class MaximumLikelihood:
         """Of the default quantities. They do not wait for the standard errors, unless some tie."""
         if self.has_ties:
             return self.table(self.defaults, 0.95)["estimate"].to_numpy()
-        return self.at_ties(self.defaults)[0] + self.defaults.offsets
+        return super().point_estimates()
 
     def summary(self, prob: float) -> pd.DataFrame:
         """A row per mean, SD and correlation, with its fraction of missing information."""
@@ -166,7 +161,7 @@ class MaximumLikelihood:
         """Some rows of `summary`. A few of a wide table's take far less time than all."""
         if not (self._solves_singly and 0 < len(rows) <= wide_tables.most_quantities(self.problem)):
             return self.summary(prob).iloc[rows]
-        blank = blank_moments(self.problem)
+        blank = self.blank
         each = [of_target(one, blank) for one in wide_tables.default_targets(self.problem, rows)]
         with progress("Computing standard errors"):
             first = self.errors(each[0])  # fills the caches that the threads share

@@ -1,44 +1,25 @@
 """Posterior draws of the population's moments, and the summaries of functions of them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from bayes_missing.inference.companion import Companion
+from bayes_missing.inference.margins import Margins
 from bayes_missing.inference.shift import ShiftableMoments
 from bayes_missing.inference.stretching import stretch, stretch_ratios, unexplained_share
 from bayes_missing.inference.summaries import (
     by_quantity,
-    describe_ordered,
     is_determined,
     quantile,
     sort_rows,
-    withheld,
 )
 from bayes_missing.likelihood.parameters import Parameters
-from bayes_missing.model.labels import column_index
 from bayes_missing.model.problem import Problem
 from bayes_missing.targets.quantities import Quantities
 from bayes_missing.targets.scales import on_scales
-
-
-@dataclass(frozen=True, eq=False)
-class Margins:
-    """Some quantities' draws, each stretched on its own, and less its offset."""
-
-    ordered: np.ndarray  # (quantity, draw), sorted
-    medians: np.ndarray
-    ratios: np.ndarray
-    identified: np.ndarray
-    find_draws: Callable[[], np.ndarray]
-
-    @cached_property
-    def draws(self) -> np.ndarray:
-        """As (chain, draw, quantity). A table of intervals does without them."""
-        return self.find_draws()
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,11 +84,3 @@ def assumed_slopes(problem: Problem, sets: Parameters) -> np.ndarray:
     structure = problem.structure
     doubted = np.flatnonzero(np.isfinite(structure.slope_sd) & (structure.slope_sd > 0))
     return sets.flat().selection[:, doubted, structure.selected[doubted]].T
-
-
-def describe_margins(margins: Margins, quantities: Quantities, prob: float) -> pd.DataFrame:
-    """mean, sd, median, lower, upper and identified."""
-    table = describe_ordered(margins.ordered, prob, quantities.offsets)
-    table["median"] = margins.medians + quantities.offsets
-    labels = column_index(quantities.labels)
-    return withheld(table, margins.identified).set_axis(labels)

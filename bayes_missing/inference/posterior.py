@@ -5,22 +5,21 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
+from bayes_missing.bayes.diagnostics import Diagnostics
 from bayes_missing.bayes.run import Run
 from bayes_missing.bayes.sampling import sample
 from bayes_missing.bayes.settings import Sampler
 from bayes_missing.errors import ConvergenceWarning, announce
 from bayes_missing.inference.companion import Companion
+from bayes_missing.inference.fitted import Fitted
+from bayes_missing.inference.margins import Margins
 from bayes_missing.inference.moment_draws import (
-    Margins,
     MomentDraws,
     assumed_slopes,
-    describe_margins,
 )
 from bayes_missing.inference.propagation import Propagator
 from bayes_missing.inference.stretching import residual_inflation
-from bayes_missing.inference.summaries import as_estimates
 from bayes_missing.inference.ties import tied_points
 from bayes_missing.likelihood.parameters import Parameters
 from bayes_missing.ml.exploration import Exploration, explore
@@ -30,13 +29,14 @@ from bayes_missing.model.population import blank_moments
 from bayes_missing.model.problem import Problem
 from bayes_missing.preparation.assemble import with_indicators
 from bayes_missing.runtime.seeds import Seed, Stream
-from bayes_missing.targets.quantities import Quantities, default_quantities, of_target
-from bayes_missing.targets.target import Target, require_target
+from bayes_missing.targets.quantities import Quantities
 from bayes_missing.wording import listed
 
 
 @dataclass(frozen=True, eq=False)
-class Posterior:
+class Posterior(Fitted):
+    """The posterior of a jointly normal model, whose parameters give the moments."""
+
     companion: Companion
     sampler: Sampler
     seed: int
@@ -60,18 +60,23 @@ class Posterior:
         return self.run.parameters.cov.shape[:2]
 
     @property
-    def size(self) -> int:
-        """The number of draws in all chains."""
-        return int(np.prod(self.shape))
+    def diagnostics(self) -> Diagnostics:
+        return self.run.diagnostics
+
+    @cached_property
+    def blank(self) -> Moments:
+        return blank_moments(self.problem)
+
+    def margins(self, quantities: Quantities, *, widen: bool = True) -> Margins:
+        return self.population.margins(quantities, widen=widen)
+
+    def reduced_to(self, quantities: Quantities) -> MomentDraws:
+        return self.population.only(quantities.positions)
 
     @cached_property
     def typical(self) -> Parameters:
         """The mean of the parameters."""
         return Parameters(*(part.mean(axis=(0, 1)) for part in self.run.parameters))
-
-    def generator(self, stream: Stream, seed: int | None = None) -> np.random.Generator:
-        """From the fit's own seed, unless another is given."""
-        return Seed(self.seed if seed is None else seed, self.problem.fingerprint).generator(stream)
 
     def spaced(self, count: int, rng: np.random.Generator | None = None) -> np.ndarray:
         """At most `count` positions in the flattened chains, as far apart as they can be."""
@@ -136,57 +141,6 @@ class Posterior:
                 text = f"With {listed(indicators)} as 0 and 1: {refit.run.diagnostics!r}"
                 announce([ConvergenceWarning(text)])
         return self._refits.get(indicators, self)
-
-    def table(self, quantities: Quantities, prob: float) -> pd.DataFrame:
-        """estimate, se, lower, upper and identified."""
-        return as_estimates(describe_margins(self._margins(quantities), quantities, prob))
-
-    def summarise(self, target: Target, prob: float) -> pd.Series:
-        return as_estimates(self.describe(target, prob))
-
-    def describe(self, target: Target, prob: float) -> pd.Series:
-        """mean, sd, median, lower and upper."""
-        return describe_margins(*self._of_target(target), prob).drop(columns="identified").iloc[0]
-
-    def draws(self, target: Target) -> np.ndarray:
-        """As (chain, draw)."""
-        margins, quantities = self._of_target(target)
-        return margins.draws[..., 0] + quantities.offsets[0]
-
-    def _of_target(self, target: Target) -> tuple[Margins, Quantities]:
-        fit = self.taking(require_target(target).indicators_in(blank_moments(self.problem)))
-        quantities = of_target(target, blank_moments(fit.problem))
-        return fit.population.margins(quantities), quantities
-
-    def _margins(self, quantities: Quantities) -> Margins:
-        return (
-            self.default_margins if quantities.is_default else self.population.margins(quantities)
-        )
-
-    @cached_property
-    def defaults(self) -> Quantities:
-        return default_quantities(blank_moments(self.problem))
-
-    @cached_property
-    def default_margins(self) -> Margins:
-        return self.population.margins(self.defaults)
-
-    @property
-    def default_ratios(self) -> np.ndarray:
-        return self.default_margins.ratios
-
-    def point_estimates(self) -> np.ndarray:
-        """The medians of the default quantities, which do not wait for the widening."""
-        return self._medians
-
-    @cached_property
-    def _medians(self) -> np.ndarray:
-        margins = self.population.margins(self.defaults, widen=False)
-        return np.where(margins.identified, margins.medians + self.defaults.offsets, np.nan)
-
-    def summary(self, prob: float) -> pd.DataFrame:
-        """A row per mean, SD and correlation."""
-        return describe_margins(self.default_margins, self.defaults, prob)
 
 
 def posterior(problem: Problem, exploration: Exploration, sampler: Sampler, seed: int) -> Posterior:

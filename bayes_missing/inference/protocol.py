@@ -7,6 +7,7 @@ import pandas as pd
 from bayes_missing.targets.target import Target
 
 COLUMNS = ["estimate", "se", "lower", "upper"]
+TESTED = ["estimate", "se", "df", "lower", "upper", "p"]
 
 
 class Inference(Protocol):

@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 
 from bayes_missing.arguments import tails
+from bayes_missing.inference.protocol import TESTED
 from bayes_missing.runtime.threads import in_parallel
 from bayes_missing.targets.scales import on_scales
 
 SORTED_AT_ONCE = 100_000
+FEWEST_IN_TAIL = 10  # draws, below which their count says little of a tail's probability
 
 
 def is_determined(at_ties: np.ndarray | None, uncertainty: np.ndarray) -> np.ndarray:
@@ -102,3 +104,36 @@ def describe_estimates(
             end = centre + critical_value(share, df) * se * slope
         table[name] = on_scales("inverse", scales, end) + offset
     return pd.DataFrame(table | {"identified": identified})
+
+
+def posterior_p_values(draws: np.ndarray) -> np.ndarray:
+    """Double the smaller of the chances that each row of draws is above 0 and below it.
+
+    Where too few draws pass 0 to be counted, the tail is that of the normal approximation.
+    """
+    from scipy.special import ndtr
+
+    beyond = np.minimum((draws >= 0).sum(axis=1), (draws <= 0).sum(axis=1))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        normal = ndtr(-np.abs(draws.mean(axis=1)) / draws.std(axis=1))
+    counted = beyond.clip(FEWEST_IN_TAIL) / draws.shape[1]
+    return (2 * np.where(beyond < FEWEST_IN_TAIL, np.minimum(normal, counted), counted)).clip(max=1)
+
+
+def wald_p_values(table: pd.DataFrame, df: np.ndarray | float, scales: np.ndarray) -> np.ndarray:
+    """Test each estimate against 0, on the scale on which its interval is symmetric."""
+    from scipy.special import stdtr
+
+    estimate, se = table["estimate"].to_numpy(), table["se"].to_numpy()
+    with np.errstate(divide="ignore", invalid="ignore"):
+        t = on_scales("forward", scales, estimate) / (se * on_scales("slope", scales, estimate))
+    return np.asarray(2 * stdtr(df, -np.abs(t)))
+
+
+def with_tests(
+    table: pd.DataFrame, df: np.ndarray | float, p_values: np.ndarray, scales: np.ndarray
+) -> pd.DataFrame:
+    """Add `df` and `p`. What is fixed, undetermined or always positive has no test."""
+    can_be_zero = np.isin(scales, ["plain", "fisher"])
+    is_tested = can_be_zero & (table["se"] > 0) & table["estimate"].notna()
+    return table.assign(df=df, p=np.where(is_tested, p_values, np.nan))[TESTED]

@@ -85,6 +85,11 @@ class ColumnType(Kind):
         """The words after "y is"."""
         return self.key
 
+    @property
+    def delta_unit(self) -> str:
+        """What a Shift of the column is measured in."""
+        return "latent SDs" if self.is_discrete else "units"
+
     def describe_mean(self, name: Hashable) -> str:
         """The name of the column's mean in a sentence."""
         return f"mean of {name}"
@@ -98,6 +103,27 @@ class ColumnType(Kind):
 @dataclass(frozen=True)
 class Continuous(ColumnType):
     key = "continuous"
+
+
+# How a result reads the columns that it takes as recorded, with no latent variable behind them.
+
+
+@dataclass(frozen=True)
+class RecordedScore(ColumnType):
+    key = "score"
+    delta_unit = "log odds"
+
+
+@dataclass(frozen=True)
+class RecordedRate(RecordedScore):
+    key = "rate"
+    mean_scale = "logit"
+
+
+@dataclass(frozen=True)
+class RecordedCount(ColumnType):
+    key = "count"
+    delta_unit = "log rate units"
 
 
 type Types = Mapping[Hashable, ColumnType]

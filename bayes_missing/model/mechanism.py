@@ -67,6 +67,11 @@ class Mechanism(Kind):
         return tuple(column) if isinstance(column, list) else (column,)
 
     @property
+    def rows(self) -> Any:
+        """Its field `where`, which chooses the rows that it acts on. None stands for all."""
+        return getattr(self, "where", None)
+
+    @property
     def unmodelled(self) -> tuple[Hashable, ...]:
         """Columns that it reads from the table, and that stay out of the model."""
         return ()

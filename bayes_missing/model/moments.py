@@ -11,6 +11,8 @@ from bayes_missing.model.column_type import Types
 from bayes_missing.model.scale import Composite
 from bayes_missing.wording import listed, quoted, require_modelled
 
+BATCHED = ("mean", "cov", "location", "spread", "threshold")  # the fields with leading axes
+
 
 @dataclass(frozen=True, eq=False)
 class Moments:
@@ -38,6 +40,9 @@ class Moments:
     groups: Mapping[Hashable, "Moments"] = field(default_factory=dict)
     levels: Mapping[str, "Moments"] = field(default_factory=dict)  # "within" and "between"
     composites: Mapping[Hashable, Composite] = field(default_factory=dict)  # the scales
+    # A model's named parameters that are no function of these moments, along the same axes.
+    parameters: Mapping[str, np.ndarray] = field(default_factory=dict)
+    parameter_scales: Mapping[str, str] = field(default_factory=dict)  # where it is not "plain"
 
     def part(self, group: Hashable | None = None, level: str | None = None) -> "Moments":
         """Those of one group, of one level, or of both. With neither, everyone's."""
@@ -99,6 +104,8 @@ class Moments:
             self.threshold[..., keep],
             self.types,
             composites=self.composites,
+            parameters=self.parameters,
+            parameter_scales=self.parameter_scales,
             **self._with_parts(lambda part: part.only(part.places(names))),
         )
 
@@ -115,7 +122,18 @@ class Moments:
             location=self.location.reshape(*batch, size),
             spread=self.spread.reshape(*batch, size),
             threshold=self.threshold.reshape(*batch, size),
+            parameters={name: values.reshape(batch) for name, values in self.parameters.items()},
             **self._with_parts(lambda part: part.reshaped(*batch)),
+        )
+
+    def mapped(self, function: Callable[[np.ndarray], np.ndarray]) -> "Moments":
+        """Apply a function, such as an average over a batch, to every array and every part."""
+        arrays: dict[str, Any] = {key: function(getattr(self, key)) for key in BATCHED}
+        return replace(
+            self,
+            parameters={name: function(values) for name, values in self.parameters.items()},
+            **arrays,
+            **self._with_parts(lambda part: part.mapped(function)),
         )
 
     @property

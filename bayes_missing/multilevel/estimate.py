@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_missing.errors import NoMaximumError
+from bayes_missing.inference.estimated import Estimated
 from bayes_missing.inference.summaries import describe_estimates
 from bayes_missing.inference.widening import (
     normal_ratio,
@@ -17,7 +18,6 @@ from bayes_missing.inference.widening import (
     small_sample_ratio,
 )
 from bayes_missing.model.labels import column_index
-from bayes_missing.model.population import blank_moments
 from bayes_missing.model.problem import Problem
 from bayes_missing.multilevel.components import Components
 from bayes_missing.multilevel.maximum import Maximum, beyond, maximise
@@ -25,7 +25,7 @@ from bayes_missing.multilevel.moments import LevelMoments, level_moments
 from bayes_missing.multilevel.quantities import own_clusters, require_defined
 from bayes_missing.multilevel.within_shape import within_shapes
 from bayes_missing.runtime.threads import one_blas_thread
-from bayes_missing.targets.quantities import Quantities, default_quantities, of_target
+from bayes_missing.targets.quantities import Quantities
 from bayes_missing.targets.scales import on_scales
 from bayes_missing.targets.target import Target
 from bayes_missing.wording import quoted
@@ -54,7 +54,7 @@ class Widened(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class TwoLevelEstimate:
+class TwoLevelEstimate(Estimated):
     problem: Problem
     proper: Maximum  # the best with a positive semi-definite B
     maximum: Maximum  # the same, unless `beyond` found a better one
@@ -75,16 +75,9 @@ class TwoLevelEstimate:
         sets = self.maximum.components.at(None) if self.is_interior else self.maximum.inside(NEAR)
         return level_moments(self.problem, sets.at(slice(1)))
 
-    @cached_property
-    def defaults(self) -> Quantities:
-        return default_quantities(blank_moments(self.problem))
-
     @property
     def default_ratios(self) -> np.ndarray:
         return self.widened(self.defaults).ratio
-
-    def point_estimates(self) -> np.ndarray:
-        return self.at_ties(self.defaults)[0] + self.defaults.offsets
 
     def at_ties(self, quantities: Quantities) -> np.ndarray:
         """The quantities at the estimate, as a batch of one."""
@@ -96,14 +89,7 @@ class TwoLevelEstimate:
 
     def summarise(self, target: Target, prob: float) -> pd.Series:
         require_defined(self.problem, target)
-        table = self.table(of_target(target, blank_moments(self.problem)), prob)
-        return table.drop(columns="identified").iloc[0]
-
-    def summary(self, prob: float) -> pd.DataFrame:
-        return self.table(self.defaults, prob)
-
-    def summary_of(self, rows: np.ndarray, prob: float) -> pd.DataFrame:
-        return self.summary(prob).iloc[rows]
+        return super().summarise(target, prob)
 
     def table(self, quantities: Quantities, prob: float) -> pd.DataFrame:
         """estimate, se, lower, upper and identified."""

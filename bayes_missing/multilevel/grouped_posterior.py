@@ -8,7 +8,7 @@ from bayes_missing.bayes.settings import Sampler
 from bayes_missing.groups.draws import GroupedCompanion
 from bayes_missing.groups.posterior import GroupedPosterior, sharing_deltas
 from bayes_missing.groups.split import naming
-from bayes_missing.inference.moment_draws import Margins
+from bayes_missing.inference.fitted import Fitted
 from bayes_missing.inference.posterior import Posterior
 from bayes_missing.model.problem import Problem
 from bayes_missing.multilevel.grouped_estimate import GroupedLevelsEstimate, split_clusters
@@ -35,9 +35,9 @@ class GroupedLevelsPosterior(GroupedPosterior):
         own = [part.residual_inflation(quantities) for part in self.parts]
         return np.average(own, axis=0, weights=self.grouping.sizes)
 
-    def _of_target(self, target: Target) -> tuple[Margins, Quantities]:
+    def answering(self, target: Target) -> tuple[Fitted, Quantities]:
         require_defined(self.problem, target)
-        return super()._of_target(target)
+        return super().answering(target)
 
 
 def sample_levels(problem: Problem, sampler: Sampler, seed: int) -> Posterior:

@@ -35,10 +35,10 @@ def with_levels(tree: "DataTree", result: Posterior) -> "DataTree":
 def _variables(result: Posterior, *, widen: bool) -> dict[str, Any]:
     problem, margins = result.problem, result.population.margins
     icc = np.ones((*result.shape, problem.p))
-    icc[..., problem.clusters.inner] = margins(iccs(problem), widen=widen).draws
+    icc[..., problem.clusters.inner] = margins(iccs(result.blank), widen=widen).draws
     variables: dict[str, Any] = {"icc": ((*DRAWS, "feature"), icc)}
     for level, size in (("within", len(problem.clusters.inner)), ("between", problem.p)):
-        values = margins(sds_and_correlations(problem, level), widen=widen).draws
+        values = margins(sds_and_correlations(result.blank, level), widen=widen).draws
         corr, (a, b) = np.ones((*result.shape, size, size)), np.triu_indices(size, 1)
         corr[..., a, b] = corr[..., b, a] = values[..., size:]
         variables[f"{level}_sd"] = (*DRAWS, DIMENSIONS[level][0]), values[..., :size].copy()

@@ -8,10 +8,11 @@ import numpy as np
 from bayes_missing.bayes.settings import Sampler
 from bayes_missing.errors import NoMaximumError
 from bayes_missing.inference.companion import Companion
-from bayes_missing.inference.moment_draws import Margins, MomentDraws
+from bayes_missing.inference.fitted import Fitted
+from bayes_missing.inference.moment_draws import MomentDraws
 from bayes_missing.inference.posterior import Posterior
 from bayes_missing.inference.protocol import Unavailable
-from bayes_missing.inference.stretching import half_widths
+from bayes_missing.inference.stretching import ratios_to
 from bayes_missing.inference.widening import Z, normal_ratio
 from bayes_missing.model.problem import Problem
 from bayes_missing.multilevel.components import Components
@@ -64,8 +65,6 @@ class LevelDraws(MomentDraws):
 
     def ratios(self, quantities: Quantities, ordered: np.ndarray) -> np.ndarray:
         """The posterior has the tails that few clusters call for, so only the shape is added."""
-        if quantities.is_default and self.saved_ratios is not None:
-            return self.saved_ratios
         problem = self.companion.problem
         ones = np.ones(len(ordered))
         if (errors := self.companion.errors(quantities)) is None:
@@ -75,7 +74,7 @@ class LevelDraws(MomentDraws):
             slope = on_scales("slope", quantities.scales, errors.estimate)
             needed = Z * errors.model_se * slope * normal_ratio(errors.units, quantities.predictors)
             # A posterior that is already wider than normal data need has less to make up.
-            shortfall = np.fmin(needed / half_widths(ordered, quantities.scales), 1.0)
+            shortfall = ratios_to(needed, ordered, quantities.scales).clip(max=1)
             inflation = self.companion.residual_inflation(quantities)
             ratios = (errors.shape * shortfall).clip(np.sqrt(inflation))
         return np.where(problem.discrete[quantities.columns].any(axis=1), ones, ratios)
@@ -121,9 +120,9 @@ class TwoLevelPosterior(Posterior):
     def residual_inflation(self, quantities: Quantities) -> np.ndarray:
         return self.companion.residual_inflation(quantities)
 
-    def _of_target(self, target: Target) -> tuple[Margins, Quantities]:
+    def answering(self, target: Target) -> tuple[Fitted, Quantities]:
         require_defined(self.problem, target)
-        return super()._of_target(target)
+        return super().answering(target)
 
 
 def two_level_posterior(problem: Problem, sampler: Sampler, seed: int) -> TwoLevelPosterior:

@@ -15,8 +15,7 @@ from bayes_missing.wording import listed, quoted
 LEVELS = ("within", "between")
 
 
-def sds_and_correlations(problem: Problem, level: str) -> Quantities:
-    whole = blank_moments(problem)
+def sds_and_correlations(whole: Moments, level: str) -> Quantities:
     part = whole.part(level=level)
     every, kept = default_quantities(part), slice(sections(part.p).sds.start, None)
     own = Quantities(
@@ -29,11 +28,12 @@ def sds_and_correlations(problem: Problem, level: str) -> Quantities:
     return own.at_level(whole, level)
 
 
-def iccs(problem: Problem) -> Quantities:
-    """Of the columns that vary within clusters."""
-    inner = problem.clusters.inner
+def iccs(whole: Moments) -> Quantities:
+    """The intraclass correlations of the columns that vary within clusters."""
+    within = whole.part(level="within")
+    inner = np.array(whole.places(within.names[: within.p]))
     return Quantities(
-        labels=[f"icc[{problem.columns[j]}]" for j in inner],
+        labels=[f"icc[{whole.names[j]}]" for j in inner],
         function=intraclass_correlations,
         offsets=np.zeros(len(inner)),
         scales=np.full(len(inner), "logit"),

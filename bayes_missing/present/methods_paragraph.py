@@ -1,7 +1,6 @@
 """The account of a fit that goes in a paper's methods section."""
 
 from collections.abc import Sequence
-from typing import cast
 
 from bayes_missing import __version__
 from bayes_missing.assumptions import MAR
@@ -9,8 +8,9 @@ from bayes_missing.bayes.diagnostics import Diagnostics
 from bayes_missing.model.column_type import Types
 from bayes_missing.model.mechanism import Mechanism, equations_of
 from bayes_missing.model.prior import SELECTION_SCALE
+from bayes_missing.present.factored import sentences as of_chain
 from bayes_missing.present.numbers import format_percent
-from bayes_missing.present.results import Fit, Patterns, Sensitivity, TwoLevel
+from bayes_missing.present.results import Fit, Patterns, Sensitivity
 from bayes_missing.present.sentences import (
     describe_groups,
     describe_levels,
@@ -23,23 +23,29 @@ from bayes_missing.wording import counted, joined
 
 
 def methods_paragraph(fit: Fit, gaps: Patterns, sweeps: Sequence[Sensitivity]) -> str:
-    sentences = [describe_amounts(gaps), describe_model(fit)]
+    if fit.spec.factored_part:
+        model = f"{of_chain.describe_model(fit)} {of_chain.describe_chain(fit)}"
+        priors, rule = (
+            f"The priors were {of_chain.describe_prior(fit)}",
+            of_chain.describe_intervals(fit),
+        )
+        intervals = f"Intervals: {rule[0].lower()}{rule[1:]}"
+    else:
+        model, priors, intervals = describe_model(fit), describe_priors(fit), _intervals(fit)
+    sentences = [describe_amounts(gaps), model]
     if fit.scales:
         sentences.append(describe_scales(fit))
     if fit.groups:
         sentences.append(describe_groups(fit))
     if fit.spec.multilevel is not None:
-        sentences.append(describe_levels(cast(TwoLevel, fit)))
-        sentences.append("Each of the two matrices had the prior below.")
+        sentences.append(describe_levels(fit))
+        if not fit.spec.factored_part:
+            sentences.append("Each of the two matrices had the prior below.")
     if fit.types or fit.covariates:
         sentences.append(describe_types(fit))
-    sentences.append(describe_gaps_assumed(fit.mechanism, fit.types, gaps))
-    sentences += [
-        describe_priors(fit),
-        describe_sampling(fit.diagnostics, fit.seed),
-        _intervals(fit),
-    ]
-    if lost := int((~fit.estimates()["identified"]).sum()):
+    sentences.append(describe_gaps_assumed(fit.mechanism, fit.readings, gaps))
+    sentences += [priors, describe_sampling(fit.diagnostics, fit.seed), intervals]
+    if lost := int(fit.summary()["median"].isna().sum()):
         sentences.append(
             f"No point estimate is given for {counted(lost, 'parameter')} that the data do not "
             "identify."

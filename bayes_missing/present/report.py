@@ -1,7 +1,7 @@
 """One self-contained HTML page about a fit. It holds summaries only, never rows of the data."""
 
 import re
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,8 @@ import pandas as pd
 from bayes_missing.assumptions import MAR
 from bayes_missing.checks.predictive import DRAWS
 from bayes_missing.errors import DataError
+from bayes_missing.model.labels import column_index
+from bayes_missing.model.mechanism import equations_of
 from bayes_missing.present import page, sentences
 from bayes_missing.present.export import Tables, titled, with_notes
 from bayes_missing.present.grid import footnoted
@@ -19,7 +21,7 @@ from bayes_missing.present.html import html_table
 from bayes_missing.present.methods_paragraph import methods_paragraph
 from bayes_missing.present.numbers import DASH, format_percent
 from bayes_missing.present.redaction import public_warnings
-from bayes_missing.present.results import Fit, Modelled, Patterns, Sensitivity
+from bayes_missing.present.results import Fit, Patterns, Sensitivity
 from bayes_missing.runtime.atomic_write import Destination, atomically, require_writable
 from bayes_missing.runtime.file_kinds import REPORT
 from bayes_missing.runtime.progress import progress
@@ -36,22 +38,13 @@ def write_report(
     source: Path | None,
     tables: Tables | None = None,
 ) -> Path:
-    return write_page(lambda sweeps: _render(fit, sweeps, tables), path, sensitivity, source)
-
-
-def write_page(
-    render: Callable[[list[Sensitivity]], str],
-    path: Destination,
-    sensitivity: Sensitivity | Sequence[Sensitivity] | None,
-    source: Path | None,
-) -> Path:
     target = require_writable(path, REPORT, source)
     given: Any = () if sensitivity is None else sensitivity
     sweeps = list(given) if isinstance(given, Sequence) else [given]
     if not all(hasattr(each, "tipping_points") for each in sweeps):
         raise DataError("`sensitivity` takes a result of bm.sensitivity, or a list of them.")
     with progress("Writing the report"):
-        text = render(sweeps)
+        text = _render(fit, sweeps, tables)
     with atomically(target, REPORT, source) as scratch:
         scratch.write_text(text, encoding="utf-8", errors="replace")
     return target
@@ -65,49 +58,14 @@ def _render(fit: Fit, sweeps: list[Sensitivity], tables: Tables | None) -> str:
     if tables is not None:
         named |= titled(tables)
     gaps = fit.patterns()
-    p = len(fit.columns)
-    notes: list[str] = []
-    sds = fit.estimates().rename(columns={"estimate": "median"}).iloc[p : 2 * p]
-    has_levels = fit.spec.multilevel is not None
-    return render_page(
-        "report.html.jinja",
-        fit,
-        gaps,
-        sweeps,
-        methods_paragraph(fit, gaps, sweeps),
-        named or None,
-        names=[*fit.covariates, *(fit.data.columns if fit.has_rows else ()), *fit.groups],
-        has_levels=has_levels,
-        check=fit.check() if fit.has_rows and not has_levels else None,
-        check_draws=DRAWS,
-        means=footnoted(fit.compare("mean"), notes=notes)[0],
-        pairs=footnoted(fit.compare(), notes=notes)[0] if p > 1 else None,
-        notes=notes,
-        sds=sds.set_axis(gaps.columns.index),
-        has_selection=any(each.equation() for each in fit.mechanism),
-    )
-
-
-def render_page(
-    template: str,
-    fit: Modelled,
-    gaps: Patterns,
-    sweeps: list[Sensitivity],
-    methods: str,
-    tables: Tables | None,
-    *,
-    names: list[Hashable],
-    **own: Any,
-) -> str:
-    """`names` may be quoted, beside the modelled columns. `own` is for this template alone."""
     further = []
-    for title, table in ({} if tables is None else titled(tables)).items():
+    for title, table in named.items():
         shown, notes = with_notes(table)
         further.append((html_table(shown, title), notes))
-    warnings = _warnings(fit, sweeps, names)
+    methods, warnings = methods_paragraph(fit, gaps, sweeps), _warnings(fit, sweeps)
     environment = page.environment()
     environment.filters["unsaid"] = _Unsaid(methods, *warnings)
-    return environment.get_template(template).render(
+    return environment.get_template("report.html.jinja").render(
         fit=fit,
         gaps=gaps,
         sweeps=sweeps,
@@ -121,13 +79,32 @@ def render_page(
         least_coverage=gaps.coverage.to_numpy().min(),
         is_mar=isinstance(fit.mechanism[0], MAR),
         versions=page.versions(),
-        **own,
+        check=fit.check() if fit.has_rows else None,
+        check_draws=DRAWS,
+        comparisons=None if fit.spec.factored_part else _comparisons(fit),
+        regression=fit.regress() if fit.spec.outcome else None,
+        has_selection=not fit.spec.factored_part and bool(equations_of(fit.mechanism)),
     )
 
 
-def _warnings(fit: Modelled, sweeps: list[Sensitivity], names: list[Hashable]) -> list[str]:
+def _comparisons(fit: Fit) -> dict[str, Any]:
+    """Tabulate the means, correlations and SDs, with one list of footnotes."""
+    p = len(fit.columns)
+    notes: list[str] = []
+    sds = fit.estimates().rename(columns={"estimate": "median"}).iloc[p : 2 * p]
+    return {
+        "means": footnoted(fit.compare("mean"), notes=notes)[0],
+        "pairs": footnoted(fit.compare(), notes=notes)[0] if p > 1 else None,
+        "sds": sds.set_axis(column_index(fit.columns, "feature")),
+        "notes": notes,
+    }
+
+
+def _warnings(fit: Fit, sweeps: list[Sensitivity]) -> list[str]:
+    """They may quote the names of columns, groups and categories, and no other text of the data."""
     levels = [level for kind in fit.types.values() for level in getattr(kind, "levels", None) or ()]
-    return public_warnings([fit, *sweeps], [*fit.columns, *names, *levels])
+    names = [*fit.columns, *fit.covariates, *(fit.data.columns if fit.has_rows else ())]
+    return public_warnings([fit, *sweeps], [*names, *fit.groups, *levels])
 
 
 class _Unsaid:

@@ -11,7 +11,7 @@ from bayes_missing.model.column_type import Types, type_of
 from bayes_missing.model.mechanism import Mechanism
 from bayes_missing.model.prior import CovariancePrior
 from bayes_missing.present.numbers import format_together, rounded_by_error
-from bayes_missing.present.results import Result, Sensitivity, TwoLevel
+from bayes_missing.present.results import Result, Sensitivity
 from bayes_missing.wording import counted, distance_from_mar, format_given, joined
 
 _STATES = {"above": "lies above", "below": "lies below", "includes": "includes"}
@@ -53,13 +53,14 @@ def describe_groups(result: Result) -> str:
     sizes = joined(
         f"{label} ({counted(each.n_rows, 'row')})" for label, each in result.groups.items()
     )
+    parameters = "regressions" if result.spec.factored_part else "means and covariances"
     return (
-        f"Each level of {result.spec.group} has its own means and covariances: {sizes}. Where no "
-        "group is named, results describe everyone."
+        f"Each level of {result.spec.group} has its own {parameters}: {sizes}. Where no group is "
+        "named, results describe everyone."
     )
 
 
-def describe_levels(result: TwoLevel) -> str:
+def describe_levels(result: Result) -> str:
     text = (
         f"The rows lie in {counted(result.n_clusters, 'cluster')} of {result.spec.multilevel}. "
         "Each column has a random intercept, with one covariance matrix within clusters and "
@@ -106,7 +107,10 @@ def describe_types(result: Result) -> str:
     ]
     if "continuous" in groups:
         sentences.append(f"{'The other' if types else 'All'} columns are continuous.")
-    if len(result.columns) > 1 and any(each.is_discrete for each in types.values()):
+    has_latent = any(kind.is_discrete for kind in result.readings.values())
+    if not has_latent and any(kind.is_discrete for kind in types.values()):
+        sentences.append("Categories are taken as they were recorded; none is latent.")
+    elif has_latent and len(result.columns) > 1:
         sentences.append(
             "Correlations with a binary or ordinal column are latent (tetrachoric, polychoric or "
             "polyserial), not Pearson's."

@@ -9,7 +9,7 @@ import xarray as xr
 
 from bayes_missing.errors import DataError
 
-FORMAT = 2
+FORMAT = 3
 GROUP = "bayes_missing"
 VERSION = "bayes_missing_format"
 

@@ -17,12 +17,10 @@ from bayes_missing.inference.propagation import Propagator
 from bayes_missing.inference.shift import ShiftableMoments
 from bayes_missing.likelihood.parameters import Parameters
 from bayes_missing.ml.maximum import STEP
-from bayes_missing.model.moments import Moments
+from bayes_missing.model.moments import BATCHED, Moments
 from bayes_missing.model.population import blank_moments, thresholds
 from bayes_missing.model.problem import Problem
 from bayes_missing.storage.migrations import Record
-
-_MOMENTS = ("mean", "cov", "location", "spread", "threshold")
 
 
 def store_posterior(core: Posterior) -> Record:
@@ -42,7 +40,8 @@ def store_posterior(core: Posterior) -> Record:
     }
 
 
-def restore_posterior(problem: Problem, stored: Record, fiml: Record | None) -> Posterior:
+def restore_posterior(problem: Problem, stored: Record) -> Posterior:
+    fiml = stored["fiml"]
     parameters = _restore_parameters(problem, stored["parameters"])
     companion = Companion(problem, stored=_restore_fiml(problem, fiml) if fiml else None)
     if stored["moments"]:
@@ -82,7 +81,7 @@ def store_fiml(core: Posterior) -> Record | None:
             return None
         return {
             key: (np.concatenate([each[key] for each in moved]) - points[key][0]) / STEP
-            for key in _MOMENTS
+            for key in BATCHED
         }
 
     return {
@@ -99,7 +98,7 @@ def _restore_fiml(problem: Problem, stored: Record) -> Linearisation:
     def moved(changes: Record | None) -> list[ShiftableMoments]:
         if changes is None:
             return []
-        return [_fixed(problem, {key: points[key][0] + STEP * changes[key] for key in _MOMENTS})]
+        return [_fixed(problem, {key: points[key][0] + STEP * changes[key] for key in BATCHED})]
 
     scores = Scores(**stored["scores"]) if stored["scores"] else None
     by_model, by_source = moved(stored["by_model"]), moved(stored["by_source"])
@@ -107,7 +106,7 @@ def _restore_fiml(problem: Problem, stored: Record) -> Linearisation:
 
 
 def _store_moments(moments: Moments) -> Record:
-    return {key: getattr(moments, key) for key in _MOMENTS}
+    return {key: getattr(moments, key) for key in BATCHED}
 
 
 def _fixed(problem: Problem, stored: Record) -> ShiftableMoments:

@@ -11,6 +11,7 @@ import pandas as pd
 
 import bayes_missing.assumptions  # noqa: F401  # it registers the kinds that a file may name
 from bayes_missing import errors, registry
+from bayes_missing.files.skipped_text import without_skipped_text
 from bayes_missing.likelihood.blocks import as_cells, group, plain_cells
 from bayes_missing.model.column_type import ColumnType
 from bayes_missing.model.mechanism import Mechanism
@@ -34,7 +35,9 @@ _WARNINGS: dict[str, type[errors.Caution]] = {
 
 
 def store_warnings(notes: Iterable[Warning]) -> list[list[str]]:
-    return [[_category(note), str(note), getattr(note, "code", "")] for note in notes]
+    return [
+        [_category(note), without_skipped_text(note), getattr(note, "code", "")] for note in notes
+    ]
 
 
 def _category(note: Warning) -> str:

@@ -57,7 +57,12 @@ def _from_1(stored: Record) -> Record:
     return stored
 
 
-MIGRATIONS: dict[int, Callable[[Record], Record]] = {1: _from_1}
+def _from_2(stored: Record) -> Record:
+    """Format 3 only adds fields, and each has a default."""
+    return stored
+
+
+MIGRATIONS: dict[int, Callable[[Record], Record]] = {1: _from_1, 2: _from_2}
 
 
 def migrated(stored: Record, version: int) -> Record:

@@ -1,18 +1,17 @@
 """A posterior with its data and warnings, to and from one netCDF file."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from xarray import DataTree
 
 from bayes_missing import __version__
-from bayes_missing.factored.posterior import FactoredPosterior
-from bayes_missing.groups.posterior import GroupedPosterior
+from bayes_missing.engines.choice import engine_for
+from bayes_missing.inference.fitted import Fitted
 from bayes_missing.inference.posterior import Posterior
 from bayes_missing.inference.stretching import needs_row_sample
 from bayes_missing.model.problem import Problem
-from bayes_missing.multilevel.posterior import TwoLevelPosterior
 from bayes_missing.storage import (
     codec,
     container,
@@ -26,8 +25,21 @@ from bayes_missing.storage import (
 from bayes_missing.storage.migrations import Record, migrated
 
 
+class _Form(NamedTuple):
+    store: Callable[[Any], Record]
+    restore: Callable[[Problem, Record], Fitted]
+
+
+# One group's draws, by the engine that made them.
+_FORMS = {
+    "collapsed": _Form(draws.store_posterior, draws.restore_posterior),
+    "two_level": _Form(two_levels.store_two_levels, two_levels.restore_two_levels),
+    "chain": _Form(factored.store_factored, factored.restore_factored),
+}
+
+
 class Saved(NamedTuple):
-    posterior: Posterior | FactoredPosterior
+    posterior: Fitted
     warnings: Sequence[Warning]
     idata: DataTree
 
@@ -52,22 +64,16 @@ def write(path: Path, saved: Saved, *, other_columns: bool) -> None:
     container.write(path, saved.idata, *codec.encode(stored))
 
 
-def _store_posterior(posterior: Posterior | FactoredPosterior) -> Record:
-    if isinstance(posterior, FactoredPosterior):
-        return factored.store_factored(posterior)
-    if isinstance(posterior, GroupedPosterior):
+def _store_posterior(posterior: Any) -> Record:
+    if posterior.by_group:
         return groups.store_groups(posterior, _store_posterior)
-    if isinstance(posterior, TwoLevelPosterior):
-        return two_levels.store_two_levels(posterior)
-    return draws.store_posterior(posterior)
+    return _FORMS[engine_for(posterior.problem.spec).key].store(posterior)
 
 
-def _restore_posterior(problem: Problem, stored: Record, fiml: Record | None = None) -> Posterior:
+def _restore_posterior(problem: Problem, stored: Record, fiml: Record | None = None) -> Fitted:
     if problem.group_rows:
         return groups.restore_groups(problem, stored, _restore_posterior)
-    if problem.spec.multilevel is not None:
-        return two_levels.restore_two_levels(problem, stored)
-    return draws.restore_posterior(problem, stored, fiml)
+    return _FORMS[engine_for(problem.spec).key].restore(problem, stored | {"fiml": fiml})
 
 
 def read(path: Path) -> Saved | trials.SavedTrial:
@@ -76,9 +82,5 @@ def read(path: Path) -> Saved | trials.SavedTrial:
     if "trial" in stored:
         return trials.restore(stored["trial"])
     problem = inputs.restore_problem(stored["problem"])
-    posterior: Posterior | FactoredPosterior
-    if problem.spec.factored_part:
-        posterior = factored.restore_factored(problem, stored["posterior"])
-    else:
-        posterior = _restore_posterior(problem, stored["posterior"], stored["fiml"])
+    posterior = _restore_posterior(problem, stored["posterior"], stored["fiml"])
     return Saved(posterior, inputs.restore_warnings(stored["warnings"]), idata)

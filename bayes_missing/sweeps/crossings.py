@@ -20,8 +20,6 @@ ENDS = (("lower", 1, "above"), ("upper", -1, "below"))
 # A refit is dear, and within this step of the slope says no more than interpolation does.
 FINE_SLOPE_STEP = 0.26
 TOLERANCE = 0.02  # for a tipping point's Monte Carlo error, in SDs of its column
-MOST_REFINING_DRAWS = 256_000
-MOST_REFINING_BYTES = 2**29
 MOST_REFINING_FITS = 2
 
 
@@ -143,7 +141,7 @@ def _refined(sweep: Sweep, found: list[Crossing], so_far: int = 1) -> list[Cross
     if not rough:
         return found
     sampler = sweep.sampler
-    affordable = min(MOST_REFINING_DRAWS, MOST_REFINING_BYTES // (8 * sweep.problem.p**2))
+    affordable = sweep.engine.most_refining_draws(sweep.problem)
     # Half as many again as the estimate asks for, since it has an error of its own.
     wanted = math.ceil(1.5 * so_far * max(excess[k] for k in rough) ** 2)
     times = min(wanted, affordable // (sampler.chains * sampler.draws))

@@ -1,11 +1,13 @@
 """Which mechanisms a sweep varies, and over which values."""
 
 import math
+from collections.abc import Hashable
 from typing import NamedTuple
 
 from bayes_missing.errors import DataError
 from bayes_missing.model.mechanism import Mechanism
 from bayes_missing.model.problem import Problem
+from bayes_missing.table.formula import split_formula
 from bayes_missing.wording import counted
 
 MOST_POINTS = 20_000
@@ -40,13 +42,22 @@ def axes_of(problem: Problem) -> list[Axis]:
         )
     axes = []
     for position, mechanism in swept:
-        sds = [float(problem.units[1][problem.columns.index(name)]) for name in mechanism.columns]
+        sds = [_unit(problem, name) for name in mechanism.columns]
         grid = mechanism.value
         if grid is None:
             grid = mechanism.default_grid(max(sds), problem.types, len(swept))
         axes.append(Axis(position, mechanism, tuple(sorted(set(map(float, grid)))), sds[0]))
     require_affordable(axes)
     return axes
+
+
+def _unit(problem: Problem, name: Hashable) -> float:
+    """Give a column's observed SD, or 1 where a delta is not in the column's own units."""
+    if outcome := problem.spec.outcome:
+        left = split_formula(outcome.formula, problem.columns).left.text
+        if outcome.distribution.support == "count" and left.strip() == str(name).strip():
+            return 1.0
+    return float(problem.units[1][problem.columns.index(name)])
 
 
 def require_affordable(axes: list[Axis], most_fits: int = MOST_FITS) -> None:

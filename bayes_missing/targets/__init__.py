@@ -6,6 +6,7 @@ from bayes_missing.targets.corr import Corr
 from bayes_missing.targets.icc import ICC
 from bayes_missing.targets.indirect import Indirect
 from bayes_missing.targets.mean import Mean
+from bayes_missing.targets.param import Param
 from bayes_missing.targets.sd import SD
 
-__all__ = ["ICC", "SD", "Alpha", "Coef", "Corr", "Indirect", "Mean"]
+__all__ = ["ICC", "SD", "Alpha", "Coef", "Corr", "Indirect", "Mean", "Param"]

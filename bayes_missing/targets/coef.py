@@ -13,7 +13,7 @@ from bayes_missing.registry import Flag, register
 from bayes_missing.table.typed import Names
 from bayes_missing.targets.formula import parse
 from bayes_missing.targets.projection import project, regression
-from bayes_missing.targets.target import Target
+from bayes_missing.targets.target import Target, require_target
 from bayes_missing.wording import listed
 
 
@@ -97,3 +97,9 @@ def regression_positions(formula: str, moments: Moments) -> list[int]:
         formula, tuple(dict.fromkeys(moments.owners)), tuple(moments.composites)
     )
     return [moments.position(outcome), *(k for name in predictors for k in moments.positions(name))]
+
+
+def regression_in(target: Target) -> str | None:
+    """Find the formula of the first coefficient in a target, if it has any."""
+    terms = require_target(target).terms
+    return next((term.formula for term in terms if isinstance(term, Coef)), None)

@@ -19,30 +19,63 @@ from bayes_missing.wording import listed
 
 
 @register
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, init=False)
 class Corr(Target):
-    """The correlation of two columns, or their partial correlation `given` others."""
+    """The correlation of two columns, or their partial correlation `given` others.
+
+    Parameters
+    ----------
+    a, b : name
+    given : list, optional
+    scale : {"latent", "recorded"}, optional
+        For a binary or ordinal column: its latent variable, or Pearson's correlation of its
+        recorded values. By default the first, but the second in a fit with an `outcome`.
+    group, level : optional
+        As in any `Target`.
+    """
 
     a: Hashable
     b: Hashable
     given: Sequence[Hashable] = ()
+    reading: str | None = None  # the argument `scale`, which is also the name of a method
 
     key = "corr"
     flags = (
         Flag("corr", "A B", "A correlation."),
         Flag("given", "C,D", "Make --corr partial, given these columns."),
+        Flag("corr_scale", "SCALE", "Read --corr's categories as latent, or as recorded."),
     )
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "given", () if self.given is None else as_names(self.given))
-        names = [self.a, self.b, *self.given]
+    def __init__(
+        self,
+        a: Hashable,
+        b: Hashable,
+        given: Sequence[Hashable] | None = (),
+        *,
+        scale: str | None = None,
+        group: Hashable | None = None,
+        level: str | None = None,
+        reading: str | None = None,
+    ) -> None:
+        super().__init__(group=group, level=level)
+        given, reading = () if given is None else as_names(given), scale or reading
+        for name, value in {"a": a, "b": b, "given": given, "reading": reading}.items():
+            object.__setattr__(self, name, value)
+        names = [a, b, *given]
         if len(set(names)) < len(names):
             raise DataError(f"A correlation needs different columns; got {listed(names)}.")
+        if reading not in (None, "latent", "recorded"):
+            raise DataError(f'A correlation\'s `scale` is "latent" or "recorded", not {reading!r}.')
+
+    def __repr__(self) -> str:
+        text = super().__repr__().replace(f", reading={self.reading!r}", "")
+        return f"{text[:-1]}, scale={self.reading!r})" if self.reading else text
 
     @property
     def label(self) -> str:
         given = f" given {', '.join(map(str, self.given))}" if self.given else ""
-        return f"correlation of {self.a} and {self.b}{given}{self.scope}"
+        kind = f"{self.reading} correlation" if self.reading else "correlation"
+        return f"{kind} of {self.a} and {self.b}{given}{self.scope}"
 
     def positions(self, moments: Moments) -> list[int]:
         given = [k for name in self.given for k in moments.positions(name)]
@@ -53,14 +86,18 @@ class Corr(Target):
         return pair_correlations(project(moments.cov, [a, b], given)[1])[..., 0]
 
     def indicators(self, moments: Moments) -> tuple[Hashable, ...]:
-        return with_two_categories(moments, self.positions(moments)[2:])
+        positions = self.positions(moments)
+        if self.reading != "recorded":
+            return with_two_categories(moments, positions[2:])
+        names = (moments.names[k] for k in positions)
+        return tuple(name for name in names if type_of(moments.types, name).is_discrete)
 
     def scale(self, moments: Moments) -> str:
         return "fisher"
 
     def describe(self, types: Types) -> str:
         is_latent = any(type_of(types, name).is_discrete for name in (self.a, self.b))
-        return f"latent {self.label}" if is_latent else self.label
+        return f"latent {self.label}" if is_latent and not self.reading else self.label
 
     def type_name(self, is_latent: bool) -> str:
         return "latent" if is_latent else "pearson"
@@ -71,5 +108,5 @@ class Corr(Target):
 
     @classmethod
     def from_cli(cls, names: Names, *texts: Any) -> Self:
-        a, b, given = texts
-        return cls(names.term(a), names.term(b), names.many(given))
+        a, b, given, scale = texts
+        return cls(names.term(a), names.term(b), names.many(given), scale=scale and scale[-1])

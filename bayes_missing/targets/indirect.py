@@ -23,7 +23,8 @@ from bayes_missing.wording import listed
 class Indirect(Target):
     """The effect of `x` on `y` through `m`: a × b, from m ~ x and y ~ x + m, both with `given`.
 
-    A binary or ordinal `m` acts through its latent variable, and such a `y` gives a probit.
+    As in `Coef`, an `x` or `m` with two categories enters as 0 and 1, one with more as its latent
+    variable, and a binary or ordinal `y` gives a probit.
     """
 
     x: Hashable
@@ -60,10 +61,12 @@ class Indirect(Target):
         return np.asarray(a * b)
 
     def indicators(self, moments: Moments) -> tuple[Hashable, ...]:
-        return with_two_categories(moments, self.positions(moments)[2:])
+        return with_two_categories(moments, self.positions(moments)[1:])
 
     def describe(self, types: Types) -> str:
-        is_latent = any(type_of(types, name).is_discrete for name in (self.m, self.y))
+        mediator = type_of(types, self.m)
+        has_latent_mediator = mediator.is_discrete and len(mediator.scores()) > 2
+        is_latent = has_latent_mediator or type_of(types, self.y).is_discrete
         return f"latent {self.label}" if is_latent else self.label
 
     @classmethod

@@ -27,6 +27,8 @@ class Quantities:
     deltas: Sequence[Mapping[int, float]] = ({},)
     absorbed: int = 0  # how many fewer variables each has, with a scale in place of its items
     groups: frozenset[Hashable] = frozenset()  # those that it names, if it is not just everyone's
+    reads_moments: bool = True
+    reads_parameters: bool = False  # those of `Moments.parameters`
 
     @property
     def positions(self) -> list[int]:
@@ -49,6 +51,18 @@ class Quantities:
         function = partial(_on_level, self.function, level)
         return replace(self, function=function, columns=places[self.columns])
 
+    def at_one_point(self, deltas: Mapping[int, float] = {}) -> "Quantities":
+        """Undo `under`, and keep those deltas alone."""
+        first = slice(len(self.labels) // len(self.deltas))
+        return replace(
+            self,
+            labels=self.labels[first],
+            offsets=self.offsets[first],
+            scales=self.scales[first],
+            columns=self.columns[first],
+            deltas=(deltas,),
+        )
+
     def under(self, deltas: Sequence[Mapping[int, float]]) -> "Quantities":
         """The same quantities at each point of a grid."""
         return replace(
@@ -70,6 +84,10 @@ def of_target(target: Target, moments: Moments) -> Quantities:
     part = target.part(moments)
     variables = [part.names[k] for k in target.positions(part)]
     require_answers(part, variables)
+    is_parameter = [
+        term.is_parameter_of(moments.part(target.group if term.group is None else term.group))
+        for term in target.terms
+    ]
     return Quantities(
         labels=[target.label],
         function=lambda each: np.asarray(target.evaluate(target.part(each)))[..., None],
@@ -78,7 +96,27 @@ def of_target(target: Target, moments: Moments) -> Quantities:
         columns=np.array([positions]),
         absorbed=len(positions) - len(variables),
         groups=frozenset({each.group for each in (target, *target.terms)} - {None}),
+        reads_moments=not all(is_parameter),
+        reads_parameters=any(is_parameter),
     )
+
+
+def of_parameters(moments: Moments, names: Sequence[str]) -> Quantities:
+    """Some of the model's own named parameters."""
+    return Quantities(
+        labels=list(names),
+        function=partial(parameter_values, tuple(names)),
+        offsets=np.zeros(len(names)),
+        scales=np.array([moments.parameter_scales.get(name, "plain") for name in names]),
+        columns=np.tile(np.arange(len(moments.names)), (len(names), 1)),
+        reads_moments=False,
+        reads_parameters=True,
+    )
+
+
+def parameter_values(names: Sequence[str], moments: Moments) -> np.ndarray:
+    """Stack some named parameters along a last axis."""
+    return np.stack([moments.parameters[name] for name in names], axis=-1)
 
 
 def of_regression(
@@ -156,7 +194,7 @@ def default_quantities(moments: Moments) -> Quantities:
         labels=default_labels(names),
         function=_default_values,
         offsets=np.r_[moments.centre[:p], np.zeros(p + pairs)],
-        scales=np.array(of_means + ["log"] * p + ["fisher"] * pairs),
+        scales=np.array(of_means + ["log"] * p + ["fisher"] * pairs, str),
         columns=default_columns(p),
     )
 

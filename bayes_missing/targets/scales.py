@@ -37,3 +37,8 @@ def on_scales(step: str, scales: np.ndarray | str, values: np.ndarray) -> np.nda
             if (chosen := scales == name).any():
                 result[chosen] = getattr(scale, step)(values[chosen])
     return result
+
+
+def along_last_axis(step: str, scales: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Do as `on_scales` does, for quantities along the last axis."""
+    return np.moveaxis(on_scales(step, scales, np.moveaxis(values, -1, 0)), 0, -1)

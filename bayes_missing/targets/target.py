@@ -3,7 +3,7 @@
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
-from dataclasses import MISSING, dataclass, fields
+from dataclasses import MISSING, dataclass, fields, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -24,8 +24,8 @@ from bayes_missing.wording import format_given, listed
 class Target(Kind, ABC):
     """A function of the population's moments. Its value is `offset` + `evaluate`.
 
-    Targets and numbers combine with + - * / into another target. Each method that takes moments
-    is given those of the target's own `part`.
+    Targets and numbers combine with + - * / and ** into another target. Each method that takes
+    moments is given those of the target's own `part`.
 
     Parameters
     ----------
@@ -64,6 +64,18 @@ class Target(Kind, ABC):
     def terms(self) -> tuple["Target", ...]:
         """The simple targets that it is made of."""
         return (self,)
+
+    def named(self, name: str) -> "Target":
+        """The same target under a name of your own, for tables and sentences."""
+        return Named(self, name)
+
+    def with_terms(self, change: "Callable[[Target], Target]") -> "Target":
+        """The same arithmetic on other simple targets: `change` of each of its `terms`."""
+        return change(self)
+
+    def is_parameter_of(self, moments: Moments) -> bool:
+        """Whether it reads one of the model's own parameters, and none of the moments."""
+        return False
 
     def part(self, moments: Moments) -> Moments:
         """Of a result's moments, those of its group and level. Raises DataError if it has none."""
@@ -162,19 +174,31 @@ class Target(Kind, ABC):
     def __rtruediv__(self, other: float) -> "Target":
         return Arithmetic(other, "/", self)
 
+    def __pow__(self, other: "Operand") -> "Target":
+        return Arithmetic(self, "**", other)
+
+    def __rpow__(self, other: float) -> "Target":
+        return Arithmetic(other, "**", self)
+
     def __neg__(self) -> "Target":
         return Arithmetic(-1, "*", self)
 
 
 type Operand = Target | float
 
-OPERATIONS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+OPERATIONS = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "**": operator.pow,
+}
 
 
 @register
 @dataclass(frozen=True, repr=False)
 class Arithmetic(Target):
-    """Two targets, or a target and a number, joined by + - * or /."""
+    """Two targets, or a target and a number, joined by + - * / or **."""
 
     left: Operand
     sign: str
@@ -200,6 +224,12 @@ class Arithmetic(Target):
     def terms(self) -> tuple[Target, ...]:
         return tuple(term for each in self._targets for term in each.terms)
 
+    def with_terms(self, change: Callable[[Target], Target]) -> Target:
+        left, right = (
+            side.with_terms(change) if isinstance(side, Target) else side for side in self._operands
+        )
+        return replace(self, left=left, right=right)
+
     @property
     def label(self) -> str:
         return self._written(lambda each: each.label)
@@ -222,12 +252,31 @@ class Arithmetic(Target):
             each.evaluate(each.part(moments)) if isinstance(each, Target) else 0.0
             for each in self._operands
         ]
-        if self.sign in "*/":
+        if not self._is_sum:
             values = list(map(operator.add, values, self._offsets(moments)))
-        return np.asarray(OPERATIONS[self.sign](*values))
+        with np.errstate(invalid="ignore"):
+            result = np.asarray(OPERATIONS[self.sign](*values))
+        if self.sign == "**" and np.isnan(result).any() and np.any(values[0] < 0):
+            raise DataError(
+                f"In {self.label}, the base can be negative, and then has no such power. Use a "
+                "whole power, or a base that is always positive."
+            )
+        return result
+
+    @property
+    def _is_sum(self) -> bool:
+        return self.sign in ("+", "-")
 
     def offset(self, moments: Moments) -> float:
-        return 0.0 if self.sign in "*/" else float(OPERATIONS[self.sign](*self._offsets(moments)))
+        return float(OPERATIONS[self.sign](*self._offsets(moments))) if self._is_sum else 0.0
+
+    def scale(self, moments: Moments) -> str:
+        """What is made of positive parts is positive, and so keeps its interval above 0."""
+        left, right = (
+            side.scale(side.part(moments)) == "log" if isinstance(side, Target) else side > 0
+            for side in self._operands
+        )
+        return "log" if left and (self.sign == "**" or (right and self.sign != "-")) else "plain"
 
     def _offsets(self, moments: Moments) -> list[float]:
         return [
@@ -270,6 +319,70 @@ class Arithmetic(Target):
 
     def __repr__(self) -> str:
         return super().__repr__() if self.scope else f"({self.left!r} {self.sign} {self.right!r})"
+
+
+@register
+@dataclass(frozen=True, repr=False)
+class Named(Target):
+    """A target under a name of the user's."""
+
+    target: Target
+    name: str
+
+    key = "named"
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.name, str) and self.name):
+            raise DataError(f"A target's name is text, not {self.name!r}.")
+
+    @property
+    def label(self) -> str:
+        return self.name
+
+    @property
+    def default_threshold(self) -> float | None:  # type: ignore[override]
+        return self.target.default_threshold
+
+    @property
+    def terms(self) -> tuple[Target, ...]:
+        return self.target.terms
+
+    def with_terms(self, change: Callable[[Target], Target]) -> Target:
+        return replace(self, target=self.target.with_terms(change))
+
+    def part(self, moments: Moments) -> Moments:
+        return self.target.part(moments)
+
+    def positions(self, moments: Moments) -> list[int]:
+        return self.target.positions(moments)
+
+    def evaluate(self, moments: Moments) -> np.ndarray:
+        return self.target.evaluate(moments)
+
+    def offset(self, moments: Moments) -> float:
+        return self.target.offset(moments)
+
+    def scale(self, moments: Moments) -> str:
+        return self.target.scale(moments)
+
+    def type_name(self, is_latent: bool) -> str:
+        return self.target.type_name(is_latent)
+
+    def indicators(self, moments: Moments) -> tuple[Hashable, ...]:
+        return self.target.indicators(moments)
+
+    def complete_data_variance(self, moments: Moments, n: int) -> tuple[float, float]:
+        return self.target.complete_data_variance(moments, n)
+
+    def to_record(self) -> dict[str, Any]:
+        return {"target": store(self.target), "name": self.name}
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> Self:
+        return cls(restore(Target, record["target"]), record["name"])  # type: ignore[type-abstract]
+
+    def __repr__(self) -> str:
+        return f"{self.target!r}.named({self.name!r})"
 
 
 def _in_words(target: Target, types: Types) -> str:

@@ -25,8 +25,10 @@ class Shift(Mechanism):
     column
         The column whose missing cells move, or a list of columns that move together.
     delta : float or Normal
-        In the column's units (latent SDs for a binary or ordinal column). It is a distance from
-        the MAR prediction, not from the observed mean. `sensitivity` takes a sequence.
+        In the column's units, or latent SDs for a binary or ordinal column. With an `outcome`, it
+        is the log of what multiplies a category's odds over the one below it, or a count's rate.
+        It is a distance from the MAR prediction, not from the observed mean. `sensitivity` takes a
+        sequence.
     where : boolean Series or array, or a function that returns one, optional
         The rows to shift, such as ``df["arm"] == 1`` or ``lambda rows: rows["arm"] == 1``. By
         default all.
@@ -111,10 +113,15 @@ class Shift(Mechanism):
         )
 
     def _units(self, types: Types) -> str:
-        latent = [name for name in self.columns if type_of(types, name).is_discrete]
-        if len(latent) == len(self.columns):
-            return "latent SDs"
-        return f"units (latent SDs for {joined(latent)})" if latent else "units"
+        by_unit: dict[str, list[Hashable]] = {}
+        for name in self.columns:
+            by_unit.setdefault(type_of(types, name).delta_unit, []).append(name)
+        if len(by_unit) == 1:
+            return next(iter(by_unit))
+        others = (
+            f"{unit} for {joined(names)}" for unit, names in by_unit.items() if unit != "units"
+        )
+        return f"units ({'; '.join(others)})"
 
     def to_record(self) -> dict[str, Any]:
         record = super().to_record()

@@ -8,32 +8,28 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy.special import expit
 
-from bayes_missing.errors import DataError
-from bayes_missing.factored import families
+from bayes_missing import families
 from bayes_missing.factored.model import Variable
 from bayes_missing.inference.widening import Z
-from bayes_missing.present.factored.result import FactoredFit
 from bayes_missing.present.plots import canvas
 from bayes_missing.present.plots.fits import COLOURS
+from bayes_missing.present.results import Fit
 from bayes_missing.present.sentences import interval_name
-from bayes_missing.wording import format_given, listed
+from bayes_missing.wording import format_given
 
-KINDS = ("compare", "mean", "trace")
 DASHES = ("-", "--", ":", "-.")
 
 
 @canvas.styled()
-def plot_factored(fit: FactoredFit, kind: str) -> Figure:
-    if not isinstance(kind, str) or kind not in KINDS:
-        raise DataError(f"For this model, `kind` must be one of {listed(KINDS)}, not {kind!r}.")
+def plot_factored(fit: Fit, kind: str) -> Figure:
     if kind == "trace":
         return _trace(fit)
-    if kind == "mean" or fit.outcome is None:
+    if kind == "mean" or fit.spec.outcome is None:
         table = fit.means().rename(columns={"observed": "other"}).assign(other_se=np.nan)
         return _beside(table, "Observed", "Means and shares")
     table = fit.regress().rename(columns={"complete_case": "other", "complete_case_se": "other_se"})
     return _beside(
-        table, "Complete cases", f"Coefficients of {canvas.literal(fit.outcome.formula, 70)}"
+        table, "Complete cases", f"Coefficients of {canvas.literal(fit.spec.outcome.formula, 70)}"
     )
 
 
@@ -51,8 +47,8 @@ def _beside(table: pd.DataFrame, other: str, title: str) -> Figure:
     return canvas.finish(figure, f"{title}, with 95% intervals", [note])
 
 
-def _trace(fit: FactoredFit) -> Figure:
-    draws: Any = fit.idata["posterior"]["coef" if fit.outcome else "mean"]
+def _trace(fit: Fit) -> Figure:
+    draws: Any = fit.idata["posterior"]["coef" if fit.spec.outcome else "mean"]
     names, note = canvas.abridged(list(draws[draws.dims[-1]].values), canvas.MOST_PANELS, "rows")
     figure, axes = canvas.panels(len(names))
     for k, (ax, name) in enumerate(zip(axes, names, strict=True)):

@@ -17,7 +17,7 @@ from matplotlib.font_manager import fontManager
 
 from bayes_missing.errors import DataError
 from bayes_missing.runtime.atomic_write import Destination, atomically
-from bayes_missing.runtime.file_kinds import FIGURES
+from bayes_missing.runtime.file_kinds import FIGURE_MARKS, FIGURES
 
 # Okabe and Ito's colours. No figure relies on them alone.
 BLUE, PALE, RED, GREEN, PURPLE, GREY = (
@@ -149,5 +149,5 @@ def save_figure(figure: Figure, path: Destination, *inputs: Destination | None) 
             f"Cannot tell the image format of {str(path)!r}. End it in one of {', '.join(FIGURES)}."
         )
     with atomically(path, FIGURES[suffix], *inputs) as scratch:
-        figure.savefig(scratch, format=suffix[1:], dpi=150)
+        figure.savefig(scratch, format=suffix[1:], dpi=150, **FIGURE_MARKS[suffix])
     return Path(path).expanduser()

@@ -20,7 +20,7 @@ def plot_forest(fit: Fit, names: Sequence[Hashable]) -> Figure:
     several = len(names) > 1
     table = quantities.means(fit, names, summary)
     if several:
-        table = quantities.pairs(fit, names, summary.iloc[2 * len(fit.columns) :])
+        table = quantities.pairs(fit, names, summary.iloc[2 * len(fit.numeric_columns) :])
     note = f"The {canvas.MOST_ROWS} strongest of {len(table)} correlations."
     note = note if len(table) > canvas.MOST_ROWS else ""
     table = table.loc[table["median"].abs().fillna(1).nlargest(canvas.MOST_ROWS).index].sort_index()
@@ -55,8 +55,8 @@ def plot_forest(fit: Fit, names: Sequence[Hashable]) -> Figure:
 
 
 def plot_trace(fit: Fit, names: Sequence[Hashable]) -> Figure:
-    summary, p = fit.summary(), len(fit.columns)
-    places = [fit.columns.index(name) for name in names]
+    summary, p = fit.summary(), len(fit.numeric_columns)
+    places = [fit.numeric_columns.index(name) for name in names]
     means = quantities.means(fit, names, summary)
     sds = summary.iloc[[p + j for j in places]].assign(
         target=places, label=[f"SD of {canvas.literal(name, 24)}" for name in names]

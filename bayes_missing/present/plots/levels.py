@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bayes_missing.present.plots import canvas, quantities
-from bayes_missing.present.results import TwoLevelFit
+from bayes_missing.present.results import Fit
 
 STYLES = {
     "both": {"color": "black", "marker": "s"},
@@ -20,12 +20,12 @@ MOST_PAIRS = 28
 
 
 @canvas.styled()
-def plot_levels(fit: TwoLevelFit, names: Sequence[Hashable]) -> Figure:
+def plot_levels(fit: Fit, names: Sequence[Hashable]) -> Figure:
     table = fit.by_level()
-    inner = [name for name in fit.columns if name not in fit.cluster_columns]
+    inner = [name for name in fit.numeric_columns if name not in fit.cluster_columns]
     iccs = table.loc[["both"]].set_axis(range(len(inner)))
     iccs = iccs.iloc[[k for k, name in enumerate(inner) if name in names][: canvas.MOST_ROWS]]
-    every = {frozenset(pair): pair for pair in combinations(fit.columns, 2)}
+    every = {frozenset(pair): pair for pair in combinations(fit.numeric_columns, 2)}
     wanted = [pair for key, pair in every.items() if key <= set(names)]
     pairs = wanted[:MOST_PAIRS]
     notes = ["Lines are 95% intervals."]
@@ -41,7 +41,10 @@ def plot_levels(fit: TwoLevelFit, names: Sequence[Hashable]) -> Figure:
     _label(axes[0], [_name(fit, inner[k]) for k in iccs.index], "Intraclass correlation", "Column")
     axes[0].set_xlim(left=0)
     if pairs:
-        for level, columns, offset in (("within", inner, -0.15), ("between", fit.columns, 0.15)):
+        for level, columns, offset in (
+            ("within", inner, -0.15),
+            ("between", fit.numeric_columns, 0.15),
+        ):
             rows = {pair: len(columns) + k for k, pair in enumerate(combinations(columns, 2))}
             places = np.array([k for k, pair in enumerate(pairs) if pair in rows], int)
             own = table.loc[[level]].iloc[[rows[pairs[k]] for k in places]]
@@ -51,7 +54,7 @@ def plot_levels(fit: TwoLevelFit, names: Sequence[Hashable]) -> Figure:
     return canvas.finish(figure, "Within and between clusters", notes)
 
 
-def _name(fit: TwoLevelFit, *names: Hashable) -> str:
+def _name(fit: Fit, *names: Hashable) -> str:
     text = " and ".join(canvas.literal(name, 24) for name in names)
     return text + quantities.latent_mark(fit, *names)
 

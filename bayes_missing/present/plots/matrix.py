@@ -15,10 +15,12 @@ MOST_COLUMNS, MOST_WRITTEN = 60, 12
 @canvas.styled()
 def plot_matrix(fit: Fit, names: Sequence[Hashable]) -> Figure:
     names, note = canvas.abridged(names, MOST_COLUMNS, "columns")
-    table, p = quantities.medians(fit).iloc[2 * len(fit.columns) :], len(names)
-    places = [fit.columns.index(name) for name in names]
+    table, p = quantities.medians(fit).iloc[2 * len(fit.numeric_columns) :], len(names)
+    places = [fit.numeric_columns.index(name) for name in names]
     median, lower, upper = (
-        square(table[part].to_numpy(), fit.columns, np.nan).to_numpy()[np.ix_(places, places)]
+        square(table[part].to_numpy(), fit.numeric_columns, np.nan).to_numpy()[
+            np.ix_(places, places)
+        ]
         for part in ("median", "lower", "upper")
     )
     below, width = np.tri(p, k=-1, dtype=bool), upper - lower

@@ -12,7 +12,7 @@ from bayes_missing.targets import Corr, Mean
 
 
 def is_latent(fit: Fit, *names: Hashable) -> bool:
-    return any(type_of(fit.types, name).is_discrete for name in names)
+    return any(type_of(fit.readings, name).is_discrete for name in names)
 
 
 def latent_mark(fit: Fit, *names: Hashable) -> str:
@@ -30,13 +30,13 @@ def means(fit: Fit, names: Sequence[Hashable], table: pd.DataFrame) -> pd.DataFr
         f"{type_of(fit.types, name).mean_name.capitalize()} of {literal(name, 24)}"
         for name in names
     ]
-    rows = table.iloc[[fit.columns.index(name) for name in names]].reset_index(drop=True)
+    rows = table.iloc[[fit.numeric_columns.index(name) for name in names]].reset_index(drop=True)
     return rows.assign(target=pd.Series(map(Mean, names)), label=labels)
 
 
 def pairs(fit: Fit, names: Sequence[Hashable], table: pd.DataFrame) -> pd.DataFrame:
     """The same, of a `table` with a row per pair."""
-    every, wanted = list(combinations(fit.columns, 2)), set(names)
+    every, wanted = list(combinations(fit.numeric_columns, 2)), set(names)
     chosen = {k: pair for k, pair in enumerate(every) if wanted.issuperset(pair)}
     labels = [
         f"{literal(a, 24)} and {literal(b, 24)}{latent_mark(fit, a, b)}" for a, b in chosen.values()

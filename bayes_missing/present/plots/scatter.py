@@ -30,7 +30,7 @@ def most_telling(fit: Fit, names: Sequence[Hashable]) -> list[Hashable]:
 def plot_scatter(fit: Fit, names: Sequence[Hashable], cloud: Callable[[int, int], Cloud]) -> Figure:
     if len(names) != 2:
         raise DataError(f"The 'scatter' plot takes two columns, x and y; got {len(names)}.")
-    found = cloud(fit.columns.index(names[0]), fit.columns.index(names[1]))
+    found = cloud(fit.numeric_columns.index(names[0]), fit.numeric_columns.index(names[1]))
     figure = canvas.Plot(figsize=(6.5, 5.6))
     ax, size = figure.add_subplot(), 6 if fit.n < 200 else 4
     ax.plot(*found.observed.T, "o", ms=size, color=canvas.GREY, mew=0, label="Observed")

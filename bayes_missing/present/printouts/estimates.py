@@ -6,8 +6,11 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from bayes_missing.model.mechanism import equations_of
 from bayes_missing.present import sentences
 from bayes_missing.present.blocks import Block, Heading, Paragraph, Ranked, Warnings, fact
+from bayes_missing.present.printouts.groups import group_table
+from bayes_missing.present.printouts.levels import level_tables
 from bayes_missing.present.printouts.patterns import amounts
 from bayes_missing.present.results import (
     FIML,
@@ -18,9 +21,31 @@ from bayes_missing.present.sentences import interval_name
 
 
 def fit_printout(fit: Fit, prob: float) -> Iterator[Block]:
-    yield from opening("Posterior", fit)
-    yield from sampling_facts(fit)
+    yield _heading("posterior", fit)
+    if fit.spec.factored_part:
+        from bayes_missing.present.factored import printout as of_chain
+        from bayes_missing.present.factored import sentences as chain_words
 
+        yield from of_chain.chain_facts(fit)
+        intervals, prior = chain_words.describe_intervals(fit), chain_words.describe_prior(fit)
+        tables = of_chain.chain_tables(fit, prob)
+    else:
+        intervals = sentences.describe_widening(fit)
+        prior = sentences.describe_prior(fit.prior, len(fit.columns))
+        tables = _comparisons(fit, prob)
+    yield from _facts(fit)
+    yield fact("Intervals", intervals)
+    yield fact("Prior", prior)
+    yield fact("Seed", str(fit.seed))
+    yield fact("Sampling", repr(fit.diagnostics))
+    yield from tables
+    if fit.spec.multilevel is not None:
+        words = f"FIML, and the posterior median and {interval_name(prob)}"
+        yield from level_tables(fit.compare("levels", prob=prob), "median", words)
+    yield from _closing(fit, prob)
+
+
+def _comparisons(fit: Fit, prob: float) -> Iterator[Block]:
     def compared(kind: str, rows: np.ndarray) -> pd.DataFrame:
         table = fit.compare(kind, prob=prob, rows=rows).rename(columns={"n_pairs": "n"})
         return table.rename_axis([None] * table.index.nlevels)
@@ -30,16 +55,17 @@ def fit_printout(fit: Fit, prob: float) -> Iterator[Block]:
     means, pairs = partial(compared, "mean"), partial(compared, "corr")
     yield Ranked(means, '.compare("mean")', -fit.n_observed, "with the most gaps")
     if (p := len(fit.columns)) > 1:
-        yield Heading(f"Correlations: deletion, FIML, and {posterior}")
+        yield Heading(f"Correlations{_overall(fit)}: deletion, FIML, and {posterior}")
         strength = fit.estimates()["estimate"].iloc[2 * p :].abs()
         yield Ranked(pairs, ".compare()", strength, "strongest")
-    yield from _closing(fit, prob)
-    yield Warnings(fit.warnings)
+    yield _legend(fit)
 
 
 def fiml_printout(ml: FIML, prob: float) -> Iterator[Block]:
-    yield from opening("Full-information maximum likelihood", ml)
-    place = "" if ml.converged else ", on the boundary, where standard errors do not exist"
+    yield _heading("full-information maximum likelihood", ml)
+    yield from _facts(ml)
+    yield fact("Intervals", sentences.describe_widening(ml))
+    place = "" if ml.converged else ", on the boundary, where an estimate has no standard error"
     yield fact("Maximum", f"Log-likelihood {ml.loglik:.3f}{place}.")
     names, p = pd.Index(list(map(str, ml.columns))), len(ml.columns)
     first, second = np.triu_indices(p, 1)
@@ -56,44 +82,59 @@ def fiml_printout(ml: FIML, prob: float) -> Iterator[Block]:
         pairs = pd.MultiIndex.from_arrays([names[first[rows]], names[second[rows]]])
         return summary(2 * p + rows).set_axis(pairs)
 
-    for title, start in (("Means", 0), ("SDs", p)):
+    for title, start in (("Means", 0), (f"SDs{_overall(ml)}", p)):
         yield Heading(f"{title}, with standard errors and {interval_name(prob)}s")
         yield Ranked(partial(of_columns, start), ".summary()", -ml.n_observed, "with the most gaps")
     if p > 1:
-        yield Heading(f"Correlations, with standard errors and {interval_name(prob)}s")
+        yield Heading(
+            f"Correlations{_overall(ml)}, with standard errors and {interval_name(prob)}s"
+        )
         strength = pd.Series(np.abs(ml.corr.to_numpy()[first, second]))
         yield Ranked(of_pairs, ".summary()", strength, "strongest")
+    yield _legend(ml)
+    if ml.spec.multilevel is not None:
+        words = f"estimates, with standard errors and {interval_name(prob)}s"
+        yield from level_tables(ml.by_level(prob), "estimate", words)
     yield from _closing(ml, prob)
-    yield Warnings(ml.warnings)
 
 
-def opening(title: str, result: Result) -> Iterator[Block]:
+def _heading(method: str, result: Result) -> Heading:
+    title = method if result.spec.multilevel is None else f"two-level {method}"
     missing = result.n_rows - result.n_observed.to_numpy()
-    yield Heading(f"{title}: {amounts(result.n_rows, missing)}")
+    return Heading(f"{title.capitalize()}: {amounts(result.n_rows, missing)}")
+
+
+def _facts(result: Result) -> Iterator[Block]:
+    """Say what each part of the model assumes."""
     if result.n < result.n_rows:
         lack = "nothing observed, or no weight" if result.design else "nothing observed"
         yield fact("Rows", f"{result.n:,} inform the fit; the others have {lack}.")
     if result.groups:
         yield fact("Groups", sentences.describe_groups(result))
-    yield fact("Mechanism", sentences.describe_mechanism(result.mechanism, result.types))
+    if result.spec.multilevel is not None:
+        yield fact("Levels", sentences.describe_levels(result))
+    yield fact("Mechanism", sentences.describe_mechanism(result.mechanism, result.readings))
     yield fact("Types", sentences.describe_types(result))
     if result.scales:
         yield fact("Scales", sentences.describe_scales(result))
-    yield fact("Intervals", sentences.describe_widening(result))
 
 
-def sampling_facts(fit: Fit) -> Iterator[Block]:
-    yield fact("Prior", sentences.describe_prior(fit.prior, len(fit.columns)))
-    yield fact("Seed", str(fit.seed))
-    yield fact("Sampling", repr(fit.diagnostics))
+def _overall(result: Result) -> str:
+    return "" if result.spec.multilevel is None else " over both levels"
+
+
+def _legend(result: Result) -> Paragraph:
+    legend = "n: rows observed."
+    if result.spec.multilevel is None:
+        legend += " fmi: fraction of missing information."
+    if result.robust == "auto" and not result.design:
+        legend += " FIML's errors allow for few rows."
+    return Paragraph(legend)
 
 
 def _closing(result: Result, prob: float) -> Iterator[Block]:
-    legend = "n: rows observed. fmi: fraction of missing information."
-    if result.robust == "auto" and not result.design:
-        legend += " FIML's errors allow for few rows."
-    yield Paragraph(legend)
-    if len(selection := result.selection_summary(prob, shift=False)):
+    has_rho = not result.spec.factored_part and equations_of(result.mechanism)
+    if has_rho and len(selection := result.selection_summary(prob, shift=False)):
         yield Heading(f"Selection, with {interval_name(prob)}s")
         yield selection.rename_axis([None] * selection.index.nlevels)
         yield Paragraph(
@@ -101,10 +142,9 @@ def _closing(result: Result, prob: float) -> Iterator[Block]:
             "(--table selection at the command line) refits under MAR to add the shift: how far "
             "the slope puts the missing values from their MAR prediction."
         )
-    yield from worst_cases(result)
-
-
-def worst_cases(result: Result) -> Iterator[Block]:
     if len(bounds := result.bounds):
         yield Heading("Worst cases for the sample's mean, whatever the missing values are")
         yield bounds.rename_axis(None)
+    if result.groups:
+        yield from group_table(result.by_group(prob), prob)
+    yield Warnings(result.warnings)

@@ -1,6 +1,6 @@
-"""A fit with groups, in print: everyone, then each group."""
+"""The groups of a fit side by side, in print."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import pandas as pd
 
@@ -8,10 +8,7 @@ from bayes_missing.present.blocks import ABRIDGED, Block, Heading, Ranked
 from bayes_missing.present.sentences import interval_name
 
 
-def with_groups(everyone: Iterable[Block], by_group: pd.DataFrame, prob: float) -> Iterator[Block]:
-    """The table of the groups goes before the last block, which is the warnings."""
-    *body, warnings = everyone
-    yield from body
+def group_table(by_group: pd.DataFrame, prob: float) -> Iterator[Block]:
     yield Heading(f"Each group, with {interval_name(prob)}s")
     table = by_group[["estimate", "se", "lower", "upper"]].rename_axis([None, None])
     # A quantity's rows stay together, ranked by how far its groups lie apart.
@@ -21,4 +18,3 @@ def with_groups(everyone: Iterable[Block], by_group: pd.DataFrame, prob: float) 
     shown = count * max(ABRIDGED // count, 1)
     apart = spread / quantities["se"].transform("max")
     yield Ranked(table, ".by_group()", apart, "on which the groups differ most", shown)
-    yield warnings

@@ -1,0 +1,1 @@
+"""The engines that fit a model, and the choice among them."""

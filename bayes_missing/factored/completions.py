@@ -1,0 +1,133 @@
+"""The tables that the sampler completed, under any deltas. Every estimate is made from them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from bayes_missing.factored.model import FactoredModel
+from bayes_missing.factored.sampling import Sample
+from bayes_missing.factored.tilting import tilted
+from bayes_missing.groups.split import own_shifts
+
+type Deltas = tuple[float, ...]  # one for each of the problem's shifts
+
+
+@dataclass(frozen=True, eq=False)
+class CompletedTables(ABC):
+    """They are numbered chain by chain."""
+
+    model: FactoredModel
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, ...]:
+        """The numbers of chains, and of completions in each."""
+
+    @abstractmethod
+    def values(self, index: int, deltas: Deltas) -> np.ndarray:
+        """Give one table as the model holds it, with a row for each variable."""
+
+    @property
+    def count(self) -> int:
+        return int(np.prod(self.shape))
+
+    def spaced(self, most: int, deltas: Deltas) -> Iterator[np.ndarray]:
+        """Give the `values` of at most so many, as far apart as they can be."""
+        count = min(most, self.count)
+        return (self.values(k * self.count // count, deltas) for k in range(count))
+
+
+@dataclass(frozen=True, eq=False)
+class SampledTables(CompletedTables):
+    sample: Sample
+    seed: np.random.SeedSequence  # for the cells that a shift draws again
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.sample.cells.shape[:2]
+
+    @cached_property
+    def _shifted(self) -> np.ndarray:
+        """For each shift and each gap, whether the one moves the other."""
+        problem, (columns, rows) = self.model.problem, self.model.gaps
+        shifted = np.zeros((len(problem.shifts), len(rows)), bool)
+        for k, (s, j) in enumerate(problem.shift_cells):
+            shifted[s] |= (columns == j) & problem.shifted[rows, k]
+        return shifted
+
+    @cached_property
+    def _is_tilted(self) -> np.ndarray:
+        """For each gap, whether it holds a category or a count, to which nothing can be added."""
+        supports = np.array([variable.family.support for variable in self.model.variables])
+        return np.asarray(supports[self.model.gaps[0]] != "real")
+
+    def added(self, deltas: Deltas) -> np.ndarray:
+        """Find what the deltas add to each gap, in the data's units."""
+        return np.where(self._is_tilted, 0.0, np.array(deltas, float) @ self._shifted)
+
+    def tilted_cells(self, index: int, deltas: Deltas) -> np.ndarray:
+        """Give one completion's cells with its categories and counts shifted."""
+        model, (chain, k) = self.model, divmod(index, self.shape[1])
+        cells = self.sample.cells[chain, k]
+        if not (any(deltas) and (self._shifted & self._is_tilted).any()):
+            return cells
+        draw = self.sample.parameters[chain, (k + 1) * self.sample.stride - 1]
+        at_mar, cells, (columns, rows) = model.completed(cells), cells.copy(), model.gaps
+        for s, j in model.problem.shift_cells:
+            gaps = np.flatnonzero(self._shifted[s] & self._is_tilted & (columns == j))
+            if deltas[s] and len(gaps):
+                rng = np.random.default_rng([*self.seed.generate_state(2), index, s, j])
+                cells[gaps] = tilted(model, draw, at_mar[:, rows[gaps]], j, deltas[s], rng)
+        return cells
+
+    def cells(self, index: int, deltas: Deltas) -> np.ndarray:
+        cells = self.tilted_cells(index, deltas)
+        return self.model.moved(cells, self.added(deltas)) if any(deltas) else cells
+
+    def values(self, index: int, deltas: Deltas) -> np.ndarray:
+        return self.model.completed(self.cells(index, deltas))
+
+
+@dataclass(frozen=True, eq=False)
+class JoinedTables(CompletedTables):
+    """Each group's rows come from that group's own model. `model` only says how to hold them."""
+
+    parts: Sequence[SampledTables]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return min(part.shape for part in self.parts)
+
+    @cached_property
+    def _shifts_by_group(self) -> list[list[int]]:
+        return own_shifts(self.model.problem)
+
+    def of_group(self, g: int) -> Callable[[int, Deltas], np.ndarray]:
+        """Make what gives one group's rows of each table, as that group's model holds them."""
+        return partial(self._group_values, g)
+
+    def _group_values(self, g: int, index: int, deltas: Deltas) -> np.ndarray:
+        chain, k = divmod(index, self.shape[1])
+        kept = self.parts[g].shape[1]
+        in_part = chain * kept + k * kept // self.shape[1]
+        return self.parts[g].values(in_part, self.deltas_of(g, deltas))
+
+    def deltas_of(self, g: int, deltas: Deltas) -> Deltas:
+        return tuple(deltas[s] for s in self._shifts_by_group[g])
+
+    def values(self, index: int, deltas: Deltas) -> np.ndarray:
+        joined = self.model.values.copy()
+        group_rows = self.model.problem.group_rows.values()
+        for g, (part, rows) in enumerate(zip(self.parts, group_rows, strict=True)):
+            values = self._group_values(g, index, deltas)
+            for j in np.unique(part.model.gaps[0]).tolist():
+                in_part, in_whole = part.model.variables[j], self.model.variables[j]
+                if in_part.levels:  # a group codes only the categories that it has
+                    codes = np.array(list(map(in_whole.levels.index, in_part.levels)))
+                    joined[j, rows] = codes[values[j].astype(int)]
+                else:
+                    joined[j, rows] = in_whole.held(in_part.recorded(values[j]))
+        return joined
