@@ -48,6 +48,7 @@ from .files.sources import scan as scan
 from .imputation.joint_tests import pool_test as pool_test
 from .inference.pooling import pool as pool
 from .model.column_type import ColumnType as ColumnType
+from .model.column_type import Continuous as Continuous
 from .model.column_type import Intervals as Intervals
 from .model.mechanism import Equation as Equation
 from .model.mechanism import Mechanism as Mechanism

@@ -8,10 +8,10 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from bayes_missing.bayes.pymc.declare import Symbolic, declare, empty_model
+from bayes_missing.engines.choice import prepared
 from bayes_missing.errors import DataError, announce
 from bayes_missing.factored.building import build_factored
 from bayes_missing.factored.declare import declare_factored
-from bayes_missing.factored.preparation import prepare_factored
 from bayes_missing.groups.mixture import Grouping
 from bayes_missing.groups.split import split
 from bayes_missing.inference.moments_op import PopulationMoments
@@ -22,8 +22,8 @@ from bayes_missing.model.outcome import Outcome
 from bayes_missing.model.prior import CovariancePrior
 from bayes_missing.model.problem import Problem
 from bayes_missing.multilevel.declare import two_level_model
-from bayes_missing.preparation.prepare import prepare
 from bayes_missing.preparation.specify import Mechanisms, require_values, specify
+from bayes_missing.table.row_labels import Key
 from bayes_missing.table.table import Data
 
 
@@ -37,7 +37,7 @@ def build_model(
     covariates: Sequence[Hashable] | None = None,
     group: Hashable | None = None,
     weights: Hashable | None = None,
-    multilevel: Hashable | None = None,
+    multilevel: Key | None = None,
     outcome: Outcome | str | None = None,
     latent: bool = False,
 ) -> pm.Model:
@@ -79,9 +79,9 @@ def build_model(
         weights=weights,
         multilevel=multilevel,
     )
-    if spec.factored_part:
-        return _factored(prepare_factored(data, require_values(spec)))
-    problem = prepare(data, require_values(spec))
+    problem = prepared(data, require_values(spec))
+    if problem.spec.factored_part:
+        return _factored(problem)
     announce(problem.table.notes)
     if multilevel is not None:
         if group is not None:
@@ -148,6 +148,11 @@ def _of_groups(problem: Problem) -> pm.Model:
 
 
 def _factored(problem: Problem) -> pm.Model:
+    if problem.group_rows:
+        raise DataError(
+            f"In bm.build_model, {problem.spec.factored_part} cannot be combined with `group`. The "
+            "groups are independent, so build each one's model from its own rows, or use bm.fit."
+        )
     if problem.shifts:
         raise DataError(
             f"With {problem.spec.factored_part}, a Shift acts after sampling, so the PyMC model "

@@ -12,6 +12,7 @@ from bayes_missing.preparation.prepare import prepare
 from bayes_missing.preparation.specify import Mechanisms, require_values, specify
 from bayes_missing.runtime.progress import progress
 from bayes_missing.runtime.threads import one_blas_thread
+from bayes_missing.table.row_labels import Key
 from bayes_missing.table.table import Data
 
 
@@ -26,9 +27,9 @@ def fiml(
     scales: Scales | None = None,
     group: Hashable | None = None,
     weights: Hashable | None = None,
-    cluster: Hashable | None = None,
+    cluster: Key | None = None,
     strata: Hashable | None = None,
-    multilevel: Hashable | None = None,
+    multilevel: Key | None = None,
     robust: Robust = "auto",
 ) -> FIML:
     """Estimate means, SDs and correlations by full-information maximum likelihood.

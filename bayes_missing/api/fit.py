@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 
 from bayes_missing.api.fit_result import Fit
 from bayes_missing.bayes.settings import Sampler, settle_sampler
-from bayes_missing.engines.choice import engine_for
+from bayes_missing.engines.choice import engine_for, prepared
 from bayes_missing.errors import announce
 from bayes_missing.model.column_type import Types
 from bayes_missing.model.outcome import Outcome
@@ -14,6 +14,7 @@ from bayes_missing.model.spec import Robust
 from bayes_missing.preparation.specify import Mechanisms, require_values, specify
 from bayes_missing.runtime.seeds import settle_seed
 from bayes_missing.runtime.threads import one_blas_thread
+from bayes_missing.table.row_labels import Key
 from bayes_missing.table.table import Data
 
 
@@ -29,10 +30,10 @@ def fit(
     scales: Scales | None = None,
     group: Hashable | None = None,
     weights: Hashable | None = None,
-    cluster: Hashable | None = None,
+    cluster: Key | None = None,
     strata: Hashable | None = None,
     outcome: Outcome | str | None = None,
-    multilevel: Hashable | None = None,
+    multilevel: Key | None = None,
     robust: Robust = "auto",
     sampler: Sampler | None = None,
     seed: int | None = None,
@@ -61,10 +62,11 @@ def fit(
         The result's own tables describe everyone.
     weights, cluster, strata : name, optional
         The columns of a sampling design, any or all. Intervals then have the design's variance.
-    multilevel : name, optional
-        The column of clusters, such as schools. Every column gets a random intercept, and the
-        result has `within`, `between` and `icc`. A `group` must then be the
-        same in all of a cluster's rows.
+    multilevel : name or list of names, optional
+        The column of clusters, such as schools, or several that together name one, as
+        ``["school", "classroom"]`` do; `cluster` takes such a list too. Every column gets a random
+        intercept, and the result has `within`, `between` and `icc`. A `group` must then be the same
+        in all of a cluster's rows.
     outcome : Outcome or str, optional
         A regression to fit and to impute from, with interactions, transforms, or a logit or
         Poisson outcome. The other modelled columns are auxiliaries.
@@ -102,7 +104,7 @@ def fit(
         robust=robust,
     )
     sampler, seed = settle_sampler(sampler), settle_seed(seed)
-    problem = engine_for(spec).prepare(data, require_values(spec))
+    problem = prepared(data, require_values(spec))
     engine = engine_for(problem.spec)
     if log_likelihood:
         engine.require_pointwise(problem, sampler)

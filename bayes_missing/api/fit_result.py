@@ -467,7 +467,7 @@ class Fit(Result[Fitted]):
         targets: list[Target] = [*map(Mean, names), *starmap(Corr, combinations(names, 2))]
         if self.outcome and not names:
             shared = set.intersection(*(set(fit.widening.index) for fit in self._groups.values()))
-            targets = [Param(term) for term in self._core.headline.labels if term in shared]
+            targets = [Param(str(term)) for term in self._core.headline.labels if term in shared]
         return compare_fits(self._groups, targets or None).plot()
 
     def report(

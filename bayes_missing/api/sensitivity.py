@@ -13,7 +13,7 @@ from bayes_missing.api.printable import Printable
 from bayes_missing.arguments import is_number, tails
 from bayes_missing.bayes.settings import Sampler, settle_sampler
 from bayes_missing.checks.gaps import rate_bounds
-from bayes_missing.engines.choice import engine_for
+from bayes_missing.engines.choice import engine_for, prepared
 from bayes_missing.errors import ConvergenceWarning, DataError, announce
 from bayes_missing.inference.selection import implied_shifts
 from bayes_missing.model.column_type import ColumnType, Types
@@ -31,6 +31,7 @@ from bayes_missing.sweeps.captions import Captions
 from bayes_missing.sweeps.crossings import crossings
 from bayes_missing.sweeps.grid import Point, axes_of
 from bayes_missing.sweeps.sweep import Sweep
+from bayes_missing.table.row_labels import Key
 from bayes_missing.table.table import Data
 from bayes_missing.targets import Mean
 from bayes_missing.targets.target import Target, require_target
@@ -99,7 +100,7 @@ class Sensitivity(Printable):
         return Captions()
 
     @property
-    def row_roles(self) -> dict[str, Hashable]:
+    def row_roles(self) -> dict[str, Key]:
         """The columns given as `group`, `weights`, `cluster`, `strata` and `multilevel`."""
         return self.basis.spec.row_roles
 
@@ -158,10 +159,10 @@ def sensitivity(
     scales: Scales | None = None,
     group: Hashable | None = None,
     weights: Hashable | None = None,
-    cluster: Hashable | None = None,
+    cluster: Key | None = None,
     strata: Hashable | None = None,
     outcome: Outcome | str | None = None,
-    multilevel: Hashable | None = None,
+    multilevel: Key | None = None,
     robust: Robust = "auto",
     sampler: Sampler | None = None,
     seed: int | None = None,
@@ -210,7 +211,7 @@ def sensitivity(
         robust=robust,
     )
     sampler, seed = settle_sampler(sampler), settle_seed(seed)
-    problem = engine_for(spec).prepare(data, spec)
+    problem = prepared(data, spec)
     return sweep_problem(problem, sampler, seed, target, threshold, prob, executor)
 
 

@@ -27,7 +27,8 @@ def check_levels(result: TwoLevelPosterior) -> ModelCheck:
     clusters, imputer = problem.clusters, LevelCompleter(result, rng)
     recorded = as_scores(problem, problem.table.values)
     gaps, seen = np.isnan(recorded), _judged_cells(clusters) & ~problem.discrete
-    shapes, filled, replicates = [], [], []
+    shapes, filled = [], []
+    replicates: list[np.ndarray] = []
     for draw in result.spaced(DRAWS):
         checkpoint()
         values = as_scores(problem, imputer(draw))

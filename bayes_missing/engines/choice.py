@@ -2,7 +2,10 @@
 
 from bayes_missing.engines.collapsed import Collapsed
 from bayes_missing.engines.engine import Engine
+from bayes_missing.model.problem import Problem
 from bayes_missing.model.spec import Spec
+from bayes_missing.preparation.inferred_types import with_inferred_types
+from bayes_missing.table.table import Data
 
 
 def engine_for(spec: Spec) -> Engine:
@@ -16,3 +19,10 @@ def engine_for(spec: Spec) -> Engine:
 
         return TwoLevel()
     return Collapsed()
+
+
+def prepared(data: Data, spec: Spec) -> Problem:
+    """Check the input against the assumptions. Its labels may settle a column's type first."""
+    if not spec.outcome:  # whose formula names further columns, so its engine does this itself
+        data, spec = with_inferred_types(data, spec)
+    return engine_for(spec).prepare(data, spec)

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
-from pathlib import Path
 
 import pandas as pd
 
@@ -16,34 +15,39 @@ from bayes_missing.model.mechanism import Mechanism
 from bayes_missing.model.problem import Problem
 from bayes_missing.model.spec import Spec
 from bayes_missing.preparation.assemble import assemble
+from bayes_missing.preparation.inferred_types import with_gap_words, with_inferred_types
 from bayes_missing.preparation.row_roles import with_row_roles
-from bayes_missing.table.checks import check
+from bayes_missing.table.checks import check, require_no_codes
 from bayes_missing.table.choice import choose
-from bayes_missing.table.conversion import kind_of
+from bayes_missing.table.conversion import kind_of, require_event
 from bayes_missing.table.ready_made import require_no_ready_made
 from bayes_missing.table.recoding import two_values, with_used_levels
-from bayes_missing.table.table import Data, Table, as_frame
+from bayes_missing.table.table import Data, Table, load
 from bayes_missing.wording import quoted, require_columns, require_distinct
 
 
 def prepare_factored(data: Data, spec: Spec) -> Problem:
     """The formula's columns and the covariates join the modelled ones, each with its type."""
-    _require_supported(spec)
-    frame, notes = as_frame(data)
+    loaded = load(data, with_gap_words(spec.types))
+    frame = loaded.frame
     formula = parse_formula(spec.outcome.formula, list(frame)) if spec.outcome else None
     needed = [*([formula.outcome, *formula.predictors] if formula else ()), *spec.covariates]
     require_columns(frame, needed)
     require_distinct((name for name in frame if name in needed), "Rename one of them.")
-    types: Types = _implied_types(frame, needed, formula, spec) | dict(spec.types)
+    spec = replace(spec, types=_implied_types(frame, needed, formula, spec) | dict(spec.types))
+    data, spec = with_inferred_types(loaded, spec, needed)
+    _require_supported(spec)
+    (frame, notes, source), types = load(data), spec.types
+    if formula and spec.outcome and spec.outcome.family == "logit" and formula.outcome in types:
+        require_event(frame[formula.outcome], types[formula.outcome].categories)
     discrete = {name: kind.categories for name, kind in types.items() if kind.categories}
     if spec.columns is None:
         set_aside = [name for name in spec.unmodelled if name not in needed]
         chosen, left_out = choose(frame, None, [*discrete, *needed], set_aside)
-        columns, notes = list(chosen), notes + left_out
+        columns, notes = list(chosen), (*notes, *left_out)
     else:
         columns = list(dict.fromkeys([*as_names(spec.columns), *needed]))
-    table = with_row_roles(check(frame, columns, discrete=discrete), spec)
-    source = None if isinstance(data, pd.DataFrame) else Path(str(data)).expanduser().resolve()
+    table = require_no_codes(with_row_roles(check(frame, columns, discrete=discrete), spec))
     table = replace(table, notes=(*notes, *table.notes), source=source)
     table, types = _type_two_valued(table, types, formula.outcome if formula else None)
     return assemble_factored(table, replace(spec, types=types, covariates=()))

@@ -19,7 +19,7 @@ COMPLETIONS = 20
 
 def chain_of(posterior: ChainPosterior) -> list[Variable]:
     """List the columns that have a regression, in their order and each with that family."""
-    model = (posterior.by_group or [posterior])[0].model
+    model = posterior.by_group[0].model if posterior.by_group else posterior.model
     return [
         model.variables[equation.response]._replace(family=equation.family)
         for equation in model.equations

@@ -23,7 +23,7 @@ def tilted(
         return _tilted_categories(model, draw, values, j, delta, rng)
     k = next(k for k, equation in enumerate(model.equations) if equation.response == j)
     eta = model.linear_predictors(k, draw, values)
-    return model.equations[k].family.shifted(values[j], eta, delta, rng)
+    return model.equations[k].family.shifted(values[j], eta, np.array(delta), rng)
 
 
 def _tilted_categories(

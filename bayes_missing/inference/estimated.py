@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,10 @@ from bayes_missing.targets.target import Target, require_target
 class Estimated(ABC):
     """A model supplies the estimate and error of any function of its moments, in `table`."""
 
-    problem: Problem
+    if TYPE_CHECKING:  # a dataclass holds it as a field
+
+        @property
+        def problem(self) -> Problem: ...
 
     @property
     @abstractmethod

@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from bayes_missing.registry import Kind
+from bayes_missing.registry import Flag, Kind, register
 from bayes_missing.table.categories import Categories
 from bayes_missing.table.table import Table
 from bayes_missing.table.typed import Names
@@ -100,9 +100,13 @@ class ColumnType(Kind):
         return [(name, cls()) for name in names.many([text])]
 
 
+@register
 @dataclass(frozen=True)
 class Continuous(ColumnType):
+    """Plain numbers, even where the column's labels, dtype or values suggest something else."""
+
     key = "continuous"
+    flags = (Flag("continuous", "A,B", "Plain numbers, whatever their labels or values suggest."),)
 
 
 # How a result reads the columns that it takes as recorded, with no latent variable behind them.

@@ -9,6 +9,7 @@ from bayes_missing.model.mechanism import Mechanism
 from bayes_missing.model.outcome import Outcome
 from bayes_missing.model.prior import CovariancePrior
 from bayes_missing.model.scale import Scales
+from bayes_missing.table.row_labels import Key, columns_of
 
 type Robust = Literal["auto"] | bool
 
@@ -27,14 +28,14 @@ class Spec:
     robust: Robust
     group: Hashable | None = None
     weights: Hashable | None = None
-    cluster: Hashable | None = None
+    cluster: Key | None = None
     strata: Hashable | None = None
     outcome: Outcome | None = None
-    multilevel: Hashable | None = None
+    multilevel: Key | None = None
     scales: Scales = field(default_factory=dict)
 
     @property
-    def row_roles(self) -> dict[str, Hashable]:
+    def row_roles(self) -> dict[str, Key]:
         """The columns that say how the rows were sampled or are grouped, by their argument."""
         named = {role: getattr(self, role) for role in ROW_ROLES}
         return {role: name for role, name in named.items() if name is not None}
@@ -48,7 +49,7 @@ class Spec:
         """The columns that have a role other than being modelled."""
         return (
             *self.covariates,
-            *self.row_roles.values(),
+            *(name for key in self.row_roles.values() for name in columns_of(key)),
             *(name for each in self.mechanisms for name in each.unmodelled),
         )
 

@@ -29,8 +29,7 @@ def two_level_model(problem: Problem, *, latent: bool) -> pm.Model:
     with empty_model(problem) as model:
         names = model.coords["feature"]
         inner = [names[j] for j in clusters.inner]
-        labels = problem.table.frame[clusters.name].iloc[clusters.first_rows]
-        model.add_coords({"inner": inner, "inner_other": inner, "cluster": list(map(str, labels))})
+        model.add_coords({"inner": inner, "inner_other": inner, "cluster": clusters.labels})
         mu = pt.zeros(problem.p)
         if len(scaled := np.flatnonzero(~problem.discrete)):
             mu = mu[scaled].set(

@@ -13,6 +13,7 @@ from bayes_missing.model.prior import CovariancePrior
 from bayes_missing.model.scale import Scales
 from bayes_missing.model.spec import Robust, Spec
 from bayes_missing.preparation.scales import as_scales, with_items
+from bayes_missing.table.row_labels import Key, as_key, is_key
 
 type Mechanisms = Mechanism | Sequence[Mechanism] | None
 
@@ -27,9 +28,9 @@ def specify(
     prior: CovariancePrior | None = None,
     group: Hashable | None = None,
     weights: Hashable | None = None,
-    cluster: Hashable | None = None,
+    cluster: Key | None = None,
     strata: Hashable | None = None,
-    multilevel: Hashable | None = None,
+    multilevel: Key | None = None,
     outcome: Outcome | str | None = None,
     robust: Robust = "auto",
 ) -> Spec:
@@ -37,6 +38,7 @@ def specify(
         raise DataError(f"`prior` must be a bm.MarginalLKJ(...) or bm.Prior(...), not {prior!r}.")
     if not (isinstance(robust, bool) or (isinstance(robust, str) and robust == "auto")):
         raise DataError(f'`robust` must be "auto", True or False, not {robust!r}.')
+    cluster, multilevel = as_key(cluster), as_key(multilevel)
     roles = {"group": group, "weights": weights, "cluster": cluster, "strata": strata}
     _require_row_roles(roles | {"multilevel": multilevel}, robust)
     scales = as_scales(scales)
@@ -59,7 +61,8 @@ def specify(
 
 def _require_row_roles(roles: Mapping[str, Any], robust: Robust) -> None:
     given = [role for role, name in roles.items() if name is not None]
-    if odd := [role for role in given if not isinstance(roles[role], Hashable)]:
+    keys = [role for role in given if role in ("cluster", "multilevel") and is_key(roles[role])]
+    if odd := [role for role in given if not (role in keys or isinstance(roles[role], Hashable))]:
         raise DataError(
             f"`{odd[0]}` takes the name of one column, not a {type(roles[odd[0]]).__name__}. Put "
             "its values in a column of the table."

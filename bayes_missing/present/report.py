@@ -1,7 +1,7 @@
 """One self-contained HTML page about a fit. It holds summaries only, never rows of the data."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -38,13 +38,22 @@ def write_report(
     source: Path | None,
     tables: Tables | None = None,
 ) -> Path:
+    return write_page(lambda sweeps: _render(fit, sweeps, tables), path, sensitivity, source)
+
+
+def write_page(
+    render: Callable[[list[Sensitivity]], str],
+    path: Destination,
+    sensitivity: Sensitivity | Sequence[Sensitivity] | None,
+    source: Path | None,
+) -> Path:
     target = require_writable(path, REPORT, source)
     given: Any = () if sensitivity is None else sensitivity
     sweeps = list(given) if isinstance(given, Sequence) else [given]
     if not all(hasattr(each, "tipping_points") for each in sweeps):
         raise DataError("`sensitivity` takes a result of bm.sensitivity, or a list of them.")
     with progress("Writing the report"):
-        text = _render(fit, sweeps, tables)
+        text = render(sweeps)
     with atomically(target, REPORT, source) as scratch:
         scratch.write_text(text, encoding="utf-8", errors="replace")
     return target

@@ -12,6 +12,7 @@ from bayes_missing.model.mechanism import Mechanism
 from bayes_missing.model.prior import CovariancePrior
 from bayes_missing.present.numbers import format_together, rounded_by_error
 from bayes_missing.present.results import Result, Sensitivity
+from bayes_missing.table.row_labels import key_name
 from bayes_missing.wording import counted, distance_from_mar, format_given, joined
 
 _STATES = {"above": "lies above", "below": "lies below", "includes": "includes"}
@@ -61,8 +62,9 @@ def describe_groups(result: Result) -> str:
 
 
 def describe_levels(result: Result) -> str:
+    key = key_name(result.spec.multilevel)
     text = (
-        f"The rows lie in {counted(result.n_clusters, 'cluster')} of {result.spec.multilevel}. "
+        f"The rows lie in {counted(result.n_clusters, 'cluster')} of {key}. "
         "Each column has a random intercept, with one covariance matrix within clusters and "
         "another between them."
     )

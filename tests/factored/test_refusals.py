@@ -111,10 +111,7 @@ def test_an_incomplete_text_column_is_pointed_to_nominal(table):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"group": "yes"}, "`group` cannot be combined with an `outcome`"),
-        ({"weights": "visits"}, "`weights` cannot be combined"),
         ({"multilevel": "visits"}, "`multilevel` cannot be combined"),
-        ({"scales": {"both": bm.Scale(["x", "z"])}}, "`scales` cannot be combined"),
         ({"prior": bm.Prior()}, "no correlation matrix"),
         ({"types": {"z": bm.Censored(lower=-9)}}, "'z' is censored"),
         ({"mechanism": bm.Selection("x", "free")}, "stated number"),
@@ -135,7 +132,6 @@ def test_questions_that_the_fit_cannot_answer(table):
         "For another, use bm.fit": lambda: fit.regress("y ~ x"),
         "has no term 'w'": lambda: fit.estimate(bm.Coef("y ~ x * z", "w")),
         "rests on linear regressions": lambda: fit.estimate(bm.Indirect("z", "x", "y")),
-        "cannot be combined with the mean": lambda: fit.draws(bm.Coef("y~x*z", "x") * bm.Mean("x")),
         "'x:z' is a product": lambda: fit.regress(standardize=True),
         "no odds or rate ratios": lambda: fit.regress().ratios,
         "Predictor 'y' was not found": lambda: fit.regress().simple_slopes("y"),

@@ -12,6 +12,7 @@ from bayes_missing.present.results import (
     Sensitivity,
 )
 from bayes_missing.present.sentences import interval_name
+from bayes_missing.table.row_labels import key_name
 from bayes_missing.wording import format_given, joined
 
 SHIFT_MEANING = (
@@ -31,7 +32,7 @@ def sensitivity_printout(sens: Sensitivity) -> Iterator[Block]:
     if roles := sens.row_roles:
         yield fact(
             "Rows",
-            f"Fitted with {joined(f'{name} as `{role}`' for role, name in roles.items())}.",
+            f"Fitted with {joined(f'{key_name(key)} as `{role}`' for role, key in roles.items())}.",
         )
     if roles.keys() - {"group", "multilevel"}:
         yield fact("Intervals", "From the sampling design.")
