@@ -135,7 +135,7 @@ def test_questions_that_the_fit_cannot_answer(table):
         "'x:z' is a product": lambda: fit.regress(standardize=True),
         "no odds or rate ratios": lambda: fit.regress().ratios,
         "Predictor 'y' was not found": lambda: fit.regress().simple_slopes("y"),
-        "kept only 30": lambda: fit.impute(31),
+        "has only 30 draws": lambda: fit.impute(31),
         "donors would": lambda: fit.impute(2, method="match"),
     }
     for message, ask in questions.items():

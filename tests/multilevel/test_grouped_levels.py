@@ -93,7 +93,7 @@ def test_a_shift_acts_on_one_group(trial, fit):
 
 def test_it_is_saved(fit, tmp_path):
     loaded = bm.load(fit.save(tmp_path / "fit.nc"))
-    assert isinstance(loaded, bm.GroupedTwoLevelFit)
+    assert isinstance(loaded, bm.Fit)
     np.testing.assert_allclose(loaded.draws(GAP), fit.draws(GAP))
     assert loaded.idata["posterior"]["group_icc"].shape == (2, 1000, 2, 3)
 

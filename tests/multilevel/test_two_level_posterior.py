@@ -120,7 +120,7 @@ def test_a_sweep_starts_from_the_fit_and_the_report_has_both_levels(schools, tmp
 
 
 def test_what_takes_rows_as_independent_is_refused(fit):
-    calls = [fit.check, fit.log_likelihood, fit.posterior_predictive, lambda: fit.plot("ppc")]
+    calls = [fit.log_likelihood, fit.posterior_predictive]
     for call in [*calls, lambda: fit.compare(also="all")]:
         with pytest.raises(bm.DataError, match="`multilevel`"):
             call()

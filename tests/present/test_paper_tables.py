@@ -96,7 +96,7 @@ def test_word_has_the_printed_cells_and_notes(odd, tmp_path):
     model = odd.regress("`=1+1` ~ `<w:b/>&`")
     document = docx.Document(bm.to_word({"<T>": model, "r": odd.corr}, tmp_path / "t.docx"))
     rows = [[cell.text for cell in row.cells] for row in document.tables[0].rows]
-    assert rows[0] == ["term", "estimate", "se", "lower", "upper"]
+    assert rows[0] == ["term", "estimate", "se", "lower", "upper", "p"]
     assert rows[2][:2] == ["<w:b/>&", f"{model['estimate'].iloc[1]:.3f}"]
     texts = [paragraph.text for paragraph in document.paragraphs]
     assert {"<T>", model.footer} <= set(texts)

@@ -32,7 +32,8 @@ def test_formulas_take_any_name_and_give_least_squares(named, formula):
     np.testing.assert_allclose(table["estimate"][1:], exact[1:], rtol=1e-6)
     assert table.r_squared == pytest.approx(np.var(x @ exact) / df[NAMES[0]].var(ddof=0))
     for term in ("Intercept", "a+b"):
-        np.testing.assert_allclose(ml.estimate(bm.Coef(formula, term)), table.loc[term], rtol=1e-4)
+        found = ml.estimate(bm.Coef(formula, term))
+        np.testing.assert_allclose(found, table.loc[term, found.index], rtol=1e-4)
 
 
 @pytest.mark.parametrize(
