@@ -33,6 +33,8 @@ class Spec:
     outcome: Outcome | None = None
     multilevel: Key | None = None
     scales: Scales = field(default_factory=dict)
+    model: str | None = None  # a structural model, in lavaan's syntax
+    equal: tuple[str, ...] = ()  # the kinds of its parameters that all groups share
 
     @property
     def row_roles(self) -> dict[str, Key]:
@@ -83,4 +85,5 @@ class Spec:
             **self.row_roles,
             **({"outcome": self.outcome} if self.outcome else {}),
             **({"scales": dict(self.scales)} if self.scales else {}),
+            **({"model": self.model, "equal": list(self.equal)} if self.model else {}),
         }

@@ -128,6 +128,8 @@ def _store_spec(spec: Spec) -> Record:
         "scales": [[name, asdict(scale)] for name, scale in spec.scales.items()],
         "row_roles": spec.row_roles,
         "outcome": spec.outcome and asdict(spec.outcome),
+        "model": spec.model,
+        "equal": list(spec.equal),
     }
 
 
@@ -141,6 +143,8 @@ def _restore_spec(stored: Record, columns: tuple[Hashable, ...]) -> Spec:
         robust=stored["robust"],
         outcome=Outcome(**stored["outcome"]) if stored.get("outcome") else None,
         scales={name: Scale(**each) for name, each in stored.get("scales", ())},
+        model=stored.get("model"),
+        equal=tuple(stored.get("equal", ())),
         **stored.get("row_roles", {}),
     )
 

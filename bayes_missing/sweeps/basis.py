@@ -44,6 +44,7 @@ class Basis(NamedTuple):
             "groups, clusters or sampling design": self.spec.row_roles == fit.spec.row_roles,
             "scales": self.spec.scales == fit.spec.scales,
             "`outcome`": self.spec.outcome == fit.spec.outcome,
+            "`model`": (self.spec.model, self.spec.equal) == (fit.spec.model, fit.spec.equal),
             "prior": self.spec.prior == fit.spec.prior,
             "`robust`": self.spec.robust == fit.spec.robust,
             "other mechanisms": others(self.spec) == others(fit.spec),
