@@ -39,12 +39,13 @@ def assemble(table: Table, spec: Spec) -> Problem:
         "Covariate",
         "Covariates must be complete: model it instead, by moving it to `columns` (with "
         "bm.Binary(), bm.Ordinal() or bm.Nominal() if it has categories).",
+        table.counted,
     )
     groups = {} if spec.group is None else rows_by_group(table.frame, spec.group)
     mechanisms = resolve_mechanisms(spec.mechanisms, Context(table, types, spec.covariates, groups))
 
     # Priors and selection slopes are in these units, which a row of weight 0 must not move.
-    counted = table.values[table.design.row_weights > 0] if table.design else table.values
+    counted = table.values[table.counted]
     seen = [column[~np.isnan(column)] for column in counted.T.copy()]
     shape = shape_of(seen)
     scale = np.array([column.std(ddof=1) if len(column) > 1 else 0.0 for column in seen])
@@ -145,4 +146,4 @@ def _selectors(table: Table, types: Types, equations: Sequence[Equation]) -> Des
             if name in types and not np.isnan(table.values[:, table.columns.index(name)]).any()
         ]
     way_out = "Instruments must be complete: model it, and name it in `predictors`."
-    return design(table.frame, names, "Instrument", way_out)
+    return design(table.frame, names, "Instrument", way_out, table.counted)

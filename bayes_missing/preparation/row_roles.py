@@ -7,6 +7,7 @@ import pandas as pd
 
 from bayes_missing.errors import DataError
 from bayes_missing.model.spec import Spec
+from bayes_missing.table.checks import with_counted_notes
 from bayes_missing.table.dependence import crossing_notes, dependence_notes
 from bayes_missing.table.grouping import rows_by_group
 from bayes_missing.table.row_labels import columns_of, label_notes
@@ -50,7 +51,8 @@ def with_row_roles(table: Table, spec: Spec) -> Table:
         if spec.group is not None:
             notes += matching_notes(design, rows_by_group(table.frame, spec.group).values())
     notes += undeclared_roles(table.frame, table.columns, spec)
-    return replace(table, design=design, notes=(*table.notes, *notes))
+    table = with_counted_notes(replace(table, design=design))
+    return replace(table, notes=(*table.notes, *notes))
 
 
 def undeclared_roles(

@@ -1,6 +1,7 @@
 """The checks that every verb shares: from a DataFrame or a path to a `Table`."""
 
 from collections.abc import Collection, Hashable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -117,11 +118,32 @@ def lacks_variation(name: Hashable, count: int, value: float, levels: Levels) ->
     return f"Column {quoted(name)} is constant: {shown} in all {count} observed rows."
 
 
+def with_counted_notes(table: Table) -> Table:
+    """Return the table with no warning about the values in rows of weight 0."""
+    if table.design is None or table.design.row_weights.all():
+        return table
+    by_column = np.where(table.design.row_weights > 0, table.values.T, np.nan)
+    codes, extremes = {}, {}
+    for name, values in zip(table.columns, by_column, strict=True):
+        if name not in table.levels:
+            codes[name] = missing_codes.codes_in(values, np.nanmin(values), np.nanmax(values))
+            extremes[name] = outliers.extremes(values)
+        elif all(map(is_number, table.levels[name])):
+            seen = np.array(table.levels[name], float)[values[~np.isnan(values)].astype(int)]
+            codes[name] = missing_codes.codes_in(seen, seen.min(), seen.max())
+    kept = [
+        note for note in table.notes if getattr(note, "code", "") not in (_CODES, outliers.CODE)
+    ]
+    return replace(
+        table, notes=(*kept, *_code_notes(codes), *outliers.outlier_notes(extremes, codes))
+    )
+
+
 def require_no_codes(table: Table) -> Table:
     """Return a checked table, unless a column holds what can only be a missing code."""
     if any(getattr(note, "code", "") == _CODES for note in table.notes):
         certain = {}
-        for name, values in zip(table.columns, table.values.T, strict=True):
+        for name, values in zip(table.columns, table.values[table.counted].T, strict=True):
             if name not in table.levels and not is_continuous(table.frame[name]):
                 seen = missing_codes.frequencies(values[~np.isnan(values)])
                 certain[name] = missing_codes.unmistakable(seen, missing_codes.codes_among(seen))

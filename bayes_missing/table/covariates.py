@@ -34,20 +34,26 @@ def no_design(rows: int) -> DesignMatrix:
     return DesignMatrix((), (), np.empty((rows, 0)), np.empty(0), np.empty(0))
 
 
-def design(frame: pd.DataFrame, names: Sequence[Hashable], role: str, way_out: str) -> DesignMatrix:
-    """Encode `names`; `role` and `way_out` word the errors."""
+def design(
+    frame: pd.DataFrame,
+    names: Sequence[Hashable],
+    role: str,
+    way_out: str,
+    counted: np.ndarray | slice = slice(None),
+) -> DesignMatrix:
+    """Encode `names`, standardised over the `counted` rows. `role` and `way_out` word errors."""
     require_columns(frame, names, role)
     terms: list[tuple[Hashable, Hashable, np.ndarray]] = []
     for name in dict.fromkeys(names):
         encoded = _encode(frame, name, role)
         if gaps := int(np.isnan(encoded.to_numpy()).any(axis=1).sum()):
             raise DataError(f"{role} {name!r} is missing in {gaps} rows. {way_out}")
-        if encoded.empty or (encoded.min() == encoded.max()).any():
+        if encoded.empty or (encoded[counted].min() == encoded[counted].max()).any():
             raise DataError(f"{role} {name!r} has the same value in every row. Leave it out.")
         terms += [(term, name, values.to_numpy()) for term, values in encoded.items()]
     raw = np.column_stack([np.empty((len(frame), 0)), *(values for _, _, values in terms)])
-    centre = raw.mean(axis=0)
-    scale = raw.std(axis=0, ddof=1) if terms else centre
+    centre = raw[counted].mean(axis=0)
+    scale = raw[counted].std(axis=0, ddof=1) if terms else centre
     result = DesignMatrix(
         tuple(term for term, _, _ in terms),
         tuple(owner for _, owner, _ in terms),
@@ -55,7 +61,7 @@ def design(frame: pd.DataFrame, names: Sequence[Hashable], role: str, way_out: s
         centre,
         scale,
     )
-    require_independent(result.values, result.terms, role)
+    require_independent(result.values[counted], result.terms, role)
     return result
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from bayes_missing.errors import DataWarning
 from bayes_missing.wording import joined, quoted
 
+CODE = "outliers"  # of the warning
 _TAIL = 40  # the values kept at each end
 _MOST_WILD = 5  # at each end; more than that are a second population
 _FEWEST_VALUES = 10
@@ -94,4 +95,4 @@ def outlier_notes(
         "decide a mean or a correlation. Correct it or make it missing if it is a slip; if it is "
         "real, consider a logarithm."
     )
-    return [DataWarning(text)] if found else []
+    return [DataWarning(text, code=CODE)] if found else []

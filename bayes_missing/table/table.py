@@ -65,6 +65,11 @@ class Table:
         return len(self.values)
 
     @property
+    def counted(self) -> np.ndarray | slice:
+        """An index of the rows, without any of weight 0."""
+        return self.design.row_weights > 0 if self.design else slice(None)
+
+    @property
     def has_rows(self) -> bool:
         """Whether `frame` and `values` exist, which they do not for data read in pieces."""
         return True
