@@ -161,9 +161,7 @@ def from_table(
     return Analysis(frame, notes, spec, settings, origin, large)
 
 
-def load_fit(
-    source: Source, *groups: Model | Sampling, allowed: Sequence[str]
-) -> "bm.Fit | bm.FactoredFit":
+def load_fit(source: Source, *groups: Model | Sampling, allowed: Sequence[str]) -> "bm.Fit":
     saved = load_saved(source, *groups, allowed=allowed)
     if isinstance(saved, bm.Trial):
         raise DataError(
@@ -173,9 +171,7 @@ def load_fit(
     return saved
 
 
-def load_saved(
-    source: Source, *groups: Any, allowed: Sequence[str]
-) -> "bm.Fit | bm.FactoredFit | bm.Trial":
+def load_saved(source: Source, *groups: Any, allowed: Sequence[str]) -> "bm.Fit | bm.Trial":
     """A saved result. Options that it has already settled are refused, not ignored."""
     settled = {name for group in (source, *groups) for name in options_given(group)}
     if refused := sorted(settled - {"file", *allowed}):
@@ -194,7 +190,7 @@ def mechanism_flags() -> list[str]:
 
 
 def sweeps_of_fit(
-    fit: "bm.Fit | bm.FactoredFit",
+    fit: "bm.Fit",
     model: Model,
     question: Question,
     threshold: float | None,

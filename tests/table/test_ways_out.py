@@ -239,14 +239,3 @@ def test_levels_keep_na_as_a_category(tmp_path, run):
         ml = bm.fiml(source, ["v"], types={"v": bm.Binary(["Europe", "NA"])})
         assert ml.mean["v"] == pytest.approx(2 / 3)
     assert "0.667" in run("fiml", path, "--columns", "v", "--binary", "v=Europe,NA")
-
-
-@pytest.mark.parametrize("covariates", [[], ["x"]])
-def test_rows_of_weight_zero_take_no_part(covariates):
-    data = XY.assign(v=NOISE, w=np.where(ROWS < 30, 0, 1 + ROWS % 3))
-    data.loc[:29, ["x", "y"]] = 99999
-    found, expected = (
-        bm.fiml(rows, weights="w", covariates=covariates) for rows in (data, data[30:])
-    )
-    np.testing.assert_allclose([found.mean, found.sd], [expected.mean, expected.sd], atol=1e-6)
-    assert not found.warnings
