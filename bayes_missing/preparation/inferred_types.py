@@ -1,6 +1,6 @@
 """The types that columns have without being declared, by their labels and their dtype."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Iterator
 from dataclasses import replace
 
 import pandas as pd
@@ -47,6 +47,8 @@ def with_inferred_types(
         return data, spec
     loaded = load(data, with_gap_words(spec.types))
     spec = _with_listed_keys(spec, loaded.frame)
+    if isinstance(spec.columns, Iterator):  # it is read here, and again later
+        spec = replace(spec, columns=list(spec.columns))
     plain = declared_continuous(spec)
     require_columns(loaded.frame, plain)
     frame = with_continuous(loaded.frame, plain)

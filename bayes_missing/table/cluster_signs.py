@@ -24,6 +24,12 @@ def is_like_count(labels: pd.Series) -> bool:
     return labels.value_counts().nunique() > 1 and not is_numbered_in_order
 
 
+def is_heaped(labels: pd.Series) -> bool:
+    """Whether one value is far commoner than most, as 12 years of school is."""
+    counts = labels.value_counts()
+    return bool(counts.max() > 3 * counts.median())
+
+
 def sets_rows_apart(name: Hashable, frame: pd.DataFrame) -> bool:
     """Whether some column's means differ between the labels, and mostly not along a curve.
 

@@ -262,7 +262,7 @@ def factorize(column: pd.Series, levels: Sequence[Hashable] = ()) -> tuple[np.nd
         positions, seen = column.factorize()
     except (TypeError, NotImplementedError):
         raise DataError(f"{cell(column, 0)}, but a cell must hold a single value.") from None
-    _require_one_spelling(column.name, seen)
+    _require_one_spelling(column.name, pd.Index(seen))
     return positions, [int(v) if isinstance(v, float) and v.is_integer() else v for v in seen]
 
 

@@ -7,7 +7,12 @@ import numpy as np
 import pandas as pd
 
 from bayes_missing.errors import DataError, DataWarning
-from bayes_missing.table.cluster_signs import is_in_blocks, is_like_count, sets_rows_apart
+from bayes_missing.table.cluster_signs import (
+    is_heaped,
+    is_in_blocks,
+    is_like_count,
+    sets_rows_apart,
+)
 from bayes_missing.table.identifiers import (
     is_named_as_identifier,
     is_named_as_person,
@@ -118,7 +123,7 @@ def _is_like_cluster(name: Hashable, column: pd.Series, frame: pd.DataFrame) -> 
     if not fewest <= labels.nunique() < 0.9 * len(labels):
         return False
     may_be_amount = _ALSO_AMOUNT.fullmatch(spelled) and is_like_count(labels)
-    return not may_be_amount or sets_rows_apart(name, frame)
+    return not may_be_amount or (not is_heaped(labels) and sets_rows_apart(name, frame))
 
 
 def _is_unnamed_cluster(name: Hashable, column: pd.Series, frame: pd.DataFrame) -> bool:

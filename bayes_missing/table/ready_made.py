@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_missing.errors import DataError
+from bayes_missing.table.rank import TOLERANCE
 from bayes_missing.table.table import Table
 from bayes_missing.wording import quoted
 
@@ -73,9 +74,19 @@ def _computed(block: np.ndarray, names: Sequence[str]) -> list[tuple[int, _Term]
         # The second bound keeps one wild row, which any column can fit, from passing for a rule.
         explained = slopes**2 * np.minimum(own_squares, len(block) * spread**2)[:, None] / squares
         for k, t in np.argwhere(explained > ROUNDING**-2):
-            if k not in terms[t].parents:
+            if k not in terms[t].parents and _is_rule(standard, k, terms[t]):
                 found.append((explained[k, t], int(k), terms[t]))
     return [(k, term) for _, k, term in sorted(found, key=lambda match: -match[0])]
+
+
+def _is_rule(standard: np.ndarray, k: int, term: _Term) -> bool:
+    """Whether the term gives nearly all of column k that its parents alone do not."""
+    parents = np.column_stack([np.ones(len(standard)), standard[:, list(term.parents)]])
+    both = np.column_stack([standard[:, k], term.values / (term.values.std() or 1)])
+    column, curve = (both - parents @ np.linalg.lstsq(parents, both)[0]).T
+    if min(column.std(), curve.std()) < TOLERANCE:
+        return False
+    return bool(1 - np.corrcoef(column, curve)[0, 1] ** 2 < ROUNDING**2)
 
 
 def _typical_distance(column: np.ndarray) -> float:

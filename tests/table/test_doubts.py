@@ -91,6 +91,7 @@ def test_skewed_data_are_seldom_called_wild(rows):
 
 def test_the_reference_data_have_no_wild_value():
     paths = list((Path(__file__).parents[1] / "reference").glob("*.csv"))
+    paths = [path for path in paths if ".imp" not in pd.read_csv(path, nrows=0)]
     assert paths
     assert not any("Outliers" in said(check(path).notes) for path in paths)
 

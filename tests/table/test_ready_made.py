@@ -56,5 +56,7 @@ def test_measured_columns_pass(seed):
     table, rng = predictors(60, seed), np.random.default_rng(seed + 10)
     table["close"] = table.x + rng.normal(0, 0.5, 60)
     table["amount"] = (table.d - 1) * rng.lognormal(0, 2, 60)
+    table["year"], table["month"] = 1990 + table.index // 12, table.index % 12
+    table["time"], table["other"] = table.index, 2 - table.d
     table.loc[table.x.first_valid_index(), ["z", "w"]] = 1e4, 1e8
     judge(table)
