@@ -237,7 +237,8 @@ class Problem:
         design_corr = np.eye(self.layout.width - self.layout.constant)
         if len(design_corr) > 1:
             terms = np.hstack([self.covariates.values, self.selectors.values])
-            design_corr[1:, 1:] = terms.T @ terms / (self.rows - 1)
+            terms = terms[self.table.counted]
+            design_corr[1:, 1:] = terms.T @ terms / (len(terms) - 1)
         counts = [self.category_counts(j) for j in range(self.p)]
         return Scales(self.discrete, centre, scale, design_corr, counts)
 
