@@ -100,7 +100,7 @@ def _is_nominal(column: pd.Series) -> bool:
         raise DataError(
             f"Column {quoted(column.name)} holds codes for {listed(labels_of(column).values(), 6)}"
             ", and nothing says whether those have an order. If they are the steps of a rating, "
-            "declare it bm.Continuous() or bm.Ordinal() in `types`. If not, bm.Nominal()."
+            "declare it bm.Continuous() or bm.Ordinal(). If not, bm.Nominal()."
         )
     return coding == "unordered"
 

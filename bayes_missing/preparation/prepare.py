@@ -60,8 +60,8 @@ def _require_joint_normal(spec: Spec) -> None:
     if nominal := [name for name, kind in spec.types.items() if not kind.is_cut_from_normal]:
         text += (
             f" The categories of {quoted(nominal[0])} have no known order. If it has no gaps, it "
-            "can move to `covariates`. If they do have an order, declare it bm.Ordinal() in "
-            "`types`, or bm.Continuous() to take its codes as numbers."
+            "can move to `covariates`. If they do have an order, declare it bm.Ordinal(), or "
+            "bm.Continuous() to take its codes as numbers."
         )
     raise DataError(text)
 

@@ -110,12 +110,10 @@ def _declared_range(
     found = {pair for pair in (of_reversed if all(of_reversed) else ends.values()) if pair}
     if len(found) == 1:
         return found.pop()
-    low, high = np.nanpercentile(answers, [2, 98], method="nearest")
     cause = "its items declare different ones" if found else "the answers alone cannot show it"
     raise DataError(
         f"Reversing {listed(scale.reverse)} in the scale {quoted(name)} needs the lowest and "
-        f"highest possible answer, and {cause}. Give the scale its `range`, such as "
-        f"range=({low:g}, {high:g}) if those are the ends."
+        f"highest possible answer, and {cause}. Give the scale its `range`."
     )
 
 

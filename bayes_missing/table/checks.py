@@ -157,7 +157,7 @@ def require_declared(codes: Mapping[Hashable, list[float]]) -> None:
         raise DataError(
             f"These look like codes for missing values: {'; '.join(found)}. Declare them in "
             "`na_values` when reading the file, or replace them with NaN. If they are real, "
-            "declare their column bm.Continuous() in `types`."
+            "declare their column bm.Continuous()."
         )
 
 

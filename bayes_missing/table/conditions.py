@@ -3,7 +3,6 @@
 import ast
 import operator
 import re
-import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import reduce
@@ -170,14 +169,7 @@ class _ConditionParser:
         return f" {name} "
 
     def condition(self) -> Condition:
-        if "#" in self.source:  # Python would drop the rest as a comment
-            raise self.refusal("it holds a '#'")
-        try:
-            with warnings.catch_warnings(action="error", category=SyntaxWarning):
-                body = ast.parse(self.source, mode="eval").body
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            raise self.refusal("its brackets, quotes, signs and names do not fit") from None
-        return self.node(body, 0)
+        return self.node(expressions.syntax_tree(self.source, self.refusal), 0)
 
     def node(self, found: ast.expr, depth: int) -> Condition:
         if depth > DEEPEST:

@@ -210,8 +210,8 @@ def require_event(column: pd.Series, declared: Categories | None) -> None:
         low, high = (_with_label(column, level) for level in levels)
         raise DataError(
             f"The outcome {quoted(column.name)} is {low} or {high}, and nothing says which is the "
-            "event, whose odds are modelled. Give the two in order, the event last, as in "
-            f"types={{{quoted(column.name)}: bm.Binary(levels=[{listed(levels)}])}}."
+            "event, whose odds are modelled. Give the two in order, the event last, as "
+            "bm.Binary(levels=[...])."
         )
 
 

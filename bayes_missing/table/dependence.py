@@ -96,7 +96,7 @@ def _labels(column: pd.Series) -> pd.Series:
     seen = column.dropna()
     if column.dtype.kind == "f" and (seen % 1).any():
         return seen.iloc[:0]
-    return seen.astype(str) if column.dtype == object else seen
+    return seen.astype(str) if column.dtype.kind == "O" else seen
 
 
 def _is_repeating_identifier(name: Hashable, column: pd.Series) -> bool:

@@ -104,6 +104,17 @@ def parse(text: str, columns: Iterable[Hashable]) -> Expression:
     return Expression(text, _Parser(text, columns).tree())
 
 
+def syntax_tree(source: str, refusal: Callable[[str], DataError]) -> ast.expr:
+    """Parse one Python expression, or raise the `refusal` of a cause."""
+    if "#" in source:  # Python would drop the rest as a comment
+        raise refusal("it holds a '#'")
+    try:
+        with warnings.catch_warnings(action="error", category=SyntaxWarning):
+            return ast.parse(source, mode="eval").body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        raise refusal("its brackets, quotes, signs and names do not fit together") from None
+
+
 class _Parser:
     def __init__(self, text: str, columns: Iterable[Hashable]) -> None:
         self.text = text
@@ -122,14 +133,7 @@ class _Parser:
         return f" {name} "
 
     def tree(self) -> Node:
-        if "#" in self.source:  # Python would drop the rest as a comment
-            raise self.refusal("it holds a '#'")
-        try:
-            with warnings.catch_warnings(action="error", category=SyntaxWarning):
-                body = ast.parse(self.source, mode="eval").body
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            raise self.refusal("its brackets, signs and names do not fit together") from None
-        return self.node(body, 0)
+        return self.node(syntax_tree(self.source, self.refusal), 0)
 
     def node(self, found: ast.expr, depth: int) -> Node:
         if depth > DEEPEST:

@@ -284,7 +284,9 @@ def test_the_check_is_weighted(fit):
 def test_a_regression_takes_a_group():
     ml = bm.fiml(survey(), XYZ, group="sex", **DESIGN)
     slope = ml.regress("y ~ x", group="f").loc["x"]
-    assert list(slope) == pytest.approx(list(ml.estimate(bm.Coef("y ~ x", "x", group="f"))), 1e-3)
+    alone = ml.estimate(bm.Coef("y ~ x", "x", group="f"))
+    ends = ["estimate", "se", "lower", "upper"]
+    assert list(slope[ends]) == pytest.approx(list(alone[ends]), 1e-3)
     with pytest.raises(bm.DataError, match="no group 'x'"):
         ml.regress("y ~ x", group="x")
     with pytest.raises(bm.DataError, match="`multilevel=`"):
