@@ -11,8 +11,7 @@ MOST_ROWS, MOST_COLUMNS = 20_000, 20
 
 def is_in_blocks(column: pd.Series) -> bool:
     """Whether the rows of each value lie together."""
-    values = column.dropna()
-    codes = pd.factorize(values if values.dtype.kind in "biuf" else values.astype("str"))[0]
+    codes = pd.factorize(column.dropna())[0]
     return bool((np.diff(codes) >= 0).all())
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Hashable
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from bayes_missing.errors import DataError, DataWarning
 from bayes_missing.table.cluster_signs import (
@@ -49,6 +50,7 @@ _WEIGHT = re.compile(
 )
 # These also name a body's weight, so they count only where the values average 1.
 _BARE_WEIGHT = re.compile(r"weights?|wgt|wt|w")
+_LABEL_KINDS = ("integer", "floating", "string", "categorical")
 FEWEST_CLUSTERS = 5  # with fewer, the column is more likely a plain variable
 CODE = "dependence"
 
@@ -96,7 +98,7 @@ def _labels(column: pd.Series) -> pd.Series:
     seen = column.dropna()
     if column.dtype.kind == "f" and (seen % 1).any():
         return seen.iloc[:0]
-    return seen.astype(str) if column.dtype.kind == "O" else seen
+    return seen.astype(str) if column.dtype == object else seen
 
 
 def _is_repeating_identifier(name: Hashable, column: pd.Series) -> bool:
@@ -128,9 +130,10 @@ def _is_like_cluster(name: Hashable, column: pd.Series, frame: pd.DataFrame) -> 
 
 def _is_unnamed_cluster(name: Hashable, column: pd.Series, frame: pd.DataFrame) -> bool:
     """Many labels, each in one block of rows, whose means differ in no smooth way."""
-    if is_named_as_quantity(name) or len(_labels(column.iloc[:50])) == 0:
+    if is_named_as_quantity(name) or infer_dtype(column) not in _LABEL_KINDS:
         return False
-    if not (is_in_blocks(column.iloc[:1000]) and is_in_blocks(column)):
+    head = _labels(column.iloc[:1000])  # which settles most columns
+    if head.is_unique or not (is_in_blocks(head) and is_in_blocks(column)):
         return False
     labels = _labels(column)
     return 2 * FEWEST_CLUSTERS <= labels.nunique() <= len(labels) / 2 and sets_rows_apart(
