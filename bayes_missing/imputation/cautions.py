@@ -7,6 +7,7 @@ import pandas as pd
 
 from bayes_missing.errors import AssumptionWarning, DataWarning
 from bayes_missing.imputation.limits import Limits
+from bayes_missing.imputation.spelling import spelt_in_formula
 from bayes_missing.imputation.tables import TableWriter
 from bayes_missing.table.derived import as_floats
 from bayes_missing.table.expressions import Column, Node, Operation
@@ -71,14 +72,10 @@ def of_derived(
                 f"The derived column {quoted(name)} = {expression.text} is not linear in "
                 f"{listed(drawn)}, whose imputations know nothing of it. Its coefficient in a "
                 "regression is biased towards 0. To estimate one, fit with that regression as "
-                f'`outcome=`, as in outcome="y ~ {" + ".join(map(_in_formula, inputs))} + '
+                f'`outcome=`, as in outcome="y ~ {" + ".join(map(spelt_in_formula, inputs))} + '
                 f'I({expression.text})", and impute from that fit.',
                 code="derived_term",
             )
-
-
-def _in_formula(name: Hashable) -> str:
-    return str(name) if str(name).isidentifier() else f"`{name}`"
 
 
 def _is_monotone_in_one(tree: Node) -> bool:

@@ -140,7 +140,7 @@ class Matcher:
         gaps, others = self.gaps[j], np.delete(z, j, axis=1)
         if len(gaps) < len(z):
             others = others[self.asked[j]]
-        values = draw_long_tail(self.seen[j], means[~gaps], others, gaps, rng)
+        values = draw_long_tail(self.seen[j], means, others, gaps, rng)
         return values, np.zeros(len(values), bool)
 
     def _match(

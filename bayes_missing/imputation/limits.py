@@ -12,6 +12,7 @@ from bayes_missing.imputation.options import ImputationOptions
 from bayes_missing.imputation.regressions import Regressions, predictors
 from bayes_missing.inference.imputation import plain_two_values
 from bayes_missing.model.problem import Problem
+from bayes_missing.table.labelled import labelled_ends, labels_of
 from bayes_missing.table.possible_values import (
     SMALLEST_PILE,
     PossibleValues,
@@ -141,9 +142,17 @@ class Limits:
 
 
 def _declared(problem: Problem, options: ImputationOptions) -> dict[Hashable, tuple[float, float]]:
-    """The limits that the model's own arguments state: scales' ranges, and censoring."""
+    """The limits that a scale's range or a file's labels state, and those that are lifted."""
     scales = [scale for scale in problem.spec.scales.values() if not scale.is_range_inferred]
     ranges = {item: scale.range for scale in scales if scale.range for item in scale.items}
+    for name, column in zip(problem.columns, problem.table.values.T, strict=True):
+        labelled = problem.table.frame[name]
+        if name not in ranges and name not in problem.table.levels and labels_of(labelled):
+            answers = np.unique(column[~np.isnan(column)])
+            if (ends := labelled_ends(labelled, answers)) and ends[0] <= answers[0] <= answers[
+                -1
+            ] <= ends[1]:
+                ranges[name] = ends
     if not options.uncensored:
         return ranges
     lifted = [name for name, kind in problem.types.items() if kind.admitted is None]

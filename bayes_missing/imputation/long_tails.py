@@ -53,14 +53,15 @@ def draw_long_tail(
     gaps: np.ndarray,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """A value for each of `gaps`. `others` has every row's completed predictors and a constant.
+    """A value for each of `gaps`.
 
-    One Bayesian bootstrap carries the uncertainty of the power and of the regression.
+    `predicted` has every row's linear prediction, and `others` its completed predictors and a
+    constant. One Bayesian bootstrap carries the uncertainty of the power and of the regression.
     """
     from scipy.special import boxcox, inv_boxcox
 
     weights = rng.standard_exponential(len(seen))
-    power, unit = _even_power(seen, predicted, weights), np.median(seen)
+    power, unit = _even_power(seen, predicted[~gaps], weights), np.median(seen)
     transformed = boxcox(seen / unit, power)
     means = others @ _weighted_fit(others[~gaps], transformed, weights)
     sd = (transformed - means[~gaps]).std()
@@ -68,12 +69,11 @@ def draw_long_tail(
     means = bent(means[~gaps], transformed, means, rng)
     values = unit * inv_boxcox(transformed[donors] + means[gaps] - means[~gaps][donors], power)
     values = np.where(values > 0, values, seen[donors])  # a root has no value below its floor
-    typical = unit * np.nan_to_num(inv_boxcox(means[gaps], power))
-    return values.clip(max=reach(seen, typical)[1])
+    return values.clip(max=reach(seen, predicted[gaps])[1])
 
 
 def reach(seen: np.ndarray, typical: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The least and greatest value to draw for cells whose medians are `typical`.
+    """The least and greatest value to draw for cells whose predictions are `typical`.
 
     Nothing supports a fitted tail far past the observed values. A draw may pass them by half their
     own distance from the median, and further by as much as the row's prediction lies out.

@@ -5,6 +5,8 @@ import numpy as np
 from bayes_missing.model.problem import Problem
 
 RIDGE = 0.1  # the precision of a slope's prior, in rows; it only keeps collinear terms finite
+ROWS_PER_TERM = 3  # with fewer, the prior has the terms explain four fifths of the variance:
+SHORT_RIDGE = 0.25
 
 
 def predictors(problem: Problem, values: np.ndarray) -> np.ndarray:
@@ -58,11 +60,14 @@ class Regressions:
         self._last, is_seen = j, ~self.gaps[:, j]
         unseen, others = z[self.gaps[:, j]], np.arange(z.shape[1]) != j
         gram = self._gram - unseen.T @ unseen
-        root = np.linalg.cholesky(gram[np.ix_(others, others)] + RIDGE * np.eye(others.sum()))
+        count, terms = int(is_seen.sum()), int(others.sum())
+        is_short = count < ROWS_PER_TERM * terms
+        ridge = SHORT_RIDGE * terms if is_short else RIDGE
+        root = np.linalg.cholesky(gram[np.ix_(others, others)] + ridge * np.eye(terms))
         slopes = np.zeros(z.shape[1])
         slopes[others] = cho_solve((root, True), gram[others, j])
         squares = max(gram[j, j] - slopes @ gram[j], 1e-12 * gram[j, j])
-        df = max(int(is_seen.sum() - others.sum()), 1)
+        df = count - 1 if is_short else count - terms  # `squares` holds the prior's share too
         if self.rng is None:
             return z @ slopes, float(np.sqrt(squares / df))
         sd = float(np.sqrt(squares / self.rng.chisquare(df)))

@@ -8,6 +8,14 @@ import pandas as pd
 
 from bayes_missing.errors import DataError
 
+# By the name of statsmodels' class of model, or of link.
+_LINKS = {
+    **dict.fromkeys(["Logit", "MNLogit", "ConditionalLogit"], "logit"),
+    **dict.fromkeys(["Log", "CountModel", "PHReg"], "log"),
+    **dict.fromkeys(["Identity", "RegressionModel", "MixedLM", "RLM"], "identity"),
+    "Probit": "probit",
+}
+
 
 class AnalysedCopy(NamedTuple):
     """One analysis of one imputation."""
@@ -22,6 +30,25 @@ class AnalysedCopy(NamedTuple):
         result = getattr(self.result, "results", self.result)
         outcome = getattr(getattr(result, "model", None), "endog", None)
         return None if outcome is None else len(outcome)
+
+    @property
+    def link(self) -> str | None:
+        """The scale of the estimates, such as "logit", if the model says which."""
+        if hasattr(self.result, "margeff_se"):
+            return "identity"
+        model = getattr(self.result, "model", None)
+        link = getattr(getattr(model, "family", None), "link", None)
+        if link is not None:  # whose classes inherit from unlike ones, as CLogLog does from Logit
+            return _LINKS.get(type(link).__name__)
+        names = (kind.__name__ for kind in type(model).__mro__)
+        return next((_LINKS[name] for name in names if name in _LINKS), None)
+
+    @property
+    def labels(self) -> dict[Any, Any]:
+        """Those that the file gave to the columns and their values, as a table's `attrs`."""
+        data = getattr(getattr(self.result, "model", None), "data", None)
+        attrs = getattr(getattr(data, "frame", None), "attrs", {})
+        return {key: attrs[key] for key in ("labels", "value_labels") if key in attrs}
 
     def covariance(self) -> pd.DataFrame:
         """Of the terms that have a standard error."""

@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
-from bayes_missing.arguments import require_count
-from bayes_missing.errors import DataError
 from bayes_missing.inference.posterior import Posterior
 from bayes_missing.likelihood.completion import Completer
 from bayes_missing.likelihood.parameters import Parameters
@@ -132,21 +130,6 @@ def _chances(means: np.ndarray, others: np.ndarray) -> np.ndarray:
     return chances
 
 
-def require_draws(result: Posterior, m: int) -> None:
-    require_count("m", m, 1)
-    if m > result.size:
-        raise DataError(f"`m` is {m}, but the fit has only {result.size} draws.")
-
-
-def completed_values(
-    result: Posterior, m: int, seed: int, redraw: Redraw | None = None
-) -> Iterator[np.ndarray]:
-    """`m` completed copies of the modelled columns, from well-separated draws."""
-    require_draws(result, m)
-    rng = result.generator(Stream.IMPUTATION, seed)
-    return completed_rows(result, result.spaced(m, rng), rng, redraw)
-
-
 def censored_cells(problem: Problem) -> np.ndarray:
     """For each cell, whether its recorded number stands for an interval."""
     cells = np.zeros(problem.table.values.shape, bool)
@@ -189,7 +172,8 @@ def completed_rows(
 
 def completed_scores(result: Posterior, most: int) -> Iterator[np.ndarray]:
     """Up to `most` completed copies from the fit's own seed, with categories as their scores."""
-    copies = completed_values(result, min(most, result.size), result.seed)
+    rng = result.generator(Stream.IMPUTATION)
+    copies = completed_rows(result, result.spaced(most, rng), rng)
     return (as_scores(result.problem, values) for values in copies)
 
 

@@ -88,7 +88,7 @@ def pool(
         is_log = ~table.index.isin(_variance_components(copies))
         ends = ["estimate", "lower", "upper"]
         table.loc[is_log, ends] = np.exp(table.loc[is_log, ends])
-    table.attrs = _about(copies, len(q), exponentiate)
+    table.attrs = _about(copies, len(q), exponentiate) | {"prob": prob}
     return table
 
 
@@ -118,6 +118,8 @@ def _about(copies: list[AnalysedCopy], m: int, exponentiated: bool) -> dict[Any,
     """The facts that go under a paper's table."""
     about: dict[Any, Any] = {"m": m, "exponentiated": exponentiated}
     facts = [f"Pooled over {counted(m, 'imputation')} by Rubin's rules."]
+    if copies:
+        about |= copies[0].labels | ({"link": link} if (link := copies[0].link) else {})
     if copies and (rows := [copy.rows for copy in copies if copy.rows]):
         about["n"] = round(sum(rows) / len(rows))
         facts.append(f"N = {about['n']:,}{' on average' if len(set(rows)) > 1 else ''}.")

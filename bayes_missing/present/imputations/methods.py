@@ -13,7 +13,7 @@ MOST_NAMED = 100
 
 def methods_paragraph(account: Account) -> str:
     if not account.by_column["cells"].any():
-        return "No modelled variable had missing values, so nothing was imputed."
+        return "No modelled variable had a gap to fill, so nothing was imputed."
     parts = _amounts, _model, _values, describe_skips, _new_columns
     return " ".join(sentence for part in parts for sentence in part(account))
 

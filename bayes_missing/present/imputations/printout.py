@@ -14,7 +14,7 @@ def imputations_printout(account: Account, warnings: Iterable[Warning]) -> Itera
     frames, summary = account.imputed.frames, account.imputed.summary
     size = f"{counted(len(frames), 'imputation')} of {counted(len(frames[0]), 'row')}"
     yield Heading(f"{size}, with seed {account.seed}")
-    if len(summary):
+    if len(summary := summary[summary["cells"] > 0]):
         table = summary[["type", "least", "greatest"]].assign(
             gaps=(summary["cells"] / len(frames)).round().astype(int),
             donors=summary["matched"] > 0,

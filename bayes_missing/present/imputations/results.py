@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from bayes_missing.files.labels import value_labels
+from bayes_missing.files.sources import Scan
 from bayes_missing.imputation.imputer import Imputed
 from bayes_missing.imputation.options import ImputationOptions
 from bayes_missing.model.problem import Problem
@@ -19,6 +20,7 @@ class Account:
     problem: Problem
     options: ImputationOptions
     seed: int
+    origin: Scan | None = None  # the file of the table, if all its rows were read from one
     passed_over: Mapping[Hashable, str] = field(default_factory=dict)
 
     @property
