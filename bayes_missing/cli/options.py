@@ -182,8 +182,12 @@ class Filling:
         Literal["auto", "model", "match"],
         _out("NAME", "auto (default) gives possible values; model, plain draws; match, seen ones."),
     ] = "auto"
-    bounds: Annotated[Repeated, _out("A=LO:HI", "A column's limits; A=: lifts them.")] = None
+    bounds: Annotated[Repeated, _out("A=LO:HI", "Limits, or columns; A=: lifts them.")] = None
     derived: Annotated[Repeated, _out("NAME=TEXT", "A column to compute: 'bmi=kg/m**2'.")] = None
+    applies: Annotated[Repeated, _out("A=RULE", "Who was asked: 'births=sex==2', or A=all.")] = None
+    uncensored: Annotated[
+        bool, _out(None, "Draw censored cells from beyond their limit.", "--uncensored")
+    ] = False
 
 
 @dataclass(frozen=True)
@@ -192,6 +196,13 @@ class Paper:
         None
     )
     standardize: Annotated[bool, _paper(None, "Standardise the slopes.", "--standardize")] = False
+    intervals: Annotated[
+        bool, _paper(None, "Show intervals in place of standard errors.", "--intervals")
+    ] = False
+    p_values: Annotated[bool, _paper(None, "Add p-values and asterisks.", "--p-values")] = False
+    ratios: Annotated[bool, _paper(None, "Show odds, rate or hazard ratios.", "--ratios")] = False
+    digits: Annotated[int | None, _paper("N", "The decimals of a regression's table.")] = None
+    label: Annotated[Repeated, _paper("A=TEXT", "A label for a term of that table.")] = None
     descriptives: Annotated[
         bool, _paper(None, "Means, SDs, alphas and correlations.", "--descriptives")
     ] = False
@@ -257,6 +268,6 @@ Threshold = Annotated[
 ]
 Imputations = Annotated[int, _out("N", "How many. Default: 20.", "-m", "--imputations", min=1)]
 LongFile = Annotated[
-    Path | None, _out("FILE", "The .csv, .sav or .dta to write. Default: CSV on standard output.")
+    Path | None, _out("FILE", "A .csv, .sav, .dta or .parquet. Default: CSV on standard output.")
 ]
 Page = Annotated[Path, _out("FILE", "The .html to write. Default: report.html.")]
