@@ -6,7 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from bayes_missing.arguments import as_names
-from bayes_missing.assumptions import Binary, Nominal, Ordinal
+from bayes_missing.assumptions import Binary, MarginalLKJ, Nominal, Ordinal
 from bayes_missing.errors import DataError
 from bayes_missing.files.limits import MAX_CATEGORIES
 from bayes_missing.files.sources import source_of
@@ -56,13 +56,14 @@ def with_inferred_types(
     items = [item for scale in spec.scales.values() for item in scale.items]
     settled = [*types, *items, *(name for name in spec.unmodelled if name not in named)]
     chosen = [*named, *(() if spec.columns is None else as_names(spec.columns))]
+    joins_default = by_default and spec.columns is None and _can_hold_nominal(spec, types)
     for name, column in frame.items():
         if name in settled:
             continue
         if name in chosen:
             is_nominal = _is_nominal(column)
         else:
-            is_nominal = by_default and spec.columns is None and _is_nominal_by_default(column)
+            is_nominal = joins_default and _is_nominal_by_default(column)
         if is_nominal:
             types[name] = Nominal()
     return Loaded(frame, loaded.notes, loaded.path), replace(spec, types=types)
@@ -93,6 +94,13 @@ def _with_listed_keys(spec: Spec, frame: pd.DataFrame) -> Spec:
         for key in (spec.cluster, spec.multilevel)
     )
     return replace(spec, cluster=cluster, multilevel=multilevel)
+
+
+def _can_hold_nominal(spec: Spec, types: Types) -> bool:
+    """A column that nobody asked for must not make the rest of a model be refused."""
+    has_usual_prior = spec.prior == MarginalLKJ(mean_scale=spec.prior.mean_scale)
+    is_discrete = all(kind.is_discrete for kind in types.values())
+    return has_usual_prior and is_discrete and spec.multilevel is None and spec.model is None
 
 
 def _is_nominal(column: pd.Series) -> bool:

@@ -106,6 +106,16 @@ def test_fiml_leaves_codes_out_of_its_default_columns_and_patterns_keeps_them():
     assert "marital" in check(FILE, estimable=False).columns
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "arguments",
+    [{"multilevel": "unit"}, {"types": {"age": bm.Censored(10)}}, {"prior": bm.Prior()}],
+)
+def test_so_does_a_fit_that_cannot_hold_a_nominal_column(arguments):
+    fit = bm.fit(bm.read(FILE).assign(unit=np.arange(260) // 10), **arguments, **QUICK)
+    assert "'marital' (unordered categories)" in " ".join(map(str, fit.warnings))
+
+
 def test_items_in_unknown_words_are_asked_about_unless_they_form_a_scale():
     items = ["a", "b", "c", "d"]
     frame = labelled(POLISH, items)
