@@ -1,16 +1,18 @@
-"""Choose a sampler, check its draws, and sample harder until they pass or a limit is reached.
+"""Choose a sampler for a jointly normal model, and draw from its posterior."""
 
-Every choice depends on the draws alone, never on the clock, so one seed gives one answer.
-"""
-
-import math
 from collections.abc import Callable
 
 import numpy as np
 
 from bayes_missing.bayes import nuts
 from bayes_missing.bayes.augmentation import sampler as augmentation
-from bayes_missing.bayes.diagnostics import MIN_ESS, Diagnostics
+from bayes_missing.bayes.retrying import (
+    MOST_THINNING,
+    Effort,
+    shorter_steps,
+    thinning,
+    until_settled,
+)
 from bayes_missing.bayes.run import Run, judged
 from bayes_missing.bayes.settings import Sampler
 from bayes_missing.errors import DataError
@@ -22,9 +24,8 @@ from bayes_missing.runtime.threads import one_blas_thread
 
 MAX_DRAW_BYTES = 4 * 2**30
 MOST_WEIGHTED_NODES = 100_000
-MOST_STEPS = 250  # NUTS does not try again after a run with this many steps for each draw kept
-MOST_THINNING = 60
-NUTS_IS_CHEAPER = 20  # than augmentation thinned by more, unless it needs latent numbers
+# Past this thinning NUTS is cheaper than augmentation, unless it must sample latent cells too.
+NUTS_IS_CHEAPER = 20
 # On a small table a sweep costs far less than a gradient's call from nutpie, and with few rows for
 # the columns NUTS takes hundreds of steps a draw. Augmentation is then kept as long as its longest
 # run should pass, for which a third of what `thinning` asks suffices.
@@ -32,8 +33,6 @@ NUTS_IS_CHEAPER_IF_SMALL = 3 * MOST_THINNING
 
 # The compiled samplers, fastest first, each with what would stop it. PyMC samples any model.
 ACCELERATORS = {"augmentation": augmentation.obstacle, "nuts": nuts.obstacle}
-
-type Attempt = Callable[[int, float], Run]  # from a thinning and a target acceptance rate
 
 
 @one_blas_thread
@@ -49,7 +48,10 @@ def sample(
 
         engine = Engine(problem)
         return _by_gradient(
-            problem, lambda thin, accept: engine.sample(sampler, thin, accept, seed.spawn(1)[0])
+            problem,
+            lambda effort: engine.sample(
+                sampler, effort.thin, effort.target_accept, *seed.spawn(1)
+            ),
         )
     if method == "augmentation":
         run = _by_augmentation(problem, exploration, sampler, seed)
@@ -58,9 +60,9 @@ def sample(
 
     compiled = nuts.Nuts(problem, exploration)
 
-    def attempt(thin: int, accept: float) -> Run:
-        found = compiled.sample(chains, draws, thin, accept, seed.spawn(1)[0])
-        return judged(problem, "nuts", thin, *found)
+    def attempt(effort: Effort) -> Run:
+        found = compiled.sample(chains, draws, effort.thin, effort.target_accept, *seed.spawn(1))
+        return judged(problem, "nuts", effort.thin, *found)
 
     return _by_gradient(problem, attempt, run)
 
@@ -106,36 +108,31 @@ def _by_augmentation(
     hands_over = sampler.method == "auto" and problem.blocks.most_coupled < 2
     is_cheap = _is_small(problem) or problem.n < augmentation.FEW_ROWS * problem.p
     limit = NUTS_IS_CHEAPER_IF_SMALL if is_cheap else NUTS_IS_CHEAPER
-    thin = 1
-    for _ in range(5):
-        run = judged(problem, "augmentation", thin, *chains.sample(sampler.draws, thin))
-        if run.is_settled and not (thin == 1 and _is_worth_improving(problem, run)):
-            break
-        if thinning(run.diagnostics) > 4 and chains.take_stronger_steps():
-            continue  # better steps are cheaper than that many more
-        if thin == MOST_THINNING or (hands_over and thinning(run.diagnostics) > limit):
-            break
-        thin = min(thinning(run.diagnostics), MOST_THINNING)
-    return run
+
+    def attempt(effort: Effort) -> Run:
+        found = chains.sample(sampler.draws, effort.thin)
+        return judged(problem, "augmentation", effort.thin, *found)
+
+    def harder(effort: Effort, run: Run) -> Effort | None:
+        if run.is_settled and not (effort.thin == 1 and _is_worth_improving(problem, run)):
+            return None
+        wanted = thinning(run.diagnostics)
+        if wanted > 4 and chains.take_stronger_steps():
+            return effort  # better steps are cheaper than that many more
+        if effort.thin == MOST_THINNING or (hands_over and wanted > limit):
+            return None
+        return effort._replace(thin=min(wanted, MOST_THINNING))
+
+    return until_settled(attempt, harder)
 
 
-def _by_gradient(problem: Problem, attempt: Attempt, best: Run | None = None) -> Run:
-    """Up to three runs of NUTS, with shorter steps or longer chains each time."""
+def _by_gradient(
+    problem: Problem, attempt: Callable[[Effort], Run], best: Run | None = None
+) -> Run:
     # Few rows for each column leave a posterior far from normal, which needs short steps. A
     # category tells far less than a number, so such columns need more rows.
     accept = 0.9 if problem.n < 10 * problem.p + 20 + 40 * problem.discrete.sum() else 0.8
-    thin = 1
-    for harder in (0.95, 0.99, None):
-        run = attempt(thin, accept)
-        if best is None or run.diagnostics.ok or run.diagnostics.ess > best.diagnostics.ess:
-            best = run
-        is_dear = run.statistics["n_steps"].mean() * thin > MOST_STEPS
-        if run.is_settled or harder is None or is_dear:
-            break
-        accept = harder if run.diagnostics.divergences else accept
-        thin = min(thinning(run.diagnostics), 6) if run.diagnostics.ess < 3 * MIN_ESS else thin
-    assert best is not None
-    return best
+    return until_settled(attempt, shorter_steps, Effort(target_accept=accept), best)
 
 
 def _is_worth_improving(problem: Problem, run: Run) -> bool:
@@ -146,9 +143,3 @@ def _is_worth_improving(problem: Problem, run: Run) -> bool:
 
 def _is_small(problem: Problem) -> bool:
     return problem.blocks.values.size + problem.p**3 < 1500
-
-
-def thinning(report: Diagnostics) -> int:
-    """Enough to make about 40% of the draws effective, where R-hat passes with ease."""
-    wanted = max(0.4 * report.chains * report.draws, 1.5 * MIN_ESS)
-    return max(math.ceil(report.thin * wanted / max(report.ess, 1.0)), 2 * report.thin)

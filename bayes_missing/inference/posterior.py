@@ -43,8 +43,6 @@ class Posterior(Fitted):
     run: Run
     stored: MomentDraws | None = None  # of a saved fit, which must not be drawn again
     _refits: dict[tuple[Hashable, ...], "Posterior"] = field(default_factory=dict)
-    # Whether it imputes from the same positions in its chains as another, and so the same delta.
-    is_in_step: bool = field(default=False, kw_only=True)
 
     @property
     def problem(self) -> Problem:
@@ -81,7 +79,7 @@ class Posterior(Fitted):
     def spaced(self, count: int, rng: np.random.Generator | None = None) -> np.ndarray:
         """At most `count` positions in the flattened chains, as far apart as they can be."""
         count = min(count, self.size)
-        start = rng.random() if rng and not self.is_in_step else 0.0
+        start = rng.random() if rng else 0.0
         return ((np.arange(count) + start) * self.size / count).astype(int)
 
     @cached_property

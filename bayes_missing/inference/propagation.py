@@ -7,7 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_missing.inference.shift import ErrorParts, ShiftableMoments, Shifter, latent_cells
+from bayes_missing.inference.shift import (
+    ErrorParts,
+    ShiftableMoments,
+    Shifter,
+    latent_cells,
+    with_latent_shift,
+)
 from bayes_missing.likelihood.parameters import Parameters
 from bayes_missing.ml.maximum import STEP, Curvature
 from bayes_missing.model.population import Population
@@ -69,7 +75,8 @@ class Propagator:
         centre, parts = reference or _reference(self.shifter, scored)
         error = (scored - centre) @ parts.from_score + on_shifts @ parts.from_noise
         shiftable = self.shifter.shiftable(unshifted, sums, error)
-        return replace(shiftable, latent=latent_cells(self.problem, sets, rng))
+        shiftable = replace(shiftable, latent=latent_cells(self.problem, sets, rng))
+        return with_latent_shift(shiftable, sets, self.typical, rng)
 
     def reference(self, sets: Parameters) -> Reference | None:
         """Of a whole posterior sample; None without a shift, where none is needed."""

@@ -13,7 +13,7 @@ uncertain, and their errors go with those of the parameters:
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -36,6 +36,9 @@ from bayes_missing.model.rows import given_the_rest
 from bayes_missing.runtime.threads import checkpoint, cores, in_parallel
 from bayes_missing.targets.quantities import Quantities
 
+if TYPE_CHECKING:
+    from bayes_missing.inference.latent_shift import LatentShift
+
 
 @dataclass(frozen=True)
 class ShiftableMoments:
@@ -49,6 +52,8 @@ class ShiftableMoments:
     among: np.ndarray | None = None  # Cov(S, S)
     # For the cells of a discrete column, the output of `latent_cells`.
     latent: dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]] | None = None
+    # What makes those cells' latent moments describe their categories, and its whole source.
+    latent_shift: "tuple[LatentShift, ShiftableMoments] | None" = None
 
     def only(self, positions: Sequence[int]) -> "ShiftableMoments":
         """For some of the problem's columns, which makes each shift cheaper."""
@@ -70,6 +75,16 @@ class ShiftableMoments:
 
     def moments(self, deltas: Sequence[float | np.ndarray] = ()) -> Moments:
         """`deltas` has a number, or one for each member of the batch, for each shift."""
+        if self.latent_shift is None:
+            return self.mixed(deltas)
+        (shift, whole), names = self.latent_shift, self.base.names
+        positions = whole.base.places(names)
+        if not shift.moves(deltas) or shift.latent.keys().isdisjoint(positions):
+            return self.mixed(deltas)
+        return shift.applied(whole.mixed(deltas), deltas).only(positions)
+
+    def mixed(self, deltas: Sequence[float | np.ndarray]) -> Moments:
+        """Give the moments of y + δ S, which for a discrete column is its latent variable."""
         if self.share is None or self.cross is None or self.among is None:
             return self.base
         base, columns = self.base, self.problem.columns
@@ -267,3 +282,31 @@ def latent_cells(
                 means[i], sd[i] = given_the_rest(each, completer(each), j)
             found[k] = means, sd, thresholds(problem, sets, j)
     return found
+
+
+def with_latent_shift(
+    source: ShiftableMoments, sets: Parameters, typical: Parameters, rng: np.random.Generator
+) -> ShiftableMoments:
+    """Let the shifts of discrete columns act through their categories."""
+    problem = source.problem
+    moving = sorted({j for _, j in problem.shift_cells if problem.discrete[j]})
+    if not moving:
+        return source
+    from bayes_missing.inference.latent_shift import LatentColumn, LatentShift, copies_for
+
+    completer = Completer(problem.cells, rng, sweeps=5)
+    z = np.vstack([completer(typical) for _ in range(copies_for(problem.rows))])
+    layout, scale = problem.layout, np.r_[problem.units[1], problem.covariates.scale]
+    shift = LatentShift(
+        source.base,
+        problem.shift_cells,
+        z[:, np.r_[layout.columns, layout.covariates]] * scale,
+        problem.shifted,
+        problem.row_weights,
+        {
+            j: LatentColumn(*given_the_rest(typical, z, j), thresholds(problem, sets, j))
+            for j in moving
+        },
+        int(rng.integers(2**32)),
+    )
+    return replace(source, latent_shift=(shift, source))

@@ -20,7 +20,7 @@ from bayes_missing.multilevel.estimate import Errors, TwoLevelEstimate, estimate
 from bayes_missing.multilevel.moments import level_moments
 from bayes_missing.multilevel.quantities import require_defined
 from bayes_missing.multilevel.sampling import sample
-from bayes_missing.multilevel.shift import ShiftMoments, shift_moments, shiftable
+from bayes_missing.multilevel.shift import ShiftMoments, shift_moments, shiftable, with_latent_shift
 from bayes_missing.preparation.assemble import as_recorded
 from bayes_missing.runtime.seeds import Seed, Stream
 from bayes_missing.targets.quantities import Quantities
@@ -86,6 +86,7 @@ class TwoLevelPosterior(Posterior):
 
     companion: TwoLevelCompanion
     stored_shifts: ShiftMoments | None = None  # of a saved fit, which must not be drawn again
+    shifts_categories: bool = True  # False in format 2, whose draws are those of the mixture
 
     @property
     def components(self) -> Components:
@@ -109,6 +110,8 @@ class TwoLevelPosterior(Posterior):
         source = level_moments(self.problem, sets)
         if self.shifts:
             source = shiftable(source, sets, self.shifts)
+            if self.shifts_categories:
+                source = with_latent_shift(source, sets, self.generator(Stream.CELLS))
         return LevelDraws(self.companion, source, self.deltas, self.shape, None)
 
     def refitted(self, problem: Problem) -> "TwoLevelPosterior":

@@ -1,4 +1,4 @@
-"""Sample the two-level posterior, and sample harder until the draws pass or a limit is reached."""
+"""Sample the two-level posterior."""
 
 from itertools import combinations
 
@@ -6,8 +6,9 @@ import numpy as np
 
 from bayes_missing.bayes.diagnostics import diagnose
 from bayes_missing.bayes.ess_and_rhat import ess_and_rhat
+from bayes_missing.bayes.retrying import Effort, until_settled
 from bayes_missing.bayes.run import Run
-from bayes_missing.bayes.sampling import MOST_THINNING, require_within_limit, thinning
+from bayes_missing.bayes.sampling import require_within_limit
 from bayes_missing.bayes.settings import Sampler
 from bayes_missing.errors import DataError
 from bayes_missing.model.moments import pair_correlations
@@ -34,16 +35,15 @@ def sample(problem: Problem, sampler: Sampler, seed: np.random.SeedSequence) -> 
             f"declared only in PyMC. {way_out}"
         )
     chains = Chains(problem, seed.spawn(sampler.chains))
-    thin = 1
-    for _ in range(4):
-        draws = chains.sample(sampler.draws, thin)
+
+    def attempt(effort: Effort) -> Run:
+        draws = chains.sample(sampler.draws, effort.thin)
         labels, values = _monitored(problem, draws)
-        report = diagnose("augmentation", values.shape[:2], thin, labels, ess_and_rhat(values), {})
-        run = Run(draws, {}, report)  # type: ignore[arg-type]
-        if run.is_settled or thin == MOST_THINNING:
-            break
-        thin = min(thinning(run.diagnostics), MOST_THINNING)
-    return run
+        measures = ess_and_rhat(values)
+        report = diagnose("augmentation", values.shape[:2], effort.thin, labels, measures, {})
+        return Run(draws, {}, report)  # type: ignore[arg-type]
+
+    return until_settled(attempt)
 
 
 def _monitored(problem: Problem, draws: Components) -> tuple[list[str], np.ndarray]:

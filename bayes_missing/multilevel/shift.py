@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayes_missing.inference.latent_shift import LatentColumn, LatentShift, copies_for
 from bayes_missing.inference.shift import ShiftableMoments
 from bayes_missing.model.population import thresholds
 from bayes_missing.model.problem import Problem
@@ -73,6 +74,45 @@ def shiftable(unshifted: LevelMoments, sets: Components, found: ShiftMoments) ->
         within=extended(unshifted.within, found.within_cross, found.within_among),
         between=extended(unshifted.between, found.between_cross, found.between_among),
     )
+
+
+def with_latent_shift(
+    source: LevelMoments, sets: Components, rng: np.random.Generator
+) -> LevelMoments:
+    """Let the shifts of discrete columns act through their categories, over both levels."""
+    problem, clusters = source.problem, source.problem.clusters
+    moving = sorted({j for _, j in problem.shift_cells if problem.discrete[j]})
+    if not moving:
+        return source
+    typical = Components(*(part.mean(axis=0) for part in sets))
+    completer, values, means = Completer(problem, typical, rng, SWEEPS), [], []
+    within, between = np.linalg.inv(typical.within), np.linalg.inv(typical.between)
+    precision = between.diagonal().copy()
+    precision[clusters.inner] = within.diagonal()
+    for _ in range(copies_for(problem.rows)):
+        intercepts, residuals = completer(typical)
+        rows = intercepts[clusters.of_row]
+        departures = (rows - typical.mean) @ between
+        rows[:, clusters.inner] += residuals
+        departures[:, clusters.inner] = residuals @ within
+        values.append(rows * problem.units[1])
+        means.append(rows - departures / precision)
+    pooled = np.vstack(means)
+    latent = {
+        j: LatentColumn(pooled[:, j], precision[j] ** -0.5, thresholds(problem, sets, j))  # type: ignore[arg-type]
+        for j in moving
+    }
+    shift = LatentShift(
+        source.base,
+        problem.shift_cells,
+        np.vstack(values),
+        shifted_cells(problem),
+        problem.row_weights,
+        latent,
+        int(rng.integers(2**32)),
+        keeps_spread=True,  # so that the two levels still add up to the whole
+    )
+    return replace(source, latent_shift=(shift, source))
 
 
 class _Indicators:

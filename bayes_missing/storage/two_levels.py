@@ -27,6 +27,7 @@ def store_two_levels(core: TwoLevelPosterior) -> Record:
         "deltas": core.deltas,
         "ratios": core.default_ratios,
         "shifts": core.shifts and core.shifts._asdict(),
+        "shifts_categories": core.shifts_categories,
     }
 
 
@@ -40,6 +41,7 @@ def restore_two_levels(problem: Problem, stored: Record) -> TwoLevelPosterior:
         stored["seed"],
         Run(draws, {}, Diagnostics(**stored["diagnostics"])),  # type: ignore[arg-type]
         stored_shifts=stored["shifts"] and ShiftMoments(**stored["shifts"]),
+        shifts_categories=stored.get("shifts_categories", False),
     )
     population = replace(core.population, deltas=stored["deltas"], saved_ratios=stored["ratios"])
     return replace(core, stored=population)
