@@ -27,6 +27,11 @@ def with_labels(
     return frame
 
 
+def label_attrs(frame: pd.DataFrame) -> dict[Hashable, Any]:
+    """Return the part of `attrs` that a table of results needs to label its rows."""
+    return {key: frame.attrs[key] for key in ("labels", "value_labels") if key in frame.attrs}
+
+
 def variable_labels(frame: pd.DataFrame) -> dict[Hashable, str]:
     """Return the label of each column that has one."""
     return {name: str(label) for name, label in _by_column(frame, "labels").items() if label}

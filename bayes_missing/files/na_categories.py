@@ -1,6 +1,6 @@
 """Decide whether NA among text categories is a gap, or an answer such as North America."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import pandas as pd
 import pyarrow.compute as pc
@@ -70,6 +70,13 @@ class NaCategories:
 
     def _tell(self, text: str) -> None:
         self.notes.append(DataWarning(text, code="na_category"))
+
+
+def with_kept_words_as_categories(frame: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
+    """Make categorical those of `names` that hold a word for a gap, so that no check masks it."""
+    texts = (name for name in names if frame[name].dtype == "str")
+    kept = [name for name in texts if frame[name].isin(GAPS).any()]
+    return frame.astype(dict.fromkeys(kept, "category")) if kept else frame
 
 
 def _gap_spellings(column: pd.Series, cells: Text) -> set[str]:

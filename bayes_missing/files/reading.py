@@ -13,6 +13,7 @@ from bayes_missing.files import limits
 from bayes_missing.files.contents import Contents
 from bayes_missing.files.gaps import labels_of_answers, without_declared, without_evident
 from bayes_missing.files.labels import with_labels
+from bayes_missing.files.na_categories import with_kept_words_as_categories
 from bayes_missing.files.options import Options
 
 _GRID = ("decimal", "thousands", "header_line", "skip_lines", "blank_lines")
@@ -99,6 +100,7 @@ def read_with_notes(
     contents = read_contents(file, options)
     frame = without_declared(contents.frame, options)
     frame, more = without_evident(frame, options, contents.value_labels)
+    frame = with_kept_words_as_categories(frame, contents.cells)
     answers = labels_of_answers(frame, contents, options)
     return with_labels(frame, contents.labels, answers, contents.measures), contents.notes + more
 

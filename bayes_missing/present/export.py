@@ -7,29 +7,37 @@ from typing import Any
 import pandas as pd
 
 from bayes_missing.errors import DataError
-from bayes_missing.present.grid import as_grid, footnoted
+from bayes_missing.present.grid import footnoted, harmless
 from bayes_missing.present.latex import set_latex
+from bayes_missing.present.paper_grid import paper_grid
 
 # An underscore inside a word is no emphasis, so "n_pairs" stays as it is.
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
+_BLOCK_MARK = re.compile(r"^(\d*)((?<=\d)[.)](?= )|^[-+#=])")  # would begin a list or a heading
 
 type Tables = pd.DataFrame | pd.Series | Mapping[Any, pd.DataFrame | pd.Series]
 
 
 def to_markdown(table: pd.DataFrame | pd.Series) -> str:
-    """Any table of results as a Markdown (pipe) table, rounded as it is in print.
+    """Any table of results as a Markdown (pipe) table, with its notes below it.
 
     Parameters
     ----------
     table : DataFrame or Series
         Such as ``fit.compare()``, ``ml.corr`` or ``sens.table``.
     """
-    grid = as_grid(_require_table(table))
-    rows = [[_MARKDOWN.sub(r"\\\g<0>", cell) for cell in row] for row in grid.rows]
-    header, *body = rows
-    return pd.DataFrame(body, columns=header).to_markdown(
+    shown, notes = with_notes(_require_table(table))
+    grid = paper_grid(shown)
+    header, *body = ([_escaped(cell) for cell in row] for row in grid.rows)
+    text = pd.DataFrame(body, columns=header).to_markdown(
         index=False, disable_numparse=True, colalign=grid.sides if body else None
     )
+    paragraphs = (_BLOCK_MARK.sub(r"\1\\\2", _escaped(harmless(note).strip())) for note in notes)
+    return "\n\n".join([text, *paragraphs])
+
+
+def _escaped(text: str) -> str:
+    return _MARKDOWN.sub(r"\\\g<0>", text)
 
 
 def to_latex(table: pd.DataFrame | pd.Series) -> str:
@@ -43,7 +51,8 @@ def to_latex(table: pd.DataFrame | pd.Series) -> str:
     table : DataFrame or Series
         Such as ``fit.compare()``, ``ml.corr`` or ``sens.table``.
     """
-    return set_latex(_require_table(table))
+    shown, notes = with_notes(_require_table(table))
+    return set_latex(paper_grid(shown), notes)
 
 
 def titled(tables: Tables) -> dict[str, pd.DataFrame]:
@@ -56,12 +65,12 @@ def titled(tables: Tables) -> dict[str, pd.DataFrame]:
 
 
 def notes_of(table: pd.DataFrame) -> tuple[str, ...]:
-    """What a table of ours says below itself."""
+    """Return what a table of ours says below itself."""
     return tuple(map(str, table.attrs.get("notes", ())))
 
 
 def with_notes(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """The table with marks in its `note` column, and all that goes below it."""
+    """Return the table with marks in its `note` column, and all that goes below it."""
     shown, footnotes = footnoted(table, "[{}]")
     return shown, [*(f"[{k}] {text}" for k, text in enumerate(footnotes, 1)), *notes_of(table)]
 

@@ -49,13 +49,15 @@ def footnoted(
     return (table.assign(note=marks) if any(marks) else table.drop(columns="note")), notes
 
 
-def as_grid(table: pd.DataFrame) -> Grid:
+def as_grid(table: pd.DataFrame, cells: pd.DataFrame | None = None) -> Grid:
+    """`cells` are the table's values as text, by default as they are printed."""
+    cells = format_table(table) if cells is None else cells
     levels = range(table.index.nlevels if has_labels(table) else 0)
     labels = [table.index.get_level_values(k) for k in levels]
     header = [*("" if each.name is None else each.name for each in labels), *table.columns]
     if "variance" in table.attrs:  # a trial has a choice of two
         header = [f"se ({table.attrs['variance']})" if each == "se" else each for each in header]
-    body = zip(*labels, *(column for _, column in format_table(table).items()), strict=True)
+    body = zip(*labels, *(column for _, column in cells.items()), strict=True)
     rows = [[harmless(str(cell)) for cell in row] for row in (header, *body)]
     is_number = [
         is_numeric_dtype(column) or all(_WRITTEN_NUMBER.fullmatch(str(cell)) for cell in column)

@@ -3,12 +3,12 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 from rich.cells import cell_len
 
-from bayes_missing.present.grid import Grid, as_grid, footnoted, harmless, panels
+from bayes_missing.present.grid import Grid, harmless, panels
 from bayes_missing.present.numbers import DASH
 
 # Lengths are in em. Each room is the narrowest line of `article` at 10, 11 and 12 pt in that size.
@@ -27,6 +27,7 @@ _CHARACTER_WIDTHS = (
     | dict.fromkeys("bdhknpquvxy", 0.56)
     | {"w": 0.73, "m": 0.84, "M": 0.92, "W": 1.03}
 )
+_NEXT_PART = "\n\\par\\smallskip\\noindent\n"
 _SCIENTIFIC = re.compile(r"(-?[\d.]+)e([+-]\d+)")
 
 # pdfLaTeX has no Greek letters or mathematical signs in text.
@@ -60,13 +61,13 @@ _ESCAPES = str.maketrans(
 )
 
 
-def set_latex(table: pd.DataFrame) -> str:
-    """A bare tabular if that fits; or else smaller type, further panels, and notes below."""
-    table, notes = footnoted(table, "[{}]")
-    grid = as_grid(table)
+def set_latex(grid: Grid, notes: Sequence[str]) -> str:
+    """Set a bare tabular if that fits, or else smaller type and further panels. Notes go below."""
+    below = [_escaped(harmless(note)) for note in notes]
     fits_a_line = sum(_widths(grid)) + _GAP * len(grid.sides) <= _ROOM
-    if not notes and fits_a_line and len(table) <= _LINES:
-        return _tabular(grid, wraps=False)
+    if fits_a_line and len(grid.rows) - 1 <= _LINES:
+        in_small_type = (rf"{{\footnotesize {note}\par}}" for note in below)
+        return _NEXT_PART.join([_tabular(grid, wraps=False), *in_small_type])
 
     widths = [min(each, _WIDEST_TEXT) + _SMALLER_GAP for each in _widths(grid)]
     fitting = (size for size, room in _SMALLER_ROOMS.items() if sum(widths) <= room + _SMALLER_GAP)
@@ -76,9 +77,8 @@ def set_latex(table: pd.DataFrame) -> str:
         for panel in panels(grid, widths, _SMALLER_ROOMS[size] + _SMALLER_GAP)
         for page in _pages(panel)
     ]
-    parts += [_escaped(f"[{k}] {harmless(note)}") for k, note in enumerate(notes, 1)]
     opening = rf"\begingroup{size}\setlength{{\tabcolsep}}{{{_SMALLER_GAP / 2}em}}\noindent"
-    return "\n".join([opening, "\n\\par\\smallskip\\noindent\n".join(parts), r"\par\endgroup"])
+    return "\n".join([opening, _NEXT_PART.join(parts + below), r"\par\endgroup"])
 
 
 def _pages(grid: Grid) -> Iterator[Grid]:
@@ -151,4 +151,4 @@ def _number(number: str) -> str:
         return "--"
     if match := _SCIENTIFIC.fullmatch(number):
         return rf"${match[1]} \times 10^{{{int(match[2])}}}$"
-    return f"${number}$" if re.fullmatch(r"-[\d.]+", number) else _escaped(number)
+    return re.sub(r"(?<![\w.])-\d[\d.]*", r"$\g<0>$", _escaped(number))

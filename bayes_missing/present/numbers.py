@@ -1,7 +1,7 @@
 """Write numbers with the digits that they deserve, at any scale."""
 
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ _ESTIMATES = {
     *("multiple_imputation", "mean_imputation", "thorndike", "pearson_lawley"),
 }
 _DECIMALS = {"r_hat": 3, "ess_bulk": 0, "ess_tail": 0, "fmi": 2, "prob_above": 3}
+MOST_PAPER_DECIMALS = 8  # a smaller number keeps its power of ten
 
 
 def format_number(value: float, uncertainty: float = math.nan) -> str:
@@ -50,6 +51,27 @@ def format_together(values: Iterable[float], uncertainty: float = math.nan) -> l
     return [_write(each, decimals, power) for each in values]
 
 
+def format_p(p: float) -> str:
+    return "<0.001" if p < 0.001 else format_fixed(p, 3)
+
+
+def format_fixed(value: float, decimals: int) -> str:
+    """Write a number to so many decimals, with no power of ten unless a double has too few."""
+    return f"{value:.3e}" if 1e15 <= abs(value) < math.inf else _write(value, decimals, 0)
+
+
+def paper_decimals(values: Iterable[float], uncertainty: float = math.nan) -> int:
+    """Return how many decimals some numbers in the same units need in a paper's table."""
+    size = max((abs(each) for each in values if math.isfinite(each)), default=0.0)
+    power = math.floor(math.log10(size)) if size else 0
+    decimals = min(max(3 - power, 0), 3)
+    if 0 < uncertainty < math.inf:
+        # Two digits of the error, but for an error of mere rounding no more than six of the value.
+        wanted = 1 - math.floor(math.log10(uncertainty))
+        return max(decimals, wanted if wanted <= 3 or uncertainty > 1e-6 * size else 3 - power)
+    return max(decimals, 1 - power)
+
+
 def _write(value: float, decimals: int, power: int) -> str:
     if not math.isfinite(value):
         return DASH if math.isnan(value) else str(value)
@@ -70,10 +92,78 @@ def format_table(frame: pd.DataFrame) -> pd.DataFrame:
         values = frame[names].to_numpy(float, na_value=np.nan).tolist()
         rows = [format_together(*each) for each in zip(values, uncertainty, strict=True)]
         cells |= {name: [row[k] for row in rows] for k, name in enumerate(names)}
+    return _assembled(frame, cells, _column)
+
+
+def format_for_paper(frame: pd.DataFrame) -> pd.DataFrame:
+    """As `format_table`, but with one number of decimals in a column."""
+    cells: dict[Hashable, list[str]] = {}
+    for names, uncertainty in _estimates(frame):
+        values = frame[names].to_numpy(float, na_value=np.nan)
+        needs = list(map(paper_decimals, values, uncertainty))
+        cells |= {name: _to_common_decimals(values[:, k], needs) for k, name in enumerate(names)}
+    # Beside larger ones, a correlation or a share of 0.0006 needs no more decimals than they do.
+    has_ordinary = any(
+        _is_share(column) and column.abs().max() >= 0.01 for _, column in frame.items()
+    )
+
+    def write(column: pd.Series) -> list[str]:
+        if column.dtype.kind != "f":
+            return _column(column)
+        values = column.to_numpy(float, na_value=np.nan)
+        if (decimals := _round_decimals(values)) is None and has_ordinary and _is_share(column):
+            decimals = 3
+        if decimals is not None:
+            return [format_fixed(value, decimals) for value in values]
+        spread = _spread(values)
+        needs = [max(paper_decimals([value]), paper_decimals([value], spread)) for value in values]
+        return _to_common_decimals(values, needs)
+
+    return _assembled(frame, cells, write)
+
+
+def _is_share(column: pd.Series) -> bool:
+    """Whether a column looks free of units, as correlations and shares are."""
+    is_measured = column.name in _ESTIMATES or not column.name
+    return column.dtype.kind == "f" and not is_measured and not (column.abs() > 1 + 1e-9).any()
+
+
+def _to_common_decimals(values: np.ndarray, needs: list[int]) -> list[str]:
+    decimals = max((need for need in needs if need <= MOST_PAPER_DECIMALS), default=3)
+    return [
+        format_fixed(value, decimals) if need <= MOST_PAPER_DECIMALS else format_number(value)
+        for value, need in zip(values, needs, strict=True)
+    ]
+
+
+def _assembled(
+    frame: pd.DataFrame, cells: dict[Hashable, list[str]], write: Callable[[pd.Series], list[str]]
+) -> pd.DataFrame:
+    """Join the `cells` of the estimates to the other columns, most of which go through `write`."""
     for name in _DECIMALS.keys() & set(frame.columns) if cells else ():
         cells[name] = [_write(each, _DECIMALS[name], 0) for each in frame[name].astype(float)]
-    written = [cells[name] if name in cells else _column(column) for name, column in frame.items()]
+    if frame.columns.is_unique and (cells or "df" in frame.columns):
+        cells |= _tests(frame)
+    written = [cells[name] if name in cells else write(column) for name, column in frame.items()]
     return pd.DataFrame(list(zip(*written, strict=True)), frame.index, frame.columns, dtype=object)
+
+
+def _tests(frame: pd.DataFrame) -> dict[Hashable, list[str]]:
+    """Write the columns `p` and `df`, unless they are the user's own in a matrix."""
+    cells: dict[Hashable, list[str]] = {}
+    for name in ("p", "df"):
+        if (
+            name in frame
+            and frame[name].dtype.kind == "f"
+            and not frame.index.equals(frame.columns)
+        ):
+            values = frame[name].to_numpy(float, na_value=np.nan)
+            if name == "df":
+                decimals = 0 if _round_decimals(values) == 0 else 1
+                cells[name] = [format_fixed(value, decimals) for value in values]
+            elif not ((values < 0) | (values > 1)).any():
+                cells[name] = list(map(format_p, values))
+    return cells
 
 
 def _estimates(frame: pd.DataFrame) -> list[tuple[list[str], np.ndarray]]:
@@ -98,13 +188,24 @@ def _column(column: pd.Series) -> list[str]:
     if column.dtype.kind != "f":
         return [_cell(each) for each in column]
     values = column.to_numpy(float, na_value=np.nan)
-    distinct = np.unique(values[np.isfinite(values)])
-    for decimals in range(3):  # round values, such as those of a grid, need no more
-        if (abs(distinct) < 1e15).all() and (distinct.round(decimals) == distinct).all():
-            return [_write(each, decimals, 0) for each in values]
-    # Values near 1e9 that differ in their units must not all look the same.
-    spread = float(np.ptp(distinct)) if len(distinct) > 1 else math.nan
+    if (decimals := _round_decimals(values)) is not None:
+        return [_write(each, decimals, 0) for each in values]
+    spread = _spread(values)
     return [format_number(each, spread) for each in values]
+
+
+def _round_decimals(values: np.ndarray) -> int | None:
+    """Return the few decimals that round values have, such as those of a grid."""
+    finite = values[np.isfinite(values)]
+    if (abs(finite) >= 1e15).any():
+        return None
+    return next((count for count in range(3) if (finite.round(count) == finite).all()), None)
+
+
+def _spread(values: np.ndarray) -> float:
+    """Return the range, since values near 1e9 that differ in their units must not look the same."""
+    distinct = np.unique(values[np.isfinite(values)])
+    return float(np.ptp(distinct)) if len(distinct) > 1 else math.nan
 
 
 def _cell(value: object) -> str:

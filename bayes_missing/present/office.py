@@ -1,32 +1,40 @@
 """Tables as Word and Excel files. Users' text stays text in each."""
 
+import errno
+import gc
+import io
 import math
 import re
+import sys
 import zipfile
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
+from lxml.etree import SerialisationError
 
 from bayes_missing.errors import DataError
-from bayes_missing.present.export import Tables, notes_of, titled, with_notes
-from bayes_missing.present.grid import Grid, as_grid, harmless, panels
+from bayes_missing.present.export import Tables, notes_of, titled
+from bayes_missing.present.grid import harmless
+from bayes_missing.present.paper_grid import paper_grid
 from bayes_missing.runtime.atomic_write import Destination, atomically
 from bayes_missing.runtime.file_kinds import OFFICE_MARK, RESULTS
+from bayes_missing.wording import has_labels
 
 if TYPE_CHECKING:
-    from docx.document import Document
     from openpyxl.worksheet.worksheet import Worksheet
 
 MOST_WORD_CELLS = 20_000
-PAGE_CHARACTERS = 95  # across a page of Word, at 10 pt
+MOST_SHEET_ROWS, MOST_SHEET_COLUMNS, LONGEST_CELL = 1_048_576, 16_384, 32_767  # Excel's own
 LONGEST_SHEET_NAME = 31
 _NOT_IN_SHEET_NAMES = re.compile(r"[\\/?*:\[\]']")
 
 
 def to_word(tables: Tables, path: Destination) -> Path:
-    """Write tables of results to a Word file, rounded as in print, and return its path.
+    """Write tables of results to a Word file, and return its path.
+
+    A table too wide for the page gets smaller type, then a page in landscape, then panels.
 
     Parameters
     ----------
@@ -35,7 +43,7 @@ def to_word(tables: Tables, path: Destination) -> Path:
     path : path
         It ends in ``.docx``.
     """
-    from docx import Document
+    from bayes_missing.present.word import set_word
 
     named = titled(tables)
     _require_suffix(path, ".docx")
@@ -44,54 +52,13 @@ def to_word(tables: Tables, path: Destination) -> Path:
             f"These tables have {cells:,} cells, over the limit of {MOST_WORD_CELLS:,} for Word. "
             "Choose some rows, or use bm.to_excel."
         )
-    document = Document()
-    document.core_properties.author = document.core_properties.comments = ""
-    for title, table in named.items():
-        if title:
-            heading = document.add_paragraph()
-            heading.add_run(harmless(title)).bold = True
-            heading.paragraph_format.keep_with_next = True
-        shown, notes = with_notes(table)
-        grid = as_grid(shown)
-        for panel in panels(grid, _widths(grid), PAGE_CHARACTERS):
-            _add_table(document, panel)
-            document.add_paragraph()
-        for note in notes:
-            document.add_paragraph(harmless(note))
-    return _saved(document, path, ".docx")
-
-
-def _widths(grid: Grid) -> list[int]:
-    """In characters, with room for a cell's margins. Longer texts wrap."""
-    return [min(max(map(len, column)), 30) + 3 for column in zip(*grid.rows, strict=True)]
-
-
-def _add_table(document: "Document", grid: Grid) -> None:
-    """With rules above and below the header and below the last row, as journals set them."""
-    from docx.enum.text import WD_ALIGN_PARAGRAPH
-    from docx.oxml import parse_xml
-    from docx.oxml.ns import nsdecls
-    from docx.shared import Pt
-
-    table = document.add_table(len(grid.rows), len(grid.sides))
-    for number, (row, texts) in enumerate(zip(table.rows, grid.rows, strict=True)):
-        sides = {len(grid.rows) - 1: ["bottom"], 0: ["top", "bottom"]}.get(number, [])
-        rules = "".join(f'<w:{side} w:val="single" w:sz="6"/>' for side in sides)
-        for cell, text, is_number in zip(row.cells, texts, grid.is_number, strict=True):
-            paragraph = cell.paragraphs[0]
-            paragraph.add_run(text).font.size = Pt(10)
-            paragraph.paragraph_format.space_after = Pt(2)
-            if is_number:
-                paragraph.alignment = WD_ALIGN_PARAGRAPH.RIGHT
-            if rules:  # python-docx has no public way to draw one
-                borders = parse_xml(f"<w:tcBorders {nsdecls('w')}>{rules}</w:tcBorders>")
-                cell._tc.get_or_add_tcPr().append(borders)  # noqa: SLF001
+    return _saved(set_word(named), path, ".docx")
 
 
 def to_excel(tables: Tables, path: Destination) -> Path:
     """Write tables of results to an Excel workbook, a sheet each, and return its path.
 
-    Numbers keep every digit, and show those of the printed table. No cell is a formula.
+    Numbers keep every digit, and show those of `to_word`. No cell is a formula.
 
     Parameters
     ----------
@@ -124,9 +91,11 @@ def _fill_sheet(sheet: "Worksheet", table: pd.DataFrame) -> None:
     from openpyxl.styles import Alignment, Font
     from openpyxl.utils import get_column_letter
 
-    grid = as_grid(table)
+    _require_sheet_size(table)
+    grid = paper_grid(table)
     header, *body = grid.rows
-    for column, (text, width) in enumerate(zip(header, _widths(grid), strict=True), 1):
+    widths = [min(max(map(len, column)), 30) + 3 for column in zip(*grid.rows, strict=True)]
+    for column, (text, width) in enumerate(zip(header, widths, strict=True), 1):
         cell = sheet.cell(1, column)
         _set(cell, text, text)
         cell.font = Font(bold=True)
@@ -142,6 +111,16 @@ def _fill_sheet(sheet: "Worksheet", table: pd.DataFrame) -> None:
     sheet.freeze_panes = f"{get_column_letter(grid.labels + 1)}2"
 
 
+def _require_sheet_size(table: pd.DataFrame) -> None:
+    rows = len(table) + len(notes_of(table)) + 2
+    columns = len(table.columns) + has_labels(table) * table.index.nlevels
+    if rows > MOST_SHEET_ROWS or columns > MOST_SHEET_COLUMNS:
+        raise DataError(
+            f"A table has {len(table):,} rows and {columns:,} columns, and a sheet of Excel holds "
+            f"{MOST_SHEET_ROWS:,} and {MOST_SHEET_COLUMNS:,}. Choose some, or write a CSV file."
+        )
+
+
 def _set(cell: Any, value: Any, text: str) -> None:
     """`text` is how `value` is printed."""
     if pd.api.types.is_scalar(value) and pd.isna(value):
@@ -152,6 +131,11 @@ def _set(cell: Any, value: Any, text: str) -> None:
         decimals = "0" * len(digits.partition(".")[2])
         cell.number_format = f"0.{decimals}".rstrip(".") + ("E+00" if exponent else "")
         return
+    if len(text) > LONGEST_CELL:
+        raise DataError(
+            f"The text for cell {cell.coordinate} has {len(text):,} characters, and Excel holds "
+            f"{LONGEST_CELL:,}. Shorten it, or write a CSV file."
+        )
     cell.value = text
     cell.data_type = "s"  # openpyxl takes "=1+1" for a formula, and "#N/A" for an error
     cell.number_format = "@"  # so that it stays text when somebody edits it
@@ -164,8 +148,27 @@ def _require_suffix(path: Destination, suffix: str) -> None:
 
 def _saved(document: Any, path: Destination, suffix: str) -> Path:
     with atomically(path, RESULTS[suffix]) as scratch:
-        document.save(str(scratch))
+        content = _in_memory(document)
         # Word and Excel drop this mark when they save, so an edited file is never replaced.
-        with zipfile.ZipFile(scratch, "a") as archive:
+        with zipfile.ZipFile(content, "a") as archive:
             archive.comment = OFFICE_MARK
+        scratch.write_bytes(content.getvalue())
     return Path(path).expanduser()
+
+
+def _in_memory(document: Any) -> io.BytesIO:
+    """Save a document. openpyxl puts each sheet in a temporary file, for which room may fail."""
+    content = io.BytesIO()
+    try:
+        document.save(content)
+    except (OSError, SerialisationError) as error:
+        reason = str(error)
+    else:
+        return content
+    # Its abandoned writer fails again when it is collected, which would print a traceback.
+    hook, sys.unraisablehook = sys.unraisablehook, lambda _: None
+    try:
+        gc.collect()
+    finally:
+        sys.unraisablehook = hook
+    raise OSError(errno.ENOSPC, f"the temporary folder has no room for it ({reason})")

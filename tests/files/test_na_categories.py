@@ -22,7 +22,8 @@ def test_na_beside_empty_cells_is_a_category(tmp_path, suffix):
     if suffix == ".xlsx":
         spelt().to_excel(path := tmp_path / "a.xlsx", index=False)
     with pytest.warns(bm.DataWarning, match="NA was kept as a category"):
-        pd.testing.assert_series_equal(bm.read(path)["region"], spelt()["region"])
+        found = bm.read(path)["region"]
+    pd.testing.assert_series_equal(found, spelt()["region"].astype("category"))
 
 
 def test_a_file_in_pieces_is_read_alike():
@@ -52,5 +53,5 @@ def test_the_rest_of_the_file_decides(tmp_path, words, numbers, expected, told):
     rows = map(",".join, zip(words.split(","), numbers.split(","), strict=True))
     (path := tmp_path / "a.csv").write_text("\n".join(["word,x", *rows]))
     frame, notes = read_with_notes(path)
-    assert frame["word"].fillna("gap")[1] == (expected or "gap")
+    assert frame["word"].astype("str").fillna("gap")[1] == (expected or "gap")
     assert [told in str(note) for note in notes] == ([True] if told else [])
