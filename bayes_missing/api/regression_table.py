@@ -69,7 +69,9 @@ def regression_table(
             "None of these models has ratios, which need a link such as the logit or the log. "
             "Leave out `ratios`."
         )
-    facts = {title: _facts(column, digits) for title, column in shown.items()}
+    given = labels if isinstance(labels, Mapping) else None
+    labeller = TermLabels(() if labels is False else titled.values(), given)
+    facts = {title: _facts(column, digits, labeller) for title, column in shown.items()}
     terms = list(dict.fromkeys(term for column in shown.values() for term in column.numbers.index))
     terms.sort(key=lambda term: term != "Intercept")
     fact_names = _worth_a_row(list(facts.values()))
@@ -86,7 +88,7 @@ def regression_table(
             values = {term: format_p(value) for term, value in _p_values(column).items()}
             headers.append("p" if len(shown) == 1 else f"p ({title})")
             columns.append([values.get(term, "") for term in terms] + [""] * len(fact_names))
-    index = pd.Index([*_row_labels(terms, titled, labels), *fact_names], name="term")
+    index = pd.Index([*_row_labels(terms, labeller), *fact_names], name="term")
     table = pd.DataFrame(list(zip(*columns, strict=True)), index, headers, dtype=object)
     table.attrs["notes"] = _notes(shown, intervals, has_marks=p in (True, "marks"))
     return table
@@ -131,13 +133,18 @@ def _model_column(model: pd.DataFrame, ratios: bool) -> _ModelColumn:
             kind = table.columns[0]
             numbers = table.rename(columns={kind: "estimate"})[ends].assign(se=numbers["se"])
             return _ModelColumn(model, numbers[COLUMNS], kind.replace("_", " "))
-    # A pooled table does not know its link, unless an R² shows it to be linear.
-    if ratios and not hasattr(model, "link") and "r_squared" not in model.attrs:
+    # Estimates that were pooled by hand have no link, and the user's word for it is taken.
+    link = _link(model) or ("identity" if "r_squared" in model.attrs else "log")
+    if ratios and link in ("logit", "log"):
         is_log = numbers["se"].notna()  # variance components have no error
         with np.errstate(over="ignore"):
             numbers.loc[is_log, ends] = np.exp(numbers.loc[is_log, ends])
         return _ModelColumn(model, numbers.drop("Intercept", errors="ignore"), "ratio")
     return _ModelColumn(model, numbers, "")
+
+
+def _link(model: pd.DataFrame) -> str | None:
+    return getattr(model, "link", None) or model.attrs.get("link")
 
 
 def _p_values(column: _ModelColumn) -> pd.Series:
@@ -168,25 +175,22 @@ def _cells(
     return cells
 
 
-def _row_labels(terms: list[Hashable], models: dict[str, pd.DataFrame], labels: Any) -> list[str]:
+def _row_labels(terms: list[Hashable], labeller: TermLabels) -> list[str]:
     """Label the terms. One of several equations or groups is a pair, whose last part is a term."""
     parts = [term if isinstance(term, tuple) else (term,) for term in terms]
-    names = [str(part[-1]) for part in parts]
-    if labels is not False:
-        given = labels if isinstance(labels, Mapping) else None
-        names = TermLabels(models.values(), given).of_rows(names)
+    names = labeller.of_rows(part[-1] for part in parts)
     return [
         ": ".join([*map(str, part[:-1]), name]) for part, name in zip(parts, names, strict=True)
     ]
 
 
-def _facts(column: _ModelColumn, digits: int | None) -> dict[str, str]:
+def _facts(column: _ModelColumn, digits: int | None, labeller: TermLabels) -> dict[str, str]:
     """Return what is said of the whole model, below its terms."""
     model, facts = column.model, {}
     if formula := getattr(model, "formula", ""):
-        facts["Outcome"] = formula.partition("~")[0].strip(" `")
+        (facts["Outcome"],) = labeller.of_rows([formula.partition("~")[0].strip(" `")])
     facts["Estimate"] = column.ratio or "coefficient"
-    link = getattr(model, "link", "identity")
+    link = _link(model) or "identity"
     if link != "identity":
         facts["Link"] = link
     if "standardize" in model.attrs:

@@ -13,7 +13,7 @@ from bayes_missing.wording import has_labels
 
 # Control characters, line separators, marks that reverse the direction of text, and what XML bans.
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-_UNCERTAINTY = re.compile(r"(.*_)?(se|lower|upper)")
+_UNCERTAINTY = re.compile(r"(.*_)?(se|lower|upper)|p( \(.*\))?")
 _WRITTEN_NUMBER = re.compile(r"[-+.\de%<>?]+")
 
 

@@ -98,7 +98,7 @@ def format_table(frame: pd.DataFrame) -> pd.DataFrame:
 def format_for_paper(frame: pd.DataFrame) -> pd.DataFrame:
     """As `format_table`, but with one number of decimals in a column."""
     cells: dict[Hashable, list[str]] = {}
-    for names, uncertainty in _estimates(frame):
+    for names, uncertainty in _estimates(frame) or _means_and_sds(frame):
         values = frame[names].to_numpy(float, na_value=np.nan)
         needs = list(map(paper_decimals, values, uncertainty))
         cells |= {name: _to_common_decimals(values[:, k], needs) for k, name in enumerate(names)}
@@ -120,6 +120,14 @@ def format_for_paper(frame: pd.DataFrame) -> pd.DataFrame:
         return _to_common_decimals(values, needs)
 
     return _assembled(frame, cells, write)
+
+
+def _means_and_sds(frame: pd.DataFrame) -> list[tuple[list[str], np.ndarray]]:
+    """A mean near 0 needs no more decimals than its SD does."""
+    floats = [name for name, kind in frame.dtypes.items() if kind.kind == "f"]
+    if floats.count("mean") != 1 or floats.count("sd") != 1 or not frame.columns.is_unique:
+        return []
+    return [(["mean", "sd"], frame["sd"].to_numpy(float, na_value=np.nan))]
 
 
 def _is_share(column: pd.Series) -> bool:

@@ -1,5 +1,6 @@
 """Set tables in a Word document, each on as few pages as it can be read on."""
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -21,8 +22,9 @@ from bayes_missing.present.paper_grid import is_matrix, paper_grid, with_numbere
 FONT = "Times New Roman"
 # In points. The text fits both A4 and Letter paper.
 _PAGE = 612, 792
-_CELL_MARGIN = 3
+_CELL_MARGIN, _PADDING = 3, 1.5  # beside a cell's text, and above and below it
 # In em.
+_LEADING = 1.2
 _CHARACTER_WIDTHS = dict.fromkeys(" .,:;|iljtfr()[]-", 0.33) | dict.fromkeys("mwMW%", 0.9)
 _WIDEST_TEXT, _NARROWEST_TEXT = 22.0, 14.0  # longer text wraps
 
@@ -37,7 +39,6 @@ class Layout(NamedTuple):
         return _PAGE[self.is_landscape] - 2 * self.margin
 
 
-# The first that a table fits is taken.
 _LAYOUTS = (Layout(False, 10, 72), Layout(False, 9, 72), *(Layout(True, n, 54) for n in (10, 9, 8)))
 
 
@@ -51,7 +52,7 @@ def set_word(tables: Mapping[str, pd.DataFrame]) -> Document:
         grid = paper_grid(shown)
         if is_matrix(shown) and not _fits(grid, _LAYOUTS[0]):
             grid = with_numbered_columns(grid)
-        layout = next((each for each in _LAYOUTS if _fits(grid, each)), _LAYOUTS[-1])
+        layout = _best_layout(grid, len(notes) + 1)
         if layout.is_landscape or before is None or before.is_landscape:
             _begin_section(document, layout, is_first=before is None)
         before = layout
@@ -82,6 +83,25 @@ def _begin_section(document: Document, layout: Layout, *, is_first: bool) -> Non
         section.page_width, section.page_height = short, long
     section.left_margin = section.right_margin = Pt(layout.margin)
     section.top_margin = section.bottom_margin = Pt(layout.margin)
+
+
+def _best_layout(grid: Grid, other_lines: int) -> Layout:
+    """Return the first layout that has the table on one page, or else the first wide enough."""
+    wide_enough = [layout for layout in _LAYOUTS if _fits(grid, layout)] or [_LAYOUTS[-1]]
+    for layout in wide_enough:
+        room = _PAGE[not layout.is_landscape] - 2 * layout.margin - 25 * other_lines
+        if _height(grid, layout) <= room:
+            return layout
+    return wide_enough[0]
+
+
+def _height(grid: Grid, layout: Layout) -> float:
+    ems = [(width - 2 * _CELL_MARGIN) / layout.type_size for width in _shared_out(grid, layout)]
+    lines = sum(
+        max(math.ceil(_width(cell) / em) for cell, em in zip(row, ems, strict=True)) or 1
+        for row in grid.rows
+    )
+    return lines * _LEADING * layout.type_size + len(grid.rows) * 2 * _PADDING
 
 
 def _fits(grid: Grid, layout: Layout) -> bool:
@@ -145,5 +165,5 @@ def _add_table(document: Document, grid: Grid, layout: Layout) -> None:
 def _write(paragraph: Paragraph, text: str, type_size: int) -> None:
     paragraph.add_run(text).font.size = Pt(type_size)
     form = paragraph.paragraph_format
-    form.space_before = form.space_after = Pt(1.5)
-    form.line_spacing = Pt(1.2 * type_size)
+    form.space_before = form.space_after = Pt(_PADDING)
+    form.line_spacing = Pt(_LEADING * type_size)
