@@ -51,7 +51,7 @@ def imputation_arguments(names: Names, filling: Filling) -> dict[str, Any]:
 
 
 def tables(
-    result: "bm.Fit | bm.FactoredFit | bm.FIML", paper: Paper, prob: float, level: str | None
+    result: "bm.Fit | bm.FIML", paper: Paper, prob: float, level: str | None
 ) -> dict[str, Callable[[], pd.DataFrame]]:
     """The tables that were asked for, by their names for --table."""
     formulas = list(paper.regress or ())

@@ -109,12 +109,6 @@ IMPUTATIONS = {
 }
 
 _FIGURE_MARK = "Figure by bayes-missing"
-_FIGURE = FileKind("a figure", rb"Matplotlib v")
-_BITMAP = FileKind("an image", rb"(?s)\A(\xff\xd8\xff|II\*\x00|MM\x00\*|RIFF....WEBP)")
-FIGURES = {
-    **dict.fromkeys([".png", ".pdf", ".svg", ".eps"], _FIGURE),
-    **dict.fromkeys([".jpg", ".jpeg", ".tif", ".tiff", ".webp"], _BITMAP),
-}
 # For each format, the arguments of matplotlib's `savefig` that leave the mark.
 FIGURE_MARKS: dict[str, dict[str, Any]] = {
     ".png": {"metadata": {"Software": _FIGURE_MARK}},
@@ -123,3 +117,4 @@ FIGURE_MARKS: dict[str, dict[str, Any]] = {
     **dict.fromkeys([".tif", ".tiff"], {"pil_kwargs": {"software": _FIGURE_MARK}}),
     ".webp": {"pil_kwargs": {"xmp": f"<!-- {_FIGURE_MARK} -->".encode()}},
 }
+FIGURES = dict.fromkeys(FIGURE_MARKS, FileKind("a figure", _FIGURE_MARK.encode()))

@@ -10,11 +10,13 @@ from pathlib import Path
 import pandas as pd
 import pyreadstat
 import pytest
+from matplotlib.figure import Figure
 
 import bayes_missing as bm
 from bayes_missing.cli import main
+from bayes_missing.present.plots import save_figure
 from bayes_missing.runtime.atomic_write import atomically
-from bayes_missing.runtime.file_kinds import REPORT
+from bayes_missing.runtime.file_kinds import FIGURES, REPORT
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 DATA = ["--example", "aptitude"]
@@ -165,3 +167,27 @@ def test_an_output_that_has_been_edited_is_kept(name):
     assert main([*command, *DATA, "--out", name]) == 0
     Path(name).write_bytes(Path(name).read_bytes().replace(b"test", b"exam", 1))
     assert main([*command, *DATA, "--out", name]) == 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("suffix", FIGURES)
+def test_a_plot_replaces_our_figure_but_not_the_users_own(suffix):
+    figure = Figure(figsize=(1, 1))
+    for _ in range(2):
+        save_figure(figure, f"a{suffix}")
+    figure.savefig(f"a{suffix}")
+    with pytest.raises(bm.DataError, match="exists and is not a figure"):
+        save_figure(figure, f"a{suffix}")
+
+
+@pytest.mark.slow
+def test_a_saved_fit_leaves_out_a_files_title_and_footer():
+    rows = bm.example("aptitude").to_csv(index=False)
+    Path("a.csv").write_text(f"Ward of Dr Zimmer\n{rows}Withdrawn: Jane Quill\n")
+    fit = bm.fit("a.csv", seed=1)
+    saved = fit.save("a.nc")
+    for name in ("Zimmer", "Quill"):
+        assert name in str(fit.warnings)
+        assert name not in str(bm.load(saved).warnings)
+        assert name.encode() not in saved.read_bytes()
+    assert "Skipped 1 line of totals or notes at the end." in map(str, bm.load(saved).warnings)
