@@ -41,6 +41,8 @@ _WORDING = {f"`{name}`": f"--{name.replace('_', '-')}" for name in _OPTIONS.spli
     "bm.Shift": "--shift",
     "bm.Selection": "--selection",
     "bm.Binary()": "--binary",
+    "bm.Continuous()": "--continuous",
+    "`range`": "--scale-range",
     "bm.Ordinal()": "--ordinal",
     "bm.Censored": "--censored",
     "bm.trial with strategy=bm.Dropout(slope=...)": "`bayes-missing trial` with --slope",
@@ -59,8 +61,15 @@ _OUTCOME_CALL = re.compile(
 _ROW_ROLE = re.compile(r"`(group|weights|cluster|strata|multilevel)=([^`]*)`")
 
 
+def _as_option(role: re.Match[str]) -> str:
+    """Several columns are written without brackets or spaces, as 'school','classroom'."""
+    is_list = role[2].startswith("[")
+    names = role[2][1:-1].replace(", ", ",") if is_list else role[2]
+    return f"--{role[1]} {names}".strip()
+
+
 def reworded(text: str) -> str:
-    text = _ROW_ROLE.sub(lambda match: f"--{match[1]} {match[2]}".strip(), text)
+    text = _ROW_ROLE.sub(_as_option, text)
     text = _OUTCOME_CALL.sub(r"--outcome \1", text)
     return _PYTHON.sub(lambda match: _WORDING[match[0]], text)
 

@@ -102,10 +102,12 @@ RESULTS = {
 REPORTS = {".html": REPORT, ".htm": REPORT}
 
 MICE_HEADER = '".imp",.id,'  # R would quote both names, and pandas neither
+PARQUET_MARK = b"Imputations by bayes-missing"  # a key of its metadata
 IMPUTATIONS = {
     ".csv": FileKind("a set of imputations", rb"\A" + re.escape(MICE_HEADER.encode())),
     ".sav": SealedKind("a set of imputations", rb"\A\$FL"),
     ".dta": SealedKind("a set of imputations", rb"\A<stata_dta>"),
+    ".parquet": FileKind("a set of imputations", rb"(?s)\APAR1.*" + PARQUET_MARK),
 }
 
 _FIGURE_MARK = "Figure by bayes-missing"
