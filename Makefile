@@ -1,15 +1,15 @@
-# Needs only make and Python 3.12 or newer. Choose one with `make test PYTHON=/path/to/python`.
+# Needs only make and Python 3.12 to 3.14. Choose one with `make test PYTHON=/path/to/python`.
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --quiet -c constraints.txt
-# The upper limit is PyMC's.
-SUITABLE := import sys, ensurepip; sys.exit(not (3, 12) <= sys.version_info < (3, 16))
+# nutpie has no wheels past this upper limit.
+SUITABLE := import sys, ensurepip; sys.exit(not (3, 12) <= sys.version_info < (3, 15))
 # Pyenv's versions are tried by path, since its shims run only the selected one.
-PYTHON ?= python3 python3.13 python3.12 python3.14 python3.15 \
-	"$${PYENV_ROOT:-$$HOME/.pyenv}"/versions/3.1[3-5]*/bin/python \
+PYTHON ?= python3 python3.13 python3.12 python3.14 \
+	"$${PYENV_ROOT:-$$HOME/.pyenv}"/versions/3.1[34]*/bin/python \
 	"$${PYENV_ROOT:-$$HOME/.pyenv}"/versions/3.12*/bin/python
 
-.PHONY: demo test test-quick test-browser lint docs notebooks calibrate bench install chromium constraints
+.PHONY: demo test test-quick test-browser test-lowest lint docs notebooks calibrate bench install chromium constraints
 
 demo: $(VENV)/.installed
 	$(BIN)/bayes-missing fit --example aptitude --seed 1
@@ -22,6 +22,17 @@ test-quick: install
 
 test-browser: install chromium
 	$(BIN)/python -m pytest -m browser tests/present/test_report.py
+
+# The tests, with the oldest versions that pyproject.toml allows. TESTS picks some.
+LOWEST := $(VENV)/lowest
+UV := $(LOWEST)/bin/python -m uv pip
+test-lowest: | $(BIN)/python
+	$(BIN)/python -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/python -m pip install --disable-pip-version-check --quiet uv
+	$(UV) install --quiet --resolution lowest-direct -e '.[dask]'
+	$(UV) freeze --quiet --exclude-editable > $(LOWEST)/versions.txt
+	$(UV) install --quiet -c $(LOWEST)/versions.txt -e '.[dev]'
+	$(LOWEST)/bin/python -m pytest -n 2 --dist worksteal $(TESTS)
 
 lint: install
 	$(BIN)/ruff check .
@@ -76,6 +87,6 @@ $(BIN)/python:
 			echo "Making $(VENV) with $$python"; exec "$$python" -m venv $(VENV); \
 		fi; \
 	done; \
-	echo "bayes-missing needs Python 3.12 to 3.15 with its venv module, and none was found." >&2; \
+	echo "bayes-missing needs Python 3.12 to 3.14 with its venv module, and none was found." >&2; \
 	echo "Install one, or name it: make $(MAKECMDGOALS) PYTHON=/path/to/python" >&2; \
 	exit 1

@@ -12,7 +12,7 @@ _OPTIONS = (
     "method eta mean_scale sd_scale prob threshold skip_lines blank_lines "
     "group weights cluster strata multilevel "
     "visits strategy events "
-    "delta slope where predictors instruments also"
+    "delta slope where predictors instruments also ratios digits"
 )
 _WORDING = {f"`{name}`": f"--{name.replace('_', '-')}" for name in _OPTIONS.split()} | {
     "`na_values`": "--na",

@@ -12,6 +12,14 @@ from bayes_missing.errors import DataError
 from bayes_missing.table.typed import Names, number
 from bayes_missing.wording import listed, require_columns
 
+_LAYOUT_FLAGS = {
+    "intervals": "--intervals",
+    "p": "--p-values",
+    "ratios": "--ratios",
+    "digits": "--digits",
+    "labels": "--label",
+}
+
 
 def scales(names: Names, model: Model) -> dict[Hashable, "bm.Scale"]:
     items = {name: names.many([text]) for name, text in _named(model.scale, "--scale", "NAME=A,B")}
@@ -55,9 +63,11 @@ def tables(
 ) -> dict[str, Callable[[], pd.DataFrame]]:
     """The tables that were asked for, by their names for --table."""
     formulas = list(paper.regress or ())
-    if paper.standardize and not formulas:
+    layout = _layout(paper)
+    if (paper.standardize or layout) and not formulas:
         if not (outcome := result.spec.outcome):
-            raise DataError("--standardize needs a --regress or an --outcome.")
+            flag = "--standardize" if paper.standardize else _LAYOUT_FLAGS[next(iter(layout))]
+            raise DataError(f"{flag} needs a --regress or an --outcome.")
         formulas = [outcome.formula]
     options: dict[str, Any] = {"standardize": paper.standardize}
     if level is not None:
@@ -66,16 +76,29 @@ def tables(
         options["level"] = level
     models = [result.regress(formula, prob, **options) for formula in formulas]
     found: dict[str, Callable[[], pd.DataFrame]] = {}
-    if len(models) == 1:
+    if len(models) == 1 and not layout:
         found["regression"] = lambda: models[0]
     elif models:
-        found["regression"] = lambda: bm.regression_table(models)
+        side_by_side = bm.regression_table(models, **layout)
+        found["regression"] = lambda: side_by_side
     if paper.slopes or paper.at:
         slopes = simple_slopes(result, paper, prob)
         found["slopes"] = lambda: slopes
     if paper.descriptives:
         found["descriptives"] = result.descriptives
     return found
+
+
+def _layout(paper: Paper) -> dict[str, Any]:
+    """Return the arguments of `regression_table` that were given."""
+    given = {
+        "intervals": paper.intervals or None,
+        "p": paper.p_values or None,
+        "ratios": paper.ratios or None,
+        "digits": paper.digits,
+        "labels": dict(_named(paper.label, "--label", "NAME=TEXT")) or None,
+    }
+    return {name: value for name, value in given.items() if value is not None}
 
 
 def _named(texts: Sequence[str] | None, flag: str, form: str) -> list[tuple[str, str]]:

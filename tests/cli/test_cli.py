@@ -43,11 +43,12 @@ def test_the_demo_prints_the_comparison(run):
 
 
 def test_json_and_csv_keep_every_digit(run, run_json):
-    path = CASES / "slow_em.csv"  # long enough that the command too runs machine code
+    path = CASES / "slow_em.csv"
     ml, found = bm.fiml(path), run_json("fiml", path)
     assert (found["columns"], found["n"], found["loglik"]) == (ml.columns, ml.n, ml.loglik)
     assert found["corr"] == ml.corr.to_numpy().tolist()
-    table = pd.read_csv(io.StringIO(run("fiml", path, "--format", "csv", "--prob", 0.5).out))
+    text = run("fiml", path, "--format", "csv", "--prob", 0.5).out
+    table = pd.read_csv(io.StringIO(text), engine="pyarrow")
     assert list(table["lower"]) == list(ml.summary(0.5)["lower"])
 
 
@@ -146,7 +147,7 @@ def test_imputations_are_in_long_form_and_a_saved_fit_repeats_them(run):
     frame = bm.example("airquality").assign(Wind=lambda d: d["Wind"] / 3, site="a, b")
     frame.to_csv("air.csv", index=False)
     run("impute", "air.csv", "-m", 2, "--seed", 1, "--out", "long.csv")
-    long = pd.read_csv("long.csv").set_index([".imp", ".id"])
+    long = pd.read_csv("long.csv", engine="pyarrow").set_index([".imp", ".id"])
     assert list(long.index) == [(k, row + 1) for k in range(3) for row in range(153)]
     original, *completed = (long.loc[k].reset_index(drop=True) for k in range(3))
     pd.testing.assert_frame_equal(original, frame, check_exact=True)

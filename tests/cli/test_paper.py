@@ -87,3 +87,13 @@ def test_imputations_have_their_options_and_new_columns(run):
 )
 def test_bad_options_are_named(run, arguments, cause):
     assert cause in run(*arguments, "gappy.csv", status=2)
+
+
+def test_the_options_of_a_regressions_table(run):
+    asked = ["fiml", "whole.csv", "--p-values", "--digits", "1", "--label", "a=Item A"]
+    text = run(*asked, "--regress", "y ~ a", "--table", "regression", "--format", "markdown")
+    model = bm.fiml("whole.csv").regress("y ~ a")
+    expected = bm.regression_table([model], p=True, digits=1, labels={"a": "Item A"})
+    assert text.strip() == bm.to_markdown(expected)
+    assert "--p-values needs a --regress" in run(*asked, status=2)
+    assert "Leave out --ratios" in run(*asked, "--regress", "y ~ a", "--ratios", status=2)
