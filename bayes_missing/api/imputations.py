@@ -1,6 +1,8 @@
 """`Imputations`: completed tables, and what can be asked of them."""
 
+import os
 from collections.abc import Hashable, Iterable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -31,6 +33,8 @@ class Imputations(Printable, list[pd.DataFrame]):
         that were brought back to the limits `least` and `greatest`. `type` is the column's.
     original : DataFrame
         The table with its gaps, and each scale's score wherever its items were all observed.
+    columns : list
+        The modelled columns.
     seed : int
     warnings : tuple of Warning
     """
@@ -40,6 +44,7 @@ class Imputations(Printable, list[pd.DataFrame]):
         self._account = account
         self.summary = account.imputed.summary
         self.original = account.imputed.original
+        self.columns = list(account.problem.columns)
         self.seed = account.seed
         self.warnings = account.imputed.warnings
 
@@ -79,6 +84,19 @@ class Imputations(Printable, list[pd.DataFrame]):
         names = modelled if columns is None else list(dict.fromkeys(as_names(columns)))
         require_columns(modelled, names, "Modelled column")
         return plot_imputations(self._account, names)
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write the tables under the original, as one file that other programs can pool.
+
+        A .sav has the layout of SPSS, and a .dta that of Stata's ``mi import flong``, each with the
+        input's labels. A .csv or .parquet has the columns `.imp` and `.id` of ``mice::as.mids``.
+        """
+        from bayes_missing.imputation.saving import Stack
+
+        problem, target = self._account.problem, Path(path).expanduser()
+        stack = Stack(self.original, self, problem.columns, self._account.origin)
+        stack.save(target, problem.table.source)
+        return target
 
     def printout(self) -> "Iterable[Block]":
         from bayes_missing.present.imputations.printout import imputations_printout

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from functools import partial
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from bayes_missing.errors import DataError
 from bayes_missing.imputation.long_tails import draw_long_tail, has_long_tail
 from bayes_missing.imputation.matching import bent, match
 from bayes_missing.imputation.options import Method
+from bayes_missing.imputation.propensity import PropensityCurve
 from bayes_missing.model.problem import Problem
 from bayes_missing.table.possible_values import PossibleValues
 from bayes_missing.wording import quoted
@@ -78,6 +80,7 @@ class Matcher:
         self.seen = {j: values[self.asked[j][~mask], j] for j, mask in self.gaps.items()}
         self.centre, self.scale = donors.problem.units
         self.is_long_tailed: dict[int, bool] | None = None  # of those chosen at the first draw
+        self.curves: dict[int, PropensityCurve] = {}
 
     def __call__(
         self, conditional: Conditional, z: np.ndarray, rng: np.random.Generator
@@ -87,7 +90,10 @@ class Matcher:
             self.is_long_tailed = {}
             for j in self.gaps:
                 means, sd = self._predicted(conditional, z, j)
-                if self._needs_donors(j, means, sd):
+                rows = self._asked(z, j)
+                if curve := PropensityCurve.if_needed(rows, j, self.gaps[j], self.seen[j], means):
+                    self.curves[j] = curve
+                if curve or self._needs_donors(j, means, sd):
                     self.is_long_tailed[j] = self._has_long_tail(j, means, z.shape[1])
         columns, found = list(self.is_long_tailed), {}
         for j in columns * (SWEEPS if len(columns) > 1 else 1):
@@ -95,6 +101,8 @@ class Matcher:
             if self.is_long_tailed[j]:
                 found[j] = self._draw_long_tail(j, means, z, rng)
             else:
+                if curve := self.curves.get(j):
+                    means = curve.bent(self._asked(z, j), self.gaps[j], self.seen[j], means, rng)
                 found[j] = self._match(j, means, sd, rng)
             z[self.asked[j][self.gaps[j]], j] = (found[j][0] - self.centre[j]) / self.scale[j]
         cells = {}
@@ -106,6 +114,9 @@ class Matcher:
             column[self.asked[j][self.gaps[j]]] = values  # exactly the donors' own
             cells[j] = column[self.is_missing[:, j]]
         return cells
+
+    def _asked(self, z: np.ndarray, j: int) -> np.ndarray:
+        return z if len(self.asked[j]) == len(z) else z[self.asked[j]]
 
     def _predicted(
         self, conditional: Conditional, z: np.ndarray, j: int
@@ -137,10 +148,9 @@ class Matcher:
     def _draw_long_tail(
         self, j: int, means: np.ndarray, z: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
-        gaps, others = self.gaps[j], np.delete(z, j, axis=1)
-        if len(gaps) < len(z):
-            others = others[self.asked[j]]
-        values = draw_long_tail(self.seen[j], means, others, gaps, rng)
+        gaps, rows = self.gaps[j], self._asked(z, j)
+        bend = partial(curve.bent, rows, gaps) if (curve := self.curves.get(j)) else None
+        values = draw_long_tail(self.seen[j], means, np.delete(rows, j, axis=1), gaps, rng, bend)
         return values, np.zeros(len(values), bool)
 
     def _match(

@@ -5,6 +5,8 @@ can be. After a power transformation (Box and Cox 1964) the spread is even, so a
 donors can lend their residuals.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from bayes_missing.imputation.matching import bent, match
@@ -52,11 +54,13 @@ def draw_long_tail(
     others: np.ndarray,
     gaps: np.ndarray,
     rng: np.random.Generator,
+    curve: Callable[[np.ndarray, np.ndarray, np.random.Generator], np.ndarray] | None = None,
 ) -> np.ndarray:
     """A value for each of `gaps`.
 
     `predicted` has every row's linear prediction, and `others` its completed predictors and a
     constant. One Bayesian bootstrap carries the uncertainty of the power and of the regression.
+    `curve` bends the predictions towards the observed values, in the place of a parabola.
     """
     from scipy.special import boxcox, inv_boxcox
 
@@ -64,9 +68,12 @@ def draw_long_tail(
     power, unit = _even_power(seen, predicted[~gaps], weights), np.median(seen)
     transformed = boxcox(seen / unit, power)
     means = others @ _weighted_fit(others[~gaps], transformed, weights)
+    if curve:
+        means = curve(transformed, means, rng)
     sd = (transformed - means[~gaps]).std()
     donors, _ = match(means[~gaps], means[gaps], sd, rng, round(2 * len(seen) ** (2 / 3)))
-    means = bent(means[~gaps], transformed, means, rng)
+    if not curve:
+        means = bent(means[~gaps], transformed, means, rng)
     values = unit * inv_boxcox(transformed[donors] + means[gaps] - means[~gaps][donors], power)
     values = np.where(values > 0, values, seen[donors])  # a root has no value below its floor
     return values.clip(max=reach(seen, predicted[gaps])[1])

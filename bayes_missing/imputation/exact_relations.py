@@ -1,0 +1,144 @@
+"""Columns that are exact functions of others: a total beside its items, a code beside its label."""
+
+from collections.abc import Collection, Hashable, Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bayes_missing.files.limits import MAX_CATEGORIES
+from bayes_missing.imputation.spelling import spelt_in_formula
+
+MOST_ROWS = 3000  # in which to look for a relation, which is then checked in all
+SPARE_ROWS = 10  # beyond twice the terms, so that no fit is exact by chance
+TOLERANCE = 1e-6  # in SDs
+DECIMALS = 12
+
+
+class Relation(NamedTuple):
+    """`name` = `constant` + the sum of each column times its weight."""
+
+    name: Hashable
+    weights: dict[Hashable, float]
+    constant: float
+
+    @property
+    def text(self) -> str:
+        """As `derived` takes it."""
+        terms = [
+            f"{weight:.12g} * {spelt_in_formula(name)}".removeprefix("1 * ")
+            for name, weight in self.weights.items()
+        ]
+        return " + ".join(terms + [f"{self.constant:.12g}"] * bool(self.constant))
+
+    def solved_for(self, name: Hashable) -> "Relation":
+        if name == self.name:
+            return self
+        weight = self.weights[name]
+        others = {other: -w / weight for other, w in self.weights.items() if other != name}
+        return Relation(name, {self.name: 1 / weight} | others, -self.constant / weight + 0.0)
+
+    def evaluate(self, columns: Mapping[Hashable, np.ndarray]) -> np.ndarray:
+        terms = [weight * columns[name] for name, weight in self.weights.items()]
+        return np.round(self.constant + np.sum(terms, axis=0), DECIMALS - 3)
+
+
+def exact_relations(
+    columns: Mapping[Hashable, np.ndarray], removable: Collection[Hashable]
+) -> list[Relation]:
+    """Each is solved for one of the `removable` columns, and uses none that comes before it."""
+    names, relations = list(columns), []
+    if len(names) < 2:
+        return relations
+    table = np.column_stack(
+        [values[:: 1 + len(values) // MOST_ROWS] for values in columns.values()]
+    )
+    is_seen = ~np.isnan(table)
+    centres = [np.nanmean(values) for values in columns.values()]
+    z = np.nan_to_num((table - centres) / [np.nanstd(values) for values in columns.values()])
+    closeness, left = np.abs(z.T @ z) / (is_seen.T @ is_seen.astype(float)).clip(1), set(names)
+    for j in np.argsort(is_seen.sum(axis=0), kind="stable").tolist():
+        if names[j] not in left:
+            continue
+        rows, terms = is_seen[:, j], []
+        for k in np.argsort(-closeness[j]).tolist():
+            is_enough = (rows & is_seen[:, k]).sum() >= 2 * len(terms) + SPARE_ROWS
+            if k != j and names[k] in left and is_enough:
+                rows = rows & is_seen[:, k]
+                terms.append(k)
+        design = np.column_stack([z[np.ix_(rows, terms)], np.ones(rows.sum())])
+        slopes = np.linalg.lstsq(design, z[rows, j])[0]
+        if not terms or np.abs(z[rows, j] - design @ slopes).max() > TOLERANCE:
+            continue
+        used = [k for k, slope in zip(terms, slopes, strict=False) if abs(slope) > 10 * TOLERANCE]
+        relation = _fitted(names[j], [names[k] for k in sorted(used)], columns)
+        if relation and (relation := _as_a_sum(relation, removable)):
+            relations.append(relation)
+            left.remove(relation.name)
+    return relations
+
+
+def _fitted(
+    name: Hashable, terms: list[Hashable], columns: Mapping[Hashable, np.ndarray]
+) -> Relation | None:
+    """The relation, if it holds in every row that has its columns."""
+    table = np.column_stack([columns[term] for term in (name, *terms)])
+    table = table[~np.isnan(table).any(axis=1)]
+    centred = table - table.mean(axis=0)
+    if not (terms and centred[:, 0].any()):
+        return None
+    slopes = [float(f"{w:.{DECIMALS}g}") for w in np.linalg.lstsq(centred[:, 1:], centred[:, 0])[0]]
+    left = table[:, 0] - table[:, 1:] @ slopes
+    if np.ptp(left) > 2 * TOLERANCE * table[:, 0].std() or not all(slopes):
+        return None
+    decimals = 6 - int(np.log10(table[:, 0].std()))
+    return Relation(name, dict(zip(terms, slopes, strict=True)), round(left.mean(), decimals) + 0.0)
+
+
+def _as_a_sum(relation: Relation, removable: Collection[Hashable]) -> Relation | None:
+    """A sum of possible values is possible, where a difference may not be."""
+    forms = [relation.solved_for(name) for name in (relation.name, *relation.weights)]
+    forms = [form for form in forms if form.name in removable]
+    return min(forms, key=lambda form: sum(w < 0 for w in form.weights.values()), default=None)
+
+
+class Recoding(NamedTuple):
+    """Each category of `source` has one of the `values` in the column `name`."""
+
+    name: Hashable
+    source: Hashable
+    values: dict[Hashable, Hashable]
+
+    @property
+    def is_one_to_one(self) -> bool:
+        return len(set(self.values.values())) == len(self.values)
+
+    def inverse(self) -> "Recoding":
+        return Recoding(self.source, self.name, {new: old for old, new in self.values.items()})
+
+    def filled(self, frame: pd.DataFrame) -> pd.Series:
+        """The column, with the gaps that `source` settles."""
+        column, implied = frame[self.name], frame[self.source].astype(object).map(self.values)
+        filled, rows = column.array.copy(), (column.isna() & implied.notna()).to_numpy()
+        filled[rows] = pd.array(implied[rows].tolist(), column.dtype)
+        return pd.Series(filled, frame.index, name=self.name)
+
+
+def recodings(
+    frame: pd.DataFrame, names: Collection[Hashable], sources: Collection[Hashable]
+) -> Iterator[Recoding]:
+    """Each of `names` that one of `sources` determines, with all their categories seen together."""
+    coded = {name: pd.factorize(frame[name]) for name in (*names, *sources)}
+    for name in reversed(list(names)):
+        codes, levels = coded[name]
+        for source in sources:
+            source_codes, source_levels = coded[source]
+            if source == name or not 1 < len(levels) <= len(source_levels) <= MAX_CATEGORIES:
+                continue
+            pairs = (source_codes * len(levels) + codes)[(codes >= 0) & (source_codes >= 0)]
+            old, new = np.divmod(np.flatnonzero(np.bincount(pairs)), len(levels))
+            is_whole = old.tolist() == list(range(len(source_levels))) and len(set(new)) == len(
+                levels
+            )
+            if is_whole and len(pairs) >= 2 * len(old) + SPARE_ROWS:
+                yield Recoding(name, source, dict(zip(source_levels, levels[new], strict=True)))

@@ -1,0 +1,222 @@
+"""Which columns of a whole table can be filled, and the table that their model is fitted to."""
+
+from collections.abc import Collection, Hashable, Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from bayes_missing.arguments import as_names
+from bayes_missing.assumptions import Binary, Nominal
+from bayes_missing.errors import DataError
+from bayes_missing.imputation.exact_relations import Recoding, exact_relations, recodings
+from bayes_missing.imputation.found_skips import find_skips
+from bayes_missing.imputation.imputer import Imputed
+from bayes_missing.imputation.options import ImputationOptions
+from bayes_missing.imputation.skips import Skips
+from bayes_missing.model.column_type import ColumnType
+from bayes_missing.model.spec import Spec
+from bayes_missing.preparation.inferred_types import infer_type
+from bayes_missing.table.choice import numbers, reason_to_pass_over
+from bayes_missing.table.table import Table
+from bayes_missing.wording import listed, require_columns, require_distinct
+
+MOST_MODELLED_LEVELS = 12  # the rarer ones share one, since each costs a regression of its own
+SPARE_ROWS = 3  # that a regression needs beyond its terms
+
+
+@dataclass(frozen=True)
+class _Inferred(Nominal):
+    """A nominal column that nobody declared, which may so have a category in only one row."""
+
+    def resolve(self, table: Table, name: Hashable) -> Self:
+        codes = table.values[:, table.columns.index(name)]
+        levels = [table.levels[name][int(code)] for code in np.unique(codes[~np.isnan(codes)])]
+        return replace(self, levels=levels, reference=levels[0])
+
+
+class WholeTable:
+    """`working` is `frame` as the model sees it, under `spec` and `options`.
+
+    Attributes
+    ----------
+    passed_over : dict
+        For each column that is not modelled, the reason.
+    notes : list of Warning
+        Not yet issued.
+    """
+
+    def __init__(
+        self,
+        frame: pd.DataFrame,
+        spec: Spec,
+        options: ImputationOptions,
+        named: Collection[Hashable],
+    ) -> None:
+        """`named` are the columns of any formula, which must stay as they are."""
+        require_distinct(frame, "Rename them so that each has its own name.")
+        self.frame, self.working = frame, frame.copy(deep=False)
+        self.passed_over: dict[Hashable, str] = {}
+        self.rare: dict[Hashable, pd.Series] = {}  # the observed values that share one category
+        self.recodings: list[Recoding] = []
+        self.changed: list[Hashable] = []
+        stated = Skips(frame, options.applies)
+        self.kept = {
+            *named,
+            *spec.types,
+            *(name for mechanism in spec.mechanisms for name in mechanism.columns),
+            *(item for scale in spec.scales.values() for item in scale.items),
+            *(options.bounds or {}),
+            *(options.applies or {}),
+            *(name for condition in stated.conditions.values() for name in condition.columns),
+        }
+        columns = self._fillable(spec, options)
+        types = {
+            name: kind
+            for name in columns
+            if name not in named and (kind := infer_type(frame, name)) is not None
+        }
+        types = {name: self._lenient(name, kind) for name, kind in types.items()} | dict(spec.types)
+        self._pass_over_sparse(columns, types)
+        for name, rows in stated.skipped.items():
+            self._change(name, frame[name].mask(rows))
+        types |= self._without_recodings(
+            [name for name in columns if name not in self.passed_over], types
+        )
+        derived = self._as_derived(
+            [name for name in columns if name not in (*types, *self.passed_over)]
+        )
+        columns = [name for name in columns if name not in self.passed_over]
+        if not columns:
+            reasons = (f"{name} ({reason})" for name, reason in self.passed_over.items())
+            raise DataError(f"The data have no column that can be modelled: {listed(reasons)}.")
+        roles = [name for name in spec.unmodelled if name in frame]
+        found, self.notes = find_skips(
+            self.working, columns, [*columns, *roles], [*types, *roles], options.applies or {}
+        )
+        self.notes += stated.cautions()
+        applies = {**(options.applies or {}), **found}
+        for condition in Skips(frame, applies).conditions.values():
+            self.kept.update(condition.columns)
+        for name in columns:
+            if isinstance(types.get(name), _Inferred) and name not in self.kept:
+                self._merge_rare(name)
+        types = {name: kind for name, kind in types.items() if name not in self.passed_over}
+        self.spec = replace(spec, columns=columns, types=types)
+        self.options = replace(
+            options, applies=applies, derived=derived | {**(options.derived or {})}
+        )
+
+    def _fillable(self, spec: Spec, options: ImputationOptions) -> list[Hashable]:
+        frame = self.frame
+        if spec.columns is not None:
+            chosen = [name for name in as_names(spec.columns) if name not in spec.scales]
+            require_columns(frame, chosen)
+            others = (name for name in frame if name not in (*chosen, *spec.unmodelled, *self.kept))
+            self.passed_over |= dict.fromkeys(others, "not in `columns`")
+        for name, column in frame.items():
+            if name in (*self.passed_over, *spec.unmodelled, *self.kept):
+                continue
+            if isinstance(options.derived, Mapping) and name in options.derived:
+                self.passed_over[name] = "computed from other columns"
+            elif reason := reason_to_pass_over(column):
+                self.passed_over[name] = reason
+            elif column.nunique() < 2:
+                self.passed_over[name] = "one value" if column.count() else "no values"
+        return [name for name in frame if name not in (*self.passed_over, *spec.unmodelled)]
+
+    def _lenient(self, name: Hashable, kind: ColumnType) -> ColumnType:
+        """Imputations do not depend on the order of two categories, unless a mechanism does."""
+        if isinstance(kind, Binary) and name not in self.kept:
+            return Binary(levels=self.frame[name].dropna().drop_duplicates().tolist())
+        return _Inferred() if isinstance(kind, Nominal) else kind
+
+    def _pass_over_sparse(
+        self, columns: list[Hashable], types: Mapping[Hashable, ColumnType]
+    ) -> None:
+        """A column that few rows have would stop the whole fit."""
+        terms = len(columns) + sum(
+            min(self.frame[name].nunique(), MOST_MODELLED_LEVELS) - 2
+            for name, kind in types.items()
+            if isinstance(kind, Nominal)
+        )
+        fewest = min(terms + SPARE_ROWS, len(self.frame) / 4)
+        for name in columns:
+            if name not in self.kept and self.frame[name].count() < fewest:
+                self.passed_over[name] = "too few values"
+
+    def _without_recodings(
+        self, names: list[Hashable], types: Mapping[Hashable, ColumnType]
+    ) -> dict[Hashable, ColumnType]:
+        """Leave out each column that only renames another's categories, as a code does its label.
+
+        Returns a type for each column of numbers that merges them, and so has no residual.
+        """
+        merged: dict[Hashable, ColumnType] = {}
+        sources = [name for name in names if name in types and types[name].is_discrete]
+        for found in recodings(self.working, [n for n in names if n not in self.kept], sources):
+            if found.name in self.passed_over or found.source in self.passed_over:
+                continue
+            if found.is_one_to_one:
+                self.passed_over[found.name] = f"a recoding of {found.source}"
+                self.recodings.append(found)
+                self._change(found.source, found.inverse().filled(self.working))
+            elif found.name not in types and len(set(found.values.values())) > 2:
+                merged[found.name] = _Inferred()
+        return merged
+
+    def _as_derived(self, names: list[Hashable]) -> dict[Hashable, str]:
+        """Leave out each exact function of other columns, once it has settled what it can."""
+        columns = {name: numbers(self.working, name) for name in names}
+        columns = {name: values for name, values in columns.items() if _count_distinct(values) > 1}
+        removable = [
+            name for name in columns if name not in self.kept and _count_distinct(columns[name]) > 2
+        ]
+        relations = exact_relations(columns, removable)
+        for relation in relations:
+            self.passed_over[relation.name] = "computed from other columns"
+            for name in relation.weights:
+                implied = relation.solved_for(name).evaluate(columns)
+                if (is_known := np.isnan(columns[name]) & ~np.isnan(implied)).any():
+                    columns[name] = np.where(is_known, implied, columns[name])
+                    self._change(name, pd.Series(columns[name], self.frame.index))
+        incomplete = [found for found in relations if self.frame[found.name].isna().any()]
+        return {relation.name: relation.text for relation in reversed(incomplete)}
+
+    def _merge_rare(self, name: Hashable) -> None:
+        column = self.frame[name]
+        counts = column.value_counts()
+        if len(rare := counts.index[counts > 0][MOST_MODELLED_LEVELS - 1 :]) > 1:
+            self.rare[name] = column[column.isin(rare)]
+            self._change(name, column.mask(column.isin(rare), rare[0]))
+
+    def _change(self, name: Hashable, column: pd.Series) -> None:
+        self.working[name] = column.array
+        self.changed.append(name)
+
+    def restored(self, imputed: Imputed, rng: np.random.Generator) -> Imputed:
+        """With the observed values that the model saw in another form, or did not see."""
+        original = imputed.original.copy(deep=False)
+        for name in dict.fromkeys(self.changed):
+            given, is_gap = self.frame[name], self.frame[name].isna().to_numpy()
+            original[name] = given.array
+            for frame in imputed.frames:
+                filled = frame[name].array.copy()
+                if (rare := self.rare.get(name)) is not None:
+                    is_rare = is_gap & frame[name].isin(rare).to_numpy()
+                    # A Bayesian bootstrap, since the rare categories' shares are only estimated.
+                    shares = rng.dirichlet(np.ones(len(rare)))
+                    filled[is_rare] = rare.array.take(
+                        rng.choice(len(rare), is_rare.sum(), p=shares)
+                    )
+                filled[~is_gap] = given.array[~is_gap]
+                frame[name] = filled
+        for found in reversed(self.recodings):
+            for frame in imputed.frames:
+                frame[found.name] = found.filled(frame).array
+        return replace(imputed, original=original)
+
+
+def _count_distinct(values: np.ndarray) -> int:
+    return len(np.unique(values[~np.isnan(values)]))
