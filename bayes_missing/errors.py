@@ -23,11 +23,15 @@ class NotInModelError(DataError, AttributeError):
 
 
 class Caution(UserWarning):
-    """The base of our warnings. `code` names the cause, for programs that look for one."""
+    """The base of our warnings. `code` names the cause, for programs that look for one.
 
-    def __init__(self, message: str, *, code: str = "") -> None:
+    `group` is the quoted label of the one group that it is about, if it is about one.
+    """
+
+    def __init__(self, message: str, *, code: str = "", group: str = "") -> None:
         super().__init__(message)
         self.code = code
+        self.group = group
 
 
 class DataWarning(Caution):

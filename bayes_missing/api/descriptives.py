@@ -68,5 +68,5 @@ def _with_correlations(
     table = table.join(pd.DataFrame(below[:, :-1]).rename(columns=lambda j: str(j + 1)))
     table.index = pd.Index([f"{k}. {name}" for k, name in enumerate(names, 1)], name="variable")
     first = f"Estimated from {n:,} rows. The numbered columns are correlations."
-    table.attrs["notes"] = (first, *notes)
+    table.attrs = {"notes": (first, *notes), "descriptives": True}
     return table

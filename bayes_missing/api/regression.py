@@ -116,7 +116,20 @@ def regress(
         notes.append(STANDARDISED)
     result.notes = tuple(filter(None, notes))
     result.attrs = {"n": given.n, "standardize": standardize, "notes": (result.footer,)}
+    result.attrs["analyses"] = (_as_analysis(core, result, standardize, level),)
     return result
+
+
+def _as_analysis(
+    core: Estimated | Fitted, table: Regression, standardize: bool, level: str | None
+) -> str:
+    """Say for a methods paragraph how the regression was found."""
+    kind = "linear" if table.link == "identity" else "probit"
+    scope = f" {level} clusters" if level else ""
+    source = "each posterior draw" if isinstance(core, Fitted) else "the FIML estimates"
+    text = f"The {kind} regression {table.formula}{scope} was computed from {source} of the means"
+    slopes = ", with standardised slopes" if standardize else ""
+    return f"{text} and covariances{slopes}, so any other modelled column served as an auxiliary."
 
 
 def _usual_r_squared(core: Fitted, quantities: Quantities) -> float:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bayes_missing.errors import Caution, DataError
+from bayes_missing.errors import AssumptionWarning, Caution, DataError
 from bayes_missing.model.mechanism import Mechanism
 from bayes_missing.model.problem import Problem
 from bayes_missing.preparation.assemble import assemble
@@ -25,18 +25,20 @@ def opening(label: Hashable) -> str:
 
 
 def in_group(label: Hashable, note: Warning) -> Warning:
-    """One group's warning, as the whole fit gives it."""
-    return _reworded(note, f"{opening(label)}{note}")
+    """Word one group's warning as the whole fit gives it."""
+    return _reworded(note, f"{opening(label)}{note}", quoted(label))
 
 
 def of_group(label: Hashable, notes: Iterable[Warning]) -> tuple[Warning, ...]:
-    """The inverse of `in_group`, for those of `notes` that are about this group."""
-    own = (note for note in notes if str(note).startswith(opening(label)))
-    return tuple(_reworded(note, str(note).removeprefix(opening(label))) for note in own)
+    """Undo `in_group`, for those of `notes` that are about this group."""
+    about_it = (note for note in notes if isinstance(note, Caution) and note.group == quoted(label))
+    return tuple(_reworded(note, str(note)[len(opening(label)) :], "") for note in about_it)
 
 
-def _reworded(note: Warning, text: str) -> Warning:
-    return type(note)(text, code=note.code) if isinstance(note, Caution) else type(note)(text)
+def _reworded(note: Warning, text: str, group: str) -> Warning:
+    if isinstance(note, Caution):
+        return type(note)(text, code=note.code, group=group)
+    return AssumptionWarning(text, group=group)
 
 
 @contextmanager

@@ -155,6 +155,14 @@ class Mechanism(Kind):
         """The two lines that label a sweep's axis."""
         return f"{self.parameter.capitalize()} for {self.describe_cells(rank)}", ""
 
+    def assumes_same(self, other: "Mechanism") -> bool:
+        """Whether the two make the same assumption of the same cells."""
+        if type(self) is not type(other):
+            return False
+        mine, theirs = self.to_record(), other.to_record()
+        names = mine.keys() - {"group"}  # which is only a label
+        return all(np.array_equal(mine[name], theirs[name]) for name in names)
+
     def to_record(self) -> dict[str, Any]:
         """Its fields, with a `Normal` as its mean and SD."""
         record = super().to_record()

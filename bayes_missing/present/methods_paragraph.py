@@ -1,6 +1,8 @@
 """The account of a fit that goes in a paper's methods section."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+
+import pandas as pd
 
 from bayes_missing import __version__
 from bayes_missing.assumptions import MAR
@@ -22,7 +24,10 @@ from bayes_missing.present.sentences import (
 from bayes_missing.wording import counted, joined
 
 
-def methods_paragraph(fit: Fit, gaps: Patterns, sweeps: Sequence[Sensitivity]) -> str:
+def methods_paragraph(
+    fit: Fit, gaps: Patterns, sweeps: Sequence[Sensitivity], tables: Iterable[pd.DataFrame] = ()
+) -> str:
+    """`tables` are the user's own. Each says in its `attrs` which analyses it holds."""
     if fit.spec.factored_part:
         model = f"{of_chain.describe_model(fit)} {of_chain.describe_chain(fit)}"
         priors, rule = (
@@ -50,6 +55,7 @@ def methods_paragraph(fit: Fit, gaps: Patterns, sweeps: Sequence[Sensitivity]) -
             f"No point estimate is given for {counted(lost, 'parameter')} that the data do not "
             "identify."
         )
+    sentences += dict.fromkeys(text for table in tables for text in table.attrs.get("analyses", ()))
     sentences.append(describe_sweeps(sweeps))
     return " ".join(filter(None, sentences))
 
@@ -66,8 +72,10 @@ def describe_sweeps(sweeps: Sequence[Sensitivity]) -> str:
     models = (
         f"the {each.parameter} of a {each.model_name}" for sens in sweeps for each in sens.swept
     )
-    varied = joined(dict.fromkeys(models))
-    return f"Sensitivity to departures from MAR was assessed by varying {varied}." if varied else ""
+    if not (varied := joined(dict.fromkeys(models))):
+        return ""
+    targets = joined(dict.fromkeys(f"the {sens.target.describe(sens.types)}" for sens in sweeps))
+    return f"Sensitivity to departures from MAR was assessed for {targets}, by varying {varied}."
 
 
 def describe_amounts(gaps: Patterns) -> str:

@@ -1,6 +1,5 @@
 """One self-contained HTML page about a fit. It holds summaries only, never rows of the data."""
 
-import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +15,7 @@ from bayes_missing.model.labels import column_index
 from bayes_missing.model.mechanism import equations_of
 from bayes_missing.present import page, sentences
 from bayes_missing.present.export import Tables, titled, with_notes
+from bayes_missing.present.for_readers import SENTENCE_END, without_advice
 from bayes_missing.present.grid import footnoted
 from bayes_missing.present.html import html_table
 from bayes_missing.present.methods_paragraph import methods_paragraph
@@ -27,8 +27,8 @@ from bayes_missing.runtime.file_kinds import REPORT
 from bayes_missing.runtime.progress import progress
 from bayes_missing.wording import joined
 
-_SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
 MOST_PATTERNS = 10
+MOST_OPEN_PAIRS = 45  # a longer table of correlations is folded away
 
 
 def write_report(
@@ -60,18 +60,16 @@ def write_page(
 
 
 def _render(fit: Fit, sweeps: list[Sensitivity], tables: Tables | None) -> str:
-    named: dict[Any, Any] = {}
-    if fit.scales:
+    named: dict[Any, Any] = {} if tables is None else dict(titled(tables))
+    if fit.scales and not any("descriptives" in table.attrs for table in named.values()):
         with suppress(DataError):  # an ordinal item with a mechanism leaves a scale no estimate
-            named["Means, SDs and correlations"] = fit.descriptives()
-    if tables is not None:
-        named |= titled(tables)
+            named.setdefault("Means, SDs and correlations", fit.descriptives())
     gaps = fit.patterns()
     further = []
     for title, table in named.items():
         shown, notes = with_notes(table)
-        further.append((html_table(shown, title), notes))
-    methods, warnings = methods_paragraph(fit, gaps, sweeps), _warnings(fit, sweeps)
+        further.append((html_table(shown, title), list(map(without_advice, notes))))
+    methods, warnings = methods_paragraph(fit, gaps, sweeps, named.values()), _warnings(fit, sweeps)
     environment = page.environment()
     environment.filters["unsaid"] = _Unsaid(methods, *warnings)
     return environment.get_template("report.html.jinja").render(
@@ -105,7 +103,8 @@ def _comparisons(fit: Fit) -> dict[str, Any]:
         "means": footnoted(fit.compare("mean"), notes=notes)[0],
         "pairs": footnoted(fit.compare(), notes=notes)[0] if p > 1 else None,
         "sds": sds.set_axis(column_index(fit.columns, "feature")),
-        "notes": notes,
+        "notes": list(map(without_advice, notes)),
+        "folds": bool(fit.scales) or p * (p - 1) // 2 > MOST_OPEN_PAIRS,
     }
 
 
@@ -113,17 +112,18 @@ def _warnings(fit: Fit, sweeps: list[Sensitivity]) -> list[str]:
     """They may quote the names of columns, groups and categories, and no other text of the data."""
     levels = [level for kind in fit.types.values() for level in getattr(kind, "levels", None) or ()]
     names = [*fit.columns, *fit.covariates, *(fit.data.columns if fit.has_rows else ())]
-    return public_warnings([fit, *sweeps], [*names, *fit.groups, *levels])
+    texts = public_warnings([fit, *sweeps], [*names, *fit.groups, *levels])
+    return list(dict.fromkeys(map(without_advice, texts)))
 
 
 class _Unsaid:
     """A filter that drops the sentences which the page already has."""
 
     def __init__(self, *texts: str) -> None:
-        self.said = {sentence for text in texts for sentence in _SENTENCE_END.split(text)}
+        self.said = {sentence for text in texts for sentence in SENTENCE_END.split(text)}
 
     def __call__(self, text: object) -> str:
-        new = [each for each in _SENTENCE_END.split(str(text)) if each not in self.said]
+        new = [each for each in SENTENCE_END.split(str(text)) if each not in self.said]
         self.said.update(new)
         return " ".join(new)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from bayes_missing.assumptions import MAR
+from bayes_missing.assumptions import MAR, Shift
 from bayes_missing.model.column_type import Types, type_of
 from bayes_missing.model.mechanism import Mechanism
 from bayes_missing.model.prior import CovariancePrior
@@ -203,12 +203,12 @@ def _tipping_point(sens: Sensitivity, row: pd.Series) -> str:
         if row.get("axis", 1) == k + 1:  # the other lies on a line of the grid
             value = rounded_by_error(value, row["mcse"])
         parts.append(each.describe_point(value, sens.types, rank))
-    if math.isfinite(shift := row.get("shift", math.nan)):
+    if has_shift := math.isfinite(shift := row.get("shift", math.nan)):
         error = abs(row["mcse"] * shift / (row["value"] or 1))
         distance = distance_from_mar(rounded_by_error(shift, error))
         parts[-1] += f", which puts its missing values on average {distance}"
     text = f"once {' and '.join(parts)}"
-    if "MAR prediction" in text:
+    if has_shift or any(isinstance(mechanism, Shift) for mechanism in sens.swept):
         text += " (a distance from that prediction, not from the observed mean)"
     if len(sens.tipping_points) > 1:
         text += f", the tipping point nearest {sens.captions.start}"

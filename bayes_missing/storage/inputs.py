@@ -36,7 +36,13 @@ _WARNINGS: dict[str, type[errors.Caution]] = {
 
 def store_warnings(notes: Iterable[Warning]) -> list[list[str]]:
     return [
-        [_category(note), without_skipped_text(note), getattr(note, "code", "")] for note in notes
+        [
+            _category(note),
+            without_skipped_text(note),
+            getattr(note, "code", ""),
+            getattr(note, "group", ""),
+        ]
+        for note in notes
     ]
 
 
@@ -45,7 +51,9 @@ def _category(note: Warning) -> str:
 
 
 def restore_warnings(stored: list[list[str]]) -> tuple[Warning, ...]:
-    return tuple(_WARNINGS[name](text, code=code) for name, text, code in stored)
+    return tuple(
+        _WARNINGS[name](text, code=code, group=group) for name, text, code, group in stored
+    )
 
 
 def store_problem(problem: Problem, *, other_columns: bool, with_sample: bool) -> Record:

@@ -4,6 +4,7 @@ A migration never changes once released. It works on plain records, and imports 
 classes that they describe.
 """
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -58,7 +59,16 @@ def _from_1(stored: Record) -> Record:
 
 
 def _from_2(stored: Record) -> Record:
-    """Format 3 only adds fields, and each has a default."""
+    """Format 2 named a warning's group only in its text. Every other new field has a default."""
+
+    def add_groups(record: Record) -> None:
+        for key in record.keys() & {"warnings", "notes"}:
+            for warning in record[key]:
+                found = re.match(r"""In group ('.*?'|".*?"|.*?): """, warning[1], re.DOTALL)
+                warning.append(found[1] if found else "")
+
+    for record in (stored, stored.get("problem", {}), stored.get("trial", {})):
+        add_groups(record)
     return stored
 
 

@@ -25,10 +25,10 @@ class Basis(NamedTuple):
             if self.spec.types[name].is_discrete and len(self.spec.types[name].scores()) == 2
         }
 
-        def others(spec: Spec) -> set[str]:
-            held = (each for each in spec.mechanisms if varied.isdisjoint(each.columns))
-            return {each.describe({}) for each in held}
-
+        held, fitted = (
+            [mechanism for mechanism in spec.mechanisms if varied.isdisjoint(mechanism.columns)]
+            for spec in (self.spec, fit.spec)
+        )
         if self.columns.keys() != fit.columns.keys():
             return "columns"
         types = {name: kind for name, kind in self.spec.types.items() if name not in retyped}
@@ -47,7 +47,8 @@ class Basis(NamedTuple):
             "`model`": (self.spec.model, self.spec.equal) == (fit.spec.model, fit.spec.equal),
             "prior": self.spec.prior == fit.spec.prior,
             "`robust`": self.spec.robust == fit.spec.robust,
-            "other mechanisms": others(self.spec) == others(fit.spec),
+            "other mechanisms": len(held) == len(fitted)
+            and all(any(map(mechanism.assumes_same, fitted)) for mechanism in held),
         }
         return next((name for name, agrees in agreements.items() if not agrees), None)
 

@@ -235,7 +235,14 @@ class Arithmetic(Target):
         return self._written(lambda each: each.label)
 
     def describe(self, types: Types) -> str:
-        return f"value of {self._written(lambda each: _in_words(each, types))}"
+        return f"value of {self.in_words(types)}"
+
+    def in_words(self, types: Types) -> str:
+        return self._written(
+            lambda side: (
+                side.in_words(types) if isinstance(side, Arithmetic) else side.describe(types)
+            )
+        )
 
     def _written(self, name: Callable[[Target], str]) -> str:
         left, right = (
@@ -383,10 +390,6 @@ class Named(Target):
 
     def __repr__(self) -> str:
         return f"{self.target!r}.named({self.name!r})"
-
-
-def _in_words(target: Target, types: Types) -> str:
-    return target.describe(types).removeprefix("value of ")
 
 
 def require_target(target: object) -> Target:

@@ -75,8 +75,8 @@ def test_tables_hold_the_fit(fit, sens, report):
 
 def test_it_states_warnings_diagnostics_and_the_conclusion(fit, sens, report):
     page = text(report.read_text("utf-8"))
-    assert fit.warnings
-    for each in (*fit.warnings, fit.diagnostics, fit.patterns().little, sens.conclusion):
+    assert "Left out of the analysis: 'person' (text)." in page
+    for each in (fit.diagnostics, fit.patterns().little, sens.conclusion):
         assert str(each) in page
     assert f"bayes-missing {bm.__version__}" in page
 
@@ -102,7 +102,7 @@ def test_warnings_bring_no_cell_of_an_unmodelled_column(data, tmp_path):
     for private in ("O'Neil", "1,250", "patient-0"):
         assert any(private in str(each) for each in fit.warnings)
         assert private not in page
-    assert "'weight' holds [withheld] in data row 1, unlike 'x'. Pass `decimal=\".\"`." in page
+    assert "'weight' holds [withheld] in data row 1, unlike 'x'." in page
 
 
 def test_findings_come_first_and_nothing_is_said_twice(tmp_path):
@@ -216,3 +216,20 @@ def test_it_opens_offline_in_chromium(report):
         assert page.evaluate("document.documentElement.scrollWidth") <= 673
     assert complaints == []
     assert [url for url in requests if not url.startswith("data:")] == [report.as_uri()]
+
+
+def test_the_users_tables_come_first_and_the_methods_name_them(tmp_path):
+    frame = bm.ampute(bm.simulate(300, 0.4, columns=list("abcdy"), seed=1), "a", 0.2, seed=1)
+    frame["school"] = np.arange(300) // 10
+    fit = bm.fit(frame, list("abcdy"), scales={"total": list("abcd")}, sampler=QUICK, seed=1)
+    assert any("`cluster=" in str(note) for note in fit.warnings)
+    sweep = fit.sensitivity(bm.Shift("a"), target=bm.Coef("y ~ total", "total"))
+    path = fit.report(tmp_path / "r.html", sweep, tables={"Model": fit.regress("y ~ total")})
+    page = path.read_text("utf-8")
+    folded = re.search("<details>.*</details>", page, re.DOTALL)[0]
+    assert page.index("<caption>Model") < page.index("<caption>Means, SDs") < page.index(folded)
+    assert "<caption>Correlations" in folded
+    assert "The linear regression y ~ total was computed from each posterior draw" in methods(path)
+    assert "assessed for the coefficient of total in y ~ total" in methods(path)
+    assert "'school' looks like a cluster" in text(page)
+    assert not re.search(r"`|\b(bm|fit)\.\w", text(page))
