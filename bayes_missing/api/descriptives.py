@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayes_missing.arguments import as_names
 from bayes_missing.errors import DataError
+from bayes_missing.files.labels import label_attrs
 from bayes_missing.inference.estimated import Estimated
 from bayes_missing.inference.fitted import Fitted
 from bayes_missing.model.column_type import type_of
@@ -52,7 +53,9 @@ def descriptives(core: Estimated | Fitted, columns: Sequence[Hashable] | None) -
     def correlation(a: Hashable, b: Hashable) -> float:
         return float(corr[at[a], at[b]]) if a in at and b in at else point(Corr(a, b))
 
-    return _with_correlations(table, names, correlation, problem.n, notes)
+    table = _with_correlations(table, names, correlation, problem.n, notes)
+    table.attrs |= label_attrs(problem.table.frame) if problem.table.has_rows else {}
+    return table
 
 
 def _with_correlations(

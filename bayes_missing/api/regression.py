@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_missing.errors import DataError
+from bayes_missing.files.labels import label_attrs
 from bayes_missing.inference.estimated import Estimated
 from bayes_missing.inference.fitted import Fitted
 from bayes_missing.inference.protocol import COLUMNS
@@ -116,7 +117,8 @@ def regress(
         notes.append(STANDARDISED)
     result.notes = tuple(filter(None, notes))
     result.attrs = {"n": given.n, "standardize": standardize, "notes": (result.footer,)}
-    result.attrs["analyses"] = (_as_analysis(core, result, standardize, level),)
+    result.attrs |= {"prob": prob, "analyses": (_as_analysis(core, result, standardize, level),)}
+    result.attrs |= label_attrs(given.table.frame) if given.table.has_rows else {}
     return result
 
 

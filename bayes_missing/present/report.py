@@ -20,6 +20,7 @@ from bayes_missing.present.grid import footnoted
 from bayes_missing.present.html import html_table
 from bayes_missing.present.methods_paragraph import methods_paragraph
 from bayes_missing.present.numbers import DASH, format_percent
+from bayes_missing.present.paper_grid import paper_grid
 from bayes_missing.present.redaction import public_warnings
 from bayes_missing.present.results import Fit, Patterns, Sensitivity
 from bayes_missing.runtime.atomic_write import Destination, atomically, require_writable
@@ -68,7 +69,7 @@ def _render(fit: Fit, sweeps: list[Sensitivity], tables: Tables | None) -> str:
     further = []
     for title, table in named.items():
         shown, notes = with_notes(table)
-        further.append((html_table(shown, title), list(map(without_advice, notes))))
+        further.append((html_table(paper_grid(shown), title), list(map(without_advice, notes))))
     methods, warnings = methods_paragraph(fit, gaps, sweeps, named.values()), _warnings(fit, sweeps)
     environment = page.environment()
     environment.filters["unsaid"] = _Unsaid(methods, *warnings)
