@@ -96,7 +96,7 @@ def dependence_notes(
 def _labels(column: pd.Series) -> pd.Series:
     """The observed values, if they could be labels; otherwise none."""
     seen = column.dropna()
-    if column.dtype.kind == "f" and (seen % 1).any():
+    if column.dtype.kind == "f" and np.modf(seen.to_numpy(float))[0].any():
         return seen.iloc[:0]
     return seen.astype(str) if column.dtype == object else seen
 

@@ -1,5 +1,7 @@
 """Rows that are not an independent, equally weighted sample do not pass in silence."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -80,3 +82,19 @@ def test_an_ordinary_column_passes(name, values):
 
 def test_a_modelled_identifier_is_named():
     assert "'id' looks like an identifier" in said(TABLE.assign(id=range(120)), ["id", "x"])
+
+
+@pytest.mark.parametrize(
+    "dtype", ["Int64", "Float32", "double[pyarrow]", "int8[pyarrow]", "category", "str", object]
+)
+@pytest.mark.parametrize("name", ["school", "unit"])
+def test_a_cluster_of_any_dtype_is_found(name, dtype):
+    unit = np.arange(120) // 6
+    data = TABLE.assign(**{name: pd.Series(unit).astype(dtype)}, y=TABLE.y + 5 * POSITIVE[unit])
+    assert f"`cluster='{name}'`" in said(data, ["x", "y"])
+    assert not said(data.assign(half=(unit % 2).astype(float)), ["x", "y"], cluster=name)
+
+
+def test_an_infinite_value_in_another_column_is_passed_over():
+    with warnings.catch_warnings(action="error", category=RuntimeWarning):
+        assert not said(TABLE.assign(other=np.r_[np.inf, REPEATS[1:]]), ["x", "y"])
