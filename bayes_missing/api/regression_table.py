@@ -91,6 +91,8 @@ def regression_table(
     index = pd.Index([*_row_labels(terms, labeller), *fact_names], name="term")
     table = pd.DataFrame(list(zip(*columns, strict=True)), index, headers, dtype=object)
     table.attrs["notes"] = _notes(shown, intervals, has_marks=p in (True, "marks"))
+    analyses = (text for model in titled.values() for text in model.attrs.get("analyses", ()))
+    table.attrs["analyses"] = tuple(dict.fromkeys(analyses))  # for a report's methods
     return table
 
 

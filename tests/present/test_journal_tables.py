@@ -197,3 +197,8 @@ def test_a_failed_write_is_one_line(tmp_path, monkeypatch, write, name, room):
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
     assert not tracebacks
     assert not list(tmp_path.iterdir())
+
+
+def test_the_models_sentences_for_the_methods_go_with_the_table():
+    models = [model(WAGES, analyses=(text,)) for text in ("One.", "Two.", "One.")]
+    assert bm.regression_table(models).attrs["analyses"] == ("One.", "Two.")
