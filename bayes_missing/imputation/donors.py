@@ -17,7 +17,7 @@ from bayes_missing.wording import quoted
 
 FEWEST_DONORS = 20
 MOST_IMPOSSIBLE = 0.002  # the share of the model's draws that may pass a limit
-MOST_JARQUE_BERA = 5.99  # the 95% point of χ² on 2 degrees of freedom
+MOST_JARQUE_BERA, CLEAR_JARQUE_BERA = 5.99, 13.82  # the 95% and 99.9% points of χ² on 2 df
 COARSE_SD = 3.0  # in steps; below this residual SD, rounding adds a noticeable variance
 CUT_OFF_SHARE = 0.2  # of the gaps, predicted beyond every observed cell
 SWEEPS = 2
@@ -90,10 +90,19 @@ class Matcher:
             self.is_long_tailed = {}
             for j in self.gaps:
                 means, sd = self._predicted(conditional, z, j)
-                rows = self._asked(z, j)
-                if curve := PropensityCurve.if_needed(rows, j, self.gaps[j], self.seen[j], means):
+                departure = self._departure(j, means, sd)
+                looks_normal = departure < CLEAR_JARQUE_BERA
+                curve = PropensityCurve.if_needed(
+                    self._asked(z, j),
+                    j,
+                    self.gaps[j],
+                    self.seen[j],
+                    means,
+                    looks_normal=looks_normal,
+                )
+                if curve:
                     self.curves[j] = curve
-                if curve or self._needs_donors(j, means, sd):
+                if curve or departure > MOST_JARQUE_BERA:
                     self.is_long_tailed[j] = self._has_long_tail(j, means, z.shape[1])
         columns, found = list(self.is_long_tailed), {}
         for j in columns * (SWEEPS if len(columns) > 1 else 1):
@@ -124,8 +133,8 @@ class Matcher:
         means, sd = conditional(z, j)
         return self.centre[j] + self.scale[j] * means[self.asked[j]], self.scale[j] * sd
 
-    def _needs_donors(self, j: int, means: np.ndarray, sd: float) -> bool:
-        """Whether normal draws would not look like the column's own values."""
+    def _departure(self, j: int, means: np.ndarray, sd: float) -> float:
+        """Jarque and Bera's statistic, or infinity if normal draws would not look real anyway."""
         from scipy.special import ndtr
 
         possible, gaps, seen = self.donors.possible[j], self.gaps[j], self.seen[j]
@@ -134,12 +143,9 @@ class Matcher:
         # A cut-off skews the observed values by itself, though not their residuals.
         is_beyond = (means[gaps] < means[~gaps].min()) | (means[gaps] > means[~gaps].max())
         shapes = [seen - means[~gaps]] + ([] if is_beyond.mean() > CUT_OFF_SHARE else [seen])
-        return bool(
-            self.donors.method == "match"
-            or is_coarse
-            or impossible[~gaps].mean() > MOST_IMPOSSIBLE
-            or max(map(_jarque_bera, shapes)) > MOST_JARQUE_BERA
-        )
+        if self.donors.method == "match" or is_coarse or impossible[~gaps].mean() > MOST_IMPOSSIBLE:
+            return np.inf
+        return max(map(_jarque_bera, shapes))
 
     def _has_long_tail(self, j: int, means: np.ndarray, predictors: int) -> bool:
         is_free = self.donors.method == "auto" and self.donors.possible[j].upper == np.inf

@@ -11,7 +11,10 @@ import numpy as np
 
 CLEAR_DRIVER = 3.0  # in standard errors
 KNOTS = (0.05, 0.35, 0.65, 0.95)  # as quantiles (Harrell 2015, section 2.4.6)
-CURVED = 4.64  # the 80% point of χ² on 3 degrees of freedom: a curve is cheaper than its bias
+# Points of χ² on 4 degrees of freedom. A column that is far from normal seldom follows a straight
+# line, so the 80% point suffices. One that looks normal should agree with the fit's own estimates,
+# so it keeps the model's draws unless the curve is beyond doubt, at 1 in 100,000.
+CURVED, CLEARLY_CURVED = 5.99, 28.47
 FEWEST_ROWS = 50
 MOST_BEYOND = 0.1  # of the gaps, past every observed score, where a curve would extrapolate
 MOST_LEVERAGE = 0.75
@@ -24,7 +27,14 @@ class PropensityCurve(NamedTuple):
 
     @classmethod
     def if_needed(
-        cls, z: np.ndarray, j: int, gaps: np.ndarray, seen: np.ndarray, means: np.ndarray
+        cls,
+        z: np.ndarray,
+        j: int,
+        gaps: np.ndarray,
+        seen: np.ndarray,
+        means: np.ndarray,
+        *,
+        looks_normal: bool,
     ) -> Self | None:
         """`z` has the completed rows, and `means` the predictions of its column j."""
         if len(seen) < max(FEWEST_ROWS, 3 * z.shape[1]):
@@ -37,14 +47,17 @@ class PropensityCurve(NamedTuple):
             return None
         curve = cls(drivers, slopes, knots)
         estimates, errors = _fitted(curve._design(z, means)[~gaps], seen - means[~gaps])
-        bend, covariance = estimates[-3:], errors[-3:] @ errors[-3:].T
-        return curve if bend @ np.linalg.pinv(covariance) @ bend > CURVED else None
+        # The straight terms would only measure the noise in this draw of the model's parameters.
+        bend, covariance = estimates[3:], errors[3:] @ errors[3:].T
+        wald = bend @ np.linalg.pinv(covariance, rtol=1e-10, hermitian=True) @ bend
+        return curve if wald > (CLEARLY_CURVED if looks_normal else CURVED) else None
 
     def _design(self, z: np.ndarray, means: np.ndarray) -> np.ndarray:
         """With a spline of the predictions too, since matching would otherwise bend them again."""
         of_score = _natural_spline(z[:, self.drivers] @ self.slopes, self.knots)
         of_means = _natural_spline(means, np.quantile(means, KNOTS))
-        return np.column_stack([np.ones(len(z)), of_means, of_score])
+        straight = of_means[:, 0], of_score[:, 0]
+        return np.column_stack([np.ones(len(z)), *straight, of_means[:, 1:], of_score[:, 1:]])
 
     def bent(
         self,

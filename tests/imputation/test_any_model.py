@@ -163,3 +163,16 @@ def test_gaps_that_depend_on_the_stratum_leave_a_weighted_mean_unbiased():
     assert abs(np.mean(means) - np.average(y, weights=data["w"])) < MCSES * np.std(means) < 0.1
     assert (frames[0]["y"][:10] == 999).all()
     assert "the weights (w) and the strata (s) as predictors" in frames.methods
+
+
+@pytest.mark.parametrize("types", [{}, NOMINAL["types"]])
+def test_a_curve_in_what_drives_the_gaps_leaves_the_mean_unbiased(types):
+    rng = np.random.default_rng(1)
+    x, error = rng.standard_normal((2, 2000))
+    y = x + 0.5 * np.abs(x) + 0.5 * error
+    region = rng.choice(["east", "north", "west"], 2000)
+    data = pd.DataFrame({"x": x, "y": np.where(rng.random(2000) < expit(1.5 * x), np.nan, y)})
+    fit = bm.fit(data.assign(region=region), ["x", "y", *types], types=types, **QUICK)
+    means = [frame["y"].mean() for frame in fit.impute(20)]
+    line = np.polyval(np.polyfit(*data.dropna().T.to_numpy(), 1), x).mean()
+    assert abs(np.mean(means) - y.mean()) < MCSES * np.std(means) < abs(line - y.mean())
