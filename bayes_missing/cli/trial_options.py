@@ -6,8 +6,9 @@ from typing import Annotated, Literal
 
 from bayes_missing.cli.options import Repeated, panel
 
-_roles, _assumed, _bayes, _asked = map(
-    panel, ("The trial's columns", "Assumptions", "Sampling", "For the study report")
+_roles, _rows, _assumed, _bayes, _asked = map(
+    panel,
+    ("The trial's columns", "An analysis file", "Assumptions", "Sampling", "For the study report"),
 )
 
 
@@ -18,12 +19,29 @@ class Design:
     outcome: Annotated[str | None, _roles("A", "What was measured.")] = None
     arm: Annotated[str | None, _roles("A", "The randomised arm.")] = None
     reference: Annotated[str | None, _roles("ARM", "The arm to compare with.")] = None
-    covariates: Annotated[Repeated, _roles("A,B", "Baseline columns.")] = None
+    covariates: Annotated[Repeated, _roles("A,B", "Baseline columns, by visit.")] = None
+    main_effects: Annotated[Repeated, _roles("A,B", "Those with one effect for all visits.")] = None
     categorical: Annotated[Repeated, _roles("A,B", "Covariates whose numbers are codes.")] = None
     visits: Annotated[str | None, _roles("V1,V2", "Their order, if the labels lack one.")] = None
+    family: Annotated[
+        Literal["normal", "logit", "negbin"] | None,
+        _roles("NAME", "normal (default), logit for two values, or negbin for counts."),
+    ] = None
+    exposure: Annotated[str | None, _roles("A", "A count's time at risk.")] = None
+    where: Annotated[
+        str | None, _rows("CONDITION", "The rows to analyse, such as \"PARAMCD == 'HBA1C'\".")
+    ] = None
+    population: Annotated[
+        Path | None, _rows("FILE", "Everyone randomised, with the arm and covariates.")
+    ] = None
+    baseline: Annotated[str | None, _rows("V1,V2", "The visits that give no outcome.")] = None
     strategy: Annotated[str | None, _assumed("NAME", "MAR (default), JR, CR, CIR or LMCF.")] = None
     events: Annotated[
-        Path | None, _assumed("FILE", "Subject, first affected visit and strategy of each event.")
+        Path | None, _assumed("FILE", "Each event's subject and first affected visit, and more.")
+    ] = None
+    after_event: Annotated[
+        Literal["keep", "set_aside"] | None,
+        _assumed("NAME", "Outcomes recorded after an event: keep (default) or set_aside."),
     ] = None
     cumulative: Annotated[
         bool | None, _assumed(None, "Add the delta once more at each visit.", "--cumulative")
@@ -49,6 +67,9 @@ class Departures:
     slope: Annotated[
         Repeated, _assumed("[ARM=]X", "A selection model for dropout. A grid is swept.")
     ] = None
+    rate: Annotated[
+        Repeated, _assumed("ARM=X", "With --responder, a grid of chances that the missing respond.")
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -56,11 +77,27 @@ class Requests:
     responder: Annotated[
         str | None, _asked("RULE", 'Who responds, such as "CHANGE <= -BASVAL / 2".')
     ] = None
+    missing: Annotated[
+        Literal["impute", "failure"] | None,
+        _asked("NAME", "For responders, a missing outcome: impute (default) or failure."),
+    ] = None
+    strata: Annotated[Repeated, _asked("A,B", "Compare the responders within these.")] = None
+    sweep_responders: Annotated[
+        bool, _asked(None, "A --delta grid follows the responders.", "--sweep-responders")
+    ] = False
+    contrast: Annotated[
+        Repeated, _asked("ARM,ARM", "Compare two arms at --at-visit, or over --over-visits.")
+    ] = None
+    over_visits: Annotated[str | None, _asked("V1,V2", "The visits that --contrast averages.")] = (
+        None
+    )
     at_visit: Annotated[
-        str | None, _asked("VISIT", "For a sweep or the strategies. Default: the last.")
+        str | None, _asked("VISIT", "For a sweep, a contrast or the strategies. Default: the last.")
     ] = None
     of_arm: Annotated[str | None, _asked("ARM", "The arm whose effect a sweep follows.")] = None
-    threshold: Annotated[float | None, _asked("X", "What a sweep is about. Default: 0.")] = None
+    threshold: Annotated[
+        float | None, _asked("X", "What a sweep is about. Default: no effect.")
+    ] = None
     plot_kind: Annotated[
         Literal["effects", "means", "dropout", "profiles", "strategies"] | None,
         _asked("KIND", "effects, means, dropout, profiles or strategies. Default: any sweep."),

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import pandas as pd
 from xarray import DataTree
 
 from bayes_missing import __version__
@@ -13,17 +14,20 @@ from bayes_missing.bayes.settings import Sampler
 from bayes_missing.runtime.seeds import Seed
 from bayes_missing.storage import codec, container, inputs
 from bayes_missing.trials.analysis import Analysis
+from bayes_missing.trials.discrete import DiscreteAnalysis
 from bayes_missing.trials.dropout import Dropout
 from bayes_missing.trials.estimates import Estimates
 from bayes_missing.trials.events import Events
+from bayes_missing.trials.labels import FileLabels
 from bayes_missing.trials.model import Plan, TrialModel
+from bayes_missing.trials.pooled import Pooled
 from bayes_missing.trials.posterior import Draws
-from bayes_missing.trials.subjects import Roles, subjects_of
+from bayes_missing.trials.roles import Intake, Roles
+from bayes_missing.trials.subjects import Subjects, subjects_of
 
 
 class SavedTrial(NamedTuple):
     model: TrialModel
-    analysis: Analysis
     prob: float
     warnings: tuple[Warning, ...]
 
@@ -37,31 +41,61 @@ def write(path: Path, saved: SavedTrial, idata: DataTree, unused: list[Hashable]
         "frame": subjects.table.frame.drop(columns=unused),
         "roles": subjects.roles._asdict(),
         "reference": subjects.arms.tolist()[0],
+        "arms": subjects.arm_codes,
         "visits": subjects.visits.tolist(),
+        "family": subjects.family,
+        "labels": subjects.labels._asdict(),
+        "intake": subjects.intake._asdict(),
         "events": model.events._asdict(),
         "plan": plan,
         "sampler": asdict(model.sampler),
         "seed": list(draws.seed),
         "draws": draws.estimates._asdict(),
         "diagnostics": asdict(draws.diagnostics),
-        "analysis": saved.analysis._asdict(),
+        "analysis": _store_analysis(model.analysis),
         "prob": saved.prob,
         "warnings": inputs.store_warnings(saved.warnings),
     }
     container.write(path, idata, *codec.encode({"written_by": __version__, "trial": stored}))
 
 
+def _store_analysis(analysis: Analysis | DiscreteAnalysis) -> dict[str, Any]:
+    if isinstance(analysis, Analysis):
+        return analysis._asdict()
+    return {name: pooled._asdict() for name, pooled in analysis._asdict().items()}
+
+
+def _restore_subjects(stored: dict[str, Any]) -> Subjects:
+    frame, roles = stored["frame"], Roles(**stored["roles"])
+    # Format 2 has only normal outcomes, and sorts the arms as text.
+    arms = stored.get("arms") or pd.factorize(frame[roles.arm], sort=True)[1].tolist()
+    return subjects_of(
+        frame,
+        roles,
+        stored["reference"],
+        stored["visits"],
+        stored.get("family", "normal"),
+        FileLabels(**stored.get("labels", {})),
+        Intake(**stored.get("intake", {})),
+        arms,
+    )[0]
+
+
 def restore(stored: dict[str, Any]) -> SavedTrial:
-    roles = Roles(**stored["roles"])
-    subjects, _ = subjects_of(stored["frame"], roles, stored["reference"], stored["visits"])
-    plan = Plan(**stored["plan"])
+    events, plan = Events(**stored["events"]), Plan(**stored["plan"])
     if isinstance(strategy := stored["plan"]["strategy"], dict):
         plan = plan._replace(strategy=Dropout(**strategy))
-    seed = Seed(*stored["seed"])
-    model = TrialModel(
-        subjects, Events(**stored["events"]), plan, Sampler(**stored["sampler"]), seed.value
-    )
-    diagnostics = Diagnostics(**stored["diagnostics"])
-    model.fits.draws[model.key] = Draws(Estimates(**stored["draws"]), diagnostics, seed)
-    warnings = inputs.restore_warnings(stored["warnings"])
-    return SavedTrial(model, Analysis(**stored["analysis"]), stored["prob"], warnings)
+    subjects, seed = events.applied_to(_restore_subjects(stored)), Seed(*stored["seed"])
+    model = TrialModel(subjects, events, plan, Sampler(**stored["sampler"]), seed.value)
+    draws = Draws(Estimates(**stored["draws"]), Diagnostics(**stored["diagnostics"]), seed)
+    arrays = stored["analysis"]
+    if subjects.endpoint.is_discrete:
+        model.remember(draws, DiscreteAnalysis(**{k: Pooled(**v) for k, v in arrays.items()}))
+    elif "unequal" in arrays:
+        model.remember(draws, Analysis(**arrays))
+    else:  # format 2 applied that factor to the effects alone, and did not record it
+        model.remember(draws, None)
+        unequal = model.ancova().unequal
+        unequal[: len(subjects.arms)] = 1.0
+        model.remember(draws, Analysis(**arrays, unequal=unequal))
+    return SavedTrial(model, stored["prob"], inputs.restore_warnings(stored["warnings"]))

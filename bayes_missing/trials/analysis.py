@@ -8,14 +8,13 @@ from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
 
-from bayes_missing.arguments import tails
 from bayes_missing.bayes.ess_and_rhat import ess_and_rhat
 from bayes_missing.inference.pooling import barnard_rubin_df
 from bayes_missing.runtime.seeds import Stream
 from bayes_missing.trials.ancova import Ancova
 from bayes_missing.trials.imputation import Imputer, Totals
+from bayes_missing.trials.pooled import t_columns
 from bayes_missing.trials.posterior import Draws
 from bayes_missing.trials.reml import Reml
 
@@ -33,6 +32,7 @@ class Analysis(NamedTuple):
     ml_variance: np.ndarray  # (v, v, ...)
     mcse: np.ndarray  # of `estimate`
     mixing: np.ndarray  # (3, ...): ess_bulk, ess_tail and r_hat of the imputations' estimates
+    unequal: np.ndarray  # by how much the arms' separate variances multiply the ANCOVA's
 
     def columns(
         self, deltas: np.ndarray, prob: float, null: float = 0.0, at: tuple[int, ...] = ()
@@ -45,73 +45,88 @@ class Analysis(NamedTuple):
         variance, ml_variance = (
             np.tensordot(pairs, each[part], 2) for each in (self.variance, self.ml_variance)
         )
-        se, ml_se = np.sqrt(variance), np.sqrt(ml_variance)
         df = barnard_rubin_df(1 - self.between[at] / variance, np.inf, self.df[at])
-        margin = stdtrit(df, tails(prob)[1]) * se
-        return {
-            "estimate": estimate,
-            "se": se,
-            "lower": estimate - margin,
-            "upper": estimate + margin,
-            "p": 2 * stdtr(df, -np.abs(estimate - null) / se),
-            "ml": ml,
-            "ml_se": ml_se,
-            "prob_above": stdtr(df, (estimate - null) / se),
-        }
+        found = t_columns(estimate, np.sqrt(variance), df, prob, null)
+        return found | {"ml": ml, "ml_se": np.sqrt(ml_variance)}
 
 
 def analyse(
-    imputer: Imputer, used: np.ndarray, draws: Draws, fit: Reml | None, variance: Variance
+    imputer: Imputer,
+    used: np.ndarray,
+    draws: Draws,
+    fit: Reml | None,
+    variance: Variance,
+    weights: np.ndarray | None = None,
+    over: np.ndarray | None = None,
 ) -> Analysis:
-    """`used` marks the outcomes that were fitted. Under `Dropout` there is no `fit`."""
-    subjects, ancova = imputer.subjects, Ancova(imputer.subjects)
-    arms = len(subjects.arms)
-    # What a delta of 1 in each arm adds to the standardised outcomes.
-    moves = (subjects.arm == np.arange(arms)[:, None])[..., None] * imputer.steps / subjects.scale
-    by_delta = ancova.quantities(subjects.design.T @ moves)
+    """`used` marks the outcomes that were fitted. Under `Dropout` there is no `fit`.
 
-    totals = imputer.drawn_totals(draws.estimates, draws.seed.generator(Stream.CELLS))
+    The rows of `weights` combine the arms, and the columns of `over` average the visits. By
+    default the result has every mean and effect at every visit.
+    """
+    subjects, ancova = imputer.subjects, Ancova(imputer.subjects, weights)
+    scale = subjects.scale
+    over = np.eye(len(subjects.visits)) if over is None else over
+    moves = imputer.moves @ over / scale
+    by_move = ancova.quantities(subjects.design.T @ moves)
+
+    totals = imputer.drawn_totals(draws.estimates, draws.seed.generator(Stream.CELLS), over)
     imputed = ancova.quantities(totals.with_design)
     between = imputed.var(axis=0, ddof=1)
-    unequal = ancova.unequal_spread(imputer.outcomes, totals.with_design.mean(axis=0))
-    total = _within(ancova, totals, moves, subjects.scale) * unequal
+    has_gap = np.isnan(imputer.outcomes) @ over > 0
+    observed = np.where(has_gap, np.nan, np.nan_to_num(imputer.outcomes) @ over)
+    unequal = ancova.unequal_spread(observed, totals.with_design.mean(axis=0))
+    total = _within(ancova, totals, moves, scale) * unequal
     total[0, 0] += between
     df = np.full(between.shape, float(ancova.df))
 
     ml, ml_variance = np.full_like(between, np.nan), np.full_like(total, np.nan)
     if fit is not None:
         completed = imputer.conditional_means(fit.whole)
-        ml = ancova.quantities(subjects.design.T @ completed)
+        ml = ancova.quantities(subjects.design.T @ completed) @ over
     if fit is not None and fit.without is not None:
-        delta_jackknives = [ancova.jackknife(each) for each in moves]
+        move_jackknives = [ancova.jackknife(move) for move in moves]
         mar = replace(imputer, strategies=np.full(subjects.n, "MAR"))
         refitted = mar if variance == "anchored" else imputer
         jackknife = ancova.each_without(refitted.expected_totals(fit.without, leaving_out=True))
         if variance == "anchored":  # the strategy's departures from MAR count as known (Lu 2021)
             jackknife += ancova.jackknife(completed - mar.conditional_means(fit.whole))
-        ml_variance = _jackknife_covariance([jackknife, *delta_jackknives])
+        ml_variance = _jackknife_covariance([jackknife @ over, *move_jackknives])
         if variance == "frequentist":
             mar = replace(mar, outcomes=np.where(used, imputer.outcomes, np.nan))
-            mixture = _with_posterior_spread(ancova, imputer, mar, draws, fit, jackknife)
+            mixture = _with_posterior_spread(ancova, imputer, mar, draws, fit, jackknife, over)
             if fit.whole.cov.shape[1] == 1:  # the posterior has one variance for all arms
                 mixture = mixture * np.sqrt(unequal)
-            total = _jackknife_covariance([mixture, *delta_jackknives])
+            else:
+                unequal = np.ones_like(unequal)
+            total = _jackknife_covariance([mixture, *move_jackknives])
             between = np.zeros_like(between)
-            df[:] = used.sum(axis=0) - subjects.design.shape[1]
+            df[:] = np.maximum(used.sum(axis=0) @ over - subjects.ties.per_visit, 1)
 
     report = draws.diagnostics
     mixing = ess_and_rhat(imputed.reshape(report.chains, report.draws, -1)).T.reshape(3, *ml.shape)
-    origin = np.where(np.arange(len(ml)) < arms, subjects.centre, 0.0)[:, None]
-    scale = subjects.scale
+    origin = subjects.centre * ancova.weights.sum(axis=1, keepdims=True)
+    # The events' own deltas always apply in full, so their move joins the constant of v.
+    into_v = np.eye(1 + len(subjects.arms), 1 + len(moves))
+    into_v[0, len(into_v) :] = 1.0
+
+    def linear(constant: np.ndarray) -> np.ndarray:
+        by_delta = np.tensordot(into_v[:, 1:], by_move, 1)
+        return np.stack([origin + scale * (constant + by_delta[0]), *scale * by_delta[1:]])
+
+    def quadratic(form: np.ndarray) -> np.ndarray:
+        return scale**2 * np.einsum("ai,bj,ij...->ab...", into_v, into_v, form, optimize=True)
+
     return Analysis(
-        estimate=np.stack([origin + scale * imputed.mean(axis=0), *scale * by_delta]),
-        variance=scale**2 * total,
+        estimate=linear(imputed.mean(axis=0)),
+        variance=quadratic(total),
         between=scale**2 * between,
         df=df,
-        ml=np.stack([origin + scale * ml, *scale * by_delta]),
-        ml_variance=scale**2 * ml_variance,
+        ml=linear(ml),
+        ml_variance=quadratic(ml_variance),
         mcse=scale * np.nan_to_num(imputed.std(axis=0) / np.sqrt(mixing[0])),
         mixing=mixing,
+        unequal=unequal,
     )
 
 
@@ -120,7 +135,7 @@ def _within(ancova: Ancova, totals: Totals, moves: np.ndarray, scale: float) -> 
     moved = ancova.design.T @ moves
     with_design = np.concatenate([totals.with_design.mean(axis=0)[None], moved])
     products = np.zeros((len(with_design), len(with_design), moves.shape[-1]))
-    products[0, 1:] = products[1:, 0] = totals.with_steps.mean(axis=0) / scale
+    products[0, 1:] = products[1:, 0] = totals.with_moves.mean(axis=0) / scale
     products[1:, 1:] = np.einsum("ait,bit->abt", moves, moves)
     residual = products - np.einsum("ajt,bjt->abt", with_design, ancova.inverse @ with_design)
     explained = (totals.with_design * (ancova.inverse @ totals.with_design)).sum(axis=1)
@@ -135,7 +150,13 @@ def _jackknife_covariance(jackknives: list[np.ndarray]) -> np.ndarray:
 
 
 def _with_posterior_spread(
-    ancova: Ancova, imputer: Imputer, mar: Imputer, draws: Draws, fit: Reml, jackknife: np.ndarray
+    ancova: Ancova,
+    imputer: Imputer,
+    mar: Imputer,
+    draws: Draws,
+    fit: Reml,
+    jackknife: np.ndarray,
+    over: np.ndarray,
 ) -> np.ndarray:
     """A jackknife of the pattern-mixture mean, in which the parameters' part is the posterior's.
 
@@ -145,9 +166,9 @@ def _with_posterior_spread(
     """
     sets, whole = draws.estimates, fit.whole
     departures = imputer.expected_totals(sets) - mar.expected_totals(sets)
-    means = ancova.contrasts @ sets.coef.mT + ancova.quantities(departures)
+    means = (ancova.contrasts @ sets.coef.mT + ancova.quantities(departures)) @ over
     departure = imputer.conditional_means(whole) - mar.conditional_means(whole)
-    of_patterns = ancova.jackknife(ancova.design @ whole.coef[0].T + departure)
-    of_parameters = jackknife - of_patterns
+    of_patterns = ancova.jackknife(ancova.design @ whole.coef[0].T + departure) @ over
+    of_parameters = jackknife @ over - of_patterns
     spread = np.sqrt(_jackknife_covariance([of_parameters])[0, 0])
     return of_patterns + of_parameters * means.std(axis=0, ddof=1) / spread

@@ -1,7 +1,7 @@
 """Data augmentation for the model of `pymc_model`, which spares its minute of compiling.
 
 The gaps and each covariance are drawn by the steps that `fit` uses. Two are the trial's own: the
-coefficients, which arms with different covariances share, and the equation for staying.
+coefficients, which arms or visits may share, and the equation for staying.
 """
 
 import numpy as np
@@ -42,6 +42,8 @@ class Augmentation:
         weight = prior.weight / problem.scale**2
         self.prior_precision = np.kron(np.diag(weight), prior.design_precision)
         self.prior_mean = np.outer(problem.centre, np.eye(subjects.design.shape[1])[0])
+        self.designs = [subjects.design[rows] for rows in self.members]
+        self.products = [design.T @ design for design in self.designs]
 
     def sample(self, sampler: Sampler, thin: int, seed: np.random.SeedSequence) -> Estimates:
         rng, scale = np.random.default_rng(seed), self.problem.scale
@@ -51,7 +53,8 @@ class Augmentation:
             np.eye(len(scale)) * (scale * np.exp(0.3 * rng.standard_normal(shape)))[..., None]
         )
         root = np.linalg.inv(cov_chol)
-        noise = rng.standard_normal((sampler.chains, *self.prior_mean.shape))
+        ties = self.subjects.ties
+        noise = rng.standard_normal((sampler.chains, ties.free))[:, ties.positions]
         coef = self.prior_mean + 0.2 * scale[:, None] * noise
         staying = (
             _Staying(self.subjects, self.slopes, sampler.chains) if self.slopes.any() else None
@@ -80,14 +83,16 @@ class Augmentation:
         """Their normal posterior, whose precision sums Ω ⊗ X'X over the covariances."""
         chains, size = len(completed), self.prior_mean.size
         precision = self.prior_precision
-        score = (self.prior_precision @ self.prior_mean.ravel())[:, None]
+        score = self.prior_precision @ self.prior_mean.ravel()
         for g, rows in enumerate(self.members):
-            design, own = self.subjects.design[rows], precisions[:, g]
-            product = own[:, :, None, :, None] * (design.T @ design)[:, None]
+            of_visits = precisions[:, g]
+            product = of_visits[:, :, None, :, None] * self.products[g][:, None]
             precision = precision + product.reshape(chains, size, size)
-            score = score + (own @ completed[:, rows].mT @ design).reshape(chains, size, 1)
+            score = score + (of_visits @ completed[:, rows].mT @ self.designs[g]).reshape(-1, size)
+        ties = self.subjects.ties
+        precision, score = ties.reduced(precision), ties.summed(score)[..., None]
         score += np.linalg.cholesky(precision) @ rng.standard_normal(score.shape)
-        return np.linalg.solve(precision, score).reshape(chains, *self.prior_mean.shape)
+        return np.linalg.solve(precision, score)[:, ties.positions, 0]
 
     def _covariances(
         self,
@@ -99,8 +104,8 @@ class Augmentation:
         """Changes `root` and `cov_chol` in place."""
         unused = np.empty((0, 0))
         for g, rows in enumerate(self.members):
-            own = residuals[:, rows]
-            for c, scatter in enumerate(own.mT @ own):
+            of_group = residuals[:, rows]
+            for c, scatter in enumerate(of_group.mT @ of_group):
                 chain = Chain(unused, root[c, g], cov_chol[c, g], unused, np.empty(0), unused)
                 add_ridge(scatter, chain, self.prior, rng)
                 draw_covariance(chain, scatter, len(rows) + self.prior.extra_df, rng)

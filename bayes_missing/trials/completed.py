@@ -1,8 +1,11 @@
 """Completed outcomes in the long layout, with a row for every subject and visit."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
+from bayes_missing.table.possible_values import Bounds, checked_bounds, inferred
 from bayes_missing.trials.subjects import Subjects
 
 
@@ -15,7 +18,7 @@ class Grid:
 
     def __init__(self, subjects: Subjects, *, complete_only: bool = False) -> None:
         table, roles = subjects.table, subjects.roles
-        self.outcome = roles.outcome
+        self.outcome, self.levels = roles.outcome, subjects.levels
         who, when = np.divmod(np.arange(subjects.outcomes.size), len(subjects.visits))
         given = table.frame.reset_index(drop=True)
         self.frame = given.reindex(table.row_of_cell.ravel()).reset_index(drop=True)
@@ -26,10 +29,34 @@ class Grid:
             elif name in roles.columns or not len(table.changing(name, counting_gaps=True)):
                 self.frame[name] = table.first(name).array.take(who)
         self.frame[self.outcome] = 0.0
+        if roles.exposure is not None and subjects.exposure is not None:
+            self.frame[roles.exposure] = subjects.exposure.ravel()
         if complete_only:
             self.frame = self.frame.dropna(axis="columns")
 
     def rows(self, outcomes: np.ndarray) -> pd.DataFrame:
         frame = self.frame.copy(deep=False)
-        frame[self.outcome] = outcomes.ravel()
+        values = pd.Series(outcomes.ravel())
+        frame[self.outcome] = values.map(dict(enumerate(self.levels))) if self.levels else values
         return frame
+
+
+class Rounding:
+    """Moves a normal outcome's imputations to values that it could hold."""
+
+    def __init__(self, subjects: Subjects, bounds: Bounds | None) -> None:
+        recorded = subjects.recorded[~np.isnan(subjects.recorded)]
+        name = subjects.roles.outcome
+        limits = None if bounds is None else checked_bounds(name, bounds, recorded)
+        self.possible = inferred(recorded, limits)
+        if self.possible.is_positive:  # a small group may have no positive value to go by
+            self.possible = replace(self.possible, lower=recorded.min(), is_positive=False)
+        visits = np.arange(len(subjects.visits))
+        groups = np.where(subjects.seen, -1, subjects.arm[:, None] * len(visits) + visits)
+        self.groups = [groups == group for group in np.unique(groups[groups >= 0])]
+
+    def __call__(self, completed: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Each arm's mean at each visit is kept where that is possible, so the effects hold."""
+        for cells in self.groups:
+            completed[cells] = self.possible.nearest(completed[cells], rng, keep_mean=True)
+        return completed

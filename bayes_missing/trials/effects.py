@@ -1,6 +1,6 @@
-"""The tables of a trial's effects: by visit, by strategy, and for responders."""
+"""The tables of a trial's effects: by visit, by strategy, and between any two arms."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,18 +8,16 @@ import numpy as np
 import pandas as pd
 
 from bayes_missing.errors import DataError
-from bayes_missing.inference.pooling import pool
-from bayes_missing.runtime.progress import progress
-from bayes_missing.trials.analysis import Analysis
-from bayes_missing.trials.completed import Grid
+from bayes_missing.trials.ancova import Ancova, means_and_effects
+from bayes_missing.trials.discrete import DiscreteAnalysis, Measure, measured
 from bayes_missing.trials.model import TrialModel
+from bayes_missing.trials.pooled import t_columns
 from bayes_missing.trials.strategies import STRATEGIES
 from bayes_missing.trials.subjects import Subjects
-from bayes_missing.wording import listed
 
-COLUMNS = ["estimate", "se", "lower", "upper", "p", "ml", "ml_se"]
-
-type Rule = Callable[[pd.DataFrame], Any]
+INFERENCE = ["estimate", "se", "lower", "upper", "p"]
+COLUMNS = [*INFERENCE, "ml", "ml_se"]
+WITH_DF = ["estimate", "se", "df", "lower", "upper", "p"]
 
 
 def labelled(table: pd.DataFrame, variance: str) -> pd.DataFrame:
@@ -29,14 +27,83 @@ def labelled(table: pd.DataFrame, variance: str) -> pd.DataFrame:
     return table
 
 
-def by_visit(model: TrialModel, analysis: Analysis, prob: float, *, means: bool) -> pd.DataFrame:
-    """Every arm's adjusted means, or else each arm's difference from the reference."""
-    arms = model.subjects.arms
-    rows = slice(len(arms)) if means else slice(len(arms), None)
-    found = analysis.columns(model.deltas, prob)
-    index = _index(arms if means else arms[1:], model.subjects.visits)
-    table = pd.DataFrame({name: found[name][rows].ravel() for name in COLUMNS}, index)
-    return labelled(table, model.variance)
+def by_visit(model: TrialModel, measure: Measure, prob: float) -> pd.DataFrame:
+    """Every arm's adjusted level, or else each arm's comparison with the reference."""
+    arms, analysis = model.subjects.arms, model.analysis
+    if measure == "ratios":
+        _require_ratios(model.subjects)
+    if isinstance(analysis, DiscreteAnalysis):
+        found = getattr(analysis, measure).columns(prob)
+        names = INFERENCE[:-1] if measure == "means" else INFERENCE
+    else:
+        rows = slice(len(arms)) if measure == "means" else slice(len(arms), None)
+        found = {name: both[rows] for name, both in analysis.columns(model.deltas, prob).items()}
+        names = COLUMNS
+    shown = arms if measure == "means" else arms[1:]
+    return labelled(tabulated(found, names, shown, model.subjects.visits), model.variance)
+
+
+def _require_ratios(subjects: Subjects) -> None:
+    if subjects.endpoint.ratio is None:
+        raise DataError(
+            'Ratios are for family="logit" or "negbin". For a normal outcome use `effects`, or '
+            "`responders` for odds ratios."
+        )
+
+
+def tabulated(
+    found: Mapping[str, np.ndarray], names: Sequence[str], arms: pd.Index, visits: pd.Index
+) -> pd.DataFrame:
+    """From arrays of (arms, visits)."""
+    return pd.DataFrame({name: found[name].ravel() for name in names}, _index(arms, visits))
+
+
+def _from_mmrm(
+    model: TrialModel, weights: np.ndarray, over: np.ndarray, prob: float
+) -> dict[str, np.ndarray]:
+    """The rows of `weights` are differences of arms, and the columns of `over` average visits."""
+    of_terms = Ancova(model.subjects, weights).contrasts
+    in_all = np.einsum("qj,tc->qctj", of_terms, over).reshape(len(weights) * over.shape[1], -1)
+    return t_columns(*model.mmrm.of(model.subjects.ties.summed(in_all)), prob)
+
+
+def mmrm_table(model: TrialModel, prob: float) -> pd.DataFrame:
+    arms, visits = model.subjects.arms, model.subjects.visits
+    found = _from_mmrm(model, means_and_effects(len(arms))[len(arms) :], np.eye(len(visits)), prob)
+    return labelled(tabulated(found, WITH_DF, arms[1:], visits), "Kenward-Roger")
+
+
+def contrast(
+    model: TrialModel,
+    arms: tuple[int, int],
+    visits: list[int],
+    prob: float,
+    ratio: bool,
+    mmrm: bool,
+) -> pd.Series:
+    """The first of two arms against the second, over the visits at these positions."""
+    subjects = model.subjects
+    weights = np.subtract(*np.eye(len(subjects.arms))[list(arms)])[None]
+    over = np.isin(np.arange(len(subjects.visits)), visits)[:, None] / len(visits)
+    if ratio:
+        _require_ratios(subjects)
+    names = WITH_DF
+    if mmrm:
+        found = _from_mmrm(model, weights, over, prob)
+    elif subjects.endpoint.is_discrete:
+        fits = model.gaps.regressions(model.shifts(model.deltas), visits)
+        analysed = measured(subjects, fits, weights, "ratios" if ratio else "effects")
+        found = analysed.pooled.columns(prob)
+    else:
+        found, names = (
+            model.ancova(weights, over).columns(model.deltas, prob),
+            [*WITH_DF, *COLUMNS[-2:]],
+        )
+    sign = "/" if ratio or subjects.endpoint.effect_is_ratio else "-"
+    label = f"{subjects.arms[arms[0]]} {sign} {subjects.arms[arms[1]]}"
+    row = pd.Series({name: found[name].item() for name in names}, name=label)
+    row.attrs["variance"] = "Kenward-Roger" if mmrm else model.variance
+    return row
 
 
 def _index(arms: pd.Index, visits: pd.Index) -> pd.MultiIndex:
@@ -49,66 +116,21 @@ def _index(arms: pd.Index, visits: pd.Index) -> pd.MultiIndex:
 
 def every_strategy(model: TrialModel) -> dict[str, TrialModel]:
     """Each strategy for all events, after the trial's own assumption if that is none of them."""
+    if not model.can_compare_strategies:
+        raise DataError(
+            "`events` has no rows, so no strategy would apply to the dropouts. Analyse the trial "
+            "without `events`, and each dropout has one."
+        )
     uniform = replace(model, events=model.events.without_own())
     models = {name: uniform.under(strategy=name, variance=model.variance) for name in STRATEGIES}
-    return models if model.label in models else {model.label: model} | models
+    return models | {model.label: model} if model.label in models else {model.label: model} | models
 
 
 def by_strategy(
     models: dict[str, TrialModel], visit: Hashable, variance: str, prob: float
 ) -> pd.DataFrame:
-    parts = {
-        name: by_visit(each, each.analysis, prob, means=False).xs(visit, level="visit")
-        for name, each in models.items()
-    }
-    table = pd.concat([pd.DataFrame(each) for each in parts.values()], keys=list(parts))
+    parts: list[Any] = [
+        by_visit(model, "effects", prob).xs(visit, level="visit") for model in models.values()
+    ]
+    table = pd.concat(parts, keys=list(models))
     return labelled(table.rename_axis(["strategy", "arm"]), variance)
-
-
-def responders(model: TrialModel, rule: Rule, m: int, prob: float) -> pd.DataFrame:
-    """Differences in the share of responders, by Rubin's rules over `m` random imputations."""
-    if not callable(rule):
-        raise DataError(
-            "`rule` must be a function of the rows, such as lambda rows: rows['CHANGE'] <= -10."
-        )
-    subjects = model.subjects
-    grid = Grid(subjects, complete_only=True)
-    sizes = np.bincount(subjects.arm)[:, None]
-    shares = (subjects.arm == np.arange(len(sizes))[:, None]) / sizes
-    rates = np.empty((m, len(sizes), len(subjects.visits)))
-    with progress("Counting the responders", m) as advance:
-        for k, completed in enumerate(model.completions(m, model.seed)):
-            rates[k] = shares @ _responses(rule, grid.rows(completed), subjects)
-            advance()
-    variances = rates * (1 - rates) / sizes
-    differences = (rates[:, 1:] - rates[:, :1]).reshape(m, -1)
-    variances = (variances[:, 1:] + variances[:, :1]).reshape(m, -1)
-
-    # Where everyone or no one responds, a binomial variance is 0 and says nothing.
-    varies = variances.mean(axis=0) > 1e-14
-    table = pd.DataFrame(np.nan, _index(subjects.arms[1:], subjects.visits), COLUMNS[:5])
-    if varies.any():
-        pooled = pool(
-            estimates=differences[:, varies], variances=variances[:, varies].clip(1e-14), prob=prob
-        )
-        table.loc[varies] = pooled[COLUMNS[:5]].to_numpy()
-    table["estimate"] = differences.mean(axis=0)
-    table["rate"] = rates[:, 1:].mean(axis=0).ravel()
-    table["reference_rate"] = np.tile(rates[:, 0].mean(axis=0), len(sizes) - 1)
-    return labelled(table, "anchored")
-
-
-def _responses(rule: Rule, rows: pd.DataFrame, subjects: Subjects) -> np.ndarray:
-    try:
-        answer = rule(rows)
-    except (KeyError, AttributeError) as error:
-        raise DataError(
-            f"The rule failed on {error}. It can read only the columns that are known at missed "
-            f"visits too: {listed(rows)}."
-        ) from error
-    if isinstance(answer, pd.Series):
-        answer = answer.reindex(rows.index)
-    answer = pd.Series(np.ravel(answer))
-    if len(answer) != len(rows) or not answer.isin([True, False]).all():
-        raise DataError(f"The rule must give True or False for each of its {len(rows):,} rows.")
-    return answer.to_numpy(float).reshape(subjects.outcomes.shape)

@@ -9,7 +9,9 @@ class Estimates(NamedTuple):
     """Many sets along the first axis: posterior draws, or fits that each leave a subject out."""
 
     coef: np.ndarray  # (sets, visits, terms)
-    cov: np.ndarray  # (sets, 1 or arms, visits, visits)
+    # (sets, 1 or arms, visits, visits). For a binary outcome it holds the latent correlations, and
+    # for a count it is (sets, 1, 1, 1): the variance of the frailty.
+    cov: np.ndarray
     # Under `Dropout`, (sets, arms, visits, 2): the intercept a and the coefficient g of y_last.
     staying: np.ndarray | None = None
 

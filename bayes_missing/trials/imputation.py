@@ -16,7 +16,7 @@ from bayes_missing.likelihood.e_step import e_step_rows
 from bayes_missing.likelihood.parameters import Parameters
 from bayes_missing.trials import leaving, scatters
 from bayes_missing.trials.estimates import Estimates
-from bayes_missing.trials.strategies import STRATEGIES, Course
+from bayes_missing.trials.strategies import Cohort, cohorts
 from bayes_missing.trials.subjects import Subjects
 
 
@@ -25,18 +25,19 @@ class Totals(NamedTuple):
 
     with_design: np.ndarray  # X'y: (sets, terms, visits)
     squares: np.ndarray  # y'y: (sets, visits)
-    with_steps: np.ndarray  # in each arm, y times the steps of delta: (sets, arms, visits)
+    with_moves: np.ndarray  # y times each of `Imputer.moves`: (sets, moves, visits)
 
 
 @dataclass(frozen=True, eq=False)
 class Stratum:
-    """Subjects whose gaps are imputed alike."""
+    """A cohort, with its cells as the kernels read them."""
 
-    arm: int
-    strategy: str
-    start: int
-    members: np.ndarray
+    cohort: Cohort
     cells: Cells
+
+    @property
+    def members(self) -> np.ndarray:
+        return self.cohort.members
 
     @cached_property
     def blocks(self) -> Blocks:
@@ -55,33 +56,35 @@ class Imputer:
     strategies: np.ndarray
     steps: np.ndarray  # (subjects, visits): how many times each cell gets its arm's delta
     slopes: np.ndarray  # of `Dropout`, in each arm
+    offsets: np.ndarray | None = None  # like `steps`: what the events' own deltas add
+
+    @property
+    def moves(self) -> np.ndarray:
+        """What a delta of 1 in each arm adds to the outcomes, and then any `offsets`."""
+        in_arm = self.subjects.arm == np.arange(len(self.slopes))[:, None]
+        return np.stack([*(in_arm[..., None] * self.steps), *self._offsets])
+
+    @property
+    def _offsets(self) -> list[np.ndarray]:
+        return [] if self.offsets is None else [self.offsets]
 
     @cached_property
     def _strata(self) -> list[Stratum]:
-        known = np.hstack([self.subjects.design, self.steps])
+        known = np.hstack([self.subjects.design, self.steps, *self._offsets])
         if self.slopes.any():
             cells = leaving.leaving_cells(self.subjects, known)
         else:
             cells = plain_cells(self.outcomes, known)
-        members: dict[tuple[int, str, int], list[int]] = {}
-        described = self.subjects.arm.tolist(), self.strategies.tolist(), self.starts.tolist()
-        for i, (arm, strategy, start) in enumerate(zip(*described, strict=True)):
-            is_mar = strategy == "MAR" or (arm == 0 and STRATEGIES[strategy].borrows)
-            members.setdefault((arm, "MAR", 0) if is_mar else (arm, strategy, start), []).append(i)
-        return [
-            Stratum(*key, np.array(rows), cells.take(np.array(rows)))
-            for key, rows in sorted(members.items())
-        ]
+        found = cohorts(self.subjects.arm, self.strategies, self.starts)
+        return [Stratum(cohort, cells.take(cohort.members)) for cohort in found]
 
     def _parameters(self, stratum: Stratum, sets: Estimates) -> Parameters:
-        own = Course(sets.coef, sets.cov_of(stratum.arm))
-        reference = Course(sets.coef @ self.subjects.into_arm[0], sets.cov_of(0))
-        course = STRATEGIES[stratum.strategy].course(own, reference, stratum.start)
+        course = stratum.cohort.course(sets, self.subjects.into_arm[0])
         count, width = len(sets.coef), stratum.cells.values.shape[1]
         selection = np.empty((count, 0, width))
         if sets.staying is not None:
-            staying = sets.staying[:, stratum.arm]
-            selection = leaving.equations(staying, self.slopes[stratum.arm], width)
+            staying = sets.staying[:, stratum.cohort.arm]
+            selection = leaving.equations(staying, self.slopes[stratum.cohort.arm], width)
         edges = np.tile(leaving.EDGES, (count, 1))
         coef, cov = map(np.ascontiguousarray, course)
         return Parameters(coef, cov, selection, edges)
@@ -90,43 +93,50 @@ class Imputer:
         first = stratum.cells.status.shape[1]
         return scatter[:, :, first : first + self.subjects.design.shape[1]].mT
 
-    def drawn_totals(self, sets: Estimates, rng: np.random.Generator) -> Totals:
-        """Of one random completion for each set."""
+    def drawn_totals(self, sets: Estimates, rng: np.random.Generator, over: np.ndarray) -> Totals:
+        """Of one random completion for each set. Each column of `over` combines the visits."""
         count, visits, terms = sets.coef.shape
-        with_design, squares = np.zeros((count, terms, visits)), np.zeros((count, visits))
-        with_steps = np.zeros((count, len(self.slopes), visits))
-        for each in self._strata:
-            scatter = scatters.drawn_scatters(self._parameters(each, sets), each.blocks, rng)
-            with_design += self._with_design(each, scatter)
-            squares += scatter.diagonal(0, 1, 2)
-            with_steps[:, each.arm] += scatter.diagonal(each.cells.status.shape[1] + terms, 1, 2)
-        return Totals(with_design, squares, with_steps)
+        with_design, squares = np.zeros((count, terms, visits)), np.zeros((count, over.shape[1]))
+        with_moves = np.zeros((count, len(self.slopes) + len(self._offsets), over.shape[1]))
+
+        def products(scatter: np.ndarray, first: int) -> np.ndarray:
+            return (scatter[:, :, first : first + visits] @ over * over).sum(axis=1)
+
+        for stratum in self._strata:
+            scatter = scatters.drawn_scatters(self._parameters(stratum, sets), stratum.blocks, rng)
+            with_design += self._with_design(stratum, scatter)
+            squares += products(scatter, 0)
+            steps_at = stratum.cells.status.shape[1] + terms
+            with_moves[:, stratum.cohort.arm] += products(scatter, steps_at)
+            if self.offsets is not None:
+                with_moves[:, -1] += products(scatter, steps_at + visits)
+        return Totals(with_design @ over, squares, with_moves)
 
     def expected_totals(self, sets: Estimates, *, leaving_out: bool = False) -> np.ndarray:
         """X'y with conditional means in the gaps. If `leaving_out`, set i lacks subject i."""
         with_design = np.zeros_like(sets.coef.mT)
-        for each in self._strata:
-            parameters = self._parameters(each, sets)
-            scatter = scatters.expected_scatters(parameters, each.blocks)
+        for stratum in self._strata:
+            parameters = self._parameters(stratum, sets)
+            scatter = scatters.expected_scatters(parameters, stratum.blocks)
             if leaving_out:
-                scatter[each.members] -= scatters.own_scatters(
-                    parameters.at(each.members), each.rows, np.arange(len(each.members))
+                scatter[stratum.members] -= scatters.own_scatters(
+                    parameters.at(stratum.members), stratum.rows, np.arange(len(stratum.members))
                 )
-            with_design += self._with_design(each, scatter)
+            with_design += self._with_design(stratum, scatter)
         return with_design
 
     def conditional_means(self, one: Estimates) -> np.ndarray:
         """The outcomes with conditional means in the gaps, under one set of parameters."""
         completed = np.empty_like(self.outcomes)
-        for each in self._strata:
-            rows = e_step_rows(*self._parameters(each, one).at(0).precision(), each.rows)[0]
-            completed[each.members[each.rows.source]] = rows[:, : completed.shape[1]]
+        for stratum in self._strata:
+            rows = e_step_rows(*self._parameters(stratum, one).at(0).precision(), stratum.rows)[0]
+            completed[stratum.members[stratum.rows.source]] = rows[:, : completed.shape[1]]
         return completed
 
     def drawn(self, sets: Estimates, rng: np.random.Generator) -> np.ndarray:
         """The outcomes completed at random, as (sets, subjects, visits)."""
         completed = np.empty((len(sets.coef), *self.outcomes.shape))
-        for each in self._strata:
-            rows = scatters.drawn_rows(self._parameters(each, sets), each.rows, rng)
-            completed[:, each.members[each.rows.source]] = rows
+        for stratum in self._strata:
+            rows = scatters.drawn_rows(self._parameters(stratum, sets), stratum.rows, rng)
+            completed[:, stratum.members[stratum.rows.source]] = rows
         return completed

@@ -1,4 +1,4 @@
-"""A trial's draws for ArviZ, in the outcome's units."""
+"""A trial's draws for ArviZ, in the outcome's units, or else in probits or log rates."""
 
 from typing import TYPE_CHECKING
 
@@ -16,14 +16,18 @@ def inference_data(model: TrialModel) -> "DataTree":
     import xarray as xr
 
     subjects, sets = model.subjects, model.draws.estimates
-    arms, scale = coordinate(subjects.arms.tolist()), subjects.scale
-    visits = coordinate(subjects.visits.tolist())
+    arms, visits = coordinate(subjects.arms.tolist()), coordinate(subjects.visits.tolist())
+    is_discrete = subjects.endpoint.is_discrete
+    centre, scale = (0.0, 1.0) if is_discrete else (subjects.centre, subjects.scale)
     means = Ancova(subjects).contrasts[: len(arms)] @ sets.coef.mT
-    parts = {
-        "mean": (("arm", "visit"), subjects.centre + scale * means),
+    parts: dict[str, tuple[tuple[str, ...], np.ndarray]] = {
+        "mean": (("arm", "visit"), centre + scale * means),
         "coef": (("visit", "term"), scale * sets.coef[..., 1:] / subjects.terms.scale),
-        "cov": (("group", "visit", "other"), scale**2 * sets.cov),
     }
+    if subjects.family == "negbin":
+        parts["frailty_variance"] = (), sets.cov[:, 0, 0, 0]
+    else:
+        parts["cov"] = ("group", "visit", "other"), scale**2 * sets.cov
     shape = model.sampler.chains, model.sampler.draws
     variables = {
         name: (("chain", "draw", *dims), values.reshape(*shape, *values.shape[1:]))

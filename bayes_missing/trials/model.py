@@ -9,23 +9,32 @@ import numpy as np
 
 from bayes_missing.arguments import is_number
 from bayes_missing.bayes.settings import Sampler
-from bayes_missing.errors import AssumptionWarning, ConvergenceWarning, DataError
+from bayes_missing.errors import (
+    AssumptionWarning,
+    ConvergenceWarning,
+    DataError,
+    IdentificationWarning,
+)
 from bayes_missing.runtime.progress import progress
 from bayes_missing.runtime.seeds import Stream
 from bayes_missing.trials.analysis import Analysis, Variance, analyse
+from bayes_missing.trials.discrete import DiscreteAnalysis, Gaps, analyse_discrete, draw_gaps
 from bayes_missing.trials.dropout import Dropout
+from bayes_missing.trials.estimates import Estimates
 from bayes_missing.trials.events import Events
 from bayes_missing.trials.identification import require_identified
 from bayes_missing.trials.imputation import Imputer
+from bayes_missing.trials.kenward_roger import KenwardRoger, kenward_roger
 from bayes_missing.trials.posterior import Draws, draw
 from bayes_missing.trials.reml import Reml, fit_reml
-from bayes_missing.trials.strategies import STRATEGIES, strategy_named
+from bayes_missing.trials.strategies import STRATEGIES, cohorts, strategy_named
 from bayes_missing.trials.subjects import Subjects
-from bayes_missing.wording import counted
+from bayes_missing.wording import counted, joined, quoted
 
 type Covariance = Literal["common", "by_arm"]
 
 CELLS_AT_ONCE = 2_000_000
+DISCRETE_IMPUTATIONS = 1000  # their Monte Carlo error is about 2% of a standard error
 
 
 class Plan(NamedTuple):
@@ -41,12 +50,12 @@ class Plan(NamedTuple):
 def plan_of(strategy: Any, delta: Any, cumulative: Any, variance: Any, covariance: Any) -> Plan:
     """Check the arguments of `trial` that need no data."""
     if not isinstance(strategy, Dropout):
-        strategy = strategy_named(strategy)
+        strategy = "MAR" if strategy is None else strategy_named(strategy)
     delta = {} if delta is None else delta
     if not (isinstance(delta, Mapping) and all(map(is_number, delta.values()))):
         raise DataError(
             f'`delta` gives a number for each arm that it moves, such as {{"DRUG": 3}}; got '
-            f"{delta!r}. To try several, use `sensitivity(delta=...)` of the trial."
+            f"{quoted(delta)}. To try several, use `sensitivity(delta=...)` of the trial."
         )
     if not isinstance(cumulative, bool):
         raise DataError(f"`cumulative` must be True or False, not {cumulative!r}.")
@@ -56,6 +65,18 @@ def plan_of(strategy: Any, delta: Any, cumulative: Any, variance: Any, covarianc
         raise DataError(f'`covariance` must be "common" or "by_arm", not {covariance!r}.')
     deltas = {arm: float(value) for arm, value in delta.items()}
     return Plan(strategy, deltas, cumulative, variance, covariance)
+
+
+def _require_discrete_plan(plan: Plan, family: str) -> None:
+    if isinstance(plan.strategy, Dropout):
+        part, way_out = "bm.Dropout", "Use a `delta`, which says how the dropouts differ."
+    elif plan.variance == "frequentist":
+        part, way_out = 'variance="frequentist"', 'Use variance="anchored".'
+    elif plan.covariance == "by_arm":
+        part, way_out = 'covariance="by_arm"', 'Use covariance="common".'
+    else:
+        return
+    raise DataError(f'{part} is for a normal outcome, and not for family="{family}". {way_out}')
 
 
 class Fits(NamedTuple):
@@ -80,6 +101,14 @@ class TrialModel:
                 "bm.Dropout models who leaves, so it cannot take `events` other than the "
                 "dropouts. Leave out `events`, or keep them and use a `delta`."
             )
+        if self.subjects.endpoint.is_discrete:
+            _require_discrete_plan(self.plan, self.subjects.family)
+
+    def remember(self, draws: Draws, analysis: Analysis | DiscreteAnalysis | None) -> None:
+        """Take these results in place of finding them again."""
+        self.fits.draws[self.key] = draws
+        if analysis is not None:
+            vars(self)["analysis"] = analysis
 
     def under(self, **changes: Any) -> "TrialModel":
         """The same trial with other parts of its plan."""
@@ -92,7 +121,12 @@ class TrialModel:
             return "Dropout" if self.slopes.any() else "MAR"
         has_event = self.affected[:, -1]
         given = set(self.events.given(self.plan.strategy)[has_event].tolist())
-        return "Mixed" if len(given) > 1 else next(iter(given), "MAR")
+        return "Mixed" if len(given) > 1 else next(iter(given), self.plan.strategy)
+
+    @property
+    def can_compare_strategies(self) -> bool:
+        """Not if there are dropouts and no events, when each would be MAR under another name."""
+        return bool(self.affected.any() or self.subjects.seen[:, -1].all())
 
     @property
     def is_selection(self) -> bool:
@@ -133,12 +167,23 @@ class TrialModel:
 
     @cached_property
     def imputer(self) -> Imputer:
-        subjects = self.subjects
+        subjects, stated = self.subjects, self.events.delta
         steps = self.affected.cumsum(axis=1) if self.plan.cumulative else self.affected
-        steps = np.where(subjects.seen, 0.0, steps)
-        return Imputer(
-            subjects, subjects.standardised, self.events.start, self.strategies, steps, self.slopes
-        )
+        steps, offsets = np.where(subjects.seen, 0.0, steps), None
+        if stated is not None and not np.isnan(stated).all():
+            offsets = steps * np.nan_to_num(stated)[:, None]
+            steps = steps * np.isnan(stated)[:, None]
+        outcomes, starts = subjects.standardised, self.events.start
+        return Imputer(subjects, outcomes, starts, self.strategies, steps, self.slopes, offsets)
+
+    def shifts(self, deltas: np.ndarray) -> np.ndarray:
+        """What each cell gets from these deltas of the arms, or from its event's own."""
+        offsets = 0.0 if self.imputer.offsets is None else self.imputer.offsets
+        return self.imputer.steps * deltas[self.subjects.arm, None] + offsets
+
+    def moved_by_delta(self, arm: int) -> int:
+        """How many subjects have an imputed value that gets the arm's delta."""
+        return int(self.imputer.steps[self.subjects.arm == arm].any(axis=1).sum())
 
     @property
     def key(self) -> bytes:
@@ -157,12 +202,27 @@ class TrialModel:
 
     @property
     def reml(self) -> Reml | None:
-        """None under `Dropout`."""
-        if not self.slopes.any() and self.key not in self.fits.reml:
+        """None under `Dropout`, and for a binary outcome or a count."""
+        if self.slopes.any() or self.subjects.endpoint.is_discrete:
+            return None
+        if self.key not in self.fits.reml:
             with progress("Fitting by REML, and again without each subject"):
-                found = fit_reml(self._fitted_outcomes, self.subjects.design, self._covariance_of)
+                found = fit_reml(self.subjects, self._fitted_outcomes, self._covariance_of)
             self.fits.reml[self.key] = found
-        return self.fits.reml.get(self.key)
+        return self.fits.reml[self.key]
+
+    @cached_property
+    def mmrm(self) -> KenwardRoger:
+        """The REML fit of every outcome that is not set aside, whatever the strategies."""
+        subjects, groups = self.subjects, self._covariance_of
+        if subjects.endpoint.is_discrete:
+            raise DataError(
+                f'The MMRM is for a normal outcome, and not for family="{subjects.family}". Use '
+                "the trial's `effects` and `ratios`."
+            )
+        fit = self.reml if (self.used == subjects.seen).all() else None
+        fit = fit or fit_reml(subjects, subjects.standardised, groups, jackknife=False)
+        return kenward_roger(subjects, fit.whole, groups)
 
     @cached_property
     def draws(self) -> Draws:
@@ -177,7 +237,15 @@ class TrialModel:
         return found
 
     @cached_property
-    def analysis(self) -> Analysis:
+    def analysis(self) -> Analysis | DiscreteAnalysis:
+        if not self.subjects.endpoint.is_discrete:
+            return self.ancova()
+        gaps = self.gaps
+        with progress("Analysing each imputation"):
+            return analyse_discrete(gaps, self.shifts(self.deltas))
+
+    def ancova(self, weights: np.ndarray | None = None, over: np.ndarray | None = None) -> Analysis:
+        """The analysis of a normal outcome, with the arguments of `analyse`."""
         fit = self.reml
         if fit is not None and fit.without is None and self.variance == "frequentist":
             raise DataError(
@@ -186,22 +254,41 @@ class TrialModel:
             )
         draws = self.draws
         with progress("Imputing and analysing each draw"):
-            return analyse(self.imputer, self.used, draws, fit, self.variance)
+            return analyse(self.imputer, self.used, draws, fit, self.variance, weights, over)
 
-    def completions(self, m: int, seed: int) -> Iterator[np.ndarray]:
+    @cached_property
+    def gaps(self) -> Gaps:
+        """The imputations of a binary outcome or a count, from evenly spaced draws."""
+        sets = self.draws.estimates
+        count = min(len(sets.coef), DISCRETE_IMPUTATIONS)
+        sets = sets.at(np.linspace(0, len(sets.coef) - 1, count).astype(int))
+        with progress("Imputing"):
+            return self._gaps(sets, self.draws.seed.generator(Stream.CELLS))
+
+    def _gaps(self, sets: Estimates, rng: np.random.Generator) -> Gaps:
+        alike = cohorts(self.subjects.arm, self.strategies, self.events.start)
+        return draw_gaps(self.subjects, alike, sets, rng)
+
+    def completions(
+        self, m: int, seed: int, deltas: np.ndarray | None = None
+    ) -> Iterator[np.ndarray]:
         """`m` random completions of the outcomes, in their own units and with the deltas."""
         subjects, draws = self.subjects, self.draws
         rng = draws.seed._replace(value=seed).generator(Stream.IMPUTATION)
         chosen = np.resize(rng.permutation(len(draws.estimates.coef)), m)
-        moved = subjects.centre + self.imputer.steps * self.deltas[subjects.arm, None]
+        shifts = self.shifts(self.deltas if deltas is None else deltas)
         at_once = max(CELLS_AT_ONCE // subjects.outcomes.size, 1)
         for first in range(0, m, at_once):
-            drawn = self.imputer.drawn(draws.estimates.at(chosen[first : first + at_once]), rng)
-            yield from np.where(subjects.seen, subjects.outcomes, moved + subjects.scale * drawn)
+            sets = draws.estimates.at(chosen[first : first + at_once])
+            if subjects.endpoint.is_discrete:
+                yield from self._gaps(sets, rng).completions(shifts)
+            else:
+                drawn = subjects.centre + shifts + subjects.scale * self.imputer.drawn(sets, rng)
+                yield from np.where(subjects.seen, subjects.outcomes, drawn)
 
     def cautions(self) -> list[Warning]:
         notes: list[Warning] = []
-        draws, fit = self.draws, self.reml
+        analysis, draws, fit = self.analysis, self.draws, self.reml
         if not draws.diagnostics.ok:
             text = (
                 f"The sampler did not converge. {' '.join(draws.diagnostics.problems)} Do not "
@@ -218,24 +305,20 @@ class TrialModel:
                 f"used for {counted(int(at_once.sum()), 'subject')}, whom `.events` lists."
             )
             notes.append(AssumptionWarning(text))
-        if reason := self._unapplied_assumption():
-            notes.append(AssumptionWarning(reason))
-        return notes
-
-    def _unapplied_assumption(self) -> str | None:
-        """Why a stated departure from MAR reaches nobody, if that is so."""
-        has_event = self.affected[:, -1]
-        departs = self._default != "MAR" or self.deltas.any()
-        if departs and not has_event.any():
-            return (
-                "No subject has an event, so no strategy or delta applies: these are the results "
-                "under MAR. Without `events`, each dropout has one."
-            )
         departing = self.strategies != "MAR"
         borrows = all(STRATEGIES[key].borrows for key in set(self.strategies[departing].tolist()))
         if departing.any() and borrows and not self.subjects.arm[departing].any():
-            return (
+            text = (
                 "Only subjects of the reference arm have an event with a reference-based strategy, "
                 "and there it is the same as MAR."
             )
-        return None
+            notes.append(AssumptionWarning(text))
+        if isinstance(analysis, DiscreteAnalysis) and np.isnan(analysis.ratios.estimate).any():
+            visits = self.subjects.visits[np.isnan(analysis.ratios.estimate).any(axis=0)]
+            uniform = "no events" if self.subjects.family == "negbin" else "one outcome for all"
+            text = (
+                f"At visit {joined(visits, 30)} an arm has {uniform}, in some imputations or in "
+                f"all, so its {self.subjects.endpoint.ratio} has no estimate."
+            )
+            notes.append(IdentificationWarning(text))
+        return notes

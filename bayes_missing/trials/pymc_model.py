@@ -1,4 +1,4 @@
-"""The trial's model in PyMC, with `Dropout` or a covariance in each arm: its definition.
+"""The trial's model in PyMC, for a normal outcome: its definition.
 
 The gaps are integrated out by the likelihood's own kernel. All data enter as shared variables, so
 one compiled model serves every slope of a sweep, and every trial of the same shape.
@@ -23,13 +23,13 @@ from bayes_missing.runtime.progress import progress
 from bayes_missing.trials.estimates import Estimates
 from bayes_missing.trials.leaving import EDGES, last_seen, leaving_cells
 from bayes_missing.trials.subjects import Subjects
+from bayes_missing.trials.ties import Ties
 
 TUNING_STEPS = 400
 
 
 class Shape(NamedTuple):
-    visits: int
-    terms: int
+    ties: Ties
     arms: int
     covariances: int
     has_dropout: bool
@@ -50,29 +50,38 @@ class Engine:
     ) -> None:
         self.data = _data(subjects, outcomes, slopes)
         kinds = tuple((name, each.dtype.name, each.ndim) for name, each in self.data.items())
-        sizes = outcomes.shape[1], subjects.design.shape[1], len(slopes), covariances
-        self.shape = Shape(*sizes, bool(slopes.any()), kinds)
+        self.shape = Shape(subjects.ties, len(slopes), covariances, bool(slopes.any()), kinds)
 
     def sample(
         self, sampler: Sampler, thin: int, target_accept: float, seed: np.random.SeedSequence
     ) -> tuple[Estimates, dict[str, np.ndarray]]:
-        with progress("Sampling by PyMC"):
-            trace = whole_trace(
-                _compiled(self.shape).with_data(**self.data),
-                sampler.chains,
-                sampler.draws * thin,
-                seed,
-                tune=TUNING_STEPS,
-                target_accept=target_accept,
-                adaptation="low_rank",
-            )
+        names = ["coef", "cov", "staying"] if self.shape.has_dropout else ["coef", "cov"]
+        compiled = _compiled(self.shape).with_data(**self.data)
+        return sample_compiled(compiled, names, sampler, thin, target_accept, seed, "low_rank")
 
-        def kept(name: str) -> np.ndarray:
-            draws = trace["posterior"][name].to_numpy()[:, thin - 1 :: thin]
-            return draws.reshape(-1, *draws.shape[2:])
 
-        staying = kept("staying") if self.shape.has_dropout else None
-        return Estimates(kept("coef"), kept("cov"), staying), thinned_statistics(trace, thin)
+def sample_compiled(
+    compiled: Any,
+    names: list[str],
+    sampler: Sampler,
+    thin: int,
+    target_accept: float,
+    seed: np.random.SeedSequence,
+    adaptation: str,
+) -> tuple[Estimates, dict[str, np.ndarray]]:
+    """`names` are the variables that make up the `Estimates`."""
+    with progress("Sampling by PyMC"):
+        trace = whole_trace(
+            compiled,
+            sampler.chains,
+            sampler.draws * thin,
+            seed,
+            tune=TUNING_STEPS,
+            target_accept=target_accept,
+            adaptation=adaptation,
+        )
+    kept = (trace["posterior"][name].to_numpy()[:, thin - 1 :: thin] for name in names)
+    return Estimates(*map(np.concatenate, kept)), thinned_statistics(trace, thin)
 
 
 def _data(subjects: Subjects, outcomes: np.ndarray, slopes: np.ndarray) -> dict[str, np.ndarray]:
@@ -80,7 +89,7 @@ def _data(subjects: Subjects, outcomes: np.ndarray, slopes: np.ndarray) -> dict[
     data = {
         "centre": np.nanmean(outcomes, axis=0),
         "scale": np.nanstd(outcomes, axis=0, ddof=1),
-        "orthogonaliser": np.linalg.inv(np.linalg.cholesky(terms.T @ terms / (subjects.n - 1))),
+        "design_root": np.linalg.cholesky(terms.T @ terms / (subjects.n - 1)),
     }
     cells = plain_cells(outcomes, subjects.design)
     if slopes.any():
@@ -105,20 +114,20 @@ def _compiled(shape: Shape) -> Any:
         name: pytensor.shared(np.zeros((1,) * rank, dtype), name=name)
         for name, dtype, rank in shape.data
     }
-    with pm.Model(coords={"continuous": range(shape.visits)}) as model:
+    with pm.Model(coords={"continuous": range(shape.ties.visits)}) as model:
         _declare(shape, data)
     return nutpie.compile_pymc_model(model)
 
 
 def _declare(shape: Shape, data: dict[str, Any]) -> None:
     """The priors are those of `fit`, on each visit's own standardised scale."""
-    prior, visits = MarginalLKJ(), shape.visits
+    prior, visits = MarginalLKJ(), shape.ties.visits
     scale = pt.specify_shape(data["scale"], visits)[:, None]
-    mu = pm.Normal("mu", 0, prior.mean_scale, shape=(visits, 1))
-    effect = pm.Normal("effect", 0, prior.mean_scale, shape=(visits, shape.terms - 1))
-    coef = scale * pt.concatenate([mu, effect @ data["orthogonaliser"]], axis=1)
-    coef = pt.specify_shape(coef[:, 0].inc(data["centre"]), (visits, shape.terms))
-    pm.Deterministic("coef", coef)
+    coef = pm.Deterministic("coef", pm.Flat("free", shape=shape.ties.free)[shape.ties.positions])
+    # A main effect has the product of the priors that it would have at each visit.
+    centred = coef[:, :1] - data["centre"][:, None]
+    orthogonal = pt.concatenate([centred, coef[:, 1:] @ data["design_root"]], axis=1) / scale
+    pm.Potential("coef_prior", pm.logp(pm.Normal.dist(0, prior.mean_scale), orthogonal).sum())
 
     scales = Scales(np.zeros(visits, bool), np.zeros(visits), np.ones(visits), np.eye(1), [])
     factors = []
@@ -142,7 +151,7 @@ def _declare(shape: Shape, data: dict[str, Any]) -> None:
         rows = pt.concatenate([root, -root @ coef], axis=1)
         if shape.has_dropout:
             # As in `leaving`: z = (outcomes, indices, design, y_last).
-            width = 2 * visits + shape.terms + 1
+            width = 2 * visits + shape.ties.terms + 1
             on_outcomes = pt.zeros((visits, width))[:, :visits].set(root)
             on_indices = pt.as_tensor(np.eye(visits, width, visits))
             on_indices = on_indices[:, :visits].set(-data["slopes"][arm] * np.eye(visits))

@@ -5,7 +5,7 @@ the likelihood's own E step plus a term for B's variance. The map's Jacobian J a
 then turns each EM step s into the Newton step (I − J)⁻¹ s, so a refit takes two or three.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,9 @@ from bayes_missing.likelihood.blocks import group, plain_cells
 from bayes_missing.likelihood.parameters import normal_parameters
 from bayes_missing.trials.estimates import Estimates
 from bayes_missing.trials.scatters import expected_scatters, own_scatters
+from bayes_missing.trials.subjects import Subjects
+from bayes_missing.trials.ties import Ties
+from bayes_missing.wording import counted, joined, quoted
 
 NOBODY = -1
 MOST_STEPS = 1500
@@ -25,6 +28,13 @@ SINGULAR = 1e-7  # the least eigenvalue of a correlation matrix
 class Reml(NamedTuple):
     whole: Estimates  # one set
     without: Estimates | None  # a set for each subject; None if one of those fits has no maximum
+
+
+class _UnsettledError(Exception):
+    """The steps found no maximum. `cov` is where they stopped, as (groups, visits, visits)."""
+
+    def __init__(self, cov: np.ndarray) -> None:
+        self.cov = cov
 
 
 class _Group:
@@ -71,6 +81,7 @@ class _Model:
     groups: list[_Group]
     # (visits, terms). A coefficient that only the one left out informs stays here.
     coef: np.ndarray
+    ties: Ties
 
     def step(self, cov: np.ndarray, left: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each set: generalised least squares at `cov`, and the next `cov` of EM."""
@@ -95,12 +106,12 @@ class _Model:
             information += _flat(weights[g]).mT @ _flat(products[g])
             cross = each.scatter(start, cov[:, g], left)[:, :, visits:]
             score += np.linalg.solve(cov[:, g], cross - start @ products[g].sum(axis=1))
-        information = _regrouped(information, (visits, visits, terms, terms))
-        information += 1e-10 * np.eye(visits * terms) * information.max()
-        variance = np.linalg.inv(information)
+        information = self.ties.reduced(regrouped(information, (visits, visits, terms, terms)))
+        information += 1e-10 * np.eye(self.ties.free) * information.max()
+        variance = self.ties.expanded(np.linalg.inv(information))
         coef = start + (variance @ score.reshape(sets, -1, 1)).reshape(start.shape)
 
-        variance = _regrouped(variance, (visits, terms, visits, terms))
+        variance = regrouped(variance, (visits, terms, visits, terms))
         following = np.empty_like(cov)
         for g, each in enumerate(self.groups):
             total, scatter = products[g].sum(axis=1), each.scatter(coef, cov[:, g], left)
@@ -116,34 +127,56 @@ def _flat(matrices: np.ndarray) -> np.ndarray:
     return matrices.reshape(*matrices.shape[:-2], -1)
 
 
-def _regrouped(matrices: np.ndarray, axes: tuple[int, int, int, int]) -> np.ndarray:
+def regrouped(matrices: np.ndarray, axes: tuple[int, int, int, int]) -> np.ndarray:
     """Matrices indexed by (a, b) and (c, d), as those indexed by (a, c) and (b, d)."""
     a, b, c, d = axes
     return matrices.reshape(-1, *axes).swapaxes(2, 3).reshape(-1, a * c, b * d)
 
 
-def fit_reml(outcomes: np.ndarray, design: np.ndarray, covariance_of: np.ndarray) -> Reml:
-    """Fit a coefficient for each visit and term, and the covariances that subjects are given."""
-    count, visits = covariance_of.max() + 1, outcomes.shape[1]
+def fit_reml(
+    subjects: Subjects, outcomes: np.ndarray, covariance_of: np.ndarray, *, jackknife: bool = True
+) -> Reml:
+    """Fit the coefficients, and the covariances that `covariance_of` gives the subjects."""
+    count, design = covariance_of.max() + 1, subjects.design
     groups = [_Group(outcomes, design, covariance_of == g) for g in range(count)]
-    model = _Model(groups, np.zeros((visits, design.shape[1])))
+    model = _Model(groups, np.zeros((outcomes.shape[1], design.shape[1])), subjects.ties)
     everyone = np.array([NOBODY])
     start = np.tile(np.diag(np.nanvar(outcomes, axis=0)), (1, count, 1, 1))
-    whole = _settle(model, start, everyone, None, 1e-4)
-    if whole is not None:
-        model = _Model(groups, whole.coef[0])
+    try:
+        whole = _settle(model, start, everyone, None, 1e-4)
+        model = replace(model, coef=whole.coef[0])
         newton = _newton_matrix(model, whole.cov)
         whole = _settle(model, whole.cov, everyone, newton, 1e-8)
-    if whole is None:
-        way_out = 'Use covariance="common", or' if count > 1 else "Check for copied visits, or"
-        raise NoMaximumError(
-            "The covariance of the visits cannot be estimated: too few subjects stay to the end, "
-            f"or one visit follows exactly from others. {way_out} leave out some visits."
-        )
-    subjects = np.arange(len(outcomes))
-    start = np.repeat(whole.cov, len(subjects), axis=0)
-    without = _settle(_Model(groups, whole.coef[0]), start, subjects, newton, 2e-5)
-    return Reml(whole, without)
+    except _UnsettledError as error:
+        raise _no_maximum(subjects, outcomes, covariance_of, error.cov) from None
+    if not jackknife:
+        return Reml(whole, None)
+    start, model = np.repeat(whole.cov, subjects.n, axis=0), replace(model, coef=whole.coef[0])
+    try:
+        return Reml(whole, _settle(model, start, np.arange(subjects.n), newton, 2e-5))
+    except _UnsettledError:
+        return Reml(whole, None)
+
+
+def _no_maximum(
+    subjects: Subjects, outcomes: np.ndarray, covariance_of: np.ndarray, cov: np.ndarray
+) -> NoMaximumError:
+    """Names the visits in the direction in which the covariance was collapsing."""
+    values, vectors = np.linalg.eigh(np.nan_to_num(cov))
+    group = int(values[:, 0].argmin())
+    loadings = np.abs(vectors[group, :, 0])
+    involved = np.flatnonzero(loadings > 0.05 * loadings.max())
+    attended = int((~np.isnan(outcomes[covariance_of == group][:, involved])).all(axis=1).sum())
+    visits = joined(map(quoted, subjects.visits[involved]), 30)
+    arm = f" in arm {quoted(subjects.arms[group])}" if len(cov) > 1 else ""
+    way_out = 'Use covariance="common", or leave' if len(cov) > 1 else "Leave"
+    return NoMaximumError(
+        f"The unstructured covariance{arm} cannot be estimated at "
+        f"{'visits' if len(involved) > 1 else 'visit'} {visits}: among the "
+        f"{counted(attended, 'subject')} seen there, the outcome at "
+        f"{quoted(subjects.visits[involved[-1]])} follows exactly from the rest of the model. "
+        f"{way_out} out that visit with `where`."
+    )
 
 
 def _newton_matrix(model: _Model, cov: np.ndarray) -> np.ndarray:
@@ -158,8 +191,8 @@ def _newton_matrix(model: _Model, cov: np.ndarray) -> np.ndarray:
 
 def _settle(
     model: _Model, start: np.ndarray, left: np.ndarray, newton: np.ndarray | None, tolerance: float
-) -> Estimates | None:
-    """Step each set until its covariance stands still, or give None if one never does."""
+) -> Estimates:
+    """Step each set until its covariance stands still."""
     cov, coef = start.copy(), np.empty((len(left), *model.coef.shape))
     sd = np.sqrt(start[0].diagonal(axis1=-2, axis2=-1))
     units = sd[..., None] * sd[..., None, :]
@@ -167,8 +200,8 @@ def _settle(
     is_leaping = np.full(len(left), newton is not None)
     for _ in range(MOST_STEPS):
         coef[moving], following = model.step(cov[moving], left[moving])
-        if not _is_regular(following / units).all():
-            return None
+        if not (is_regular := _is_regular(following / units)).all():
+            raise _UnsettledError(following[is_regular.argmin()] / units)
         leap = following - cov[moving]
         if newton is not None:
             leap = (leap.reshape(len(moving), -1) @ newton).reshape(leap.shape)
@@ -182,7 +215,7 @@ def _settle(
         if not len(moving):
             return Estimates(coef, cov)
         cov[moving] = following[unsettled]
-    return None
+    raise _UnsettledError(cov[moving[0]] / units)
 
 
 def _is_regular(cov: np.ndarray) -> np.ndarray:

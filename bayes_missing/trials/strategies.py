@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_missing.errors import DataError
+from bayes_missing.trials.estimates import Estimates
 from bayes_missing.wording import listed
 
 
@@ -98,6 +99,30 @@ STRATEGIES = {
         borrows=False,
     ),
 }
+
+
+class Cohort(NamedTuple):
+    """Subjects of one arm whose gaps are imputed from one distribution, given their design."""
+
+    arm: int
+    strategy: str
+    start: int
+    members: np.ndarray
+
+    def course(self, sets: Estimates, into_reference: np.ndarray) -> Course:
+        own = Course(sets.coef, sets.cov_of(self.arm))
+        reference = Course(sets.coef @ into_reference, sets.cov_of(0))
+        return STRATEGIES[self.strategy].course(own, reference, self.start)
+
+
+def cohorts(arms: np.ndarray, strategies: np.ndarray, starts: np.ndarray) -> list[Cohort]:
+    """From each subject's arm, strategy and first affected visit."""
+    members: dict[tuple[int, str, int], list[int]] = {}
+    described = zip(arms.tolist(), strategies.tolist(), starts.tolist(), strict=True)
+    for i, (arm, strategy, start) in enumerate(described):
+        is_mar = strategy == "MAR" or (arm == 0 and STRATEGIES[strategy].borrows)
+        members.setdefault((arm, "MAR", 0) if is_mar else (arm, strategy, start), []).append(i)
+    return [Cohort(*key, np.array(rows)) for key, rows in sorted(members.items())]
 
 
 def strategy_named(name: object, whose: str = "`strategy`") -> str:

@@ -1,53 +1,65 @@
 """A trial's long table, checked and laid out with a row for each subject."""
 
-import re
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayes_missing.errors import AssumptionWarning, DataError, DataWarning
-from bayes_missing.table.checks import check
-from bayes_missing.table.covariates import DesignMatrix, design
+from bayes_missing.errors import DataError
+from bayes_missing.table.covariates import DesignMatrix
 from bayes_missing.table.long_format import (
     LongTable,
-    given_order,
-    is_blank,
     long_table,
     natural_order,
     require_keys,
 )
-from bayes_missing.wording import counted, listed, quoted, require_columns
+from bayes_missing.trials.endpoints import ENDPOINTS, Endpoint
+from bayes_missing.trials.labels import FileLabels
+from bayes_missing.trials.outcome import read_outcome
+from bayes_missing.trials.roles import Intake, Roles
+from bayes_missing.trials.terms import arms_in, at_baseline, terms_of
+from bayes_missing.trials.ties import Ties
+from bayes_missing.wording import listed, quoted, require_columns
 
-MOST_VISITS, MOST_ARMS, MOST_COEFFICIENTS = 30, 20, 500
-_SITE = re.compile(r"site|cent(er|re)|pool|region|country|investigator|strat", re.IGNORECASE)
-
-
-class Roles(NamedTuple):
-    """What each column of the long table is."""
-
-    subject: Hashable
-    visit: Hashable
-    outcome: Hashable
-    arm: Hashable
-    covariates: tuple[Hashable, ...]
-
-    @property
-    def columns(self) -> list[Hashable]:
-        return [self.subject, self.visit, self.outcome, self.arm, *self.covariates]
+MOST_VISITS, MOST_COEFFICIENTS, MOST_VISIT_TERMS = 30, 500, 1200
+_UNLABELLED, _WHOLE_TABLE = FileLabels(), Intake()
 
 
 @dataclass(frozen=True, eq=False)
 class Subjects:
     table: LongTable
     roles: Roles
-    arms: pd.Index  # the reference first
+    arms: pd.Index  # the reference first; their labels, if the reference was named by its label
+    arm_codes: list[Hashable]  # as the table has them
     arm: np.ndarray  # each subject's position in `arms`
-    outcomes: np.ndarray  # (subjects, visits), with NaN for a missed visit
-    terms: DesignMatrix  # of the arms but the reference, and then of the covariates
+    recorded: np.ndarray  # (subjects, visits), with NaN for a missed visit
+    outcomes: np.ndarray  # the same, with NaN for those set aside too
+    terms: DesignMatrix  # of the arms but the reference, the covariates, then the main effects
+    family: str
+    levels: tuple[Hashable, ...]  # what 0 and 1 stand for, in a binary outcome
+    exposure: np.ndarray | None  # a count's time at risk in every cell, seen or not
+    labels: FileLabels
+    intake: Intake
+
+    @property
+    def endpoint(self) -> Endpoint:
+        return ENDPOINTS[self.family]
+
+    @property
+    def arm_names(self) -> list[str]:
+        return self.labels.of_values(self.roles.arm, self.arm_codes)
+
+    @property
+    def visit_names(self) -> list[str]:
+        return self.labels.of_values(self.roles.visit, self.visits.tolist())
+
+    @cached_property
+    def ties(self) -> Ties:
+        shared = sum(owner in self.roles.main_effects for owner in self.terms.owners)
+        return Ties(len(self.visits), self.design.shape[1], shared)
 
     @property
     def n(self) -> int:
@@ -80,8 +92,7 @@ class Subjects:
 
     @cached_property
     def leaves_at(self) -> np.ndarray:
-        """The position of the visit after each subject's last; for a completer, their number."""
-        return (self.seen * np.arange(1, len(self.visits) + 1)).max(axis=1)
+        return after_last(self.seen)
 
     @cached_property
     def into_arm(self) -> np.ndarray:
@@ -94,7 +105,19 @@ class Subjects:
         return matrices
 
     def position_of_arm(self, name: Hashable, argument: str) -> int:
+        """By its code or its label."""
+        spellings: list[list[Any]] = [self.arms.tolist(), self.arm_codes, self.arm_names]
+        for known in spellings:
+            if isinstance(name, Hashable) and name in known:
+                return known.index(name)
         return position_in(self.arms, name, argument, "arms")
+
+    def position_of_visit(self, name: Hashable | None, argument: str) -> int:
+        """By default the last."""
+        if name is None:
+            return len(self.visits) - 1
+        code = self.labels.code_of(self.roles.visit, name)
+        return position_in(self.visits, code, argument, "visits")
 
     def by_arm(self, values: Mapping[Hashable, float], argument: str) -> np.ndarray:
         """A number for each arm; 0 for those left out."""
@@ -102,6 +125,11 @@ class Subjects:
         for name, value in values.items():
             found[self.position_of_arm(name, argument)] = value
         return found
+
+
+def after_last(seen: np.ndarray) -> np.ndarray:
+    """The position of the visit after each subject's last; for a completer, their number."""
+    return (seen * np.arange(1, seen.shape[1] + 1)).max(axis=1)
 
 
 def position_in(labels: pd.Index, label: Any, argument: str, noun: str) -> int:
@@ -112,33 +140,71 @@ def position_in(labels: pd.Index, label: Any, argument: str, noun: str) -> int:
 
 
 def subjects_of(
-    frame: pd.DataFrame, roles: Roles, reference: Hashable, visits: Sequence[Hashable] | None
+    frame: pd.DataFrame,
+    roles: Roles,
+    reference: Hashable,
+    visits: Sequence[Hashable] | None,
+    family: str | None = None,
+    labels: FileLabels = _UNLABELLED,
+    intake: Intake = _WHOLE_TABLE,
+    arm_order: Sequence[Hashable] | None = None,
 ) -> tuple[Subjects, list[Warning]]:
     """Check the long table. The warnings are not yet issued."""
-    refuse_wide(frame, roles.subject, roles.visit)
+    frame = labels.attached_to(frame)
     require_keys(frame, roles.subject, roles.visit)
     require_columns(frame, roles.columns)
-    if twice := [name for name in roles.columns if roles.columns.count(name) > 1]:
-        raise DataError(f"Column {quoted(twice[0])} is given two roles. Choose one.")
     table = long_table(frame, roles.subject, roles.visit, _visits(frame[roles.visit], visits))
-    outcomes, notes = _outcomes(table, roles)
+    readings = read_outcome(frame, roles, family)
+    outcomes = np.append(readings.values, np.nan)[table.row_of_cell]
 
-    assigned = _at_baseline(table, roles.arm, "Arm")
-    arms = _arms(assigned, reference)
-    arm = arms.get_indexer(pd.Index(assigned.to_numpy()))
-    baseline = {roles.arm: pd.Series(pd.Categorical.from_codes(arm, arms), table.subjects)}
-    for name in roles.covariates:
-        baseline[name] = _codes_as_categories(_at_baseline(table, name, "Covariate"))
-    terms = design(pd.DataFrame(baseline), list(baseline), "Covariate", "Fill it in.")
-    if (count := (1 + len(terms.terms)) * len(table.times)) > MOST_COEFFICIENTS:
+    assigned = at_baseline(table, roles.arm, "Arm")
+    codes = arms_in(assigned) if arm_order is None else list(arm_order)
+    code = labels.code_of(roles.arm, reference)
+    codes.insert(0, codes.pop(position_in(pd.Index(codes), code, "reference", "arms")))
+    names = codes if code is reference else labels.of_values(roles.arm, codes)
+    arm = pd.Index(codes).get_indexer(pd.Index(assigned.to_numpy()))
+    terms, notes = terms_of(table, roles, names, arm, ~np.isnan(outcomes).all(axis=1))
+    subjects = Subjects(
+        table=table,
+        roles=roles,
+        arms=pd.Index(names, name=roles.arm),
+        arm_codes=codes,
+        arm=arm,
+        recorded=outcomes,
+        outcomes=outcomes,
+        terms=terms,
+        family=family or "normal",
+        levels=readings.levels,
+        exposure=_exposure(table, readings.exposure, outcomes),
+        labels=labels,
+        intake=intake,
+    )
+    _require_few_coefficients(subjects.ties)
+    return subjects, readings.notes + notes
+
+
+def _exposure(
+    table: LongTable, of_rows: np.ndarray | None, outcomes: np.ndarray
+) -> np.ndarray | None:
+    """A missed visit that states no time at risk has the median of those who attended it."""
+    if of_rows is None:
+        return None
+    given = pd.DataFrame(np.append(of_rows, np.nan)[table.row_of_cell])
+    return given.fillna(given.mask(np.isnan(outcomes)).median()).to_numpy()
+
+
+def _require_few_coefficients(ties: Ties) -> None:
+    if ties.free > MOST_COEFFICIENTS:
         raise DataError(
-            f"The arms and covariates need {count:,} coefficients over the visits, past the limit "
-            f"of {MOST_COEFFICIENTS}. Pool small categories, or leave out a covariate."
+            f"The arms and covariates need {ties.free:,} coefficients over the visits, past the "
+            f"limit of {MOST_COEFFICIENTS}. Pool small categories, or move a covariate to "
+            "`main_effects`."
         )
-    for name in roles.covariates:
-        if name in terms.terms:
-            notes += _doubts_of_number(table.frame, name, roles.arm)
-    return Subjects(table, roles, arms, arm, outcomes, terms), notes
+    if ties.visits * ties.terms > MOST_VISIT_TERMS:
+        raise DataError(
+            f"{ties.terms:,} terms at {ties.visits} visits are past the limit of "
+            f"{MOST_VISIT_TERMS:,} in all. Pool small categories, or leave out a covariate."
+        )
 
 
 def refuse_wide(frame: pd.DataFrame, subject: Hashable, visit: Hashable) -> None:
@@ -153,7 +219,7 @@ def refuse_wide(frame: pd.DataFrame, subject: Hashable, visit: Hashable) -> None
 
 
 def _visits(column: pd.Series, given: Sequence[Hashable] | None) -> list[Hashable]:
-    order = natural_order(column) if given is None else given_order(given, "visits")
+    order = natural_order(column) if given is None else list(given)
     if (count := column.nunique() if order is None else len(order)) > MOST_VISITS:
         raise DataError(
             f"{quoted(column.name)} has {count:,} values, over the limit of {MOST_VISITS} visits. "
@@ -165,72 +231,3 @@ def _visits(column: pd.Series, given: Sequence[Hashable] | None) -> list[Hashabl
             "List them in `visits`, earliest first."
         )
     return order
-
-
-def _outcomes(table: LongTable, roles: Roles) -> tuple[np.ndarray, list[Warning]]:
-    name = roles.outcome
-    checked = check(table.frame[[name, roles.arm]], [name], set_aside=[roles.arm])
-    if checked.levels:
-        raise DataError(
-            f"The outcome {quoted(name)} has categories, but a trial's must be a number. For a "
-            "response defined by a score, analyse the score and use `responders`."
-        )
-    values, notes = checked.values[:, 0], list(checked.notes)
-    if pd.Series(values).nunique() == 2:
-        text = f"The outcome {quoted(name)} has two values, but is imputed as a normal variable."
-        notes.append(AssumptionWarning(text))
-    return np.append(values, np.nan)[table.row_of_cell], notes
-
-
-def _doubts_of_number(frame: pd.DataFrame, name: Hashable, arm: Hashable) -> list[Warning]:
-    """Of a numeric covariate: codes for categories, or else missing codes and outliers."""
-    column = frame[name]
-    is_text = any(isinstance(value, str) for value in column.unique())
-    if (is_text or _SITE.search(str(name))) and column.nunique() > 2:
-        text = (
-            f"Covariate {quoted(name)} enters as a number, with one slope. If its values are "
-            'codes, convert it with .astype("category"), or give --categorical.'
-        )
-        return [DataWarning(text)]
-    return list(check(frame[[name, arm]], [name], set_aside=[arm]).notes)
-
-
-def _at_baseline(table: LongTable, name: Hashable, role: str) -> pd.Series:
-    if len(changing := table.changing(name)):
-        values = table.frame[name][table.subject_of_row == changing[0]].dropna().unique()
-        raise DataError(
-            f"{role} {quoted(name)} changes within subject {quoted(table.subjects[changing[0]])} "
-            f"({listed(values, 4)}), and within {counted(len(changing), 'subject')} in all. Give "
-            "its value at randomisation in every row, and check that no two subjects share a name."
-        )
-    values = table.first(name)
-    if (lacking := is_blank(values)).any():
-        raise DataError(
-            f"{role} {quoted(name)} is missing for subject {listed(values.index[lacking], 5)}"
-            ". The model needs it for everyone. Fill it in (for a baseline value, the mean over "
-            "all arms is usual), or leave those subjects out."
-        )
-    return values
-
-
-def _arms(assigned: pd.Series, reference: Hashable) -> pd.Index:
-    arms = pd.Index(pd.factorize(assigned, sort=True)[1].tolist(), name=assigned.name)
-    if not 2 <= len(arms) <= MOST_ARMS:
-        raise DataError(
-            f"A trial has 2 to {MOST_ARMS} arms, but {quoted(assigned.name)} has {len(arms)}: "
-            f"{listed(arms, 5)}."
-        )
-    stripped = arms.astype(str).str.strip()
-    if len(alike := arms[stripped.duplicated(keep=False)]):
-        raise DataError(
-            f"The arms {listed(alike)} differ only in spaces or in type. If they are one arm, "
-            "write it one way."
-        )
-    first = position_in(arms, reference, "reference", "arms")
-    return arms[[first]].append(arms.delete(first))
-
-
-def _codes_as_categories(column: pd.Series) -> pd.Series:
-    """Text such as "006" is a site's code, though it reads as a number."""
-    is_code = any(isinstance(value, str) and re.match(r"0\d", value) for value in column.unique())
-    return column.astype("category") if is_code else column

@@ -9,7 +9,7 @@ from bayes_missing.model.column_type import Types
 from bayes_missing.model.mechanism import Mechanism, Offset
 from bayes_missing.model.moments import Moments
 from bayes_missing.targets.target import Target
-from bayes_missing.wording import format_given
+from bayes_missing.wording import counted, format_given
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,8 @@ class ArmDelta(Mechanism):
     arm: Hashable
     delta: Any
     cumulative: bool
+    subjects: int  # how many it moves
+    scale: str | None = None  # what it is added to, if not to the outcome itself
 
     parameter = "delta"
 
@@ -27,19 +29,46 @@ class ArmDelta(Mechanism):
         return Offset(self.columns, self.delta)
 
     def describe_cells(self, rank: str = "a") -> str:
-        return f"{self.column} in {self.arm}"
+        return f"{self.column} of {counted(self.subjects, 'subject')} with an event in {self.arm}"
+
+    @property
+    def _moved(self) -> str:
+        return f"the {f'{self.scale} of the ' if self.scale else ''}imputed {self.describe_cells()}"
 
     def describe(self, types: Types) -> str:
         growth = ", once more at each visit" if self.cumulative else ""
-        return f"Added to each imputed {self.describe_cells()} from the event on{growth}."
+        return f"Added to {self._moved}, from the event on{growth}."
 
     def describe_point(self, value: float, types: Types, rank: str) -> str:
-        each = " a visit" if self.cumulative else ""
-        return f"{format_given(value)}{each} is added to the imputed {self.describe_cells()}"
+        growth = " a visit" if self.cumulative else ""
+        return f"{format_given(value)}{growth} is added to {self._moved}"
 
     def describe_axis(self, types: Types, rank: str) -> tuple[str, str]:
-        growth = "(once more at each visit)" if self.cumulative else ""
-        return f"Delta added to the imputed {self.describe_cells()}", growth
+        growth = ", once more at each visit" if self.cumulative else ""
+        moved = self.scale or f"imputed {self.column}"
+        reached = f"({counted(self.subjects, 'subject')} with an event{growth})"
+        return f"Delta added to the {moved} in {self.arm}", reached
+
+
+@dataclass(frozen=True)
+class ResponseRate(Mechanism):
+    """The chance that a subject of one arm responded, if their outcome is missing."""
+
+    column: Hashable
+    arm: Hashable
+    rate: Any
+    subjects: int  # how many lack the outcome
+
+    parameter = "rate"
+
+    def describe_cells(self, rank: str = "a") -> str:
+        return f"response among {counted(self.subjects, 'subject')} with no outcome in {self.arm}"
+
+    def describe(self, types: Types) -> str:
+        return f"The chance of {self.describe_cells()}. At 0 each is a non-responder."
+
+    def describe_axis(self, types: Types, rank: str) -> tuple[str, str]:
+        return f"Chance of response in {self.arm}", f"({self.subjects:,} with no outcome)"
 
 
 @dataclass(frozen=True)
@@ -71,17 +100,20 @@ class DropoutSlope(Mechanism):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Effect(Target):
-    """An arm's difference from the reference at one visit. Only its trial can evaluate it."""
+    """An arm's comparison with the reference at one visit. Only its trial can evaluate it."""
 
     arm: Hashable
     reference: Hashable
     outcome: Hashable
     visit: Hashable
+    measure: str = "difference"
+    is_ratio: bool = False
 
     @property
     def label(self) -> str:
-        measure = f"{self.outcome} at visit {self.visit}"
-        return f"difference of {self.arm} from {self.reference} in {measure}"
+        joint = "to" if self.is_ratio else "from"
+        compared = f"{self.measure} of {self.arm} {joint} {self.reference}"
+        return f"{compared} in {self.outcome} at visit {self.visit}"
 
     def positions(self, moments: Moments) -> NoReturn:
         raise DataError(f"The {self.label} is a row of the trial's `effects`, and no fit has it.")

@@ -143,12 +143,15 @@ def test_each_subject_can_have_a_strategy(long):
 
 
 @pytest.mark.parametrize("departure", [{"strategy": "JR"}, {"delta": {"DRUG": 3}}])
-def test_with_no_events_the_result_says_that_it_is_mar(long, departure):
+def test_a_departure_from_mar_with_no_events_is_refused(long, departure):
     none = pd.DataFrame(columns=["PATIENT", "VISIT"])
-    with pytest.warns(bm.AssumptionWarning, match="No subject has an event"):
-        trial = run(long, events=none, **departure)
-    assert "Trial of CHANGE, under MAR" in str(trial)
-    np.testing.assert_allclose(trial.effects["ml"], run(long).effects["ml"])
+    with pytest.raises(bm.DataError, match="would apply to no one"):
+        run(long, events=none, **departure)
+    mar = run(long, events=none)
+    np.testing.assert_allclose(mar.effects["ml"], run(long).effects["ml"])
+    assert run(long, **departure).effects["ml"].iloc[-1] > mar.effects["ml"].iloc[-1] + 0.5
+    with pytest.raises(bm.DataError, match="no strategy would apply"):
+        mar.strategies()
 
 
 def test_events_in_the_reference_arm_alone_are_said_to_be_mar(long):
@@ -174,18 +177,22 @@ def test_an_event_before_any_outcome(long):
     assert ml["LMCF"] == ml["MAR"] < ml["JR"]
 
 
-def test_site_codes_are_categories_or_else_are_questioned(long):
-    with pytest.warns(bm.DataWarning, match="'POOLINV' enters as a number"):
-        run(long, covariates=["POOLINV"])
-    with pytest.warns(bm.DataWarning, match="'unit' enters as a number"):
-        run(long.assign(unit=long["POOLINV"].astype(str)), covariates=["unit"])
-    long["POOLINV"] = long["POOLINV"].map("{:03d}".format)
+def test_site_codes_are_categories(long):
     assert "POOLINV (17 categories)" in run(long, covariates=["POOLINV"]).methods
+    long["unit"] = long["POOLINV"].rank(method="dense").astype(int)
+    assert "categories" not in run(long, covariates=["unit"]).methods
+    assert "unit (17 categories)" in run(long, covariates=["unit"], categorical=["unit"]).methods
+    with pytest.warns(bm.DataWarning, match="'unit' is text, so it enters as 17 categories"):
+        run(long.astype({"unit": str}), covariates=["unit"])
+    long["unit"] = long["unit"].map("{:03d}".format)
+    assert "unit (17 categories)" in run(long, covariates=["unit"]).methods
 
 
-def test_a_code_for_a_missing_baseline_is_questioned(long):
-    with pytest.warns(bm.DataWarning, match="-99 in 'BASVAL'"):
+def test_a_code_for_a_missing_baseline_is_refused(long):
+    with pytest.raises(bm.DataError, match="-99 in 'BASVAL'"):
         run(with_cell(long, "BASVAL", -99, long["PATIENT"] == 1509))
+    with pytest.warns(bm.DataWarning, match="Outliers"):
+        run(long.assign(BASVAL=long["BASVAL"] / 10))
 
 
 def test_a_category_of_one_subject_does_not_break_the_jackknife(long):

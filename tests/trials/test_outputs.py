@@ -131,7 +131,7 @@ def test_the_command_gives_the_librarys_numbers(analysed, tmp_path, capsys):
         ("--slope -1 --strategy JR", "strategy of its own"),
         ("--threshold 1", "need a sweep"),
         ("--at-visit 5", "--at-visit needs"),
-        ("--responder CHANGE", "one comparison"),
+        ("--responder CHANGE", "not a comparison"),
     ],
 )
 def test_the_command_refuses(options, message, capsys):

@@ -1,6 +1,7 @@
 """One self-contained HTML page about a trial. It holds summaries only, never rows of the data."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import pandas as pd
 
@@ -20,7 +21,7 @@ from bayes_missing.trials.strategies import STRATEGIES
 def render(
     trial: Trial,
     model: TrialModel,
-    strategies: Strategies,
+    strategies: Strategies | None,
     sweeps: Sequence[Sensitivity],
     responders: Mapping[str, pd.DataFrame],
 ) -> str:
@@ -28,11 +29,17 @@ def render(
     dropout["share_dropped_out"] = dropout["share_dropped_out"].map(format_percent)
     environment = page.environment()
     environment.filters["with_p_values"] = printouts.with_p_values
+    environment.filters["with_labels"] = partial(printouts.with_labels, subjects=model.subjects)
+    columns = list(model.subjects.table.frame)
+    warnings = public_warnings([trial, *sweeps], columns)
+    # What is said of a strategy that was not asked for belongs beside its row.
+    of_strategies = public_warnings([strategies] if strategies else [], columns)
     return environment.get_template("trials/report.html.jinja").render(
         trial=trial,
         model=model,
         say=description,
-        key=printouts.KEY,
+        words=printouts,
+        mmrm=_mmrm(trial, model),
         intervals=f"{interval_name(trial.prob)}s",
         plots={
             kind: plot_trial(trial, model, kind)
@@ -40,11 +47,17 @@ def render(
         },
         dropout=dropout,
         strategies=strategies,
-        strategies_title=printouts.strategies_title(strategies),
-        strategies_plot=plot_strategies(strategies),
+        strategies_plot=strategies and plot_strategies(strategies),
+        strategies_notes=[text for text in of_strategies if text not in warnings],
         meanings=STRATEGIES,
         sweeps=sweeps,
         responders=responders,
-        warnings=public_warnings([trial, strategies, *sweeps], list(model.subjects.table.frame)),
+        warnings=warnings,
         versions=page.versions(),
     )
+
+
+def _mmrm(trial: Trial, model: TrialModel) -> pd.DataFrame | None:
+    if model.subjects.endpoint.is_discrete or model.slopes.any():
+        return None
+    return trial.mmrm
