@@ -12,6 +12,7 @@ from bayes_missing.factored import shapes, trees
 from bayes_missing.factored.formula import Factor, Formula, products
 from bayes_missing.factored.model import Equation, FactoredModel, Feature, Variable, hot_deck
 from bayes_missing.factored.preparation import formula_of
+from bayes_missing.factored.stepwise import forward_selection
 from bayes_missing.factored.variables import has_numbers, variables_of
 from bayes_missing.model.mechanism import Equation as SelectionEquation
 from bayes_missing.model.prior import SELECTION_SCALE
@@ -22,16 +23,21 @@ from bayes_missing.wording import quoted
 LOG_ODDS_SHARE = 0.25  # of the prior's `mean_scale`, for a slope on the log odds
 MOST_COEFFICIENTS = 1500  # in one equation
 FEWEST_ROWS = 3
+ROWS_PER_REGRESSOR, QUICK_COEFFICIENTS, FEWEST_STRONGEST = 3, 150, 20  # of a model without shapes
 LOG_SCALE_SD, LOG_SCALE_SLOPE_SD = 2.0, 0.2  # of the prior, in a sinh-arcsinh regression
 AUXILIARY_DEPARTURE = 1.0  # a smaller one is not worth a sinh-arcsinh regression's time
 CONSTANT = 0  # the position of that feature
 
 
-def build_factored(problem: Problem) -> FactoredModel:
+def build_factored(problem: Problem, *, shapes: bool = True) -> FactoredModel:
+    """Without `shapes` it serves only to impute: it is linear, and omits what no row can tell."""
     formula = formula_of(problem)
     variables = variables_of(problem, formula)
-    builder = _Builder(problem, variables)
-    builder.require_overlap([formula.outcome, *formula.predictors] if formula else problem.columns)
+    builder = _Builder(problem, variables, shapes)
+    if shapes:
+        builder.require_overlap(
+            [formula.outcome, *formula.predictors] if formula else problem.columns
+        )
     in_formula = formula.predictors if formula else problem.columns
     earlier: list[int] = []
     terms = builder.terms(formula) if formula else {}
@@ -63,7 +69,8 @@ def build_factored(problem: Problem) -> FactoredModel:
 class _Builder:
     """Collects the features that the equations share."""
 
-    def __init__(self, problem: Problem, variables: list[Variable]) -> None:
+    def __init__(self, problem: Problem, variables: list[Variable], has_shapes: bool) -> None:
+        self.has_shapes = has_shapes
         self.scale = problem.spec.prior.mean_scale
         self.variables = variables
         self.dtypes = dict(problem.table.frame.dtypes.items())
@@ -203,6 +210,8 @@ class _Builder:
 
     def predictor(self, variable: Variable, earlier: list[int], terms: Iterable[int]) -> Equation:
         """With any curves in the earlier variables, or products of them, that its rows call for."""
+        if not self.has_shapes:
+            return self.regression(variable, earlier)
         chosen = self.independent(earlier)
         before = {j for f in chosen[1:] for j in trees.positions_in(self.features[f].tree)}
         candidates = [
@@ -222,15 +231,50 @@ class _Builder:
     def regression(
         self, variable: Variable, earlier: list[int], tolerated_departure: float = 0.0
     ) -> Equation:
-        chosen = self.independent(earlier)
+        if self.has_shapes:
+            chosen = self.independent(earlier)
+        else:
+            chosen = self.strongest(variable, self.independent(self.seen_with(variable, earlier)))
         self.require_rows(variable, len(chosen))
         equation = self.equation(variable, chosen)
-        if variable.family == families.NORMAL and self.gaps[variable.position].any():
+        if (
+            self.has_shapes
+            and variable.family == families.NORMAL
+            and self.gaps[variable.position].any()
+        ):
             observed = self.rows_with(variable, chosen)
             if shapes.departure(observed) > tolerated_departure:
                 zero = -variable.centre / variable.scale
                 return shapes.sinh_arcsinh(equation, self.scale_basis(chosen), observed, zero)
         return equation
+
+    def seen_with(self, variable: Variable, features: list[int]) -> list[int]:
+        """Those that vary in the rows that have the variable, as sex does not for a pregnancy."""
+        by_source: dict[tuple[int, ...], list[int]] = {}
+        for f in features:
+            by_source.setdefault(tuple(trees.positions_in(self.features[f].tree)), []).append(f)
+        kept = []
+        for together in by_source.values():
+            rows = ~self.gaps[variable.position] & self.observed[together[0]]
+            if rows.sum() >= FEWEST_ROWS + len(together):
+                is_new = _adds_rank(np.array([self.design[f][rows] for f in (CONSTANT, *together)]))
+                kept += [f for f, keep in zip(together, is_new[1:], strict=True) if keep]
+        return kept
+
+    def strongest(self, variable: Variable, chosen: list[int]) -> list[int]:
+        """As many as its rows can bear and, for categories, as can be sampled quickly."""
+        rows, count = ~self.gaps[variable.position], len(variable.levels)
+        most = int(rows.sum()) // ROWS_PER_REGRESSOR
+        if count:
+            most = min(most, max(QUICK_COEFFICIENTS // count, FEWEST_STRONGEST))
+        if len(chosen) - 1 <= most:
+            return chosen
+        responses = self.values[variable.position, rows][None]
+        if variable.is_unordered:
+            responses = responses == np.arange(count)[:, None]
+            responses = responses / np.sqrt(responses.mean(axis=1, keepdims=True)).clip(1e-9)
+        design = np.array([self.design[f][rows] for f in chosen])
+        return [chosen[k] for k in forward_selection(design, responses, most)]
 
     def scale_basis(self, chosen: list[int]) -> np.ndarray:
         """The prior of a log scale. A regressor's long tail would make the scale explode."""
