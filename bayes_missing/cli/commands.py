@@ -1,6 +1,7 @@
 """The commands. Each checks where it will write, does the work, and only then prints."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -21,9 +22,11 @@ from bayes_missing.cli.options import (
     with_groups,
 )
 from bayes_missing.cli.trial_options import Departures, Design, Requests
-from bayes_missing.runtime.file_kinds import IMPUTATIONS, REPORTS
+from bayes_missing.runtime.file_kinds import REPORTS
 
 NOT_CONVERGED = 3
+
+PatternGroup = Annotated[str | None, options.panel("Data")("A", "Count each level's gaps too.")]
 
 
 def _show_version(asked: bool) -> None:
@@ -61,14 +64,15 @@ def fit(
     prob: options.Prob = 0.95,
 ) -> None:
     """Posterior means and correlations, beside FIML and deletion."""
-    from bayes_missing.cli import delivery, inputs, outcome, paper, results
+    from bayes_missing.cli import delivery, inputs, paper, results
 
     delivery.require_outputs(source, output, plot, ".nc")
     analysis = inputs.from_table(source, model, sampling)
     target = analysis.target(question, regresses=bool(asked.regress))
     result = analysis.estimate(bm.fit)
-    view_of = outcome.of_factored if result.spec.factored_part else results.of_fit
-    view = view_of(result, prob, target).adding(paper.tables(result, asked, prob, question.level))
+    view = results.of_fit(result, prob, target).adding(
+        paper.tables(result, asked, prob, question.level)
+    )
 
     def draw() -> object:
         return view.asked["slopes"]().plot() if asked.slopes else result.plot(plot_kind)
@@ -101,13 +105,20 @@ def fiml(
     )
 
 
-def patterns(source: Source, output: Output, plot: options.Plot = None) -> None:
+def patterns(
+    source: Source,
+    output: Output,
+    group: PatternGroup = None,
+    plot: options.Plot = None,
+) -> None:
     """Where the gaps are, and Little's MCAR test."""
     from bayes_missing.cli import delivery, inputs, results
 
     delivery.require_outputs(source, output, plot)
-    result = inputs.from_table(source).run(bm.patterns)
-    delivery.deliver(results.of_patterns(result), output, plot)
+    result = inputs.from_table(source, Model(group=group)).run(bm.patterns)
+    tables = {"groups": result.by_group} if result.groups else {}
+    view = results.of_patterns(result)
+    delivery.deliver(replace(view, tables={**view.tables, **tables}), output, plot)
 
 
 def sensitivity(
@@ -138,27 +149,14 @@ def impute(
     m: options.Imputations = 20,
     out: options.LongFile = None,
 ) -> None:
-    """Multiple imputations stacked for R's mice, SPSS or Stata, from data or a saved fit (.nc)."""
-    from bayes_missing.cli import delivery, imputations, inputs, paper
-    from bayes_missing.files.statistical_writing import require_stackable
-    from bayes_missing.table.typed import Names
+    """Multiple imputations stacked for R's mice, SPSS or Stata, from data or a saved fit (.nc).
 
-    delivery.require_output(out, IMPUTATIONS, source.file)
-    origin = None
-    if inputs.is_saved_fit(source):
-        result = inputs.load_fit(source, model, sampling, allowed=["seed"])
-    else:
-        study = inputs.from_table(source, model, sampling, wants_rows=True)
-        require_stackable(study.frame, out)
-        result = study.estimate(bm.fit)
-        origin = study.origin
-    original = result.data
-    arguments = paper.imputation_arguments(Names(original), filling)
-    completed = result.impute(m, sampling.seed, **arguments)
-    imputations.write(original, completed, result.columns, origin, out)
-    seed = result.seed if sampling.seed is None else sampling.seed
-    tell("Wrote", f"{m} imputations of {len(original):,} rows, with seed {seed}.")
-    _require_convergence(result)
+    Without --columns, every column that can be filled is filled.
+    """
+    from bayes_missing.cli import imputations
+
+    if not imputations.run(source, model, sampling, filling, m, out):
+        raise typer.Exit(NOT_CONVERGED)
 
 
 def report(
@@ -212,7 +210,7 @@ def trial(
     _require_convergence(*results)
 
 
-def _require_convergence(*results: "bm.Fit | bm.FactoredFit | bm.Trial | bm.Sensitivity") -> None:
+def _require_convergence(*results: "bm.Fit | bm.Trial | bm.Sensitivity") -> None:
     for each in results:
         if not (
             each.table["ok"].all() if isinstance(each, bm.Sensitivity) else each.diagnostics.ok

@@ -1,27 +1,94 @@
-"""Write the imputations of `impute`. Columns that it did not fill go out as they came in."""
+"""The `impute` command, and the writing of any command's imputations."""
 
+import re
+import sys
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from bayes_missing.cli import delivery
+import bayes_missing as bm
+from bayes_missing.api.impute import impute
+from bayes_missing.cli import delivery, inputs
 from bayes_missing.cli.messages import tell
-from bayes_missing.files import long_form, spelling
-from bayes_missing.files.csv_writing import count_formulas
-from bayes_missing.files.gaps import without_declared
-from bayes_missing.files.programs import PROGRAMS, STATA, Program
-from bayes_missing.files.reading import read_contents
+from bayes_missing.cli.options import Filling, Model, Sampling, Source
+from bayes_missing.errors import ConvergenceWarning, DataError
+from bayes_missing.files.programs import PROGRAMS, STATA
 from bayes_missing.files.sources import Scan
-from bayes_missing.files.statistical import read_stored
-from bayes_missing.files.statistical_writing import Codebook, codebook_of, write_stack
-from bayes_missing.runtime.atomic_write import atomically
+from bayes_missing.files.statistical_writing import require_stackable
+from bayes_missing.imputation.saving import Stack
+from bayes_missing.present.blocks import Warnings, as_plain
+from bayes_missing.present.terminal import set_text
 from bayes_missing.runtime.file_kinds import IMPUTATIONS
-from bayes_missing.table.identifiers import is_named_as_identifier
-from bayes_missing.wording import joined, quoted
+from bayes_missing.table.typed import Names, number
 
-type Columns = dict[Hashable, pd.Series]
+
+def run(
+    source: Source, model: Model, sampling: Sampling, filling: Filling, m: int, out: Path | None
+) -> bool:
+    """Impute and write. Returns whether the sampler converged."""
+    delivery.require_output(out, IMPUTATIONS, source.file)
+    origin, fit = None, None
+    if inputs.is_saved_fit(source):
+        fit = inputs.load_fit(source, model, sampling, allowed=["seed"])
+        frames = fit.impute(m, sampling.seed, **_arguments(Names(fit.data), filling))
+    else:
+        study = inputs.from_table(source, model, sampling, wants_rows=True)
+        origin, arguments = study.origin, _arguments(Names(study.frame), filling)
+        require_stackable(study.frame, out)
+        if source.columns:
+            fit = study.estimate(bm.fit)
+            frames = fit.impute(m, **arguments)
+        else:
+            settings = study.spec.arguments() | study.sampling | {"columns": None}
+            if not inputs.options_given(sampling, "draws", "chains", "method"):
+                settings["sampler"] = None
+            frames = impute(study.frame, m=m, **settings, **arguments)
+            told = (block for block in frames.printout() if not isinstance(block, Warnings))
+            print(set_text(as_plain(told, whole=True)), file=sys.stderr)
+    write(frames.original, frames, frames.columns, origin, out)
+    tell("Wrote", f"{m} imputations of {len(frames.original):,} rows, with seed {frames.seed}.")
+    is_unsettled = any(isinstance(note, ConvergenceWarning) for note in frames.warnings)
+    return not is_unsettled and (fit is None or fit.diagnostics.ok)
+
+
+def _arguments(names: Names, filling: Filling) -> dict[str, Any]:
+    bounds = {}
+    for name, text in _assignments(names, filling.bounds, "--bounds", "age=18:100"):
+        if text.count(":") != 1:
+            raise DataError(f"--bounds needs LO:HI, such as 1:5; got {text!r}.")
+        bounds[name] = tuple(_bound(names, end.strip()) for end in text.split(":"))
+    conditions = _assignments(names, filling.applies, "--applies", "'births=sex==2'")
+    derived = _assignments(names, filling.derived, "--derived", "'bmi=kg/m**2'", is_new=True)
+    return {
+        "method": filling.impute_method,
+        "bounds": bounds,
+        "derived": dict(derived),
+        "applies": {name: True if text == "all" else text for name, text in conditions},
+        "uncensored": filling.uncensored,
+    }
+
+
+def _assignments(
+    names: Names, texts: Sequence[str] | None, flag: str, example: str, *, is_new: bool = False
+) -> list[tuple[Hashable, str]]:
+    """A column's name may hold an equals sign, and so may what is assigned to it."""
+    pairs: list[tuple[Hashable, str]] = []
+    for text in texts or ():
+        signs = [found.start() for found in re.finditer("=", text)] or [len(text)]
+        at = next((at for at in reversed(signs) if text[:at] in names), signs[0])
+        left, value = text[:at].strip(), text[at + 1 :].strip()
+        if not (left and value) or names.term(left) in dict(pairs):
+            raise DataError(f"{flag} takes the form {example}, with each name once; got {text!r}.")
+        pairs.append((names.term(left) if is_new else names.one(left), value))
+    return pairs
+
+
+def _bound(names: Names, text: str) -> Hashable | None:
+    if not text:
+        return None
+    return names.one(text) if text in names and not text[0].isdigit() else number(text, "--bounds")
 
 
 def write(
@@ -33,53 +100,13 @@ def write(
     *,
     same_rows: bool = True,
 ) -> None:
-    """`origin` is the file that `original` was read from, if it is at hand.
-
-    Unless `original` has the `same_rows` as the file, it takes only the file's labels and formats.
-    """
-    program = PROGRAMS.get(out.suffix.lower()) if out else None
-    unfilled = long_form.unfilled(original, completed[0])
-    others = [name for name in unfilled if name not in modelled]
-    codebook = codebook_of(origin, program) if origin and program else Codebook()
-    as_given = _as_given(origin, others, program) if origin and same_rows else {}
-    tables = long_form.copies(original, completed, as_given)
-    if not (out and program):
-        if count := count_formulas(original):
-            text = f"{count} texts that a spreadsheet would run are written with a leading '."
-            tell("Warning", text)
-        delivery.write(long_form.mice_csv(tables), out, IMPUTATIONS)
+    """To `out`, or as CSV to standard output. The other arguments are those of a `Stack`."""
+    stack = Stack(original, completed, modelled, origin, same_rows)
+    if out is None:
+        delivery.write(stack.csv(), None)
         return
-    with atomically(out, IMPUTATIONS[out.suffix.lower()]) as scratch:
-        names = write_stack(tables, scratch, program, codebook)
-    changes = [f"{quoted(old)} to {new}" for old, new in names.items() if str(old) != new]
-    if changes:
-        tell("Warning", f"To suit the format, renamed {joined(changes)}.")
-    if program is STATA:
-        filled = " ".join(names[name] for name in completed[0] if name not in unfilled)
-        layout = f"m({program.copy_name}) id({program.row_name})"
+    names = stack.save(out)
+    if PROGRAMS.get(out.suffix.lower()) is STATA:
+        filled = " ".join(names[name] for name in stack.filled)
+        layout = f"m({STATA.copy_name}) id({STATA.row_name})"
         tell("In Stata", f"mi import flong, {layout} imputed({filled}) clear")
-
-
-def _as_given(origin: Scan, names: Sequence[Hashable], program: Program | None) -> Columns:
-    """The columns `names` as the file has them, in a form for `program` or else for CSV."""
-    # A code such as 99 that was declared for all columns is also somebody's number.
-    identifiers = list(filter(is_named_as_identifier, names))
-    options = origin.options
-    if identifiers and options.na_values is not None:
-        everywhere = read_contents(origin.file, options).frame.columns
-        codes = {name: options.codes(name) for name in everywhere if name not in identifiers}
-        options = replace(options, na_values=codes)
-    if program and origin.file.suffix.lower() in program.inputs:
-        stored, _ = read_stored(origin.file, options.encoding, user_missing=True)
-        return {name: stored[name] for name in names}
-    contents = read_contents(origin.file, options)
-    frame = without_declared(contents.frame, options)
-    columns: Columns = {}
-    for name in names:
-        column = frame[name]
-        if (cells := contents.cells.get(str(name))) is not None:
-            column = spelling.as_spelt(column, cells, options.codes(name))
-            if program is None and column.dtype.kind in "iuf":
-                column = spelling.numerals_as_spelt(column, cells)
-        columns[name] = column
-    return columns

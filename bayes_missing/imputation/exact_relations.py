@@ -1,6 +1,7 @@
 """Columns that are exact functions of others: a total beside its items, a code beside its label."""
 
 from collections.abc import Collection, Hashable, Iterator, Mapping
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ MOST_ROWS = 3000  # in which to look for a relation, which is then checked in al
 SPARE_ROWS = 10  # beyond twice the terms, so that no fit is exact by chance
 TOLERANCE = 1e-6  # in SDs
 DECIMALS = 12
+MOST_STRAYS = 0.01  # of the rows that do not have the commonest value
 
 
 class Relation(NamedTuple):
@@ -108,10 +110,7 @@ class Recoding(NamedTuple):
     name: Hashable
     source: Hashable
     values: dict[Hashable, Hashable]
-
-    @property
-    def is_one_to_one(self) -> bool:
-        return len(set(self.values.values())) == len(self.values)
+    is_one_to_one: bool = True  # and with no stray row
 
     def inverse(self) -> "Recoding":
         return Recoding(self.source, self.name, {new: old for old, new in self.values.items()})
@@ -127,18 +126,18 @@ class Recoding(NamedTuple):
 def recodings(
     frame: pd.DataFrame, names: Collection[Hashable], sources: Collection[Hashable]
 ) -> Iterator[Recoding]:
-    """Each of `names` that one of `sources` determines, with all their categories seen together."""
+    """Each of `names` that one of `sources` determines, but for a stray row."""
     coded = {name: pd.factorize(frame[name]) for name in (*names, *sources)}
-    for name in reversed(list(names)):
-        codes, levels = coded[name]
-        for source in sources:
-            source_codes, source_levels = coded[source]
-            if source == name or not 1 < len(levels) <= len(source_levels) <= MAX_CATEGORIES:
-                continue
-            pairs = (source_codes * len(levels) + codes)[(codes >= 0) & (source_codes >= 0)]
-            old, new = np.divmod(np.flatnonzero(np.bincount(pairs)), len(levels))
-            is_whole = old.tolist() == list(range(len(source_levels))) and len(set(new)) == len(
-                levels
-            )
-            if is_whole and len(pairs) >= 2 * len(old) + SPARE_ROWS:
-                yield Recoding(name, source, dict(zip(source_levels, levels[new], strict=True)))
+    coded = {name: pair for name, pair in coded.items() if 1 < len(pair[1]) <= MAX_CATEGORIES}
+    for name, source in product(reversed(list(names)), sources):
+        if name == source or name not in coded or source not in coded:
+            continue
+        (codes, levels), (source_codes, source_levels) = coded[name], coded[source]
+        pairs = (source_codes * len(levels) + codes)[(codes >= 0) & (source_codes >= 0)]
+        counts = np.bincount(pairs, minlength=len(source_levels) * len(levels))
+        counts = counts.reshape(len(source_levels), len(levels))
+        strays, unusual = len(pairs) - counts.max(axis=1).sum(), len(pairs) - counts.sum(0).max()
+        if strays < MOST_STRAYS * unusual and len(pairs) >= 2 * len(source_levels) + SPARE_ROWS:
+            is_paired = all((np.count_nonzero(counts, axis) == 1).all() for axis in (0, 1))
+            values = dict(zip(source_levels, levels[counts.argmax(axis=1)], strict=True))
+            yield Recoding(name, source, values, is_paired)

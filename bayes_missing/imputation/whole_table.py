@@ -19,6 +19,7 @@ from bayes_missing.model.column_type import ColumnType
 from bayes_missing.model.spec import Spec
 from bayes_missing.preparation.inferred_types import infer_type
 from bayes_missing.table.choice import numbers, reason_to_pass_over
+from bayes_missing.table.conversion import kind_of
 from bayes_missing.table.table import Table
 from bayes_missing.wording import listed, require_columns, require_distinct
 
@@ -168,7 +169,11 @@ class WholeTable:
 
     def _as_derived(self, names: list[Hashable]) -> dict[Hashable, str]:
         """Leave out each exact function of other columns, once it has settled what it can."""
-        columns = {name: numbers(self.working, name) for name in names}
+        columns = {
+            name: numbers(self.working, name)
+            for name in names
+            if kind_of(self.frame[name]) == "numbers"
+        }
         columns = {name: values for name, values in columns.items() if _count_distinct(values) > 1}
         removable = [
             name for name in columns if name not in self.kept and _count_distinct(columns[name]) > 2

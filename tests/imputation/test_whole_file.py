@@ -1,0 +1,209 @@
+"""`bm.impute` fills what can be filled in a file as users save it, and names the rest."""
+
+import numpy as np
+import pandas as pd
+import pyreadstat
+import pytest
+from pandas.testing import assert_frame_equal
+
+import bayes_missing as bm
+from bayes_missing.api.impute import impute
+from bayes_missing.cli import main
+from testing.montecarlo import MCSES
+
+pytestmark = pytest.mark.filterwarnings("ignore::bayes_missing.errors.Caution")
+
+ROWS = 600
+MARITAL = {1.0: "Married", 2.0: "Widowed", 3.0: "Divorced", 4.0: "Single"}
+
+
+@pytest.fixture(scope="module")
+def complete():
+    rng = np.random.default_rng(1)
+    age, sex = rng.integers(18, 80, ROWS).astype(float), rng.integers(1, 3, ROWS).astype(float)
+    latent = (age - 50) / 30 + 0.7 * rng.standard_normal((4, ROWS))
+    health = pd.cut(latent[0], [-9, -0.5, 0.5, 9], labels=["good", "fair", "poor"])
+    return pd.DataFrame(
+        {
+            "id": np.arange(ROWS) + 1001,
+            "seen": pd.date_range("2020-01-01", periods=ROWS),
+            "remark": [f"remark {k}" for k in range(ROWS)],
+            "wave": 3.0,
+            "age": age,
+            "sex": sex,
+            "income": np.exp(10 + 0.6 * latent[1]).round(),
+            "health": health,
+            "smoker": np.where(latent[2] > 0.5, "yes", "no"),
+            "region": np.array(["east", "west", "north"])[np.digitize(latent[3], [-0.5, 0.5])],
+            "births": np.where(sex == 2, rng.poisson(age / 25), np.nan),
+        }
+    )
+
+
+@pytest.fixture(scope="module")
+def survey(complete):
+    rng = np.random.default_rng(2)
+    is_lost = rng.random(complete.shape) < np.where(complete[["age"]] > 50, 0.35, 0.1)
+    return complete.mask(is_lost & ~complete.columns.isin(["id", "age"]))
+
+
+@pytest.fixture(scope="module")
+def frames(survey):
+    return impute(survey, seed=1)
+
+
+def test_every_column_that_can_be_filled_is_and_the_rest_are_named(survey, frames):
+    for frame in frames:
+        assert_frame_equal(frame.mask(survey.isna()), survey)
+        assert list(frame.columns[frame.isna().any()]) == ["seen", "remark", "wave", "births"]
+    kinds = frames.summary["type"]
+    assert list(kinds[["health", "smoker", "region"]]) == ["ordinal", "binary", "nominal"]
+    printed = " ".join(str(frames).split())
+    assert "id (row identifier); seen (dates); remark (free text); wave (one value)" in printed
+    assert_frame_equal(impute(survey, seed=1)[-1], frames[-1])
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        lambda d: d["income"],
+        lambda d: d["health"] == "poor",
+        lambda d: d["smoker"] == "yes",
+        lambda d: d["region"] == "north",
+        lambda d: d["births"].dropna(),
+    ],
+)
+def test_means_and_shares_are_those_of_the_complete_table(complete, frames, value):
+    means = [value(frame).mean() for frame in frames]
+    assert abs(np.mean(means) - value(complete).mean()) < MCSES * np.std(means)
+    assert np.std(means) < value(complete).sem()
+
+
+def test_a_column_never_observed_in_a_category_is_filled_there_only_if_asked(survey, frames):
+    assert all(frame["births"].notna().equals(frame["sex"] == 2) for frame in frames)
+    (note,) = (str(note) for note in frames.warnings if note.code == "skipped")
+    assert "only where sex != 1" in note
+    assert "applies={'births': True}" in note
+    assert impute(survey, m=1, seed=1, applies={"births": True})[0]["births"].notna().all()
+
+
+def test_questions_for_different_people_need_never_be_observed_together(survey):
+    data = survey.assign(psa=(survey["age"] / 20 + survey.index % 7).where(survey["sex"] == 1))
+    frame = impute(data, m=1, seed=1)[0]
+    assert frame["psa"].notna().equals(frame["births"].isna())
+
+
+def test_an_answer_where_the_question_did_not_apply_is_kept_but_not_modelled(survey):
+    data = survey.assign(births=survey["births"].mask(survey["sex"] == 1, 97))
+    with pytest.warns(bm.DataWarning, match="'births' has a value in .* 'sex == 2' is false"):
+        frame = impute(data, m=1, seed=1, applies={"births": "sex == 2"})[0]
+    assert (frame["births"][data["sex"] == 1] == 97).all()
+    assert frame["births"][frame["sex"] == 2].max() < 20
+
+
+def test_a_total_and_a_recoding_follow_the_columns_that_they_come_from(complete):
+    rng = np.random.default_rng(3)
+    data = complete[["age", "region"]].assign(a=rng.poisson(3, ROWS), b=rng.poisson(4, ROWS))
+    data["code"] = data["region"].map({"east": 10, "west": 20, "north": 40})
+    data = data.mask(rng.random(data.shape) < 0.2).assign(total=lambda d: d["a"] + d["b"])
+    frames = impute(data, m=2, seed=1)
+    for frame in frames:
+        assert_frame_equal(frame.mask(data.isna()), data)
+        assert frame["total"].equals(frame["a"] + frame["b"])
+        assert frame["code"].equals(frame["region"].map({"east": 10.0, "west": 20, "north": 40}))
+    assert_frame_equal(frames.original, data)
+
+
+def test_rare_categories_keep_their_share(complete):
+    rng = np.random.default_rng(4)
+    job = pd.Series([f"job {k}" for k in rng.geometric(0.12, ROWS).clip(max=45)])
+    data = complete[["age"]].assign(job=job.mask(rng.random(ROWS) < 0.4))
+    assert (data["job"].value_counts() == 1).any()
+    frames = impute(data, seed=1)
+    assert_frame_equal(frames[0].mask(data.isna()), data)
+    rare = data["job"].value_counts().index[15:]
+    shares = [frame["job"].isin(rare).mean() for frame in frames]
+    assert abs(np.mean(shares) - data["job"].dropna().isin(rare).mean()) < 2 * np.std(shares)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "model",
+    [
+        {"outcome": "income ~ age * smoker"},
+        {"mechanism": bm.Shift("income", 5000)},
+        {"weights": "age"},
+        {"group": "old"},
+    ],
+    ids=str,
+)
+def test_it_takes_the_arguments_of_a_fit(survey, model):
+    data = survey[["age", "income", "smoker", "region"]].assign(old=survey["age"] > 50)
+    frames = impute(data, m=2, seed=1, sampler=bm.Sampler(100, 2), **model)
+    assert frames[0].notna().all(axis=None)
+
+
+def test_a_table_with_nothing_to_model_is_refused(survey):
+    with pytest.raises(bm.DataError, match=r"no column that can be modelled.*free text"):
+        impute(survey[["id", "remark"]])
+
+
+@pytest.fixture
+def labelled(survey, tmp_path):
+    rng = np.random.default_rng(5)
+    marital = np.where(rng.random(ROWS) < 0.2, 9, rng.integers(1, 5, ROWS)).astype(float)
+    path = tmp_path / "survey.sav"
+    pyreadstat.write_sav(
+        survey[["id", "age", "sex", "births"]].assign(marital=marital),
+        path,
+        column_labels={"age": "Age in years"},
+        variable_value_labels={"marital": MARITAL | {9.0: "Refused"}},
+        missing_ranges={"marital": [9]},
+    )
+    return path
+
+
+@pytest.mark.parametrize("suffix", ["sav", "dta", "csv", "parquet"])
+def test_a_file_is_saved_with_its_labels_and_never_over_its_input(labelled, suffix):
+    frames = impute(labelled, m=2, seed=1)
+    assert frames.summary.loc["marital", "type"] == "nominal"
+    for _ in range(2):
+        path = frames.save(labelled.with_name(f"imputed.{suffix}"))
+    if suffix in ("sav", "dta"):
+        stack, about = getattr(pyreadstat, f"read_{suffix}")(path)
+        assert about.column_names_to_labels["age"] == "Age in years"
+        assert MARITAL.items() <= about.variable_value_labels["marital"].items()
+    else:
+        stack = getattr(pd, f"read_{suffix}")(path)
+    assert stack.iloc[:, 0].tolist() == np.repeat([0, 1, 2], ROWS).tolist()
+    expected = pd.concat([frames.original, *frames])
+    np.testing.assert_array_equal(stack[list(expected)], expected)
+    with pytest.raises(bm.DataError, match="input"):
+        frames.save(labelled)
+
+
+def test_table_one_has_the_files_labels(labelled):
+    index = impute(labelled, m=2, seed=1).describe().index
+    assert {("Age in years", "mean (SD)"), ("marital", "Widowed")} <= set(index)
+
+
+def test_the_command_fills_a_whole_file_and_prints_the_types(labelled, capsys):
+    out = labelled.with_name("out.csv")
+    options = ["--applies", "births=sex==2", "--bounds", "births=0:age", "-m", "2", "--seed", "1"]
+    assert main(["impute", str(labelled), *options, "--out", str(out)]) == 0
+    assert "nominal" in capsys.readouterr().err
+    copy = pd.read_csv(out).query("`.imp` == 1")
+    assert copy["marital"].isin(MARITAL).all()
+    assert copy["births"].notna().equals(copy["sex"] == 2)
+
+
+def test_patterns_counts_the_gaps_of_each_group(survey, labelled, capsys):
+    data = survey.assign(old=survey["age"] > 50)
+    found = bm.patterns(data, ["income", "births"], group="old")
+    expected = data[["income", "births"]].isna().groupby(data["old"]).sum().T.stack()
+    assert found.by_group()["missing"].to_dict() == expected.to_dict()
+    assert found.groups[True].n == data["old"].sum()
+    assert "Missing values in each group" in str(found)
+    data.to_csv(path := labelled.with_name("data.csv"), index=False)
+    assert main(["patterns", str(path), "--group", "old", "--table", "groups"]) == 0
+    assert "share_missing" in capsys.readouterr().out
