@@ -10,6 +10,7 @@ import pytest
 
 import bayes_missing as bm
 from bayes_missing.cli import main
+from testing.trials import adam_files, simulated_discrete_trial
 
 ROOT = Path(__file__).parents[2]
 PAGES = [
@@ -65,6 +66,10 @@ def sample_files(tmp_path, monkeypatch):
     trial.to_csv("trial.csv", index=False)
     trial.to_csv("visits.csv", index=False, na_rep="-99")
     trial.to_parquet("visits.parquet")
+    for table, name in zip(adam_files(), ("adeff.xpt", "adsl.xpt"), strict=True):
+        pyreadstat.write_xport(table, name)
+    for family, name in (("logit", "remission.csv"), ("negbin", "attacks.csv")):
+        simulated_discrete_trial(np.random.default_rng(1), family, 60).to_csv(name, index=False)
 
     wages = sample(["age", "wage"], [40, 20], [8, 4], "wage")
     kids = np.random.default_rng(1).poisson(1 + wages["wage"].isna())
