@@ -6,6 +6,7 @@ from .api.fiml_result import FIML as FIML
 from .api.fit import fit as fit
 from .api.fit_result import Fit as Fit
 from .api.imputations import Imputations as Imputations
+from .api.impute import impute as impute
 from .api.levels import Level as Level
 from .api.load import load as load
 from .api.outcome_regression import OutcomeRegression as OutcomeRegression

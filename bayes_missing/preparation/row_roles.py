@@ -43,7 +43,7 @@ def with_row_roles(table: Table, spec: Spec) -> Table:
         notes += weight_notes(table.frame, spec.weights)
     for role in ("cluster", "multilevel"):
         if role in spec.row_roles:
-            notes += crossing_notes(table.frame, spec.row_roles[role], role, spec.strata)
+            notes += crossing_notes(table, spec.row_roles[role], role, spec.strata)
     if spec.has_design:
         design = read_design(table.frame, spec.weights, spec.cluster, spec.strata)
         require_spread(design, table.columns, table.values)

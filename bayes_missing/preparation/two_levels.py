@@ -14,10 +14,9 @@ from bayes_missing.wording import counted, listed, quoted
 
 FEWEST_CLUSTERS = 3
 FEW_CLUSTERS = 15
-SUPPORTED = {"columns", "types", "mechanisms", "prior", "robust", "multilevel", "group"}
+SUPPORTED = {"columns", "types", "mechanisms", "prior", "robust", "multilevel", "group", "scales"}
 WAYS_OUT = {
     "covariates": "Move them to `columns`: the model then gives each a part at both levels.",
-    "scales": "Model the items, or a score that you compute, as columns.",
     "cluster": "`multilevel` already allows for its clusters, so leave `cluster` out.",
     "weights": "Use `cluster` with `weights`, which describes the population over both levels.",
     "strata": "Use `cluster` with `strata`, which describes the population over both levels.",

@@ -21,6 +21,7 @@ from bayes_missing.table.identifiers import (
     words,
 )
 from bayes_missing.table.row_labels import Key, categories, columns_of
+from bayes_missing.table.table import Table
 from bayes_missing.wording import listed, quoted
 
 _PLACE = (
@@ -141,10 +142,9 @@ def _is_unnamed_cluster(name: Hashable, column: pd.Series, frame: pd.DataFrame) 
     )
 
 
-def crossing_notes(
-    frame: pd.DataFrame, key: Key, argument: str, strata: Hashable | None
-) -> list[Warning]:
+def crossing_notes(table: Table, key: Key, argument: str, strata: Hashable | None) -> list[Warning]:
     """Refuse clusters that a coarser column plainly numbers anew, and warn where one may."""
+    frame = table.frame
     named, notes = columns_of(key), list[Warning]()
     clusters = categories(frame, key, argument)
     size = max(filter(None, map(_size, named)), default=None)
@@ -160,7 +160,8 @@ def crossing_notes(
             f"values of {quoted(name)}. If each {quoted(name)} numbers its own, they are different "
             f"clusters: pass `{argument}=[{listed([name, *named])}]`."
         )
-        if size and _size(name) and spans.mean() > 0.5:
+        is_answer = name in table.columns or column.isna().any()  # such as a region of birth
+        if size and _size(name) and spans.mean() > 0.5 and not is_answer:
             raise DataError(f"{text} If they truly cross, drop or rename {quoted(name)}.")
         notes.append(DataWarning(f"{text} Each label was taken as one cluster.", code=CODE))
     return notes
