@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 import bayes_missing as bm
-from bayes_missing.cli.options import Filling, Model, Paper
+from bayes_missing.cli.options import Model, Paper
 from bayes_missing.cli.outcome import simple_slopes
 from bayes_missing.errors import DataError
 from bayes_missing.table.typed import Names, number
@@ -41,20 +41,6 @@ def scales(names: Names, model: Model) -> dict[Hashable, "bm.Scale"]:
             total=bool(model.scale_total),
         )
         for name, own in items.items()
-    }
-
-
-def imputation_arguments(names: Names, filling: Filling) -> dict[str, Any]:
-    bounds = {}
-    for text in filling.bounds or ():
-        if not (parts := names.assignment(text)):
-            raise DataError(f"--bounds takes a column and its limits, as age=18:100; got {text!r}.")
-        bounds[parts[0]] = _ends(parts[2], "--bounds")
-    derived = _named(filling.derived, "--derived", "NAME=EXPRESSION")
-    return {
-        "method": filling.impute_method,
-        "bounds": bounds,
-        "derived": {names.term(name): text for name, text in derived},
     }
 
 

@@ -171,6 +171,8 @@ class _Fitter:
             if fits:
                 limit = self.program.value_label
                 kept[code] = self.cut(label, limit, name, "Shortened some value labels")
+            elif isinstance(code, str) and not is_text:
+                self.changes["Left out the labels for Stata's .a to .z"][name] = None
             else:
                 change = "Left out the labels of text, fractional or very large codes"
                 self.changes[change][name] = None

@@ -124,3 +124,10 @@ def test_what_cannot_be_stacked_is_refused_beforehand(columns, refused, message)
     with pytest.raises(bm.DataError, match=message):
         require_stackable(table, Path(refused))
     require_stackable(table, Path("a.sav"))
+
+
+def test_the_labels_of_statas_missing_values_are_named_in_spss(written):
+    origin = bm.scan(SAMPLES / "tags_a.dta")
+    with pytest.warns(bm.DataWarning, match="Stata's .a to .z of 'satisf', 'why'"):
+        _, about = written(".sav", bm.read(origin.file), codebook_of(origin, PROGRAMS[".sav"]))
+    assert about.variable_value_labels["satisf"] == {1: "Low", 5: "High"}

@@ -166,7 +166,7 @@ def test_characters_that_xml_bans_are_spelled_out(tmp_path, write, name):
     if write is bm.to_word:
         assert docx.Document(path).tables[0].cell(1, 0).text == r"b\uffff"
     else:
-        assert pd.read_excel(path).to_dict("list") == {r"a\uffff": [r"b\uffff"]}
+        assert bm.read(path).to_dict("list") == {r"a\uffff": [r"b\uffff"]}
 
 
 @pytest.mark.parametrize(
