@@ -57,7 +57,7 @@ class Grouping:
     def mixed(self, groups: Sequence[Moments], shares: np.ndarray) -> Moments:
         """`shares` is (batch, group). It, or any group, may be a batch of one among longer ones."""
         like = self._blank.only(self._blank.places(groups[0].names))
-        groups = [_about(like.centre, each) for each in groups]
+        groups = [recentred(like.centre, each) for each in groups]
         latent = {
             k: self._scales[name] for k, name in enumerate(like.names) if name in self._scales
         }
@@ -106,11 +106,11 @@ def _outer(mean: np.ndarray) -> np.ndarray:
     return mean[:, :, None] * mean[:, None]
 
 
-def _about(centre: np.ndarray, moments: Moments) -> Moments:
+def recentred(centre: np.ndarray, moments: Moments) -> Moments:
     """The same moments, with their means as distances from another centre."""
     move = moments.centre - centre
     levels = {
-        name: _about(centre[moments.places(level.names)], level)
+        name: recentred(centre[moments.places(level.names)], level)
         for name, level in moments.levels.items()
     }
     return replace(

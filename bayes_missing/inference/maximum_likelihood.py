@@ -346,7 +346,7 @@ def estimate(
     problem: Problem, exploration: Exploration, *, asked: bool = True
 ) -> MaximumLikelihood:
     """Raises NoMaximumError, with the reason, where FIML has no answer."""
-    _require_supported(problem)
+    require_estimable(problem)
     if exploration.failure and not problem.discrete.any():
         raise type(exploration.failure)(*exploration.failure.args)
     if problem.is_plain and problem.is_weighted:
@@ -375,7 +375,7 @@ def _weighted_maximum(problem: Problem, exploration: Exploration) -> Maximum:
     return found
 
 
-def _require_supported(problem: Problem) -> None:
+def require_estimable(problem: Problem) -> None:
     for mechanism in problem.mechanisms:
         if mechanism.needs_pymc:
             raise NoMaximumError(
