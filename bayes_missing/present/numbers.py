@@ -12,7 +12,7 @@ DASH = "-"
 _ESTIMATES = {
     *("mean", "sd", "median", "estimate", "se", "lower", "upper"),
     *("fiml", "fiml_se", "fiml_lower", "fiml_upper", "listwise", "pairwise"),
-    *("ml", "ml_se"),
+    *("ml", "ml_se", "odds_ratio", "rate_ratio", "hazard_ratio"),
     *("multiple_imputation", "mean_imputation", "thorndike", "pearson_lawley"),
 }
 _DECIMALS = {"r_hat": 3, "ess_bulk": 0, "ess_tail": 0, "fmi": 2, "prob_above": 3}

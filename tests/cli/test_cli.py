@@ -146,7 +146,8 @@ def test_a_sweep_finds_the_librarys_tipping_point(run_json):
 def test_imputations_are_in_long_form_and_a_saved_fit_repeats_them(run):
     frame = bm.example("airquality").assign(Wind=lambda d: d["Wind"] / 3, site="a, b")
     frame.to_csv("air.csv", index=False)
-    run("impute", "air.csv", "-m", 2, "--seed", 1, "--out", "long.csv")
+    columns = ["--columns", "Ozone,Solar.R,Wind,Temp"]  # so that it fits what `fit` does
+    run("impute", "air.csv", *columns, "-m", 2, "--seed", 1, "--out", "long.csv")
     long = pd.read_csv("long.csv", engine="pyarrow").set_index([".imp", ".id"])
     assert list(long.index) == [(k, row + 1) for k in range(3) for row in range(153)]
     original, *completed = (long.loc[k].reset_index(drop=True) for k in range(3))
