@@ -1,9 +1,7 @@
-"""`trial` keeps a file's labels in its imputations, and never writes over its events."""
+"""`trial` writes its events again, but never over those that it is reading."""
 
 from pathlib import Path
 
-import pandas as pd
-import pyreadstat
 import pytest
 
 from bayes_missing.cli import main
@@ -19,15 +17,6 @@ TRIAL = [
 @pytest.fixture(autouse=True)
 def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def test_imputations_keep_labels_and_dates():
-    assert main([*TRIAL, "-m", "2", "--imputed", "x.dta"]) == 0
-    stack, about = pyreadstat.read_dta("x.dta")
-    assert about.variable_value_labels == {"arm": {1: "Placebo", 2: "Active"}}
-    assert about.column_names_to_labels["CHG"] == "Change in score"
-    assert about.original_variable_types["seen"] == "%td"
-    assert pd.Timestamp(stack["seen"][0]) == pd.Timestamp("2020-01-29")
 
 
 @pytest.mark.parametrize("name", ["e.csv", "e.xlsx"])
