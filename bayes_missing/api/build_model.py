@@ -22,7 +22,13 @@ from bayes_missing.model.outcome import Outcome
 from bayes_missing.model.prior import CovariancePrior
 from bayes_missing.model.problem import Problem
 from bayes_missing.multilevel.declare import two_level_model
-from bayes_missing.preparation.specify import Mechanisms, require_values, specify
+from bayes_missing.preparation.specify import Mechanisms, ModelText, require_values, specify
+from bayes_missing.structural.declare import declare_structural
+from bayes_missing.structural.estimate import explore_groups, unrestricted
+from bayes_missing.structural.identification import require_identified
+from bayes_missing.structural.preparation import structural_model
+from bayes_missing.structural.prior import structural_prior
+from bayes_missing.structural.starts import starts
 from bayes_missing.table.row_labels import Key
 from bayes_missing.table.table import Data
 
@@ -39,6 +45,8 @@ def build_model(
     weights: Hashable | None = None,
     multilevel: Key | None = None,
     outcome: Outcome | str | None = None,
+    model: ModelText | None = None,
+    equal: Sequence[str] | str | None = None,
     latent: bool = False,
 ) -> pm.Model:
     """The model that `fit` samples, as a PyMC model.
@@ -47,6 +55,8 @@ def build_model(
     ----------
     data, columns, prior, mechanism, types, covariates, outcome, group, weights, multilevel
         As in `fit`. Clusters and strata change only the intervals, so they have no part here.
+    model, equal
+        As in `fit`. The PyMC model then has `parameter`, along `term`, in the data's units.
     latent : bool
         Whether each missing entry is a variable of the model. By default they are integrated
         out, which gives the same posterior and samples much faster. A mechanism that is declared
@@ -78,11 +88,15 @@ def build_model(
         group=group,
         weights=weights,
         multilevel=multilevel,
+        model=model,
+        equal=equal,
     )
     problem = prepared(data, require_values(spec))
     if problem.spec.factored_part:
         return _factored(problem)
     announce(problem.table.notes)
+    if model is not None:
+        return _structural(problem, latent)
     if multilevel is not None:
         if group is not None:
             raise DataError(
@@ -99,18 +113,30 @@ def build_model(
     if problem.group_rows:
         return _of_groups(problem)
     rows, gaps = np.nonzero(np.isnan(problem.table.values) if latent else np.empty((0, 0)))
-    with empty_model(problem) as model:
+    with empty_model(problem) as declared:
         symbolic, deltas = declare(problem, latent=latent), _deltas(problem)
         mean, sd, corr = _population(problem, symbolic, deltas)
         pm.Deterministic("mean", mean, dims="feature")
         pm.Deterministic("sd", sd, dims="feature")
         pm.Deterministic("corr", corr, dims=("feature", "other"))
         if latent and len(rows):
-            imputed = problem.units[0][gaps] + problem.units[1][gaps] * model["missing"]
+            imputed = problem.units[0][gaps] + problem.units[1][gaps] * declared["missing"]
             for k, (s, j) in enumerate(problem.shift_cells):
                 imputed += deltas[s] * (problem.shifted[rows, k] & (gaps == j))
             pm.Deterministic("imputed", imputed, dims="cell")
-    return model
+    return declared
+
+
+def _structural(problem: Problem, latent: bool) -> pm.Model:
+    if latent or problem.shifts:
+        raise DataError(
+            "In bm.build_model, `model` cannot be combined with `latent=True` or a Shift, since "
+            "its missing entries are integrated out. Leave that out, or use bm.fit."
+        )
+    model = structural_model(problem)
+    start = next(starts(model, unrestricted(model, explore_groups(model))))
+    require_identified(model, start)
+    return declare_structural(model, structural_prior(model, start), start)
 
 
 def _of_groups(problem: Problem) -> pm.Model:

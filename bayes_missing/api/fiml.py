@@ -3,13 +3,13 @@
 from collections.abc import Hashable, Sequence
 
 from bayes_missing.api.fiml_result import FIML
-from bayes_missing.engines.choice import engine_for
+from bayes_missing.engines.choice import engine_for, prepared
 from bayes_missing.errors import announce
 from bayes_missing.model.column_type import Types
 from bayes_missing.model.scale import Scales
 from bayes_missing.model.spec import Robust
 from bayes_missing.preparation.prepare import prepare
-from bayes_missing.preparation.specify import Mechanisms, require_values, specify
+from bayes_missing.preparation.specify import Mechanisms, ModelText, require_values, specify
 from bayes_missing.runtime.progress import progress
 from bayes_missing.runtime.threads import one_blas_thread
 from bayes_missing.table.row_labels import Key
@@ -30,6 +30,8 @@ def fiml(
     cluster: Key | None = None,
     strata: Hashable | None = None,
     multilevel: Key | None = None,
+    model: ModelText | None = None,
+    equal: Sequence[str] | str | None = None,
     robust: Robust = "auto",
 ) -> FIML:
     """Estimate means, SDs and correlations by full-information maximum likelihood.
@@ -38,6 +40,8 @@ def fiml(
     ----------
     data, columns, mechanism, types, covariates, scales, group, weights, cluster, strata, multilevel
         As in `fit`, except that a slope or delta takes no prior.
+    model, equal
+        As in `fit`. The result then has lavaan's `parameters` and `fit_indices`.
     robust : "auto", True or False
         "auto" widens each standard error as far as the data's shape needs. True is the plain
         sandwich, as in lavaan's and Mplus's MLR, and False the observed information.
@@ -62,9 +66,11 @@ def fiml(
         cluster=cluster,
         strata=strata,
         multilevel=multilevel,
+        model=model,
+        equal=equal,
         robust=robust,
     )
-    problem = prepare(data, require_values(spec))
+    problem = (prepare if spec.model is None else prepared)(data, require_values(spec))
     with progress("Maximising the likelihood"):
         engine = engine_for(problem.spec)
         core = engine.estimate(problem)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayes_missing.api.result import Result
 from bayes_missing.arguments import as_positions
+from bayes_missing.errors import DataError
 from bayes_missing.inference.estimated import Estimated
 from bayes_missing.inference.summaries import is_determined
 from bayes_missing.model.labels import column_index
@@ -15,6 +16,8 @@ from bayes_missing.targets.quantities import covariances
 from bayes_missing.targets.target import Target
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from bayes_missing.present.blocks import Block
 
 
@@ -103,6 +106,14 @@ class FIML(Result[Estimated]):
 
     def _estimate(self, target: Target, prob: float) -> pd.Series:
         return self._core.summarise(target, prob)
+
+    def plot(self, kind: str = "paths") -> "Figure":
+        """With `model=`, draw its path diagram, and return the figure."""
+        from bayes_missing.present.structural.diagram import plot_paths
+
+        if kind != "paths":
+            raise DataError(f'FIML has only the plot "paths". For {kind!r}, use bm.fit.')
+        return plot_paths(self)
 
     def printout(self, prob: float = 0.95) -> "Iterable[Block]":
         from bayes_missing.present.printouts.estimates import fiml_printout

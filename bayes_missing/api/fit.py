@@ -11,7 +11,7 @@ from bayes_missing.model.outcome import Outcome
 from bayes_missing.model.prior import CovariancePrior
 from bayes_missing.model.scale import Scales
 from bayes_missing.model.spec import Robust
-from bayes_missing.preparation.specify import Mechanisms, require_values, specify
+from bayes_missing.preparation.specify import Mechanisms, ModelText, require_values, specify
 from bayes_missing.runtime.seeds import settle_seed
 from bayes_missing.runtime.threads import one_blas_thread
 from bayes_missing.table.row_labels import Key
@@ -34,6 +34,8 @@ def fit(
     strata: Hashable | None = None,
     outcome: Outcome | str | None = None,
     multilevel: Key | None = None,
+    model: ModelText | None = None,
+    equal: Sequence[str] | str | None = None,
     robust: Robust = "auto",
     sampler: Sampler | None = None,
     seed: int | None = None,
@@ -70,6 +72,12 @@ def fit(
     outcome : Outcome or str, optional
         A regression to fit and to impute from, with interactions, transforms, or a logit or
         Poisson outcome. The other modelled columns are auxiliaries.
+    model : str or path, optional
+        A factor, path or growth model in lavaan's syntax, or a file of one. Its columns are the
+        modelled ones, and any others in `columns` are auxiliaries.
+    equal : list, optional
+        With `model` and `group`, what the groups share: "loadings", "intercepts", "thresholds",
+        "residuals", "regressions", or another value of lavaan's `group.equal`.
     robust : "auto", True or False
         "auto" widens each interval as far as the data's shape needs. True gives each the width of
         the plain sandwich, and False leaves the model's own posterior.
@@ -101,6 +109,8 @@ def fit(
         strata=strata,
         outcome=outcome,
         multilevel=multilevel,
+        model=model,
+        equal=equal,
         robust=robust,
     )
     sampler, seed = settle_sampler(sampler), settle_seed(seed)

@@ -41,7 +41,7 @@ def thinned_statistics(trace: Any, thin: int) -> dict[str, np.ndarray]:
     """The record of each draw kept. A flag is set if it was at any step between."""
     found = {}
     for name in STATISTICS:
-        steps = trace["sample_stats"][name].to_numpy()
+        steps = np.asarray(trace["sample_stats"][name])
         steps = steps.reshape(len(steps), -1, thin)
         found[name] = steps.any(axis=2) if steps.dtype == bool else steps[..., -1]
     return found

@@ -10,6 +10,10 @@ from bayes_missing.table.table import Data
 
 def engine_for(spec: Spec) -> Engine:
     """Choose the fastest that can. The others load only when they are needed."""
+    if spec.model is not None:
+        from bayes_missing.engines.structural import Structural
+
+        return Structural()
     if spec.factored_part:
         from bayes_missing.engines.gibbs import Chained
 
@@ -23,6 +27,6 @@ def engine_for(spec: Spec) -> Engine:
 
 def prepared(data: Data, spec: Spec) -> Problem:
     """Check the input against the assumptions. Its labels may settle a column's type first."""
-    if not spec.outcome:  # whose formula names further columns, so its engine does this itself
+    if not (spec.outcome or spec.model):  # which name further columns, so their engines do this
         data, spec = with_inferred_types(data, spec)
     return engine_for(spec).prepare(data, spec)

@@ -136,6 +136,15 @@ def moved(state: State, steps: np.ndarray, *, linear: bool = False) -> np.ndarra
     return state.point - np.concatenate([coef, (cov + np.swapaxes(cov, -1, -2)) / 2], axis=-1)
 
 
+def coordinates(state: State, changes: np.ndarray) -> np.ndarray:
+    """The steps that make tiny `changes` (..., p, width) in [B, Σ]: the inverse of `moved`."""
+    p, whiten = state.p, state.whitener[: state.p, : state.p]
+    a, b, weight = _layout(p, len(state.scatter))
+    in_design = changes[..., :-p] @ np.linalg.inv(state.whitener[p:, p:])
+    whitened = whiten @ np.concatenate([changes[..., -p:] @ whiten.T, in_design], axis=-1)
+    return np.asarray(-whitened[..., a, b] * weight)
+
+
 def least_information(state: State, steps: int = 16) -> float:
     """The smallest eigenvalue of the information, by Lanczos, without forming the matrix."""
     size = dimension(state)

@@ -172,7 +172,7 @@ def _likelihood(space: Space) -> Objective:
     return lambda theta: log_likelihood(theta, *space.arguments)
 
 
-def _affordable_space(problem: Problem, exploration: Exploration, *, asked: bool) -> Space:
+def affordable_space(problem: Problem, exploration: Exploration, *, asked: bool) -> Space:
     if problem.blocks.most_coupled > len(NODES_PER_AXIS):
         raise NoMaximumError(
             f"FIML is not available: some rows have {problem.blocks.most_coupled} categorical, "
@@ -188,7 +188,7 @@ def _affordable_space(problem: Problem, exploration: Exploration, *, asked: bool
 
 def maximise(problem: Problem, exploration: Exploration, *, asked: bool) -> Maximum:
     """The ML estimate of a problem with interval cells. Unless `asked` for, only a quick one."""
-    space = _affordable_space(problem, exploration, asked=asked)
+    space = affordable_space(problem, exploration, asked=asked)
     theta, *others = (peak.theta for peak in peaks(_likelihood(space), problem, space, exploration))
     held = at_boundary(space, theta)
     free = np.setdiff1d(np.arange(len(theta)), held)
@@ -238,10 +238,20 @@ def _needs_finer_quadrature(
 
 
 def _polish(space: Space, theta: np.ndarray, free: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if found := polish(_likelihood(space), theta, free, space.origin.rows):
+        return found
+    raise NoMaximumError(
+        "FIML found no maximum: the likelihood keeps rising towards infinite or degenerate "
+        "parameters, so these data do not pin the model down. bm.fit gives the posterior."
+    )
+
+
+def polish(
+    objective: Objective, theta: np.ndarray, free: np.ndarray, n: float, most_steps: int = 60
+) -> tuple[np.ndarray, np.ndarray] | None:
     """Newton's method until it shows a maximum: that point, and its information per row."""
-    objective, n = _likelihood(space), space.origin.rows
     has_moved = True
-    for _ in range(60):
+    for _ in range(most_steps):
         value, gradient = objective(theta)
         if has_moved:
             information = negative_hessian(objective, theta, free) / n
@@ -261,10 +271,7 @@ def _polish(space: Space, theta: np.ndarray, free: np.ndarray) -> tuple[np.ndarr
             break
         has_moved = np.abs(higher - theta).max() > NO_MOVE
         theta = higher
-    raise NoMaximumError(
-        "FIML found no maximum: the likelihood keeps rising towards infinite or degenerate "
-        "parameters, so these data do not pin the model down. bm.fit gives the posterior."
-    )
+    return None
 
 
 def _line_search(

@@ -1,6 +1,9 @@
 """Check the arguments that the verbs share, and fill in their defaults."""
 
+import os
+import re
 from collections.abc import Hashable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from bayes_missing.arguments import as_names
@@ -14,8 +17,12 @@ from bayes_missing.model.scale import Scales
 from bayes_missing.model.spec import Robust, Spec
 from bayes_missing.preparation.scales import as_scales, with_items
 from bayes_missing.table.row_labels import Key, as_key, is_key
+from bayes_missing.wording import quoted
 
 type Mechanisms = Mechanism | Sequence[Mechanism] | None
+type ModelText = str | os.PathLike[str]
+
+LONGEST_MODEL = 100_000  # characters
 
 
 def specify(
@@ -32,6 +39,8 @@ def specify(
     strata: Hashable | None = None,
     multilevel: Key | None = None,
     outcome: Outcome | str | None = None,
+    model: ModelText | None = None,
+    equal: Sequence[str] | str | None = None,
     robust: Robust = "auto",
 ) -> Spec:
     if not isinstance(prior, CovariancePrior | None):
@@ -56,7 +65,41 @@ def specify(
         outcome=settle_outcome(outcome),
         multilevel=multilevel,
         scales=scales,
+        model=None if model is None else _model_text(model),
+        equal=_as_equal(equal, model),
     )
+
+
+def _model_text(model: ModelText) -> str:
+    """Text without an operator is the name of a file."""
+    if not isinstance(model, str | os.PathLike):
+        raise DataError(
+            f"`model` is text in lavaan's syntax, or a file of it, not {quoted(model)}."
+        )
+    if (
+        isinstance(model, str)
+        and re.search(r"[~|\n]|:=", model.removeprefix("~/"))
+        and not os.path.isfile(model)
+    ):
+        return model
+    try:
+        with Path(model).expanduser().open(encoding="utf-8-sig") as file:
+            text = file.read(LONGEST_MODEL + 1)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise DataError(
+            f'`model` must hold an equation, such as "y ~ x", or name a UTF-8 text file, and '
+            f"{quoted(str(model))} cannot be read: {getattr(error, 'strerror', None) or error}."
+        ) from None
+    if not text.strip():
+        raise DataError(f"The model's file {quoted(str(model))} is empty.")
+    return text
+
+
+def _as_equal(equal: Sequence[str] | str | None, model: ModelText | None) -> tuple[str, ...]:
+    kinds = () if equal is None else tuple(map(str, as_names(equal)))
+    if kinds and model is None:
+        raise DataError("`equal` names parameters of a structural model, so it needs `model=`.")
+    return kinds
 
 
 def _require_row_roles(roles: Mapping[str, Any], robust: Robust) -> None:

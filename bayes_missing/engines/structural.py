@@ -1,0 +1,128 @@
+"""Factor, path and growth models: the collapsed engine, with a structure for its moments."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayes_missing.bayes.settings import Sampler
+from bayes_missing.checks.cautions import about_convergence
+from bayes_missing.checks.curvature import curves
+from bayes_missing.checks.monotone import dropout_notes
+from bayes_missing.engines.collapsed import Collapsed
+from bayes_missing.errors import AssumptionWarning
+from bayes_missing.groups.split import in_group
+from bayes_missing.inference.estimated import Estimated
+from bayes_missing.inference.fitted import Fitted
+from bayes_missing.inference.selection import implied_shifts
+from bayes_missing.inference.separation import separations
+from bayes_missing.ml.exploration import Exploration
+from bayes_missing.model.problem import Problem
+from bayes_missing.model.spec import Spec
+from bayes_missing.structural.cautions import about_growth, about_peak
+from bayes_missing.structural.estimate import (
+    StructuralEstimate,
+    estimate_structural,
+    explore_groups,
+    refuse_indicators,
+)
+from bayes_missing.structural.inference_data import with_parameter_draws
+from bayes_missing.structural.population import structural_blank
+from bayes_missing.structural.posterior import sample_structural
+from bayes_missing.structural.preparation import (
+    prepare_structural,
+    require_supported,
+    structural_model,
+)
+from bayes_missing.structural.tables import placed
+from bayes_missing.table.table import Data
+from bayes_missing.targets.target import Target
+from bayes_missing.wording import listed
+
+if TYPE_CHECKING:
+    from xarray import DataTree
+
+MOST_REFINING_DRAWS = 16_000  # each is fitted again at every delta that is tried
+
+
+class Structural(Collapsed):
+    key = "structural"
+
+    def prepare(self, data: Data, spec: Spec) -> Problem:
+        return prepare_structural(data, spec)
+
+    def prepare_again(self, problem: Problem, spec: Spec) -> Problem:
+        require_supported(spec)
+        return super().prepare_again(problem, spec)
+
+    def answering(self, problem: Problem, target: Target) -> Problem:
+        blank = structural_blank(structural_model(problem), None, is_posterior=True)
+        target.positions_in(blank)
+        if indicators := target.indicators_in(blank):
+            refuse_indicators(indicators)
+        return problem
+
+    def sample(
+        self, problem: Problem, sampler: Sampler, seed: int, explored: Exploration | None = None
+    ) -> Fitted:
+        return sample_structural(problem, sampler, seed)
+
+    def estimate(self, problem: Problem) -> Estimated:
+        model = structural_model(problem)
+        return estimate_structural(model, explore_groups(model))
+
+    def cautions(self, core: Fitted | Estimated) -> tuple[Warning, ...]:
+        """The groups share one maximum or one run, whose warnings come once."""
+        whole, model, _ = placed(core)
+        notes = [*core.problem.table.notes, *about_growth(model)]
+        if isinstance(whole, StructuralEstimate):
+            notes += about_peak(model, whole.peak)
+        else:
+            notes += about_convergence(whole)
+        if not core.by_group:
+            return (*notes, *_about_gaps(core))
+        labelled = zip(core.problem.group_rows, core.by_group, strict=True)
+        return (
+            *notes,
+            *(in_group(label, x) for label, part in labelled for x in _about_gaps(part)),
+        )
+
+    def inference_data(self, core: Any) -> "DataTree":
+        return with_parameter_draws(super().inference_data(core), core)
+
+    def selection_shifts(self, core: Any) -> np.ndarray:
+        problem = core.problem
+        if not problem.selections:
+            return np.empty(0)
+        whole, _, group = placed(core)
+        under_mar = whole.problem.under_mar()
+        mar: Any = (
+            whole.refitted(under_mar) if isinstance(whole, Fitted) else self.estimate(under_mar)
+        )
+        mar = mar if group is None else mar.by_group[group]
+        means = [fit.moments.location.reshape(-1, problem.p).mean(axis=0) for fit in (core, mar)]
+        return np.asarray(implied_shifts(problem, means[0] - means[1])[problem.structure.selected])
+
+    def is_light(self, problem: Problem, sampler: Sampler) -> bool:
+        return False
+
+    def most_refining_draws(self, problem: Problem) -> int:
+        return min(MOST_REFINING_DRAWS, super().most_refining_draws(problem))
+
+
+def _about_gaps(core: Any) -> Iterator[Warning]:
+    """Of one group."""
+    problem = core.problem
+    yield from (AssumptionWarning(each.message) for each in separations(problem))
+    yield from dropout_notes(problem)
+    if problem.is_plain and problem.observed_counts.min() < problem.rows:
+        # Without the structure, whose own misfit would look like a curve.
+        found = zip(problem.columns, curves(problem, core.exploration.guess), strict=True)
+        if curved := [name for name, curve in found if curve.is_found]:
+            text = (
+                f"The relation of {listed(curved)} to other columns is curved, not linear. Unless "
+                "the gaps are completely at random, that biases the estimates, and wider intervals "
+                "do not mend it. Transform the columns, or add the square of a complete one to "
+                "`columns`, as an auxiliary."
+            )
+            yield AssumptionWarning(text, code="curved")

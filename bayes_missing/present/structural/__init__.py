@@ -1,0 +1,1 @@
+"""Structural models in print, in a report and as a diagram."""

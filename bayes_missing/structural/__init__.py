@@ -1,0 +1,1 @@
+"""Factor, path and growth models: a structure for the means and covariances."""

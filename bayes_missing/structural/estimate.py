@@ -1,0 +1,193 @@
+"""FIML for a structural model: the usual estimate, along the directions of its own parameters."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NoReturn
+
+import numpy as np
+import pandas as pd
+
+from bayes_missing.errors import DataError
+from bayes_missing.groups import mixture
+from bayes_missing.groups.split import naming
+from bayes_missing.inference import maximum_likelihood
+from bayes_missing.inference.design_variance import Influence
+from bayes_missing.inference.maximum_likelihood import (
+    Errors,
+    MaximumLikelihood,
+)
+from bayes_missing.inference.widening import Variances
+from bayes_missing.likelihood.parameters import Parameters
+from bayes_missing.ml.exploration import Exploration, explore
+from bayes_missing.ml.maximum import Maximum
+from bayes_missing.ml.quasi_newton import affordable_space
+from bayes_missing.model.moments import Moments
+from bayes_missing.model.space import starting_point
+from bayes_missing.structural.kernels import log_likelihood
+from bayes_missing.structural.maximum import StructuralMaximum, maximise
+from bayes_missing.structural.model import StructuralModel
+from bayes_missing.structural.population import StructuralMoments, as_widened, structural_blank
+from bayes_missing.structural.propagation import JointCurvature, JointPropagator
+from bayes_missing.targets.quantities import Quantities
+from bayes_missing.wording import listed
+
+recentred = vars(mixture).get("recentred") or vars(mixture)["_about"]
+require_estimable = (
+    vars(maximum_likelihood).get("require_estimable")
+    or vars(maximum_likelihood)["_require_supported"]
+)
+
+
+def explore_groups(model: StructuralModel) -> list[Exploration]:
+    if not model.problem.group_rows:
+        return [explore(model.problem)]
+    found = []
+    for label, part in zip(model.problem.group_rows, model.parts, strict=True):
+        with naming(label):
+            found.append(explore(part))
+    return found
+
+
+def unrestricted(model: StructuralModel, explorations: list[Exploration]) -> list[Parameters]:
+    """A guess at each group's parameters without the structure."""
+    pairs = zip(model.parts, explorations, strict=True)
+    return [starting_point(part, exploration.guess) for part, exploration in pairs]
+
+
+def refuse_indicators(indicators: tuple[Hashable, ...]) -> NoReturn:
+    raise DataError(
+        f"This takes {listed(indicators)} as plain numbers, but `model` is one of their latent "
+        "variables. Leave them out of `types`, or fit without `model`."
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class StructuralEstimate(MaximumLikelihood):
+    """Of everyone. With groups, its `maximum` and `exploration` are the first group's."""
+
+    model: StructuralModel = field(kw_only=True)
+    peak: StructuralMaximum = field(kw_only=True)
+    explorations: list[Exploration] = field(kw_only=True)
+
+    @cached_property
+    def blank(self) -> Moments:
+        return structural_blank(self.model, None, is_posterior=False)
+
+    @property
+    def loglik(self) -> float:
+        return self.peak.loglik + self.model.log_jacobian
+
+    @cached_property
+    def by_group(self) -> list["GroupEstimate"]:
+        return [
+            GroupEstimate(
+                part, self.explorations[g], _maximum(self.model, self.peak, g), whole=self, group=g
+            )
+            for g, part in enumerate(self.model.parts if self.problem.group_rows else ())
+        ]
+
+    @cached_property
+    def tied(self) -> None:
+        """The model may identify what the recorded values alone do not."""
+        return None
+
+    @property
+    def has_sandwich(self) -> bool:
+        return True
+
+    @cached_property
+    def _propagator(self) -> JointPropagator:  # type: ignore[override]
+        return JointPropagator(self.model, self.peak)
+
+    @cached_property
+    def _curvature(self) -> JointCurvature:
+        return JointCurvature(self.model, self.peak)
+
+    @cached_property
+    def points(self) -> StructuralMoments:
+        return self._propagator.exact(np.vstack([self.peak.theta, self.peak.ties]))
+
+    def taking(self, indicators: tuple[Hashable, ...]) -> "StructuralEstimate":
+        return refuse_indicators(indicators) if indicators else self
+
+    def table(self, quantities: Quantities, prob: float) -> pd.DataFrame:
+        return super().table(as_widened(self.model, quantities), prob)
+
+    def errors(self, quantities: Quantities) -> Errors:
+        return super().errors(as_widened(self.model, quantities))
+
+
+@dataclass(frozen=True, eq=False)
+class GroupEstimate(MaximumLikelihood):
+    """One group of a structural fit. The others inform it, so its errors come from the whole."""
+
+    whole: StructuralEstimate = field(kw_only=True)
+    group: int = field(kw_only=True)
+
+    @cached_property
+    def blank(self) -> Moments:
+        return structural_blank(self.whole.model, self.group, is_posterior=False)
+
+    @cached_property
+    def tied(self) -> None:
+        return None
+
+    @property
+    def has_sandwich(self) -> bool:
+        return True
+
+    @cached_property
+    def points(self) -> StructuralMoments:
+        return self.whole.points.of_group(self.group, self.whole.deltas)
+
+    def taking(self, indicators: tuple[Hashable, ...]) -> "GroupEstimate":
+        return refuse_indicators(indicators) if indicators else self
+
+    def table(self, quantities: Quantities, prob: float) -> pd.DataFrame:
+        return super().table(as_widened(self.whole.model, quantities), prob)
+
+    def errors(self, quantities: Quantities) -> Errors:
+        return self.whole.errors(self._in_whole(quantities))
+
+    def variances(self, quantities: Quantities) -> Variances:
+        return self.whole.variances(self._in_whole(quantities))
+
+    def influence_on_parameters(self, jacobian: np.ndarray) -> Influence:
+        return self.whole.influence_on_parameters(jacobian)
+
+    def _in_whole(self, quantities: Quantities) -> Quantities:
+        label, centre = list(self.whole.problem.group_rows)[self.group], self.blank.centre
+        shifts = self.whole.model.own_shifts[self.group]
+
+        def function(everyone: Moments) -> np.ndarray:
+            part = everyone.groups[label]
+            return quantities.function(recentred(centre[self.blank.places(part.names)], part))
+
+        deltas = [{shifts[s]: delta for s, delta in point.items()} for point in quantities.deltas]
+        return replace(quantities, function=function, deltas=deltas)
+
+
+def _maximum(model: StructuralModel, peak: StructuralMaximum, g: int) -> Maximum:
+    """The peak as one group's usual parameters."""
+    best, *ties = model.implied(np.vstack([peak.theta, peak.ties]), g).each()
+    loglik = peak.loglik
+    if len(model.parts) > 1:
+        alone = model.cell_map._replace(power=np.eye(len(model.parts))[g])
+        loglik = log_likelihood(peak.theta, alone, model.data, model.nodes)[0]
+    return Maximum(best, loglik, JointCurvature(model, peak, g), tuple(ties), is_flat=bool(ties))
+
+
+def estimate_structural(
+    model: StructuralModel, explorations: list[Exploration], *, asked: bool = True
+) -> StructuralEstimate:
+    """Raises NoMaximumError, with the reason. Unless it is `asked` for, so does a slow one."""
+    require_estimable(model.problem)
+    for part, exploration in zip(model.parts, explorations, strict=True):
+        if not part.is_plain:
+            affordable_space(part, exploration, asked=asked)
+    peak = maximise(model, unrestricted(model, explorations))
+    first = _maximum(model, peak, 0)
+    return StructuralEstimate(
+        model.problem, explorations[0], first, model=model, peak=peak, explorations=explorations
+    )

@@ -1,0 +1,1 @@
+"""The compiled sampler of a structural model, which is tested against `declare`."""
