@@ -91,9 +91,11 @@ class Imputations(Printable, list[pd.DataFrame]):
         A .sav has the layout of SPSS, and a .dta that of Stata's ``mi import flong``, each with the
         input's labels. A .csv or .parquet has the columns `.imp` and `.id` of ``mice::as.mids``.
         """
+        from bayes_missing.files.statistical_writing import require_stackable
         from bayes_missing.imputation.saving import Stack
 
         problem, target = self._account.problem, Path(path).expanduser()
+        require_stackable(self.original, target)
         stack = Stack(self.original, self, problem.columns, self._account.origin)
         stack.save(target, problem.table.source)
         return target
