@@ -7,6 +7,7 @@ from bayes_missing.model.moments import Moments
 from bayes_missing.model.population import blank_moments
 from bayes_missing.model.problem import Problem
 from bayes_missing.targets import ICC, Coef, Indirect
+from bayes_missing.targets.composites import with_scores
 from bayes_missing.targets.icc import intraclass_correlations
 from bayes_missing.targets.quantities import Quantities, default_quantities, sections
 from bayes_missing.targets.target import Target, require_target
@@ -43,7 +44,8 @@ def iccs(whole: Moments) -> Quantities:
 
 def require_defined(problem: Problem, target: Target) -> None:
     """Refuse a target that has no meaning at its level."""
-    whole, own = blank_moments(problem), problem.clusters.own_columns
+    whole = with_scores(blank_moments(problem), problem.composites)
+    own = problem.clusters.own_columns
     for term in require_target(target).terms:
         level = term.level or target.level
         names = [whole.names[k] for k in term.positions(whole)]

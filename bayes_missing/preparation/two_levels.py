@@ -38,7 +38,7 @@ def require_two_level_spec(spec: Spec) -> None:
     if bounded := [name for name, kind in spec.types.items() if not kind.is_discrete]:
         raise DataError(
             f"`multilevel` cannot be combined with the {type(spec.types[bounded[0]]).__name__} "
-            f"column {quoted(bounded[0])}. Model it as a plain number, or as bm.Ordinal()."
+            f"column {quoted(bounded[0])}. Use `cluster` in place of `multilevel`."
         )
 
 

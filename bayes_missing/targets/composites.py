@@ -16,7 +16,8 @@ def with_scores(moments: Moments, composites: Mapping[Hashable, Composite]) -> M
     """With a last column for each scale whose items are all there."""
     if not composites:
         return moments
-    moments = replace(moments, composites=composites)
+    levels = {name: with_scores(level, composites) for name, level in moments.levels.items()}
+    moments = replace(moments, composites=composites, levels=levels)
     names = tuple(
         name
         for name, each in composites.items()

@@ -19,6 +19,7 @@ TARGETS = [
     bm.SD("y"),
     bm.Mean("y") - 2 * bm.Mean("z"),
 ]
+BY_NAME = [bm.Param("sd[y]"), bm.Mean("y").named("the mean")]
 
 
 def model(name):
@@ -38,7 +39,7 @@ def fit(request):
 
 def test_no_kind_is_left_out():
     used = [bm.MAR(), bm.MarginalLKJ(), *TARGETS]
-    used += DESIGNS.values()
+    used += [*DESIGNS.values(), *BY_NAME]
     for _, options in [*map(model, [*ALL, *MORE]), *map(design, DESIGNS)]:
         given = options.get("mechanism", [])
         used += [*options.get("types", {}).values(), options.get("prior")]
@@ -47,7 +48,9 @@ def test_no_kind_is_left_out():
         assert built_in(family) <= set(map(type, used))
 
 
-@pytest.mark.parametrize("target", [*TARGETS, *DESIGNS.values()], ids=lambda target: target.key)
+@pytest.mark.parametrize(
+    "target", [*TARGETS, *DESIGNS.values(), *BY_NAME], ids=lambda target: target.key
+)
 def test_a_target_is_stored_whole(target):
     assert registry.restore(bm.Target, registry.store(target)) == target
 
@@ -58,7 +61,7 @@ class TestEveryFit:
         assert fit.diagnostics.ok
         compared = fit.compare(also="all")[["pairwise", "multiple_imputation", "median"]]
         assert compared.notna().all(axis=None)
-        for target in TARGETS:
+        for target in [*TARGETS, *BY_NAME]:
             found = fit.estimate(target)
             assert found["lower"] < found["median"] < found["upper"]
         assert fit.check()["skew_p"].between(0, 1).all()

@@ -8,6 +8,7 @@ import pytest
 from scipy.stats import multivariate_normal
 
 import bayes_missing as bm
+from testing import combinations
 from testing.datasets import FOLDER
 from testing.two_levels import Schools
 
@@ -166,3 +167,15 @@ def test_a_skewed_columns_within_sd_is_widened_by_its_rows_where_clusters_are_fe
     needed = np.sqrt(1 + 3 / 2)  # for an excess kurtosis of 3
     assert min(ratios) > 1.1
     assert np.mean(ratios) > needed - 2 * np.std(ratios) / np.sqrt(20)
+
+
+def test_a_scale_has_the_two_levels_of_its_score():
+    rows = combinations.table().dropna()
+    given = {"multilevel": "site"}
+    items = bm.fiml(rows, ["x"], scales={"total": bm.Scale(["a", "b"])}, **given)
+    score = bm.fiml(rows.assign(total=(rows.a + rows.b) / 2), ["x", "total"], **given)
+    for target in (bm.ICC("total"), bm.Coef("total ~ x", "x", level="within")):
+        found, expected = items.estimate(target), score.estimate(target)
+        # In unequal clusters the items inform each other's levels, so the two are not identical.
+        assert abs(found["estimate"] - expected["estimate"]) < 0.1 * expected["se"]
+        assert found["se"] == pytest.approx(expected["se"], rel=0.05)
