@@ -1,6 +1,7 @@
 from .api.build_model import build_model as build_model
 from .api.compare_fits import FitComparison as FitComparison
 from .api.compare_fits import compare_fits as compare_fits
+from .api.compare_models import compare_models as compare_models
 from .api.fiml import fiml as fiml
 from .api.fiml_result import FIML as FIML
 from .api.fit import fit as fit
@@ -67,6 +68,7 @@ from .registry import register as register
 from .simulation.amputation import Amputation as Amputation
 from .simulation.amputation import ampute as ampute
 from .simulation.tables import simulate as simulate
+from .structural.omega import Omega as Omega
 from .targets import ICC as ICC
 from .targets import SD as SD
 from .targets import Alpha as Alpha

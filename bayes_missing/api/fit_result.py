@@ -208,8 +208,9 @@ class Fit(Result[Fitted]):
 
         Parameters
         ----------
-        kind : {"corr", "mean", "levels"}
-            A row per pair, per column or, with `multilevel=`, per row of `by_level`.
+        kind : {"corr", "mean", "levels", "parameters"}
+            A row per pair, per column or, with `multilevel=`, per row of `by_level`. With
+            `model=`, per row of `parameters`.
         also : "all" or list
             Further methods: "multiple_imputation", "mean_imputation", "thorndike" and
             "pearson_lawley". The last two take the complete columns as those that selected.
@@ -223,6 +224,8 @@ class Fit(Result[Fitted]):
             n_pairs, listwise, pairwise, fiml, fiml_se, median, lower, upper, fmi, and a `note`
             that says why a number is absent or why the methods differ.
         """
+        if kind == "parameters":
+            return self._compare_parameters(prob, rows)
         if kind == "levels":
             return self._compare_levels(prob, rows)
         causes = {getattr(note, "code", "") for note in self.warnings}
@@ -448,8 +451,9 @@ class Fit(Result[Fitted]):
             same for the means; "matrix": the correlation matrix with its uncertainty; "forest";
             "trace"; "ppc": the predictive check; "imputed": observed against imputed values;
             "scatter": two columns with imputed points, and the ellipses before and after selection.
-            With groups there is also "groups", and with two levels "levels". With an `outcome`,
-            "compare" and "trace" show its coefficients, and "corr" the correlations.
+            With groups there is also "groups", with two levels "levels", and with a `model`
+            "paths". With an `outcome`, "compare" and "trace" show its coefficients, and "corr" the
+            correlations.
         columns : list, optional
             The columns to show.
         """

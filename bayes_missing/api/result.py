@@ -14,6 +14,7 @@ from bayes_missing.api.descriptives import descriptives
 from bayes_missing.api.levels import Level, by_level, level_parameters
 from bayes_missing.api.printable import Printable
 from bayes_missing.api.regression import Regression, regress
+from bayes_missing.api.structural import StructuralMethods
 from bayes_missing.assumptions import MAR
 from bayes_missing.checks import gaps
 from bayes_missing.engines.choice import engine_for
@@ -37,7 +38,7 @@ from bayes_missing.targets.target import Target, require_target
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result[Core: (Estimated, Fitted)](Printable):
+class Result[Core: (Estimated, Fitted)](StructuralMethods, Printable):
     _core: Core
     warnings: tuple[Warning, ...]
 
@@ -207,9 +208,11 @@ class Result[Core: (Estimated, Fitted)](Printable):
 
         They are the model's own, such as an outcome's coefficients, or else each mean, SD and
         correlation. `Param` makes a target of one. With groups, the rows are (group, term). `p` is
-        two-sided, for a value of 0, and NaN for what cannot be 0.
+        two-sided, for a value of 0, and NaN for what cannot be 0. A `model` adds `standardized`.
         """
         core = self._core
+        if self.spec.model:
+            return self._structural_parameters(prob)
         if core.by_group:
             return self._stacked(lambda result: result.parameters(prob))
         if core.blank.parameters:

@@ -23,7 +23,7 @@ from bayes_missing.model.prior import CovariancePrior
 from bayes_missing.model.problem import Problem
 from bayes_missing.model.scale import Scales
 from bayes_missing.model.spec import Robust
-from bayes_missing.preparation.specify import Mechanisms, specify
+from bayes_missing.preparation.specify import Mechanisms, ModelText, specify
 from bayes_missing.runtime.seeds import settle_seed
 from bayes_missing.runtime.threads import one_blas_thread
 from bayes_missing.sweeps.basis import Basis, basis_of
@@ -163,6 +163,8 @@ def sensitivity(
     strata: Hashable | None = None,
     outcome: Outcome | str | None = None,
     multilevel: Key | None = None,
+    model: ModelText | None = None,
+    equal: Sequence[str] | str | None = None,
     robust: Robust = "auto",
     sampler: Sampler | None = None,
     seed: int | None = None,
@@ -184,7 +186,7 @@ def sensitivity(
         point unless one is given.
     columns, prior, types, covariates, scales, group, weights, cluster, strata, outcome, multilevel
         As in `fit`.
-    robust, sampler, seed
+    model, equal, robust, sampler, seed
         As in `fit`.
     prob : float
     executor : concurrent.futures.Executor, optional
@@ -208,6 +210,8 @@ def sensitivity(
         strata=strata,
         outcome=outcome,
         multilevel=multilevel,
+        model=model,
+        equal=equal,
         robust=robust,
     )
     sampler, seed = settle_sampler(sampler), settle_seed(seed)

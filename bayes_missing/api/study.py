@@ -132,6 +132,7 @@ def study(
     if not chosen or set(chosen) - set(METHODS):
         raise DataError(f"`methods` takes any of {listed(METHODS)}; got {methods!r}.")
     known = [*inspect.signature(specify).parameters, "sampler"]
+    known = [name for name in known if name not in ("model", "equal")]
     if unknown := [name for name in fit_options if name not in known]:
         raise DataError(f"The options of a fit are {listed(known)}; got {listed(unknown)}.")
     if roles := [name for name in ROW_ROLES if fit_options.get(name) is not None]:

@@ -145,6 +145,8 @@ def from_table(
         covariates=names.many(model.covariates),
         scales=scales,
         outcome=outcome_of(model),
+        model=model.model,
+        equal=[kind.strip() for text in model.equal or () for kind in text.split(",")],
         prior=kinds.prior(sampling.prior, sampling.kinds),
         robust=_ROBUST[model.robust],
         **{

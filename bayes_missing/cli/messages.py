@@ -10,7 +10,7 @@ from contextlib import contextmanager
 _OPTIONS = (
     "columns covariates encoding sheet delimiter decimal thousands header_line seed draws chains "
     "method eta mean_scale sd_scale prob threshold skip_lines blank_lines "
-    "group weights cluster strata multilevel "
+    "group weights cluster strata multilevel model equal "
     "visits strategy events "
     "delta slope where predictors instruments also ratios digits"
 )

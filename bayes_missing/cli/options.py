@@ -130,6 +130,11 @@ class Model:
         Literal["normal", "logit", "poisson"] | None,
         _outcome("NAME", "normal (default), logit or poisson."),
     ] = None
+    model: Annotated[
+        str | None,
+        _outcome("TEXT", "A factor, path or growth model in lavaan's syntax, or a file."),
+    ] = None
+    equal: Annotated[Repeated, _outcome("A,B", "What its groups share, such as loadings.")] = None
     scale: Annotated[Repeated, _scales("NAME=A,B", "A score: the mean of these items.")] = None
     reverse: Annotated[Repeated, _scales("A,B", "The items that are reversed.")] = None
     scale_range: Annotated[Repeated, _scales("LO:HI", "The answers' range, or NAME=LO:HI.")] = None

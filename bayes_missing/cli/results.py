@@ -59,9 +59,9 @@ def of_fit(fit: "bm.Fit", prob: float, target: "bm.Target | None") -> View:
         "corr": lambda: fit.compare(prob=prob),
         "missing": lambda: fit.missing(prob),
         "check": fit.check,
-        "parameters": lambda: fit.parameters(prob),
+        **_of_parameters(fit, prob),
     }
-    first = {name: tables[name] for name in tables.keys() & {"target"}}
+    first = {name: tables[name] for name in ("target", "parameters") if name in tables}
     if fit.spec.factored_part:
         from bayes_missing.present.factored.sentences import describe_chain
 
@@ -95,9 +95,19 @@ def of_fiml(ml: "bm.FIML", prob: float, target: "bm.Target | None") -> View:
         lambda: ml.printout(prob),
         facts,
         tables,
-        {"corr": lambda: ml.corr, "cov": lambda: ml.cov, "parameters": lambda: ml.parameters(prob)},
+        {"corr": lambda: ml.corr, "cov": lambda: ml.cov, **_of_parameters(ml, prob)},
         prob,
     )
+
+
+def _of_parameters(result: "bm.Fit | bm.FIML", prob: float) -> Tables:
+    if not result.spec.model:
+        return {"parameters": lambda: result.parameters(prob)}
+    return {
+        "modification_indices": result.modification_indices,
+        "residual_corr": lambda: result.residual_corr,
+        "scores": result.scores,
+    }
 
 
 def _arrays(result: object, *names: str) -> dict[str, Callable[[], np.ndarray]]:
@@ -129,6 +139,10 @@ def _estimates(
         label = pd.Index([target.describe(result.readings)], name="quantity")
         answer = pd.DataFrame([result.estimate(target, prob)]).set_axis(label)
         tables["target"] = lambda: answer
+    if result.spec.model:
+        facts |= {"model": result.spec.model, "equal": result.spec.equal}
+        tables["parameters"] = lambda: result.parameters(prob)
+        tables["fit_indices"] = lambda: result.fit_indices.rename_axis("index").to_frame("value")
     tables["summary"] = lambda: result.summary(prob).rename_axis("quantity")
     if result.groups:
         tables["groups"] = lambda: result.by_group(prob)

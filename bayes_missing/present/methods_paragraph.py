@@ -35,6 +35,12 @@ def methods_paragraph(
             of_chain.describe_intervals(fit),
         )
         intervals = f"Intervals: {rule[0].lower()}{rule[1:]}"
+    elif fit.spec.model:
+        from bayes_missing.present.structural import sentences as of_model
+
+        model, rule = of_model.describe_method(fit), of_model.describe_intervals(fit)
+        priors = f"The priors were {of_model.describe_prior(fit)}"
+        intervals = f"Intervals: {rule[0].lower()}{rule[1:]}"
     else:
         model, priors, intervals = describe_model(fit), describe_priors(fit), _intervals(fit)
     sentences = [describe_amounts(gaps), model]

@@ -105,7 +105,7 @@ def _comparisons(fit: Fit) -> dict[str, Any]:
         "pairs": footnoted(fit.compare(), notes=notes)[0] if p > 1 else None,
         "sds": sds.set_axis(column_index(fit.columns, "feature")),
         "notes": list(map(without_advice, notes)),
-        "folds": bool(fit.scales) or p * (p - 1) // 2 > MOST_OPEN_PAIRS,
+        "folds": bool(fit.scales or fit.spec.model) or p * (p - 1) // 2 > MOST_OPEN_PAIRS,
     }
 
 

@@ -19,6 +19,7 @@ from bayes_missing.storage import (
     factored,
     groups,
     inputs,
+    structural,
     trials,
     two_levels,
 )
@@ -35,6 +36,7 @@ _FORMS = {
     "collapsed": _Form(draws.store_posterior, draws.restore_posterior),
     "two_level": _Form(two_levels.store_two_levels, two_levels.restore_two_levels),
     "chain": _Form(factored.store_factored, factored.restore_factored),
+    "structural": _Form(structural.store_structural, structural.restore_structural),
 }
 
 
@@ -65,13 +67,13 @@ def write(path: Path, saved: Saved, *, other_columns: bool) -> None:
 
 
 def _store_posterior(posterior: Any) -> Record:
-    if posterior.by_group:
+    if posterior.by_group and not posterior.problem.spec.model:  # whose groups share their draws
         return groups.store_groups(posterior, _store_posterior)
     return _FORMS[engine_for(posterior.problem.spec).key].store(posterior)
 
 
 def _restore_posterior(problem: Problem, stored: Record, fiml: Record | None = None) -> Fitted:
-    if problem.group_rows:
+    if problem.group_rows and not problem.spec.model:
         return groups.restore_groups(problem, stored, _restore_posterior)
     return _FORMS[engine_for(problem.spec).key].restore(problem, stored | {"fiml": fiml})
 

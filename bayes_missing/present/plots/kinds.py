@@ -21,7 +21,7 @@ _OF_THE_DRAWS = {
     "trace": chains.plot_trace,
     "levels": levels.plot_levels,
 }
-KINDS = (*_OF_THE_DRAWS, "ppc", "imputed", "scatter")
+KINDS = (*_OF_THE_DRAWS, "ppc", "imputed", "scatter", "paths")
 
 
 def plot_fit(
@@ -34,6 +34,10 @@ def plot_fit(
     """`check` and `cloud` simulate, so only the kinds that show their result call them."""
     if not isinstance(kind, str) or kind not in KINDS:
         raise DataError(f"`kind` must be one of {listed(KINDS)}, not {kind!r}.")
+    if kind == "paths":
+        from bayes_missing.present.structural.diagram import plot_paths
+
+        return plot_paths(fit)
     known = fit.columns if kind == "ppc" else fit.numeric_columns
     names = known if columns is None else list(dict.fromkeys(as_names(columns)))
     require_columns(known, names, "Modelled column")

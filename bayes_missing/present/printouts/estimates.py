@@ -29,6 +29,14 @@ def fit_printout(fit: Fit, prob: float) -> Iterator[Block]:
         yield from of_chain.chain_facts(fit)
         intervals, prior = chain_words.describe_intervals(fit), chain_words.describe_prior(fit)
         tables = of_chain.chain_tables(fit, prob)
+    elif fit.spec.model:
+        from bayes_missing.present.structural import printout as of_model
+        from bayes_missing.present.structural import sentences as model_words
+
+        yield from of_model.model_facts(fit)
+        intervals, prior = model_words.describe_intervals(fit), model_words.describe_prior(fit)
+        words = f"FIML, and the posterior median and {interval_name(prob)}."
+        tables = of_model.parameter_tables(fit.compare("parameters", prob=prob), words)
     else:
         intervals = sentences.describe_widening(fit)
         prior = sentences.describe_prior(fit.prior, len(fit.columns))
@@ -63,6 +71,11 @@ def _comparisons(fit: Fit, prob: float) -> Iterator[Block]:
 
 def fiml_printout(ml: FIML, prob: float) -> Iterator[Block]:
     yield _heading("full-information maximum likelihood", ml)
+    if ml.spec.model:
+        from bayes_missing.present.structural.printout import fiml_blocks
+
+        yield from (*fiml_blocks(ml, _facts(ml), prob), *_closing(ml, prob))
+        return
     yield from _facts(ml)
     yield fact("Intervals", sentences.describe_widening(ml))
     place = "" if ml.converged else ", on the boundary, where an estimate has no standard error"
@@ -145,6 +158,6 @@ def _closing(result: Result, prob: float) -> Iterator[Block]:
     if len(bounds := result.bounds):
         yield Heading("Worst cases for the sample's mean, whatever the missing values are")
         yield bounds.rename_axis(None)
-    if result.groups:
+    if result.groups and not result.spec.model:
         yield from group_table(result.by_group(prob), prob)
     yield Warnings(result.warnings)
