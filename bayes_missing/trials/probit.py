@@ -12,7 +12,8 @@ import numpy as np
 from bayes_missing.bayes.settings import Sampler
 from bayes_missing.likelihood.linalg import cholesky, gram, invert_lower, product, transposed
 from bayes_missing.likelihood.truncated_normal import draw_between
-from bayes_missing.likelihood.variates import exponential, normal
+from bayes_missing.likelihood.variates import exponential, gamma, normal
+from bayes_missing.likelihood.vectors import dot
 from bayes_missing.runtime.jit import inlined, kernel
 from bayes_missing.runtime.progress import progress
 from bayes_missing.runtime.threads import checkpoint, in_parallel
@@ -22,9 +23,8 @@ from bayes_missing.trials.strategies import Course
 from bayes_missing.trials.subjects import Subjects, after_last
 
 WARM_UP = 100
-SWEEPS = 10  # for each draw, before any thinning
+SWEEPS = 6  # for each draw, before any thinning
 DRAWS_AT_ONCE = 50
-STRIDE = 2.4  # a random walk's best step, in SDs of its target
 PARTICLES = 32
 
 
@@ -42,7 +42,7 @@ def sample(
 ) -> Estimates:
     signs, ends, ties = _signs(outcomes), after_last(~np.isnan(outcomes)), subjects.ties
     design, prior = subjects.design, coefficient_sds(subjects) ** -2
-    data = signs, ends, design, ties.positions, prior
+    data = signs, ends, design, ties.positions, prior, ties.per_visit
     total = WARM_UP + sampler.draws
 
     def chain(stream: np.random.SeedSequence) -> tuple[np.ndarray, np.ndarray]:
@@ -74,6 +74,7 @@ def _advance(
     design: np.ndarray,
     positions: np.ndarray,
     prior: np.ndarray,
+    per_visit: int,
     sweeps: int,
     coefs: np.ndarray,
     corrs: np.ndarray,
@@ -84,11 +85,11 @@ def _advance(
     for k in range(len(coefs)):
         for _ in range(sweeps):
             root = invert_lower(cholesky(corr))
+            means = product(design, transposed(coef))
+            residuals = _draw_latent(latent, means, root, signs, ends, rng)
+            scales = _draw_expanded(root, residuals, design, coef, positions, prior, per_visit, rng)
+            _standardise(scales, root, corr, latent)
             precision = gram(root)
-            residuals = _draw_latent(
-                latent, product(design, transposed(coef)), root, signs, ends, rng
-            )
-            _draw_correlations(corr, precision, gram(residuals), len(design), rng)
             scores = product(product(by_term, latent), precision)
             _draw_coefficients(coef, precision, design_products, scores, positions, prior, rng)
         for t in range(len(corr)):
@@ -155,46 +156,99 @@ def _draw_latent(
 
 
 @kernel
-def _draw_correlations(
-    corr: np.ndarray, precision: np.ndarray, scatter: np.ndarray, n: int, rng: np.random.Generator
-) -> None:
-    """A Metropolis step for each correlation. Its inverse Ω follows by Woodbury's identity.
+def _draw_expanded(
+    root: np.ndarray,
+    residuals: np.ndarray,
+    design: np.ndarray,
+    coef: np.ndarray,
+    positions: np.ndarray,
+    prior: np.ndarray,
+    per_visit: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Move `root` to a new covariance and give its SDs, by parameter expansion (Liu and Wu 1999).
 
-    The prior, `MarginalLKJ()` for latent columns, is |R|^−(p+1) Π Ω_jj^−(p+1)/2 for p visits.
+    The prior of R is that of the correlations of an inverse Wishart matrix, so with scales drawn
+    from it each row of `root` has a conjugate draw. That draw is only a proposal, since the
+    coefficients' prior and the main effects are stated on the unit scale, which it changes.
     """
-    visits = len(corr)
-    left, right = np.empty(visits), np.empty(visits)
-    for a in range(visits):
-        for b in range(a):
-            aa, ab, bb = precision[a, a], precision[a, b], precision[b, b]
-            information = (n + 2 * visits) * (aa * bb + ab * ab) / STRIDE**2
-            step = normal(rng) / math.sqrt(information)
-            det_ratio = (1 + step * ab) ** 2 - step * step * aa * bb
-            if det_ratio <= 0:
-                continue
-            # Ω loses Ω_a left' + Ω_b right'.
-            cross, square = step * (1 + step * ab) / det_ratio, step * step / det_ratio
-            for j in range(visits):
-                left[j] = cross * precision[b, j] - square * bb * precision[a, j]
-                right[j] = cross * precision[a, j] - square * aa * precision[b, j]
-            log_odds = -(0.5 * n + visits + 1) * math.log(det_ratio)
-            for j in range(visits):
-                lost = precision[a, j] * left[j] + precision[b, j] * right[j]
-                log_odds -= 0.5 * (visits + 1) * math.log1p(-lost / precision[j, j])
-                for k in range(visits):
-                    lost = precision[a, j] * left[k] + precision[b, j] * right[k]
-                    log_odds += 0.5 * lost * scatter[j, k]
-            # The step's size depends on Ω, so the way back has another density.
-            new_aa, new_bb = aa - aa * left[a] - ab * right[a], bb - ab * left[b] - bb * right[b]
-            new_ab = ab - aa * left[b] - ab * right[b]
-            back = (n + 2 * visits) * (new_aa * new_bb + new_ab * new_ab) / STRIDE**2
-            log_odds += 0.5 * (math.log(back / information) - step * step * (back - information))
-            if log_odds > -exponential(rng):
-                corr[a, b] = corr[b, a] = corr[a, b] + step
-                row_a, row_b = precision[a].copy(), precision[b].copy()
-                for j in range(visits):
-                    for k in range(visits):
-                        precision[j, k] -= row_a[j] * left[k] + row_b[j] * right[k]
+    n, visits = residuals.shape
+    scatter, precision = gram(residuals), gram(root)
+    for t in range(visits):
+        scatter[t, t] += 2 * gamma(0.5 * (visits + 1), rng) / precision[t, t]
+    # The products of the main effects' sum with the residuals, and last with itself.
+    shared = np.zeros(visits + 1)
+    for i in range(n):
+        total = 0.0
+        for k in range(per_visit, design.shape[1]):
+            total += design[i, k] * coef[0, k]
+        shared[visits] += total * total
+        for t in range(visits):
+            shared[t] += total * residuals[i, t]
+
+    scales, current = np.ones(visits), scatter
+    lower = cholesky(current)
+    for j in range(visits):
+        df, proposed = n + 2 + j, root.copy()
+        for a in range(j, -1, -1):  # a row of Bartlett's factor, times the inverse of `lower`
+            entry = math.sqrt(2 * gamma(0.5 * df, rng)) if a == j else normal(rng)
+            for b in range(a + 1, j + 1):
+                entry -= proposed[j, b] * lower[b, a]
+            proposed[j, a] = entry / lower[a, a]
+        new_scales = _sds(proposed)
+        new = _rescaled_scatter(scatter, shared, new_scales)
+        new_lower = cholesky(new)
+        log_odds = (df - 1) * math.log(new_lower[j, j] / lower[j, j])
+        for a in range(visits):
+            if a <= j:
+                log_odds += math.log(new_lower[a, a] / lower[a, a])
+            log_odds -= per_visit * math.log(new_scales[a] / scales[a])
+            growth = new_scales[a] ** -2 - scales[a] ** -2
+            for k in range(per_visit):
+                log_odds -= 0.5 * growth * prior[positions[a, k]] * coef[a, k] ** 2
+            for b in range(visits):
+                weight = precision[a, b] + proposed[j, a] * proposed[j, b]
+                log_odds -= 0.5 * weight * (new[a, b] - current[a, b])
+        if log_odds > -exponential(rng):
+            for a in range(j + 1):
+                root[j, a] = proposed[j, a]
+            scales, current, lower, precision = new_scales, new, new_lower, gram(root)
+    return scales
+
+
+@kernel
+def _sds(root: np.ndarray) -> np.ndarray:
+    factor, sds = invert_lower(root), np.empty(len(root))
+    for t in range(len(root)):
+        sds[t] = math.sqrt(dot(factor[t], factor[t]))
+    return sds
+
+
+@kernel
+def _rescaled_scatter(scatter: np.ndarray, shared: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """That of the residuals, once each visit's main effects are multiplied by its scale."""
+    moved = scatter.copy()
+    for a in range(len(scales)):
+        for b in range(len(scales)):
+            first, second = 1 - scales[a], 1 - scales[b]
+            moved[a, b] += first * shared[b] + second * shared[a] + first * second * shared[-1]
+    return moved
+
+
+@kernel
+def _standardise(
+    scales: np.ndarray, root: np.ndarray, corr: np.ndarray, latent: np.ndarray
+) -> None:
+    """Return to unit variances, in place. The coefficients need not, being drawn afresh next."""
+    for t in range(len(scales)):
+        for a in range(len(scales)):
+            root[a, t] *= scales[t]
+        for i in range(len(latent)):
+            latent[i, t] /= scales[t]
+    factor = invert_lower(root)
+    for t in range(len(scales)):
+        for a in range(t):
+            corr[t, a] = corr[a, t] = dot(factor[t], factor[a])
 
 
 @kernel
