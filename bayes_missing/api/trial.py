@@ -392,12 +392,14 @@ class Trial(Printable):
         sensitivity: Sensitivity | Sequence[Sensitivity] = (),
         responders: Mapping[str, Rule | pd.DataFrame] | None = None,
         *,
+        contrasts: Sequence[pd.Series] = (),
         visit: Hashable | None = None,
     ) -> Path:
         """Write one self-contained HTML page, with no rows of the data, and return its path.
 
         `responders` maps a title to a rule, or to a result of `responders`, for each responder
-        analysis to include. The strategies are compared at `visit`, by default the last.
+        analysis to include, and `contrasts` lists results of `contrast`. The strategies are
+        compared at `visit`, by default the last.
         """
         from bayes_missing.present.report import write_page
         from bayes_missing.present.trials.report import render
@@ -405,12 +407,14 @@ class Trial(Printable):
         if not isinstance(responders, Mapping | None):
             raise DataError('`responders` maps titles to rules, such as {"Response": rule}.')
 
+        pairs = effects.contrasts_table(contrasts) if len(contrasts) else None
+
         def page(sweeps: Sequence[Any]) -> str:
             rates = {title: self._responders(given) for title, given in (responders or {}).items()}
             compared = None
             if self._model.can_compare_strategies:
                 compared = one_blas_thread(compare_strategies)(self._model, visit, self.prob)
-            return render(self, self._model, compared, sweeps, rates)
+            return render(self, self._model, compared, sweeps, rates, pairs)
 
         return write_page(page, path, own_sweeps(self._model.subjects, sensitivity), self.source)
 

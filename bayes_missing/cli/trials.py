@@ -24,7 +24,7 @@ from bayes_missing.runtime.file_kinds import FIGURES, IMPUTATIONS, REPORTS, RESU
 from bayes_missing.table import typed
 from bayes_missing.table.conditions import parse_condition
 from bayes_missing.table.typed import Names
-from bayes_missing.trials.effects import labelled
+from bayes_missing.trials.effects import contrasts_table
 from bayes_missing.trials.responders import Rule
 from bayes_missing.trials.roles import Roles
 from bayes_missing.trials.subjects import refuse_wide
@@ -85,7 +85,8 @@ def run(
             strata=names.many(requests.strata),
         )
     strategies = cache(partial(trial.strategies, visit))
-    view = _view(trial, sweeps, strategies, responders, _contrasts(trial, requests, visit))
+    contrasts = _contrasts(trial, requests, visit)
+    view = _view(trial, sweeps, strategies, responders, contrasts)
 
     def draw() -> Any:
         if requests.plot_kind == "strategies":
@@ -95,7 +96,8 @@ def run(
         return trial.plot(requests.plot_kind or "effects")
 
     if requests.report:
-        tell("Wrote", str(trial.report(requests.report, sweeps, responders, visit=visit)))
+        page = trial.report(requests.report, sweeps, responders, contrasts=contrasts, visit=visit)
+        tell("Wrote", str(page))
     if requests.imputed:
         completed = trial.impute(requests.m)
         imputations.write(
@@ -225,7 +227,7 @@ def _sweep(trial: "bm.Trial", grids: Grids, requests: Requests, visit: Any) -> "
     return trial.sensitivity(visit=visit, threshold=requests.threshold, **arguments)
 
 
-def _contrasts(trial: "bm.Trial", requests: Requests, visit: Any) -> pd.DataFrame | None:
+def _contrasts(trial: "bm.Trial", requests: Requests, visit: Any) -> list[pd.Series]:
     names, rows = Names(trial.data), []
     if requests.over_visits is not None:
         visit = [names.value(trial.roles.visit, v) for v in typed.split(requests.over_visits)]
@@ -234,11 +236,7 @@ def _contrasts(trial: "bm.Trial", requests: Requests, visit: Any) -> pd.DataFram
             raise DataError(f"--contrast takes two arms, as in High,Low; got {text!r}.")
         first, second = (names.value(trial.roles.arm, label) for label in pair)
         rows.append(trial.contrast(first, second, visit))
-    if not rows:
-        return None
-    table = labelled(pd.DataFrame(rows).rename_axis("contrast"), trial.variance)
-    at = trial.effects.index[-1][1] if visit is None else visit
-    return table.assign(visits=joined(at if isinstance(at, list) else [at], 30))
+    return rows
 
 
 def _rule(requests: Requests, trial: "bm.Trial") -> Rule:
@@ -250,7 +248,7 @@ def _view(
     sweeps: list["bm.Sensitivity"],
     strategies: Any,
     responders: dict[str, pd.DataFrame],
-    contrasts: pd.DataFrame | None,
+    contrasts: list[pd.Series],
 ) -> results.View:
     facts = {
         name: getattr(trial, name) for name in ("family", "variance", "prob", "seed", "methods")
@@ -265,9 +263,9 @@ def _view(
     if trial.family != "normal":
         tables["ratios"] = lambda: _with_variance(trial.ratios)
     blocks = list(trial.printout())
-    if contrasts is not None:
-        tables["contrasts"] = partial(_with_variance, contrasts)
-        blocks += [Heading("Contrasts"), with_p_values(contrasts)]
+    if contrasts:
+        tables["contrasts"] = partial(contrasts_table, contrasts)
+        blocks += [Heading("Contrasts"), with_p_values(contrasts_table(contrasts))]
     for title, rates in responders.items():
         tables["responders"] = partial(_with_variance, rates)
         heading = Heading(f"Responders, {title}: risk differences and odds ratios")

@@ -10,10 +10,12 @@ import pandas as pd
 from bayes_missing.errors import DataError
 from bayes_missing.trials.ancova import Ancova, means_and_effects
 from bayes_missing.trials.discrete import DiscreteAnalysis, Measure, measured
+from bayes_missing.trials.events import require_periods
 from bayes_missing.trials.model import TrialModel
 from bayes_missing.trials.pooled import t_columns
 from bayes_missing.trials.strategies import STRATEGIES
 from bayes_missing.trials.subjects import Subjects
+from bayes_missing.wording import joined
 
 INFERENCE = ["estimate", "se", "lower", "upper", "p"]
 COLUMNS = [*INFERENCE, "ml", "ml_se"]
@@ -100,9 +102,10 @@ def contrast(
             [*WITH_DF, *COLUMNS[-2:]],
         )
     sign = "/" if ratio or subjects.endpoint.effect_is_ratio else "-"
-    label = f"{subjects.arms[arms[0]]} {sign} {subjects.arms[arms[1]]}"
+    label = f"{subjects.arm_names[arms[0]]} {sign} {subjects.arm_names[arms[1]]}"
     row = pd.Series({name: found[name].item() for name in names}, name=label)
     row.attrs["variance"] = "Kenward-Roger" if mmrm else model.variance
+    row.attrs["visits"] = joined([subjects.visit_names[t] for t in visits], 30)
     return row
 
 
@@ -114,8 +117,18 @@ def _index(arms: pd.Index, visits: pd.Index) -> pd.MultiIndex:
     )
 
 
+def contrasts_table(rows: Sequence[pd.Series]) -> pd.DataFrame:
+    """Results of `contrast`, each with its visits and its variance."""
+    if not all(isinstance(row, pd.Series) and "visits" in row.attrs for row in rows):
+        raise DataError("`contrasts` takes a list of results of the trial's `contrast`.")
+    labels = [(row.name, row.attrs["visits"], row.attrs["variance"]) for row in rows]
+    index = pd.MultiIndex.from_tuples(labels, names=["contrast", "visits", "variance"])
+    return pd.DataFrame([row.to_dict() for row in rows], index)
+
+
 def every_strategy(model: TrialModel) -> dict[str, TrialModel]:
     """Each strategy for all events, after the trial's own assumption if that is none of them."""
+    require_periods(model.subjects)
     if not model.can_compare_strategies:
         raise DataError(
             "`events` has no rows, so no strategy would apply to the dropouts. Analyse the trial "

@@ -64,8 +64,12 @@ def describe_summary(subjects: Subjects) -> str:
 def describe_handling(model: TrialModel) -> str:
     """For each kind of event, the strategy of ICH E9(R1) that the analysis amounts to."""
     subjects, has_event = model.subjects, model.affected[:, -1]
+    unlisted = []
+    if count := int((~has_event & ~subjects.seen[:, -1]).sum()):
+        unlisted = [f"Dropouts with no event ({count:,}) are imputed under MAR."]
     if not has_event.any():
-        return "None is recorded, so every outcome is analysed as it is (treatment policy)."
+        none = "None is recorded, so every outcome is analysed as it is (treatment policy)."
+        return " ".join([none, *unlisted])
     reasons = reasons_of(subjects, model.events)
     if len(np.unique(reasons[has_event])) > MOST_REASONS:
         reasons = np.full(subjects.n, "Various reasons")
@@ -80,7 +84,7 @@ def describe_handling(model: TrialModel) -> str:
         recorded = int(later[[other == kind for other in kinds]].sum())
         handling = _handling(model, *kind[1:], recorded)
         sentences.append(f"{kind[0]} ({counted(size, 'subject')}): {handling}.")
-    return " ".join(sentences)
+    return " ".join([*sentences, *unlisted])
 
 
 def _handling(model: TrialModel, strategy: str, is_set_aside: bool, recorded: int) -> str:

@@ -183,6 +183,8 @@ def require_applied(
     """Refuse a `strategy` or `delta` that the user gave, and that the events leave unused."""
     visits = len(subjects.visits)
     has_event, has_left = events.start < visits, subjects.leaves_at < visits
+    if strategy not in (None, "MAR"):
+        require_periods(subjects)
     if strategy is not None and has_event.any():
         if (events.given(strategy)[has_event] != strategy).all():
             raise _overruled(f"strategy={strategy!r}", "strategy")
@@ -195,8 +197,19 @@ def require_applied(
         require_reached(events, subjects, subjects.position_of_arm(name, "delta"))
 
 
+def require_periods(subjects: Subjects) -> None:
+    """Refuse to depart from MAR where leaving early shows only as a shorter time at risk."""
+    if subjects.hides_dropout:
+        raise DataError(
+            "No count is missing, so a strategy or a delta would apply to no one, though the times "
+            "at risk differ. Split the follow-up into periods, with a row for each, and leave the "
+            "count empty in those after a subject left."
+        )
+
+
 def require_reached(events: Events, subjects: Subjects, arm: int) -> None:
     """Refuse a delta for an arm whose dropouts it would not move."""
+    require_periods(subjects)
     visits, in_arm = len(subjects.visits), subjects.arm == arm
     is_imputed = in_arm & (events.affected(visits) & ~subjects.seen).any(axis=1)
     argument = f"A delta in {quoted(subjects.arms[arm])}"

@@ -126,7 +126,8 @@ class TrialModel:
     @property
     def can_compare_strategies(self) -> bool:
         """Not if there are dropouts and no events, when each would be MAR under another name."""
-        return bool(self.affected.any() or self.subjects.seen[:, -1].all())
+        is_reached = self.affected.any() or self.subjects.seen[:, -1].all()
+        return bool(is_reached) and not self.subjects.hides_dropout
 
     @property
     def is_selection(self) -> bool:
@@ -302,7 +303,7 @@ class TrialModel:
         if (at_once := is_lmcf & (self.events.start == 0)).any():
             text = (
                 "LMCF has no mean to carry forward for an event before the first visit, so MAR is "
-                f"used for {counted(int(at_once.sum()), 'subject')}, whom `.events` lists."
+                f"used for {counted(int(at_once.sum()), 'subject')}."
             )
             notes.append(AssumptionWarning(text))
         departing = self.strategies != "MAR"

@@ -56,6 +56,12 @@ class Subjects:
     def visit_names(self) -> list[str]:
         return self.labels.of_values(self.roles.visit, self.visits.tolist())
 
+    @property
+    def hides_dropout(self) -> bool:
+        """Whether no count is missing, so that leaving early shows only in the time at risk."""
+        is_unequal = self.exposure is not None and np.ptp(self.exposure, axis=0).any()
+        return bool(is_unequal and self.seen.all())
+
     @cached_property
     def ties(self) -> Ties:
         shared = sum(owner in self.roles.main_effects for owner in self.terms.owners)

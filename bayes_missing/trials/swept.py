@@ -67,6 +67,12 @@ class ResponseRate(Mechanism):
     def describe(self, types: Types) -> str:
         return f"The chance of {self.describe_cells()}. At 0 each is a non-responder."
 
+    def describe_range(self, span: str, types: Types, rank: str) -> str:
+        return f"a chance of {self.describe_cells()} from {span}"
+
+    def describe_point(self, value: float, types: Types, rank: str) -> str:
+        return f"the chance of {self.describe_cells()} is {format_given(value)}"
+
     def describe_axis(self, types: Types, rank: str) -> tuple[str, str]:
         return f"Chance of response in {self.arm}", f"({self.subjects:,} with no outcome)"
 

@@ -174,7 +174,7 @@ def test_one_command_goes_from_the_transport_files_to_the_page(files, tmp_path, 
     average = trial.contrast("10 mg", "5 mg", ["Week 12", "Week 24"])
     assert found["contrasts"][0]["ml"] == pytest.approx(average["ml"])
     text = Path(page).read_text(encoding="utf-8")
-    for part in ("ICH E9(R1)", "Change from baseline (CHG)", "Flow of subjects", "Kenward"):
+    for part in ("ICH E9(R1)", "Change from baseline (CHG)", "Flow of subjects", "10 mg - 5 mg"):
         assert part in text
     assert "S-0" not in text
     assert '<p class="warning">' not in text  # nothing about LMCF, which was not asked for

@@ -217,6 +217,28 @@ def test_refusals_and_their_ways_out(family, options, message, way_out):
     assert run(long, family, **way_out).effects.notna().all(axis=None)
 
 
+def test_dropout_that_shows_only_in_the_exposure_needs_periods():
+    long = simulated("negbin").dropna()
+    sums = {"y": "sum", "years": "sum", "arm": "first", "baseline": "first"}
+    totals = long.groupby("id", as_index=False).agg(sums).assign(week=1)
+    for departure in ({"strategy": "JR"}, {"delta": {"arm 1": 1}}):
+        with pytest.raises(bm.DataError, match="Split the follow-up into periods"):
+            run(totals, "negbin", **departure)
+        assert len(run(long, "negbin", **departure).events)
+    with pytest.raises(bm.DataError, match="Split the follow-up into periods"):
+        run(totals, "negbin").strategies()
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_site_with_no_events_changes_no_ratio(family):
+    long = simulated(family, stay=50, effect=0.5)
+    long["site"] = np.where(long["id"] % 20 == 0, "quiet", "usual")
+    long.loc[long["site"] == "quiet", "y"] = 0
+    found = run(long, family, main_effects=["site"]).ratios
+    expected = run(long, family, where="site == 'usual'").ratios
+    np.testing.assert_allclose(found[["estimate", "se"]], expected[["estimate", "se"]], rtol=1e-3)
+
+
 def test_two_words_that_do_not_say_which_is_the_event_are_refused():
     long = simulated("logit")
     with pytest.raises(bm.DataError, match="would be a guess"):

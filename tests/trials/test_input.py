@@ -162,6 +162,55 @@ def test_events_in_the_reference_arm_alone_are_said_to_be_mar(long):
     assert "reference arm" not in str(run(long, events=placebo, strategy="LMCF").warnings)
 
 
+@pytest.mark.parametrize(
+    ("change", "options", "message", "way_out"),
+    [
+        (
+            lambda d: d.query("VISIT < 7 or THERAPY != 'DRUG'"),
+            {},
+            "those rows with `where`",
+            {"where": "VISIT < 7"},
+        ),
+        (lambda d: d[d.VISIT != 5 + d.PATIENT % 2], {}, "with `where`", {"where": "VISIT != 5"}),
+        (
+            lambda d: d[(d.VISIT < 7) | (d.PATIENT < 2010)],
+            {"covariates": ["POOLINV"]},
+            "move a covariate to `main_effects`",
+            {"covariates": [], "main_effects": ["POOLINV"]},
+        ),
+        (
+            lambda d: d.assign(CHANGE=d.CHANGE.mask(d.VISIT == 4, 0)),
+            {},
+            "give baseline=4",
+            {"baseline": 4},
+        ),
+        (
+            lambda d: d[(d.VISIT < 7) | (d.THERAPY == "PLACEBO") | (d.PATIENT < 1530)],
+            {"covariance": "by_arm"},
+            "in arm 'DRUG'.*covariance=\"common\"",
+            {"covariance": "common"},
+        ),
+        (
+            lambda d: d,
+            {"main_effects": ["GENDER"], "sampler": bm.Sampler(method="nuts")},
+            'method="auto"',
+            {"sampler": bm.Sampler(50, 1)},
+        ),
+        (
+            lambda d: d,
+            events() | {"strategy": bm.Dropout(-1)},
+            "keep them and use a `delta`",
+            {"strategy": None, "delta": {"DRUG": 1}},
+        ),
+        (lambda d: d, {"categorical": ["GENDER"]}, "List it in", {"main_effects": ["GENDER"]}),
+    ],
+)
+def test_a_refusals_way_out_works(long, change, options, message, way_out):
+    with pytest.raises(bm.DataError, match=message):
+        run(change(long), **options)
+    assert run(change(long), **options | way_out).effects["p"].notna().all()
+
+
 def test_a_wide_file_is_told_to_be_long(long):
     with pytest.raises(bm.DataError, match="needs the long form"):
         run(bm.widen(long, subject="PATIENT", time="VISIT").reset_index())

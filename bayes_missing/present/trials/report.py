@@ -24,8 +24,9 @@ def render(
     strategies: Strategies | None,
     sweeps: Sequence[Sensitivity],
     responders: Mapping[str, pd.DataFrame],
+    contrasts: pd.DataFrame | None,
 ) -> str:
-    dropout = trial.dropout
+    dropout = trial.dropout.rename(columns={"randomised": "subjects"})
     dropout["share_dropped_out"] = dropout["share_dropped_out"].map(format_percent)
     environment = page.environment()
     environment.filters["with_p_values"] = printouts.with_p_values
@@ -52,6 +53,7 @@ def render(
         meanings=STRATEGIES,
         sweeps=sweeps,
         responders=responders,
+        contrasts=contrasts,
         warnings=warnings,
         versions=page.versions(),
     )
