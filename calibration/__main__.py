@@ -10,7 +10,16 @@ from testing.figures import write_figure
 
 CORE = ("ranks", "coverage", "agreement")  # of docs/validation.md, from `--seed`
 # Each of these has its own seeds, its own verdict, and its table in its own page of the manual.
-PARTS = (*CORE, "surveys", "two_level", "trials", "endpoints", "outcomes", "imputation")
+PARTS = (
+    *CORE,
+    "surveys",
+    "two_level",
+    "trials",
+    "endpoints",
+    "outcomes",
+    "imputation",
+    "combinations",
+)
 
 
 def main() -> int:

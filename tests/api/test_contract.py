@@ -9,7 +9,7 @@ from testing.scenarios import ALL, DESIGNS, design, scenario
 
 MORE = {
     "shift": {"mechanism": bm.Shift("y", bm.Normal(0.5, 0.2))},
-    "textbook prior": {"prior": bm.Prior()},
+    "textbook prior": {"prior": bm.Prior(), "types": {"y": bm.Continuous()}},
 }
 TARGETS = [
     bm.Mean("y"),

@@ -1,0 +1,139 @@
+"""Coverage of 95% intervals where an outcome model or a nominal column meets another feature.
+
+python -m calibration.combinations
+"""
+
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+import bayes_missing as bm
+
+BAND = (0.92, 0.98)
+REPEATS = 150
+SAMPLER = bm.Sampler(chains=2, draws=300)
+PRODUCT = "y ~ x * m"
+SLOPES = {"x": 0.4, "m": 0.3, "x:m": 0.25}
+PARTY_MEANS = {"green": -0.5, "left": 0.0, "right": 0.5}
+
+
+class Scenario(NamedTuple):
+    name: str
+    draw: Callable[[np.random.Generator], pd.DataFrame]
+    arguments: dict[str, Any]
+    truths: dict[bm.Target, float]
+
+
+def population(rng: np.random.Generator, clusters: int, icc: float = 0.0) -> pd.DataFrame:
+    """Clusters of 5 to 15 rows. The score m is the mean of m1 and m2, and correlates 0.4 with x."""
+    site = np.repeat(np.arange(clusters), rng.integers(5, 16, clusters))
+    n = len(site)
+    x, unique, error = np.sqrt(icc) * rng.normal(size=(3, clusters))[:, site] + np.sqrt(
+        1 - icc
+    ) * rng.normal(size=(3, n))
+    m, apart = 0.4 * x + np.sqrt(0.84) * unique, 0.6 * rng.normal(size=n)
+    linear = SLOPES["x"] * x + SLOPES["m"] * m + SLOPES["x:m"] * x * m
+    party = rng.choice(list(PARTY_MEANS), n)
+    columns = {"x": x, "m": m, "m1": m + apart, "m2": m - apart, "y": linear + error}
+    columns |= {"event": (rng.random(n) < expit(linear)).astype(float), "party": party}
+    columns["view"] = pd.Series(party).map(PARTY_MEANS) + 0.4 * x + error
+    return pd.DataFrame(columns).assign(site=site, arm=rng.choice(["a", "b"], n))
+
+
+def with_gaps(rng: np.random.Generator, table: pd.DataFrame) -> pd.DataFrame:
+    """A quarter of each column but x goes missing, more often where x is high."""
+    names = ["m", "m1", "m2", "y", "event", "party", "view"]
+    gaps = rng.random((len(table), len(names))) < expit(table[["x"]].to_numpy() - 1.3)
+    return table.assign(**table[names].mask(gaps))
+
+
+def simple(rng: np.random.Generator, clusters: int = 40, icc: float = 0.0) -> pd.DataFrame:
+    return with_gaps(rng, population(rng, clusters, icc))
+
+
+def weighted(rng: np.random.Generator, by: str, icc: float = 0.0) -> pd.DataFrame:
+    """The chance of being sampled rises with the column `by`. Strata hold 4 clusters each."""
+    table = population(rng, 80, icc)
+    chance = 0.1 + 0.8 * expit(1.5 * (table[by] - table[by].mean()) / table[by].std())
+    table = with_gaps(rng, table).assign(w=1 / chance, stratum=table["site"] // 4)
+    return table[rng.random(len(table)) < chance]
+
+
+def _slopes(formula: str, **where: Any) -> dict[bm.Target, float]:
+    return {bm.Coef(formula, term, **where): slope for term, slope in SLOPES.items()}
+
+
+def scenarios() -> Iterator[Scenario]:
+    linear = {"columns": ["x", "m", "y"], "outcome": PRODUCT}
+    truths = _slopes(PRODUCT) | {bm.Mean("y"): 0.4 * SLOPES["x:m"]}
+    clustered, cluster = partial(simple, icc=0.3), {"cluster": "site"}
+    design = {"weights": "w", "cluster": "site", "strata": "stratum"}
+    by_outcome = partial(weighted, by="y")
+    yield Scenario("An interaction, with weights", by_outcome, linear | {"weights": "w"}, truths)
+    yield Scenario("An interaction, in 40 clusters", clustered, linear | cluster, truths)
+    draw = partial(by_outcome, icc=0.3)
+    yield Scenario(
+        "An interaction, with weights, clusters and strata", draw, linear | design, truths
+    )
+
+    first, second = (_slopes(PRODUCT, group=arm) for arm in "ab")
+    apart = first | {a - b: 0.0 for a, b in zip(first, second, strict=True)}
+    yield Scenario("An interaction, in two groups", simple, linear | {"group": "arm"}, apart)
+    scales = {"columns": ["x", "y"], "outcome": "y ~ x * score"}
+    scales |= {"scales": {"score": bm.Scale(["m1", "m2"])}}
+    of_score = {bm.Coef("y ~ x * score", t.replace("m", "score")): b for t, b in SLOPES.items()}
+    yield Scenario("An interaction with a scale", simple, scales, of_score)
+
+    formula = "event ~ x * m"
+    logit = {"columns": ["x", "m", "event"], "outcome": bm.Outcome(formula, family="logit")}
+    draw = partial(weighted, by="event")
+    yield Scenario("A logit, with weights", draw, logit | {"weights": "w"}, _slopes(formula))
+    yield Scenario("A logit, in 40 clusters", clustered, logit | cluster, _slopes(formula))
+
+    nominal = {"columns": ["x", "party", "view"], "types": {"party": bm.Nominal()}}
+    truths = {bm.Mean("view"): 0.0, bm.Corr("x", "view"): 0.4 / np.sqrt(1.16 + 1 / 6)}
+    truths[bm.Coef("view ~ x + party", "party[right]")] = 1.0
+    draw = partial(weighted, by="view")
+    yield Scenario("A nominal column, with weights", draw, nominal | {"weights": "w"}, truths)
+    yield Scenario("A nominal column, in 40 clusters", clustered, nominal | cluster, truths)
+
+
+def coverage(scenario: Scenario, repeats: int) -> np.ndarray:
+    """Whether each interval holds its truth, as (repeat, target)."""
+    held = np.empty((repeats, len(scenario.truths)), bool)
+    truths = np.array(list(scenario.truths.values()))
+    for repeat in range(repeats):
+        table = scenario.draw(np.random.default_rng(repeat))
+        with warnings.catch_warnings(action="ignore"):
+            fit = bm.fit(table, sampler=SAMPLER, seed=repeat, **scenario.arguments)
+            found = fit.estimate(list(scenario.truths))
+        held[repeat] = (found["lower"] < truths) & (found["upper"] > truths)
+    return held
+
+
+def table(repeats: int = REPEATS) -> str:
+    lines = ["| Design | Coverage | Of its worst target |", "| --- | --- | --- |"]
+    failures = []
+    for scenario in scenarios():
+        held = coverage(scenario, repeats)
+        mean, error = held.mean(), held.mean(axis=1).std(ddof=1) / np.sqrt(repeats)
+        worst = held.mean(axis=0).min()
+        lines.append(
+            f"| {scenario.name} | {100 * mean:.1f} ± {100 * error:.1f} | {100 * worst:.1f} |"
+        )
+        print(lines[-1], file=sys.stderr, flush=True)
+        if not BAND[0] <= mean <= BAND[1]:
+            failures.append(scenario.name)
+    verdict = f"FAILED: {'; '.join(failures)}." if failures else "Passed."
+    return "\n".join([*lines, "", verdict])
+
+
+if __name__ == "__main__":
+    print(report := table())
+    sys.exit("FAILED" in report)
