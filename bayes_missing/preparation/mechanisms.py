@@ -47,7 +47,7 @@ def resolve_mechanisms(given: Sequence[Mechanism], context: Context) -> tuple[Me
 
 def _meet(first: Mechanism, second: Mechanism, frame: pd.DataFrame) -> bool:
     """Whether two mechanisms act on some of the same rows."""
-    a, b = (row_mask(getattr(each, "where", None), frame) for each in (first, second))
+    a, b = (row_mask(each.rows, frame) for each in (first, second))
     return bool((a & b).any())
 
 

@@ -73,7 +73,7 @@ def prepare_again(problem: Problem, spec: Spec) -> Problem:
             needs_rows("Once the fit has been saved or sent to another process, this")
         # The fit's own shifts have kept only their counts, so they get their rules back.
         rules = dict(zip(map(id, problem.mechanisms), problem.reader.rules, strict=True))
-        wheres = [rules.get(id(each), getattr(each, "where", None)) for each in spec.mechanisms]
+        wheres = [rules.get(id(each), each.rows) for each in spec.mechanisms]
         return stream(problem.reader.source, with_rows(spec, wheres))
     if spec.mechanisms:
         require_settled_blanks(problem.table.notes)
