@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from bayes_missing.errors import DataError
-from bayes_missing.groups import mixture
+from bayes_missing.groups.mixture import recentred
 from bayes_missing.groups.split import naming
-from bayes_missing.inference import maximum_likelihood
 from bayes_missing.inference.design_variance import Influence
 from bayes_missing.inference.maximum_likelihood import (
     Errors,
     MaximumLikelihood,
+    require_estimable,
 )
 from bayes_missing.inference.widening import Variances
 from bayes_missing.likelihood.parameters import Parameters
@@ -31,12 +31,6 @@ from bayes_missing.structural.population import StructuralMoments, as_widened, s
 from bayes_missing.structural.propagation import JointCurvature, JointPropagator
 from bayes_missing.targets.quantities import Quantities
 from bayes_missing.wording import listed
-
-recentred = vars(mixture).get("recentred") or vars(mixture)["_about"]
-require_estimable = (
-    vars(maximum_likelihood).get("require_estimable")
-    or vars(maximum_likelihood)["_require_supported"]
-)
 
 
 def explore_groups(model: StructuralModel) -> list[Exploration]:
