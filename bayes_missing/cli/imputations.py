@@ -9,7 +9,6 @@ from typing import Any
 import pandas as pd
 
 import bayes_missing as bm
-from bayes_missing.api.impute import impute
 from bayes_missing.cli import delivery, inputs
 from bayes_missing.cli.messages import tell
 from bayes_missing.cli.options import Filling, Model, Sampling, Source
@@ -44,7 +43,7 @@ def run(
             settings = study.spec.arguments() | study.sampling | {"columns": None}
             if not inputs.options_given(sampling, "draws", "chains", "method"):
                 settings["sampler"] = None
-            frames = impute(study.frame, m=m, **settings, **arguments)
+            frames = bm.impute(study.frame, m=m, **settings, **arguments)
             told = (block for block in frames.printout() if not isinstance(block, Warnings))
             print(set_text(as_plain(told, whole=True)), file=sys.stderr)
     write(frames.original, frames, frames.columns, origin, out)

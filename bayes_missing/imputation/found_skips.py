@@ -57,7 +57,7 @@ def find_skips(
 def _never_observed(
     gaps: np.ndarray, filters: Mapping[Hashable, tuple[np.ndarray, list[Hashable]]], level: float
 ) -> Excluded:
-    """The largest categories first. Each must be too large to be blank by chance."""
+    """The largest categories first. Each must be too large to be blank at any other's rate."""
     blank = []
     for name, (codes, levels) in filters.items():
         sizes = np.bincount(codes + 1, minlength=len(levels) + 1)[1:]
@@ -69,7 +69,9 @@ def _never_observed(
     for _, name, empty in sorted(blank, key=lambda candidate: -candidate[0]):
         codes, levels = filters[name]
         others = is_left & (codes >= 0) & ~np.isin(codes, empty)
-        rate = (gaps[others].sum() + 1) / (others.sum() + 2)
+        sizes, missing = np.bincount(codes[others]), np.bincount(codes[others], gaps[others])
+        # Gaps at random can grow commoner from one category to the next.
+        rate = ((missing + 1) / (sizes + 2))[sizes > 0].max() if others.any() else 1.0
         for code in empty.tolist():
             if rate ** (is_left & (codes == code)).sum() < level:
                 excluded.setdefault(name, []).append(levels[code])

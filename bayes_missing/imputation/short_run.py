@@ -10,6 +10,7 @@ from bayes_missing.bayes.diagnostics import Diagnostics
 from bayes_missing.bayes.settings import Sampler
 from bayes_missing.errors import ConvergenceWarning
 from bayes_missing.factored.building import build_factored
+from bayes_missing.factored.model import FactoredModel
 from bayes_missing.factored.posterior import FactoredPosterior
 from bayes_missing.factored.sampling import Sample
 from bayes_missing.model.problem import Problem
@@ -18,9 +19,10 @@ from bayes_missing.runtime.threads import one_blas_thread
 from bayes_missing.wording import listed
 
 FEWEST_COMPLETIONS = 25  # to judge their autocorrelation by
-FIRST_SPACING, LAST_SPACING = 4, 128  # sweeps between two completions
+FIRST_SPACING, LAST_SPACING = 4, 32  # sweeps between two completions
 NEGLIGIBLE = 0.1  # an autocorrelation, which a run may pass by so many standard errors:
 BY_CHANCE = 2.5
+MOST_MISSED = 0.1  # of a pooled variance, which takes a 95% interval to 94%
 
 
 @one_blas_thread
@@ -35,7 +37,7 @@ def short_run(problem: Problem, m: int, seed: int) -> tuple[FactoredPosterior, l
         chain = Gibbs(model, Seed(seed, problem.fingerprint).sequence(Stream.SAMPLER).spawn(1))
         while True:
             parameters, cells = chain.sample(count, spacing, 1)
-            slow = _slow_columns(cells[0], model.gaps[0])
+            slow = _slow_columns(model, cells[0])
             if not slow or spacing == LAST_SPACING:
                 break
             spacing *= 2
@@ -54,13 +56,21 @@ def short_run(problem: Problem, m: int, seed: int) -> tuple[FactoredPosterior, l
     return core, [ConvergenceWarning(text) for text in problems]
 
 
-def _slow_columns(cells: np.ndarray, columns: np.ndarray) -> list[int]:
-    """Those whose gaps' mean follows its value in the completion before."""
-    slow = []
-    for j in np.unique(columns).tolist():
-        means = cells[:, np.flatnonzero(columns == j)].mean(axis=1)
+def _slow_columns(model: FactoredModel, cells: np.ndarray) -> list[int]:
+    """Those whose mean follows its value in the completion before, by enough to matter.
+
+    With autocorrelation ρ, Rubin's rules miss about 4 ρ / (1 − ρ) / m of the between variance.
+    """
+    slow, count = [], len(cells)
+    for j in np.unique(model.gaps[0]).tolist():
+        column = model.values[j]
+        means = cells[:, np.flatnonzero(model.gaps[0] == j)].sum(axis=1) / len(column)
         means -= means.mean()
-        most = NEGLIGIBLE + BY_CHANCE / np.sqrt(len(means))
-        if means[1:] @ means[:-1] > most * (means @ means):
+        if not (between := means @ means / (count - 1)):
+            continue
+        lagged = means[1:] @ means[:-1] / (means @ means)
+        missed = between * 4 * lagged / (1 - lagged) / count
+        total = between + np.nanvar(column) / len(column)
+        if lagged > NEGLIGIBLE + BY_CHANCE / np.sqrt(count) and missed > MOST_MISSED * total:
             slow.append(j)
     return slow

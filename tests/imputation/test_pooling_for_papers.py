@@ -10,7 +10,6 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 import bayes_missing as bm
-from bayes_missing.imputation.joint_tests import pool_test
 
 REFERENCE = Path(__file__).parents[1] / "reference"
 MICE = json.loads((REFERENCE / "pooling.json").read_text())
@@ -33,14 +32,14 @@ def fitted(formula, model=smf.ols, **options):
     ],
 )
 def test_a_joint_test_is_mices_d1(answer, formula, terms, df):
-    found = pool_test(fitted(formula), terms, df_complete=df)
+    found = bm.pool_test(fitted(formula), terms, df_complete=df)
     assert list(found.index) == ["statistic", "df1", "df2", "p"]
     assert_allclose(found, MICE[answer], rtol=1e-5)
 
 
 def test_one_coefficient_has_about_the_p_of_pool():
     fits = fitted("y ~ x + z")
-    found, row = pool_test(fits, "z"), bm.pool(fits).loc["z"]
+    found, row = bm.pool_test(fits, "z"), bm.pool(fits).loc["z"]
     assert_allclose(found["statistic"], (row["estimate"] / row["se"]) ** 2)
     assert_allclose(found[["df2", "p"]], row[["df", "p"]])
 
@@ -49,13 +48,13 @@ def test_a_multinomial_term_is_tested_in_every_equation():
     frame = FRAMES[0].assign(code=pd.factorize(FRAMES[0]["region"])[0])
     result = smf.mnlogit("code ~ x + z", frame).fit(disp=0)
     wald = result.wald_test(np.eye(6)[[1, 4]], scalar=True).statistic
-    assert_allclose(pool_test([result] * 2, "x")[["statistic", "df1"]], [wald / 2, 2])
+    assert_allclose(bm.pool_test([result] * 2, "x")[["statistic", "df1"]], [wald / 2, 2])
 
 
 @pytest.mark.parametrize(("terms", "cause"), [([], "empty"), ("regoin", r"'region\[T.b\]'")])
 def test_an_unknown_term_is_named(terms, cause):
     with pytest.raises(bm.DataError, match=cause):
-        pool_test(fitted("y ~ region"), terms)
+        bm.pool_test(fitted("y ~ region"), terms)
 
 
 def test_odds_ratios_are_mices():
@@ -78,7 +77,7 @@ def test_marginal_effects_pool_as_their_own_estimates_do():
     )
     assert list(bm.pool(effects).index) == ["x", "z"]
     assert_allclose(bm.pool(effects), by_hand)
-    assert pool_test(effects, ["x", "z"])["df1"] == 2
+    assert bm.pool_test(effects, ["x", "z"])["df1"] == 2
 
 
 def test_a_cox_model_counts_its_events():

@@ -7,7 +7,6 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import bayes_missing as bm
-from bayes_missing.api.impute import impute
 from bayes_missing.cli import main
 from testing.montecarlo import MCSES
 
@@ -49,7 +48,7 @@ def survey(complete):
 
 @pytest.fixture(scope="module")
 def frames(survey):
-    return impute(survey, seed=1)
+    return bm.impute(survey, seed=1)
 
 
 def test_every_column_that_can_be_filled_is_and_the_rest_are_named(survey, frames):
@@ -60,7 +59,7 @@ def test_every_column_that_can_be_filled_is_and_the_rest_are_named(survey, frame
     assert list(kinds[["health", "smoker", "region"]]) == ["ordinal", "binary", "nominal"]
     printed = " ".join(str(frames).split())
     assert "id (row identifier); seen (dates); remark (free text); wave (one value)" in printed
-    assert_frame_equal(impute(survey, seed=1)[-1], frames[-1])
+    assert_frame_equal(bm.impute(survey, seed=1)[-1], frames[-1])
 
 
 @pytest.mark.parametrize(
@@ -84,19 +83,19 @@ def test_a_column_never_observed_in_a_category_is_filled_there_only_if_asked(sur
     (note,) = (str(note) for note in frames.warnings if note.code == "skipped")
     assert "only where sex != 1" in note
     assert "applies={'births': True}" in note
-    assert impute(survey, m=1, seed=1, applies={"births": True})[0]["births"].notna().all()
+    assert bm.impute(survey, m=1, seed=1, applies={"births": True})[0]["births"].notna().all()
 
 
 def test_questions_for_different_people_need_never_be_observed_together(survey):
     data = survey.assign(psa=(survey["age"] / 20 + survey.index % 7).where(survey["sex"] == 1))
-    frame = impute(data, m=1, seed=1)[0]
+    frame = bm.impute(data, m=1, seed=1)[0]
     assert frame["psa"].notna().equals(frame["births"].isna())
 
 
 def test_an_answer_where_the_question_did_not_apply_is_kept_but_not_modelled(survey):
     data = survey.assign(births=survey["births"].mask(survey["sex"] == 1, 97))
     with pytest.warns(bm.DataWarning, match="'births' has a value in .* 'sex == 2' is false"):
-        frame = impute(data, m=1, seed=1, applies={"births": "sex == 2"})[0]
+        frame = bm.impute(data, m=1, seed=1, applies={"births": "sex == 2"})[0]
     assert (frame["births"][data["sex"] == 1] == 97).all()
     assert frame["births"][frame["sex"] == 2].max() < 20
 
@@ -106,7 +105,7 @@ def test_a_total_and_a_recoding_follow_the_columns_that_they_come_from(complete)
     data = complete[["age", "region"]].assign(a=rng.poisson(3, ROWS), b=rng.poisson(4, ROWS))
     data["code"] = data["region"].map({"east": 10, "west": 20, "north": 40})
     data = data.mask(rng.random(data.shape) < 0.2).assign(total=lambda d: d["a"] + d["b"])
-    frames = impute(data, m=2, seed=1)
+    frames = bm.impute(data, m=2, seed=1)
     for frame in frames:
         assert_frame_equal(frame.mask(data.isna()), data)
         assert frame["total"].equals(frame["a"] + frame["b"])
@@ -119,7 +118,7 @@ def test_rare_categories_keep_their_share(complete):
     job = pd.Series([f"job {k}" for k in rng.geometric(0.12, ROWS).clip(max=45)])
     data = complete[["age"]].assign(job=job.mask(rng.random(ROWS) < 0.4))
     assert (data["job"].value_counts() == 1).any()
-    frames = impute(data, seed=1)
+    frames = bm.impute(data, seed=1)
     assert_frame_equal(frames[0].mask(data.isna()), data)
     rare = data["job"].value_counts().index[15:]
     shares = [frame["job"].isin(rare).mean() for frame in frames]
@@ -139,13 +138,13 @@ def test_rare_categories_keep_their_share(complete):
 )
 def test_it_takes_the_arguments_of_a_fit(survey, model):
     data = survey[["age", "income", "smoker", "region"]].assign(old=survey["age"] > 50)
-    frames = impute(data, m=2, seed=1, sampler=bm.Sampler(100, 2), **model)
+    frames = bm.impute(data, m=2, seed=1, sampler=bm.Sampler(100, 2), **model)
     assert frames[0].notna().all(axis=None)
 
 
 def test_a_table_with_nothing_to_model_is_refused(survey):
     with pytest.raises(bm.DataError, match=r"no column that can be modelled.*free text"):
-        impute(survey[["id", "remark"]])
+        bm.impute(survey[["id", "remark"]])
 
 
 @pytest.fixture
@@ -165,7 +164,7 @@ def labelled(survey, tmp_path):
 
 @pytest.mark.parametrize("suffix", ["sav", "dta", "csv", "parquet"])
 def test_a_file_is_saved_with_its_labels_and_never_over_its_input(labelled, suffix):
-    frames = impute(labelled, m=2, seed=1)
+    frames = bm.impute(labelled, m=2, seed=1)
     assert frames.summary.loc["marital", "type"] == "nominal"
     for _ in range(2):
         path = frames.save(labelled.with_name(f"imputed.{suffix}"))
@@ -183,7 +182,7 @@ def test_a_file_is_saved_with_its_labels_and_never_over_its_input(labelled, suff
 
 
 def test_table_one_has_the_files_labels(labelled):
-    index = impute(labelled, m=2, seed=1).describe().index
+    index = bm.impute(labelled, m=2, seed=1).describe().index
     assert {("Age in years", "mean (SD)"), ("marital", "Widowed")} <= set(index)
 
 
@@ -207,3 +206,13 @@ def test_patterns_counts_the_gaps_of_each_group(survey, labelled, capsys):
     data.to_csv(path := labelled.with_name("data.csv"), index=False)
     assert main(["patterns", str(path), "--group", "old", "--table", "groups"]) == 0
     assert "share_missing" in capsys.readouterr().out
+
+
+def test_gaps_that_grow_commoner_with_a_count_are_no_skip():
+    count = np.repeat(np.arange(5), [200, 150, 60, 20, 12])
+    rank = pd.Series(count).groupby(count).cumcount()
+    y = count + np.random.default_rng(1).standard_normal(len(count))
+    data = pd.DataFrame(
+        {"count": count, "y": np.where(rank < np.take([190, 120, 30, 3, 0], count), y, np.nan)}
+    )
+    assert bm.impute(data, m=1, seed=1)[0]["y"].notna().all()
