@@ -18,6 +18,7 @@ from bayes_missing.imputation import imputer
 from bayes_missing.imputation.options import Bounds, ImputationOptions, Method
 from bayes_missing.imputation.short_run import short_run
 from bayes_missing.imputation.whole_table import WholeTable
+from bayes_missing.inference.fitted import Fitted
 from bayes_missing.model.spec import Spec
 from bayes_missing.preparation.inferred_types import with_gap_words
 from bayes_missing.preparation.specify import require_values, specify
@@ -82,6 +83,7 @@ def impute(
     table = WholeTable(loaded.frame, spec, options, _in_formula(spec, list(loaded.frame)))
     announce(table.notes)
     working = Loaded(table.working, loaded.notes, loaded.path)
+    core: Fitted
     if sampler is None and _needs_only_completions(spec):
         problem = prepare_factored(working, table.spec)
         core, notes = short_run(problem, m, seed)
@@ -96,7 +98,7 @@ def impute(
     announce([*notes, *imputed.warnings])
     imputed = replace(imputed, warnings=(*table.notes, *notes, *imputed.warnings))
     as_written = Options(na_values={name: [] for name in words} or None)
-    origin = loaded.path and Scan(loaded.path, as_written)
+    origin = Scan(loaded.path, as_written) if loaded.path else None
     return Imputations(Account(imputed, problem, table.options, seed, origin, table.passed_over))
 
 

@@ -40,7 +40,7 @@ def run(
             fit = study.estimate(bm.fit)
             frames = fit.impute(m, **arguments)
         else:
-            settings = study.spec.arguments() | study.sampling | {"columns": None}
+            settings: dict[str, Any] = study.spec.arguments() | study.sampling | {"columns": None}
             if not inputs.options_given(sampling, "draws", "chains", "method"):
                 settings["sampler"] = None
             frames = bm.impute(study.frame, m=m, **settings, **arguments)

@@ -23,8 +23,8 @@ def describe_missing(core: Any, prob: float) -> pd.DataFrame:
     tables = [_of_one(model, prob) for model in own_completions(core)]
     table = pd.concat([part for part in tables if len(part)] or tables[:1])
     if problem.group_rows:
-        rows = [rows[gaps[rows].nonzero()[0]] for rows in problem.group_rows.values()]
-        table = table.iloc[np.argsort(np.concatenate(rows), kind="stable")]
+        places = [rows[gaps[rows].nonzero()[0]] for rows in problem.group_rows.values()]
+        table = table.iloc[np.argsort(np.concatenate(places), kind="stable")]
     rows, columns = np.nonzero(gaps)
     table = table.reset_index(drop=True).drop(columns="median")
     table.insert(0, "row", problem.table.frame.index.to_flat_index()[rows])

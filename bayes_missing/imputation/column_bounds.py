@@ -18,7 +18,7 @@ def split_bounds(
     bounds: Mapping[Hashable, Any],
 ) -> tuple[dict[Hashable, Any], list[tuple[Hashable, Hashable]]]:
     """The bounds with None for each column's name, and the pairs (smaller, larger) of columns."""
-    plain, pairs = dict(bounds), []
+    plain, pairs = dict(bounds), list[tuple[Hashable, Hashable]]()
     for name, ends in bounds.items():
         if isinstance(ends, tuple | list) and len(ends) == 2:
             plain[name] = tuple(None if isinstance(end, str) else end for end in ends)

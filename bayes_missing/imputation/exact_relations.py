@@ -49,7 +49,8 @@ def exact_relations(
     columns: Mapping[Hashable, np.ndarray], removable: Collection[Hashable]
 ) -> list[Relation]:
     """Each is solved for one of the `removable` columns, and uses none that comes before it."""
-    names, relations = list(columns), []
+    names = list(columns)
+    relations: list[Relation] = []
     if len(names) < 2:
         return relations
     table = np.column_stack(
@@ -62,7 +63,7 @@ def exact_relations(
     for j in np.argsort(is_seen.sum(axis=0), kind="stable").tolist():
         if names[j] not in left:
             continue
-        rows, terms = is_seen[:, j], []
+        rows, terms = is_seen[:, j], list[int]()
         for k in np.argsort(-closeness[j]).tolist():
             is_enough = (rows & is_seen[:, k]).sum() >= 2 * len(terms) + SPARE_ROWS
             if k != j and names[k] in left and is_enough:
@@ -119,7 +120,7 @@ class Recoding(NamedTuple):
         """The column, with the gaps that `source` settles."""
         column, implied = frame[self.name], frame[self.source].astype(object).map(self.values)
         filled, rows = column.array.copy(), (column.isna() & implied.notna()).to_numpy()
-        filled[rows] = pd.array(implied[rows].tolist(), column.dtype)
+        filled[rows] = pd.Series(implied[rows].tolist(), dtype=column.dtype).array
         return pd.Series(filled, frame.index, name=self.name)
 
 
@@ -134,8 +135,8 @@ def recodings(
             continue
         (codes, levels), (source_codes, source_levels) = coded[name], coded[source]
         pairs = (source_codes * len(levels) + codes)[(codes >= 0) & (source_codes >= 0)]
-        counts = np.bincount(pairs, minlength=len(source_levels) * len(levels))
-        counts = counts.reshape(len(source_levels), len(levels))
+        cells = np.bincount(pairs, minlength=len(source_levels) * len(levels))
+        counts = cells.reshape(len(source_levels), len(levels))
         strays, unusual = len(pairs) - counts.max(axis=1).sum(), len(pairs) - counts.sum(0).max()
         if strays < MOST_STRAYS * unusual and len(pairs) >= 2 * len(source_levels) + SPARE_ROWS:
             is_paired = all((np.count_nonzero(counts, axis) == 1).all() for axis in (0, 1))

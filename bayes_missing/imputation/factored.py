@@ -66,7 +66,7 @@ class FactoredCompletions(Completions):
         problem, places = self.problem, ((np.arange(m) + rng.random()) * self.size / m).astype(int)
         # A normal outcome may have only two values, as in a linear probability model.
         pairs = {j: pair for j in range(problem.p) if (pair := plain_two_values(problem, j))}
-        matcher = donors and self._matcher(donors)
+        matcher = self._matcher(donors) if donors else None
         limits = self._reach() if donors and donors.method == "auto" else (-np.inf, np.inf)
         for place in places:
             values = problem.table.values.copy()

@@ -69,7 +69,8 @@ def _never_observed(
     for _, name, empty in sorted(blank, key=lambda candidate: -candidate[0]):
         codes, levels = filters[name]
         others = is_left & (codes >= 0) & ~np.isin(codes, empty)
-        sizes, missing = np.bincount(codes[others]), np.bincount(codes[others], gaps[others])
+        sizes = np.bincount(codes[others], minlength=len(levels))
+        missing = np.bincount(codes[others & gaps], minlength=len(levels))
         # Gaps at random can grow commoner from one category to the next.
         rate = ((missing + 1) / (sizes + 2))[sizes > 0].max() if others.any() else 1.0
         for code in empty.tolist():

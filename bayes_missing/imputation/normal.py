@@ -57,7 +57,8 @@ class NormalCompletions(_OfNormalModel[Posterior]):
         *,
         uncensored: bool = False,
     ) -> Iterator[np.ndarray]:
-        matcher = donors and donors.among(self.core.problem.table.values, range(self.problem.p))
+        values = self.core.problem.table.values
+        matcher = donors.among(values, range(self.problem.p)) if donors else None
         positions = self._positions(m, rng)
         return completed_rows(self.core, positions, rng, _as_redraw(matcher), uncensored=uncensored)
 

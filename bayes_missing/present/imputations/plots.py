@@ -14,7 +14,7 @@ from bayes_missing.present.plots.shapes import histograms
 from bayes_missing.wording import counted
 
 IMPUTED = "#F3BE96"
-MOST_LEVEL_LABELS = 4  # that fit side by side
+MOST_CHARACTERS = 24  # of labels that fit side by side
 
 
 @canvas.styled()
@@ -53,6 +53,7 @@ def plot_imputations(account: Account, names: Sequence[Hashable]) -> Figure:
 
 def _name_categories(ax: Axes, labels: list[str]) -> None:
     labels = [canvas.literal(label, 12) for label in labels]
-    is_crowded = sum(map(len, labels)) > 6 * MOST_LEVEL_LABELS
-    slant = {"rotation": 45, "ha": "right", "fontsize": 7} if is_crowded else {}
-    ax.set_xticks(range(len(labels)), labels, **slant)
+    if sum(map(len, labels)) > MOST_CHARACTERS:
+        ax.set_xticks(range(len(labels)), labels, rotation=45, ha="right", fontsize=7)
+    else:
+        ax.set_xticks(range(len(labels)), labels)
