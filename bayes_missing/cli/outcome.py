@@ -4,7 +4,6 @@ from typing import Any
 
 import bayes_missing as bm
 from bayes_missing.cli.options import Model, Paper
-from bayes_missing.cli.results import of_fit
 from bayes_missing.errors import DataError
 from bayes_missing.table.typed import Names, number, split
 
@@ -32,6 +31,3 @@ def simple_slopes(result: Any, paper: Paper, prob: float) -> "bm.SimpleSlopes":
             for each in split(values)
         ]
     return result.regress(prob=prob).simple_slopes(names.one(paper.slopes), at)
-
-
-of_factored = of_fit

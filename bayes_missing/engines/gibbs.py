@@ -14,7 +14,7 @@ from bayes_missing.factored import checks, selection
 from bayes_missing.factored.building import build_factored
 from bayes_missing.factored.complete_data import separation
 from bayes_missing.factored.inference_data import inference_data
-from bayes_missing.factored.population import blank_measures
+from bayes_missing.factored.measures import blank_measures
 from bayes_missing.factored.posterior import sample_chains, with_names
 from bayes_missing.factored.preparation import assemble_factored, prepare_factored
 from bayes_missing.factored.questions import problem_for, with_parameters

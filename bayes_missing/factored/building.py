@@ -1,169 +1,336 @@
-"""Order the variables, and give each one its regressors and its prior."""
+"""Order the variables, and give each one its regressors."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
-from scipy.linalg import block_diag
+from scipy.special import ndtri
 
 from bayes_missing import families
 from bayes_missing.errors import DataError
-from bayes_missing.factored import shapes, trees
-from bayes_missing.factored.formula import Factor, Formula, products
-from bayes_missing.factored.model import Equation, FactoredModel, Feature, Variable, hot_deck
+from bayes_missing.factored import trees
+from bayes_missing.factored.earlier import Earlier
+from bayes_missing.factored.features import CONSTANT, Features
+from bayes_missing.factored.formula import Formula
+from bayes_missing.factored.levels import clusterings_of, with_levels
+from bayes_missing.factored.model import FactoredModel
+from bayes_missing.factored.outcome_equation import OutcomeEquation
+from bayes_missing.factored.parts import Added, Equation, Variable
 from bayes_missing.factored.preparation import formula_of
-from bayes_missing.factored.stepwise import forward_selection
-from bayes_missing.factored.variables import has_numbers, variables_of
+from bayes_missing.factored.regressions import FEWEST_ROWS, LOG_ODDS_SHARE, Regressions
+from bayes_missing.factored.starts import normal_between
+from bayes_missing.factored.terms import Terms
+from bayes_missing.factored.variables import variables_of
 from bayes_missing.model.mechanism import Equation as SelectionEquation
 from bayes_missing.model.prior import SELECTION_SCALE
 from bayes_missing.model.problem import Problem
 from bayes_missing.table.expressions import Column, Node
-from bayes_missing.wording import quoted
+from bayes_missing.wording import listed, quoted
 
-LOG_ODDS_SHARE = 0.25  # of the prior's `mean_scale`, for a slope on the log odds
-MOST_COEFFICIENTS = 1500  # in one equation
-FEWEST_ROWS = 3
-ROWS_PER_REGRESSOR, QUICK_COEFFICIENTS, FEWEST_STRONGEST = 3, 150, 20  # of a model without shapes
-LOG_SCALE_SD, LOG_SCALE_SLOPE_SD = 2.0, 0.2  # of the prior, in a sinh-arcsinh regression
+__all__ = ["LOG_ODDS_SHARE", "build_factored"]
+
 AUXILIARY_DEPARTURE = 1.0  # a smaller one is not worth a sinh-arcsinh regression's time
-CONSTANT = 0  # the position of that feature
+# The prior SD of a latent mean's slopes. It is in SDs of its column, so none can pass 1.
+BETWEEN_SLOPE_SD = 1.0
 
 
 def build_factored(problem: Problem, *, shapes: bool = True) -> FactoredModel:
     """Without `shapes` it serves only to impute: it is linear, and omits what no row can tell."""
-    formula = formula_of(problem)
-    variables = variables_of(problem, formula)
-    builder = _Builder(problem, variables, shapes)
+    formula, clusterings = formula_of(problem), clusterings_of(problem)
+    variables = with_levels(problem, variables_of(problem, formula), clusterings)
+    builder = _Builder(Features(problem, variables, clusterings), shapes)
     if shapes:
-        builder.require_overlap(
-            [formula.outcome, *formula.predictors] if formula else problem.columns
-        )
-    in_formula = formula.predictors if formula else problem.columns
-    earlier: list[int] = []
-    terms = builder.terms(formula) if formula else {}
-    equations = []
-    # Complete predictors are conditioned on, and need no model.
-    for variable in builder.ordered([each for each in variables if each.name in in_formula]):
-        if builder.gaps[variable.position].any():
-            equations.append(builder.predictor(variable, earlier, terms.values()))
-        earlier += builder.plain(variable)
-
-    outcome = None
-    if formula:
-        response = builder.by_name[formula.outcome]
-        outcome = len(equations)
-        equations.append(builder.outcome(response, terms))
-        earlier += [*builder.plain(response), *terms.values()]
-        others = [
-            each for each in variables if each is not response and each.name not in in_formula
-        ]
-        for variable in builder.ordered(others):
-            equations.append(builder.regression(variable, earlier, AUXILIARY_DEPARTURE))
-            earlier += builder.plain(variable)
+        builder.require_overlap(formula.columns if formula else problem.columns)
+    model = builder.with_outcome(formula) if formula else builder.without_outcome()
     for k, selection in enumerate(problem.selections):
-        equations.append(builder.selection(len(variables) + k, selection))
-    names = ["Intercept", *terms] if formula else []
-    return FactoredModel(problem, variables, builder.features, equations, outcome, names)
+        model.equations.append(builder.selection(len(variables) + k, selection))
+    return model
 
 
 class _Builder:
-    """Collects the features that the equations share."""
+    def __init__(self, features: Features, has_shapes: bool) -> None:
+        self.features, self.problem, self.has_shapes = features, features.problem, has_shapes
+        self.regressions, self.earlier = Regressions(features), Earlier(features)
+        self.equations: list[Equation] = []
+        self.cluster_means: dict[int, int] = {}  # the latent one of each variable, by position
+        self.is_split: set[int] = set()  # the columns whose latent cluster means are reported
 
-    def __init__(self, problem: Problem, variables: list[Variable], has_shapes: bool) -> None:
-        self.has_shapes = has_shapes
-        self.scale = problem.spec.prior.mean_scale
-        self.variables = variables
-        self.dtypes = dict(problem.table.frame.dtypes.items())
-        self.by_name = {each.name: each for each in variables}
-        recorded = problem.table.values.T
-        self.values = np.array([each.held(recorded[each.position]) for each in variables])
-        self.gaps = np.isnan(self.values)
-        # The prior needs the features' correlations only roughly, and must not vary with the seed.
-        self.filled = hot_deck(self.values, np.random.default_rng(0))
-        self.features = [Feature("Intercept", 1.0, 0.0, 1.0)]
-        self.design = [np.ones(problem.rows)]
-        self.observed = [np.ones(problem.rows, bool)]
-        self.known: dict[Node, int] = {}
+    def _model(self, outcome: int | None, term_names: list[str]) -> FactoredModel:
+        features = self.features
+        parts = features.variables, features.features, self.equations
+        return FactoredModel(
+            self.problem, *parts, outcome, term_names, features.added, features.levels[1:]
+        )
 
-    def ordered(self, variables: list[Variable]) -> list[Variable]:
-        """Complete ones first, then categories before numbers, as in the general location model."""
+    def without_outcome(self) -> FactoredModel:
+        variables = self.features.variables
+        if self.has_shapes or self.problem.mechanisms or self.problem.spec.multilevel is not None:
+            for variable in [each for each in variables if each.scores]:
+                self._add_latent(variable)
+        selected = [self.features.by_name(each.column) for each in self.problem.selections]
+        first = [variable for variable in selected if variable.latent is not None]
+        if len(first) > 1 or (first and (self.earlier.regressors or self.features.levels[1:])):
+            raise DataError(
+                f"With {self.problem.spec.factored_part or 'clusters'}, a Selection can act on "
+                "only one binary or ordinal column, and not under a sampling design or "
+                f"`multilevel`. Use a bm.Shift for {listed(each.name for each in first)}."
+            )
+        # A slope is per SD of the latent variable, which is known only if it has no regressors.
+        for variable in first:
+            self._regress(variable, has_unit_sd=True)
+        others = [variable for variable in variables if variable not in first]
+        if self.problem.spec.multilevel is None:
+            self._predictors(others, [], model_all=bool(first))
+            return self._model(None, [])
+        # The numbers of the rows are then a two-level normal model, which no category changes.
+        last = [variable for variable in others if variable.is_unordered and not variable.level]
+        self.is_split = {v.position for v in others if not (v.level or v.is_unordered)}
+        self._predictors([variable for variable in others if variable not in last], [])
+        self._predictors(last, [], model_all=True)
+        return self._model(None, [])
 
-        def rank(variable: Variable) -> tuple[bool, bool, int, str]:
-            gaps = int(self.gaps[variable.position].sum())
-            return gaps > 0, not variable.levels, gaps, str(variable.name)
+    def with_outcome(self, formula: Formula) -> FactoredModel:
+        features, variables = self.features, self.features.variables
+        for name in formula.split_columns:
+            self._split(features.by_name(name))
+        outcome = OutcomeEquation(formula, Terms(features, self.cluster_means))
+        terms = {
+            name: features.standardised(name, tree)
+            for name, tree in outcome.terms.of(formula).items()
+        }
+        products = [features.features[f].tree for f in terms.values()]
+        self._predictors(list(map(features.by_name, formula.predictors)), products)
+
+        model = self._model(len(self.equations), ["Intercept", *terms])
+        chosen, family = [CONSTANT, *terms.values()], self.problem.spec.outcome.distribution  # type: ignore[union-attr]
+        if formula.outcome in self.problem.spec.scales:
+            response = self._derived(formula.outcome, outcome.terms.score(formula.outcome), family)
+            outcome.require_terms(response, terms)
+            model = replace(model, named=outcome.equation(response, chosen), score=response)
+            self.earlier.add([*chosen[1:], *model.outcome_equation.features[len(chosen) :]], 0)
+            for item in self._ordered(list(map(features.by_name, formula.responses))):
+                self._regress(item, tolerated_departure=AUXILIARY_DEPARTURE)
+        else:
+            response = features.by_name(formula.outcome)._replace(level=0)
+            variables[response.position] = response
+            if formula.event is not None:
+                response = self._signed_time(response, features.by_name(formula.event), family)
+                model = replace(model, score=response)
+            outcome.require_terms(response, terms)
+            equation = outcome.equation(response, chosen)
+            if self.problem.design:
+                model = replace(model, named=equation)
+                equation = self._under_design(outcome, response, chosen)
+            self.equations.append(equation)
+            for name in formula.responses:
+                self._add_regressor(features.by_name(name))
+            for block in equation.effects:
+                if block.terms[0] == CONSTANT and not self._is_complete(response):
+                    self.earlier.add_effect(block.products[0], block.level)
+            self.earlier.add(chosen[1:], 0)
+        for variable in self._ordered([v for v in variables if v.name not in formula.columns]):
+            self._regress(variable, tolerated_departure=AUXILIARY_DEPARTURE)
+        return model
+
+    def _derived(self, name: Hashable, tree: Node, family: families.Family) -> Variable:
+        """Add a response that is a function of some columns."""
+        values = self.features.evaluated(str(name), tree)[0]
+        centre, scale = 0.0, 1.0
+        if family == families.NORMAL:
+            centre, scale = float(values.mean()), float(values.std(ddof=1))
+        added = Added(quoted(name), tree=trees.affine(-centre / scale, 1 / scale, tree))
+        # A score is judged on its filled items, since few rows may have them all.
+        position = self.features.add_variable(added, (values - centre) / scale)
+        return Variable(name, position, family, centre, scale)
+
+    def _signed_time(self, time: Variable, event: Variable, family: families.Family) -> Variable:
+        """Add the response of a survival model: the time, with a minus sign if it is censored."""
+        recorded = self.problem.table.values
+        is_event = recorded[:, event.position] == recorded[:, event.position].max()
+        values = recorded[:, time.position] * np.where(is_event, 1, -1)
+        position = self.features.add_variable(Added(quoted(time.name), given=values), values)
+        return Variable(time.name, position, family)
+
+    def _under_design(
+        self, outcome: OutcomeEquation, response: Variable, chosen: list[int]
+    ) -> Equation:
+        """Give the outcome the terms that its imputations need, after those of its formula."""
+        features = self.features
+        extra = list(self.earlier.of_design)
+        products = self.earlier.times_weight(chosen[1:])
+        extra += self.regressions.needed(response, features.independent(chosen + extra), products)
+        equation = outcome.equation(response, features.independent(chosen + extra))
+        if any(
+            level.is_constant(features.values[response.position]) for level in features.levels[1:]
+        ):
+            return equation
+        return self.regressions.with_intercepts(equation, response)
+
+    def _is_complete(self, variable: Variable) -> bool:
+        """Say whether it is known exactly in every row, and has nothing latent."""
+        j, values = variable.position, self.features.values[variable.position]
+        is_latent = variable.latent is not None or j in self.is_split
+        return not (is_latent or np.isnan(values).any() or self._is_censored(variable))
+
+    def _is_censored(self, variable: Variable) -> bool:
+        if variable.levels or variable.name not in self.problem.types:
+            return False
+        recorded = self.problem.table.values[:, self.problem.columns.index(variable.name)]
+        return bool(self.problem.types[variable.name].intervals(recorded).rows.any())
+
+    def _ordered(self, variables: list[Variable]) -> list[Variable]:
+        """Put complete ones first, and then those of the largest clusters.
+
+        Categories come before numbers, as in the general location model.
+        """
+
+        def rank(variable: Variable) -> tuple[object, ...]:
+            gaps = int(np.isnan(self.features.values[variable.position]).sum())
+            kind = (
+                variable.position not in self.is_split,
+                not variable.levels,
+                variable.latent is not None,
+            )
+            return not self._is_complete(variable), -variable.level, kind, gaps, str(variable.name)
 
         return sorted(variables, key=rank)
 
-    def feature(self, name: str, tree: Node) -> int:
-        """Its position. It is standardised over the rows that have it."""
-        if tree in self.known:
-            return self.known[tree]
-        used = trees.positions_in(tree)
-        observed = ~self.gaps[used].any(axis=0)
-        values = trees.evaluated([tree], self.filled)[0]
-        seen = values[observed]
-        if len(seen) < 2 or seen.min() == seen.max():
-            raise DataError(
-                f"The term {quoted(name)} does not vary in the {len(seen)} rows that have it, so "
-                "its coefficient cannot be estimated. Leave it out, or merge rare categories."
-            )
-        centre, scale = float(seen.mean()), float(seen.std(ddof=1))
-        standard = trees.affine(-centre / scale, 1 / scale, tree)
-        # A normal variable is held standardised, and its equation looks for it in that form.
-        only = self.variables[used[0]]
-        if only.family == families.NORMAL and tree == self.linear_form(only):
-            standard = Column(only.position)
-        self.known[tree] = len(self.features)
-        self.features.append(Feature(name, standard, centre, scale))
-        self.design.append((values - centre) / scale)
-        self.observed.append(observed)
-        return self.known[tree]
+    def _predictors(
+        self, variables: list[Variable], products: list[Node], model_all: bool = False
+    ) -> None:
+        """Complete ones are conditioned on, and need no model."""
+        for variable in self._ordered(variables):
+            if model_all or not self._is_complete(variable):
+                self._regress(variable, products)
+            else:
+                self._add_regressor(variable)
 
-    def plain(self, variable: Variable) -> list[int]:
-        """The features by which a variable enters the models of later ones."""
-        name, j = variable.name, variable.position
-        if variable.is_unordered:
-            return [
-                self.feature(f"{name}[T.{variable.levels[code]}]", trees.indicator(j, code))
-                for code in variable.contrasted
-            ]
-        return [self.feature(str(name), self.linear_form(variable))]
+    def _add_regressor(self, variable: Variable) -> None:
+        add = self.earlier.add_complete if self._is_complete(variable) else self.earlier.add
+        add(self.features.plain(variable), variable.level)
+
+    def _regress(
+        self,
+        variable: Variable,
+        products: list[Node] | None = None,
+        tolerated_departure: float = 0.0,
+        has_unit_sd: bool = False,
+    ) -> None:
+        """Add a variable's equation. With `products`, it may take some of them, and curves."""
+        features, regressions, level = self.features, self.regressions, variable.level
+        response, candidates = self._as_response(variable), self.earlier.at(level)
+        if not self.has_shapes:
+            candidates = regressions.seen_with(response, candidates)
+        chosen = features.independent(candidates, level)
+        if not self.has_shapes or (
+            level and len(chosen) + FEWEST_ROWS > regressions.seen(response).sum()
+        ):
+            chosen = regressions.strongest(response, chosen)
+        is_free = self.has_shapes and variable.position not in self.is_split
+        if is_free and products is not None:
+            products = [*products, *self.earlier.times_weight(chosen[1:])]
+            chosen = features.independent(
+                chosen + regressions.curves(response, chosen, products), level
+            )
+        regressions.require_rows(response, len(chosen))
+
+        equation = None
+        if variable.family == families.NORMAL:
+            regressions.require_residual(variable, chosen)
+            has_gaps = np.isnan(features.values[variable.position]).any()
+            if is_free and has_gaps and not self._is_censored(variable):
+                equation = regressions.shaped(variable, chosen, tolerated_departure)
+        has_cluster_mean = len(features.levels) > 1 and not (level or self.problem.design)
+        if equation is None and response.family == families.NORMAL and has_cluster_mean:
+            equation = self._about_cluster_mean(response, chosen)
+            self.earlier.add_with_latent_mean(
+                features.plain(variable)[0], self.cluster_means[response.position]
+            )
+        else:
+            slope_sd = regressions.prior_scale * LOG_ODDS_SHARE if variable.levels else None
+            equation = equation or regressions.equation(response, chosen, slope_sd)
+            equation = regressions.with_intercepts(equation, response)
+            self._add_regressor(variable)
+        if variable.latent is not None:
+            has_unit_sd = has_unit_sd or len(variable.levels) == 2
+            equation = equation._replace(
+                thresholds=self._thresholds(variable), has_unit_sd=has_unit_sd
+            )
+        self.equations.append(equation)
 
     @staticmethod
-    def linear_form(variable: Variable) -> Node:
-        return variable.tree if variable.floor is None else Column(variable.position)
+    def _as_response(variable: Variable) -> Variable:
+        if variable.latent is None:
+            return variable
+        return Variable(variable.name, variable.latent, families.NORMAL, level=variable.level)
 
-    def terms(self, formula: Formula) -> dict[str, int]:
-        levels: dict[Factor, list[Hashable]] = {}
-        for factor in formula.factors:
-            each = self.by_name.get(factor.column)
-            if factor.is_marked_categorical and not (each and each.levels):
-                raise DataError(
-                    f"{quoted(factor.label)} needs categories, and this fit has "
-                    f"{quoted(factor.column)} as numbers. Declare it bm.Nominal() in `types`, or "
-                    "give the formula to bm.fit as its `outcome`."
-                )
-            if each and each.levels:
-                is_categorical = self.dtypes[each.name] == "category"
-                is_number = each.scores and has_numbers(each.levels) and not is_categorical
-                if factor.is_marked_categorical or not is_number:
-                    levels[factor] = [each.levels[k] for k in (each.reference, *each.contrasted)]
+    def _about_cluster_mean(self, variable: Variable, chosen: list[int]) -> Equation:
+        """Add the equation of a variable's latent mean in each cluster, and return its own.
 
-        def part(factor: Factor, level: Hashable | None) -> Node:
-            if factor in levels:
-                variable = self.by_name[factor.column]
-                return trees.indicator(variable.position, variable.levels.index(level))
-            return trees.substituted(
-                factor.expression.tree, lambda name: self.by_name[name].in_formula
+        Without such means, imputations would blur the relations within and between clusters, and
+        shrink the variance of random slopes (Enders, Du and Keller 2020).
+        """
+        features, regressions = self.features, self.regressions
+        mean = Variable(variable.name, self._cluster_mean(variable), families.NORMAL, level=1)
+        between = features.independent(self.earlier.at(1), 1)
+        if len(between) + FEWEST_ROWS > regressions.seen(mean).sum():
+            between = regressions.strongest(mean, between)
+        regressions.require_rows(mean, len(between))
+        equation = regressions.equation(mean, between, BETWEEN_SLOPE_SD)
+        self.equations.append(regressions.with_intercepts(equation, mean))
+
+        curves = [f for f in chosen[1:] if f not in self.earlier.at(0)]
+        within = features.independent(self.earlier.within() + curves)
+        equation = regressions.equation(variable, within)
+        equation = equation._replace(
+            basis=equation.basis[:, 1:] * (np.arange(len(within)) > 0)[:, None]
+        )
+        return equation.with_offset(features.as_it_is("a cluster's mean", Column(mean.position)))
+
+    def _cluster_mean(self, variable: Variable) -> int:
+        features, j = self.features, variable.position
+        if j not in self.cluster_means:
+            added = Added(f"the cluster means of {quoted(variable.name)}", 1, mean_of=j)
+            rough = features.levels[1].means(features.values[j])
+            self.cluster_means[j] = features.add_variable(added, rough)
+        return self.cluster_means[j]
+
+    def _split(self, variable: Variable) -> None:
+        name = quoted(variable.name)
+        if variable.levels or variable.floor is not None:
+            raise DataError(
+                f"within() and between() need a continuous column that no term transforms, unlike "
+                f"{name}. Add its clusters' means to the data as a column, and use that."
             )
+        clusters, values = self.features.levels[1], self.features.values[variable.position]
+        means = clusters.means(values)
+        if variable.level or np.nanmax(means) - np.nanmin(means) < 1e-6:
+            where = "within" if variable.level else "between"
+            raise DataError(
+                f"{name} does not vary {where} the clusters of {quoted(clusters.name)}. Enter it "
+                "by its name alone, without within() or between()."
+            )
+        self.is_split.add(variable.position)
+        self._cluster_mean(variable)
 
-        return {
-            name: self.feature(name, trees.combined("*", (part(*each) for each in parts)))
-            for name, parts in products(formula, levels)
-        }
+    def _thresholds(self, variable: Variable) -> np.ndarray:
+        codes = self.features.values[variable.position, self.regressions.seen(variable)]
+        counts = np.bincount(codes.astype(int), minlength=len(variable.levels)) + 0.5
+        return np.asarray(ndtri(counts.cumsum()[:-1] / counts.sum()))
+
+    def _add_latent(self, variable: Variable) -> None:
+        features, values = self.features, self.features.values[variable.position]
+        edges = np.r_[-np.inf, self._thresholds(variable), np.inf]
+        codes = np.nan_to_num(values).astype(int)
+        rough = normal_between(edges[codes], edges[codes + 1], features.rng)
+        added = Added(f"the latent variable of {quoted(variable.name)}", variable.level)
+        position = features.add_variable(added, np.where(np.isnan(values), np.nan, rough))
+        features.variables[variable.position] = variable._replace(latent=position)
 
     def require_overlap(self, names: Sequence[Hashable]) -> None:
-        seen = {name: ~self.gaps[self.by_name[name].position] for name in names}
+        values = self.features.values
+        seen = {name: ~np.isnan(values[self.features.by_name(name).position]) for name in names}
         for a, b in combinations(names, 2):
             if (shared := int((seen[a] & seen[b]).sum())) < FEWEST_ROWS:
                 raise DataError(
@@ -171,197 +338,26 @@ class _Builder:
                     "to tell how they are related. Leave one of them out."
                 )
 
-    def outcome(self, variable: Variable, terms: dict[str, int]) -> Equation:
-        chosen = [CONSTANT, *terms.values()]
-        seen = ~self.gaps[variable.position]
-        self.require_rows(variable, len(chosen))
-        # Filled gaps would hide a dependence among incomplete columns. Too few rows would fake one.
-        complete = seen & np.all([self.observed[f] for f in chosen], axis=0)
-        is_continuous = [len(np.unique(self.design[f][complete])) > 2 * len(chosen) for f in chosen]
-        for rows, judged in ((seen, [True] * len(chosen)), (complete, is_continuous)):
-            is_new = _adds_rank(np.array([self.design[f][rows] for f in chosen]))
-            for k, name in enumerate(terms, 1):
-                if judged[k] and not is_new[k]:
-                    raise DataError(
-                        f"The term {quoted(name)} is an exact linear function of those before it, "
-                        "where the outcome is observed. Leave one of them out. If it is a power "
-                        "or a product of large numbers, subtract a round value from them first."
-                    )
-        for name, f in terms.items():
-            if len(np.unique(self.design[f][seen & self.observed[f]])) < 2:
-                raise DataError(
-                    f"The term {quoted(name)} does not vary in the rows that have both it and the "
-                    "outcome, so its coefficient cannot be estimated. Leave it out, or merge rare "
-                    "categories."
-                )
-        equation = self.equation(variable, chosen)
-        if variable.family == families.LOGIT:
-            return equation._replace(taper=self.taper(variable, len(chosen)))
-        return equation
-
-    def taper(self, variable: Variable, terms: int) -> tuple[float, float]:
-        """About Jeffreys's prior, which undoes a logit's bias away from 0 (Firth 1993).
-
-        For normal terms and an even split, that is (1 + v / 2)^−(terms + 2) / 4 in the variance v
-        of the log odds. The slopes of a rare outcome have little such bias.
-        """
-        rate = float(np.nanmean(self.values[variable.position]))
-        return (terms + 2) * rate * (1 - rate), (self.scale * LOG_ODDS_SHARE) ** 2 / 2
-
-    def predictor(self, variable: Variable, earlier: list[int], terms: Iterable[int]) -> Equation:
-        """With any curves in the earlier variables, or products of them, that its rows call for."""
-        if not self.has_shapes:
-            return self.regression(variable, earlier)
-        chosen = self.independent(earlier)
-        before = {j for f in chosen[1:] for j in trees.positions_in(self.features[f].tree)}
-        candidates = [
-            self.features[f].tree
-            for f in terms
-            if before >= set(trees.positions_in(self.features[f].tree))
-        ]
-        for j in sorted(before):
-            if not self.variables[j].levels:
-                candidates += shapes.curves_of(j, self.values[j, ~self.gaps[j]])
-        if candidates and not (variable.is_unordered and len(variable.levels) > 2):
-            values = trees.evaluated(candidates, self.filled[:, ~self.gaps[variable.position]])
-            needed = shapes.curves(self.rows_with(variable, chosen), values)
-            chosen += [self.feature("a curve", candidates[k]) for k in needed]
-        return self.regression(variable, chosen)
-
-    def regression(
-        self, variable: Variable, earlier: list[int], tolerated_departure: float = 0.0
-    ) -> Equation:
-        if self.has_shapes:
-            chosen = self.independent(earlier)
-        else:
-            chosen = self.strongest(variable, self.independent(self.seen_with(variable, earlier)))
-        self.require_rows(variable, len(chosen))
-        equation = self.equation(variable, chosen)
-        if (
-            self.has_shapes
-            and variable.family == families.NORMAL
-            and self.gaps[variable.position].any()
-        ):
-            observed = self.rows_with(variable, chosen)
-            if shapes.departure(observed) > tolerated_departure:
-                zero = -variable.centre / variable.scale
-                return shapes.sinh_arcsinh(equation, self.scale_basis(chosen), observed, zero)
-        return equation
-
-    def seen_with(self, variable: Variable, features: list[int]) -> list[int]:
-        """Those that vary in the rows that have the variable, as sex does not for a pregnancy."""
-        by_source: dict[tuple[int, ...], list[int]] = {}
-        for f in features:
-            by_source.setdefault(tuple(trees.positions_in(self.features[f].tree)), []).append(f)
-        kept = []
-        for together in by_source.values():
-            rows = ~self.gaps[variable.position] & self.observed[together[0]]
-            if rows.sum() >= FEWEST_ROWS + len(together):
-                is_new = _adds_rank(np.array([self.design[f][rows] for f in (CONSTANT, *together)]))
-                kept += [f for f, keep in zip(together, is_new[1:], strict=True) if keep]
-        return kept
-
-    def strongest(self, variable: Variable, chosen: list[int]) -> list[int]:
-        """As many as its rows can bear and, for categories, as can be sampled quickly."""
-        rows, count = ~self.gaps[variable.position], len(variable.levels)
-        most = int(rows.sum()) // ROWS_PER_REGRESSOR
-        if count:
-            most = min(most, max(QUICK_COEFFICIENTS // count, FEWEST_STRONGEST))
-        if len(chosen) - 1 <= most:
-            return chosen
-        responses = self.values[variable.position, rows][None]
-        if variable.is_unordered:
-            responses = responses == np.arange(count)[:, None]
-            responses = responses / np.sqrt(responses.mean(axis=1, keepdims=True)).clip(1e-9)
-        design = np.array([self.design[f][rows] for f in chosen])
-        return [chosen[k] for k in forward_selection(design, responses, most)]
-
-    def scale_basis(self, chosen: list[int]) -> np.ndarray:
-        """The prior of a log scale. A regressor's long tail would make the scale explode."""
-        is_used = np.array([np.abs(self.design[f]).max() < shapes.LONG_TAIL for f in chosen])
-        basis = np.zeros((len(chosen), is_used.sum()))
-        used = np.array(chosen)[is_used].tolist()
-        basis[is_used] = self.basis(used, LOG_SCALE_SLOPE_SD, LOG_SCALE_SD)
-        return basis
-
-    def rows_with(self, variable: Variable, chosen: list[int]) -> shapes.Observed:
-        gaps = self.gaps[variable.position]
-        design = np.array([self.design[f] for f in chosen])
-        response = self.values[variable.position, ~gaps]
-        return shapes.Observed(response, design[:, ~gaps], design[:, gaps])
-
-    def independent(self, features: list[int]) -> list[int]:
-        """With the constant, and without those that add nothing to the ones before them."""
-        chosen = list(dict.fromkeys([CONSTANT, *features]))
-        is_new = _adds_rank(np.array([self.design[f] for f in chosen]))
-        return [f for f, keep in zip(chosen, is_new, strict=True) if keep]
-
-    def require_rows(self, variable: Variable, regressors: int) -> None:
-        rows = int((~self.gaps[variable.position]).sum())
-        if rows < regressors + FEWEST_ROWS:
-            raise DataError(
-                f"{quoted(variable.name)} is observed in {rows} rows, too few for its regression "
-                f"on {regressors} terms. Use fewer terms, or choose fewer `columns`."
-            )
-
-    def equation(self, variable: Variable, chosen: list[int]) -> Equation:
-        family, count = variable.family, len(variable.levels)
-        if family == families.NORMAL:
-            self.require_residual(variable, chosen)
-        basis = self.basis(chosen, self.scale * (LOG_ODDS_SHARE if count else 1))
-        outputs = count if family in (families.NOMINAL, families.ORDINAL) else 1
-        if outputs * len(chosen) > MOST_COEFFICIENTS:
-            raise DataError(
-                f"The model of {quoted(variable.name)} would have {outputs * len(chosen):,} "
-                f"coefficients, over the limit of {MOST_COEFFICIENTS:,}. Merge categories, or "
-                "choose fewer `columns`."
-            )
-        basis = family.coefficient_prior(basis, variable.scores or range(count))
-        seen = self.values[variable.position, ~self.gaps[variable.position]]
-        extras = family.extras(seen)
-        basis = block_diag(basis, *(sd * np.eye(len(chosen), 1) for sd in extras.values()))
-        fixed, knots = np.zeros((outputs + len(extras), len(chosen))), family.choose_knots(seen)
-        return Equation(variable.position, family, chosen, fixed, basis, knots, extras=(*extras,))
-
-    def require_residual(self, variable: Variable, chosen: list[int]) -> None:
-        """Judged on the complete rows of as many regressors as leave enough of them."""
-        rows, response = ~self.gaps[variable.position], self.values[variable.position]
-        count = 0
-        for f in chosen:
-            if (rows & self.observed[f]).sum() < 2 * count + 10:
-                break
-            rows, count = rows & self.observed[f], count + 1
-        columns = np.array([*(self.design[f][rows] for f in chosen[:count]), response[rows]])
-        if count > 1 and np.ptp(response[rows]) > 0 and not _adds_rank(columns)[-1]:
-            raise DataError(
-                f"{quoted(variable.name)} is an exact function of other columns or terms, such as "
-                "their sum or product. Leave it, or one of them, out of `columns`."
-            )
-
     def selection(self, response: int, selection: SelectionEquation) -> Equation:
-        variable = self.by_name[selection.column]
-        others = [f for name in selection.predictors for f in self.plain(self.by_name[name])]
-        chosen = self.independent(others)
-        basis = np.vstack([self.basis(chosen, SELECTION_SCALE), np.zeros(len(chosen))])
-        chosen.append(self.feature(str(variable.name), variable.tree))
+        features = self.features
+        variable, others = features.by_name(selection.column), []
+        for predictor in map(features.by_name, selection.predictors):
+            if predictor.level >= variable.level:
+                has_gaps = np.isnan(features.values[predictor.position]).any()
+                others += features.plain(predictor) if has_gaps else features.recorded(predictor)
+            else:
+                raise DataError(
+                    f"{quoted(variable.name)} has one value a cluster, so its Selection cannot "
+                    f"depend on {quoted(predictor.name)}, which varies within them. Name other "
+                    "`predictors`."
+                )
+        chosen = features.independent(others, variable.level)
+        basis = features.basis(chosen, variable.level, SELECTION_SCALE, SELECTION_SCALE)
+        if variable.latent is None:
+            chosen.append(features.standardised(str(variable.name), variable.tree))
+        else:
+            chosen += features.plain(variable)
         fixed = np.zeros((1, len(chosen)))
         fixed[0, -1] = selection.slope
-        return Equation(response, families.PROBIT, chosen, fixed, basis)
-
-    def basis(self, chosen: list[int], slope_sd: float, mean_sd: float | None = None) -> np.ndarray:
-        """Independent priors on the average linear predictor, and on orthonormalised features."""
-        root = np.linalg.qr(np.array([self.design[f] for f in chosen]).T, mode="r")
-        sds = np.r_[mean_sd or self.scale, np.full(len(chosen) - 1, slope_sd)]
-        return np.linalg.inv(root / np.sqrt(len(self.design[CONSTANT]))) * sds
-
-
-def _adds_rank(features: np.ndarray) -> np.ndarray:
-    """For each standardised row, whether it lies outside the span of those before it."""
-    directions = np.empty(features.shape)
-    is_new, rank = np.zeros(len(features), bool), 0
-    for k, feature in enumerate(features):
-        left = feature - directions[:rank].T @ (directions[:rank] @ feature)
-        if (length := np.linalg.norm(left)) > 1e-5 * np.sqrt(len(feature)):
-            directions[rank], is_new[k] = left / length, True
-            rank += 1
-    return is_new
+        basis = np.vstack([basis, np.zeros(len(basis))])
+        return Equation(response, families.PROBIT, chosen, fixed, basis, level=variable.level)

@@ -9,8 +9,8 @@ from scipy.special import ndtr, ndtri
 from bayes_missing import families
 from bayes_missing.errors import AssumptionWarning, ConvergenceWarning
 from bayes_missing.factored import trees
-from bayes_missing.factored.model import Equation
-from bayes_missing.factored.population import measures_of
+from bayes_missing.factored.measures import measures_of
+from bayes_missing.factored.parts import Equation
 from bayes_missing.factored.posterior import FactoredPosterior
 from bayes_missing.factored.preparation import formula_of
 from bayes_missing.families import sinh_arcsinh
@@ -32,8 +32,8 @@ def check_table(posterior: FactoredPosterior) -> pd.DataFrame:
     gaps = np.isnan(model.values[[each.position for each in measures]])
     completed = np.array(
         [
-            trees.evaluated(forms, model.completed(model.moved(cells, posterior.shifts)))
-            for _, cells in posterior.sample.completions(5 * COMPLETIONS)
+            trees.evaluated(forms, values)
+            for values in posterior.completions.spaced(5 * COMPLETIONS, posterior.assumed)
         ]
     )
     rows = [
@@ -53,7 +53,7 @@ def _mean_and_sd(values: np.ndarray) -> tuple[float, float]:
 
 def residual_shapes(posterior: FactoredPosterior) -> pd.DataFrame:
     """A row for each column that is a number, a count or one of two categories."""
-    model, rows = posterior.model, posterior.problem.rows
+    model = posterior.model
     judged = {
         k: each
         for k, each in enumerate(model.equations)
@@ -66,14 +66,16 @@ def residual_shapes(posterior: FactoredPosterior) -> pd.DataFrame:
         design = model.design(values)
         for total, (k, equation) in zip(found, judged.items(), strict=True):
             coef, sigma = model.unpacked(k, parameters)
-            total += _statistics(equation, values, design[equation.features], coef, sigma)
+            counted = model.levels[equation.level].first_rows
+            terms = design[equation.features].take(counted, 1)
+            total += _statistics(equation, values.take(counted, 1), terms, coef, sigma)
     skew, kurtosis, dispersion, bend = found.T / len(completions)
-    chance = BEYOND_CHANCE / np.sqrt(rows)
+    chance = BEYOND_CHANCE / np.sqrt([model.levels[each.level].count for each in judged.values()])
     # A sample's kurtosis has a long tail of its own, so its standard error is doubled.
-    is_far = (np.abs(skew) > max(NOTABLE_SKEW, chance * 6**0.5)) | (
-        kurtosis > max(NOTABLE_KURTOSIS, 2 * chance * 24**0.5)
+    is_far = (np.abs(skew) > np.maximum(NOTABLE_SKEW, chance * 6**0.5)) | (
+        kurtosis > np.maximum(NOTABLE_KURTOSIS, 2 * chance * 24**0.5)
     )
-    is_dispersed = dispersion > max(NOTABLE_DISPERSION, 1 + 2 * chance)
+    is_dispersed = dispersion > np.maximum(NOTABLE_DISPERSION, 1 + 2 * chance)
     columns = skew, kurtosis, dispersion, is_far, is_dispersed, np.abs(bend) > BEYOND_CHANCE
     names = column_index([model.variables[each.response].name for each in judged.values()])
     return pd.DataFrame(dict(zip([*NUMBERS, *FLAGS], columns, strict=True)), names)
@@ -123,7 +125,7 @@ def _long_tailed(posterior: FactoredPosterior) -> Iterator[Hashable]:
         if equation.family == families.SINH_ARCSINH:
             j = equation.response
             values, own = np.tile(model.values[j], (len(completions), 1)), model.gaps[0] == j
-            values[:, model.gaps[1][own]] = [cells[own] for _, cells in completions]
+            values[:, model.gaps[1][own]] = [cells[: len(own)][own] for _, cells in completions]
             squares = np.sort((values - values.mean()) ** 2, axis=None)
             if squares[-len(squares) // 100 :].sum() > NOTABLE_TAIL * squares.sum():
                 yield model.variables[j].name
@@ -142,7 +144,7 @@ def cautions(posterior: FactoredPosterior) -> Iterator[Warning]:
     watched: list[Hashable] = incomplete
     if formula:
         watched = [name for name in formula.predictors if name in incomplete]
-        watched += [formula.outcome] if watched else []
+        watched += formula.responses if watched else []
     if not watched:
         return
     shapes = residual_shapes(posterior)

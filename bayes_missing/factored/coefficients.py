@@ -1,24 +1,25 @@
 """The posterior of the outcome's coefficients, in the data's units and as wide as it must be."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from bayes_missing import families
-from bayes_missing.factored.complete_data import CompletedRegression, in_units
+from bayes_missing.factored.complete_data import CompletedRegression
 from bayes_missing.factored.completions import Deltas, SampledTables
 from bayes_missing.factored.model import FactoredModel
+from bayes_missing.factored.parameters import OutcomeParameters
 from bayes_missing.factored.sampling import Sample
 from bayes_missing.inference.influence import satterthwaite
 from bayes_missing.inference.stretching import FEWEST_ROWS
 from bayes_missing.inference.widening import small_sample_ratio
-from bayes_missing.runtime.threads import checkpoint
+from bayes_missing.runtime.threads import checkpoint, one_blas_thread
 
 SCORED_COMPLETIONS = 40
 SHIFTED_COMPLETIONS = 200
+SAMPLED_COMPLETIONS, DRAWS_PER_COMPLETION = 12, 300  # under a Shift, with random effects
 
 type Function = Callable[[np.ndarray], np.ndarray]  # from (..., parameter) to (..., quantity)
 
@@ -37,7 +38,7 @@ class _Refits(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Coefficients:
-    """Its parameters are the coefficients, then a normal outcome's log residual SD."""
+    """The sampler's own draws of the `OutcomeParameters`."""
 
     completions: SampledTables
 
@@ -57,9 +58,10 @@ class Coefficients:
 
     def widened(self, function: Function, deltas: Deltas) -> Widened:
         """Draw a function of the parameters, in the population that the deltas give."""
+        parameters = OutcomeParameters(self.model)
 
         def of_held(held: np.ndarray) -> np.ndarray:
-            return function(in_units(self.model, held))
+            return function(parameters.in_units(held))
 
         draws = of_held(self.held)
         centre, variance = np.median(draws, axis=(0, 1)), draws.var(axis=(0, 1))
@@ -83,7 +85,8 @@ class Coefficients:
     def _widening(self, gradient: np.ndarray, variance: np.ndarray) -> np.ndarray:
         problem = self.model.problem
         rows = int(self.model.has_observed([], self.model.outcome_equation.response).sum())
-        if not problem.spec.robust or rows < FEWEST_ROWS:
+        # The rows of a cluster are not independent, so they give no sandwich.
+        if not problem.spec.robust or rows < FEWEST_ROWS or self.model.clusterings:
             return np.ones(len(variance))
         first, second = self._influence @ gradient
         squares = ((first + second) / 2) ** 2
@@ -128,7 +131,9 @@ class Coefficients:
         return self._refitted((0.0,) * len(self.model.problem.shifts))
 
     def _refitted(self, deltas: Deltas) -> _Refits:
-        regression = CompletedRegression(self.model, self.completions.values)
+        if self.model.outcome_equation.effects:
+            return self._resampled(deltas)
+        regression = CompletedRegression(self.completions)
         kept = self.completions.count
         count, values, sandwiches = min(SHIFTED_COMPLETIONS, kept), [], []
         for k in range(count):
@@ -138,6 +143,20 @@ class Coefficients:
             sandwiches.append(estimate.sandwich)
         between = np.cov(np.array(values).T)
         return _Refits(np.mean(values, axis=0), np.mean(sandwiches, axis=0) + between)
+
+    @one_blas_thread
+    def _resampled(self, deltas: Deltas) -> _Refits:
+        """Sample the outcome's equation alone on each table, from the same seeds at every delta."""
+        from bayes_missing.factored.gibbs.sampler import Gibbs
+
+        tables = list(self.completions.spaced(SAMPLED_COMPLETIONS, deltas))
+        alone = replace(self.model, equations=[self.model.outcome_equation], outcome=0)
+        entropy = self.completions.seed.generate_state(2)
+        seeds = [np.random.SeedSequence([*entropy, k]) for k in range(len(tables))]
+        chains = Gibbs(alone, seeds, tables=tables)
+        draws = chains.sample(DRAWS_PER_COMPLETION, 1, DRAWS_PER_COMPLETION)[0]
+        draws = draws.reshape(-1, draws.shape[-1])
+        return _Refits(draws.mean(axis=0), np.cov(draws.T))
 
     def _pooled(self, function: Function, refits: _Refits) -> tuple[np.ndarray, np.ndarray]:
         """Give a function's estimate and standard error."""
@@ -152,13 +171,13 @@ def _projected_scores(
     design, total = model.design(values), np.zeros((values.shape[1], loadings.shape[1]))
     for k, equation in enumerate(model.equations):
         coef, sigma = model.unpacked(k, parameters)
-        own, features = loadings[model.slots[k]], design[equation.features]
-        score = equation.family.density_and_score(
-            values[equation.response], coef @ features, equation.knots
-        )[1]
-        score /= sigma**2
-        for each, part in zip(score, own[: coef.size].reshape(*coef.shape, -1), strict=True):
-            total += (features * each).T @ part
-        if equation.family == families.NORMAL:
-            total += np.outer((score[0] * sigma) ** 2 - 1, own[-1])
+        parts, features = loadings[model.slots[k]], design[equation.features]
+        response, eta = values[equation.response], coef @ features
+        score = equation.family.density_and_score(response, eta, equation.knots)[1] / sigma**2
+        outputs, places = np.divmod(equation.kept, len(features))
+        for output in np.unique(outputs):
+            kept = np.flatnonzero(outputs == output)
+            total += (features[places[kept]] * score[output]).T @ parts[kept]
+        if equation.is_normal:
+            total += np.outer((score[0] * sigma) ** 2 - 1, parts[len(outputs)])
     return total

@@ -1,23 +1,26 @@
 """The outcome's regression by maximum likelihood, on complete cases or on a completed table."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import orth
 
 from bayes_missing import families
 from bayes_missing.errors import DataError, IdentificationWarning
 from bayes_missing.factored import trees
-from bayes_missing.factored.completions import Deltas
+from bayes_missing.factored.completions import CompletedTables, Deltas
 from bayes_missing.factored.model import FactoredModel
-from bayes_missing.factored.newton import Mode, find_mode, intercept_only
+from bayes_missing.factored.newton import Mode, find_mode
+from bayes_missing.factored.parameters import OutcomeParameters
+from bayes_missing.factored.parts import Equation
+from bayes_missing.factored.predictions import Averages, OutcomeDraws
 from bayes_missing.inference.design_variance import Influence, by_unit, design_variance
 from bayes_missing.wording import quoted
 
 
 class Estimate(NamedTuple):
-    """The coefficients, then a normal outcome's log residual SD, as the model holds them."""
+    """The coefficients, then the logs of any residual SD or extras, as the model holds them."""
 
     value: np.ndarray
     cov: np.ndarray
@@ -33,55 +36,45 @@ def regression_on(
 ) -> Estimate | None:
     """Fit the regression to some rows, or give None if they do not determine it."""
     equation = model.outcome_equation
-    design, response = model.design(values, equation.features), values[equation.response]
-    size, rows = len(design), np.count_nonzero(weights)
+    size, rows = len(equation.terms), np.count_nonzero(weights)
     if rows <= size:
         return None
     weights = weights * rows / weights.sum()
-    if not (mode := _maximum(equation.family, response, design, start, weights)).converged:
+    if not (mode := _maximum(model, values, equation.features, start, weights)).converged:
         return None
-    cov = np.linalg.inv(mode.information)
-    influence = cov @ (design * mode.score * weights)
-    if equation.family != families.NORMAL:
-        return Estimate(mode.coef[0], cov, influence)
+    design, kept = model.design(values, equation.features), equation.kept
+    directions = _directions(equation, equation.features)[kept]
+    cov = directions @ np.linalg.solve(mode.information, directions.T)
+    outputs, features = np.divmod(kept, len(design))
+    influence, value = (
+        cov @ (design[features] * mode.score[outputs] * weights),
+        mode.coef.flat[kept],
+    )
+    if not equation.is_normal:
+        return Estimate(value, cov, influence)
     variance = mode.score[0] ** 2 @ weights / (rows - size)
     influence = np.vstack([influence, weights * (mode.score**2 / variance - 1) / (2 * rows)])
     cov = np.pad(cov * variance, (0, 1))
     cov[-1, -1] = 1 / (2 * (rows - size))
-    return Estimate(np.r_[mode.coef[0], np.log(variance) / 2], cov, influence)
-
-
-def in_units(model: FactoredModel, held: np.ndarray) -> np.ndarray:
-    """Take parameters along the last axis from the model's units to the data's."""
-    matrix, offset = model.outcome_units
-    return held @ matrix.T + offset
-
-
-def named_parameters(model: FactoredModel, values: np.ndarray) -> dict[str, np.ndarray]:
-    """Name parameters in the data's units, along the last axis. An SD is no longer a log."""
-    named = {name: values[..., k] for k, name in enumerate(model.term_names)}
-    if model.outcome_equation.family == families.NORMAL:
-        named[residual_name(model)] = np.exp(values[..., -1])
-    return named
-
-
-def residual_name(model: FactoredModel) -> str:
-    return "sd(residual)" if "sigma" in model.term_names else "sigma"
+    return Estimate(np.r_[value, np.log(variance) / 2], cov, influence)
 
 
 @dataclass(frozen=True, eq=False)
 class CompletedRegression:
     """The outcome's regression on each completed table, under any sampling weights."""
 
-    model: FactoredModel
-    values: Callable[[int, Deltas], np.ndarray]  # of a completion, by its number
+    tables: CompletedTables
     _starts: list[np.ndarray] = field(default_factory=list)
+
+    @property
+    def model(self) -> FactoredModel:
+        return self.tables.model
 
     def on(self, index: int, deltas: Deltas) -> Estimate:
         if not self._starts:  # one start for all, so that no answer depends on the order of asking
-            at_mar = self._fitted(self.values(0, (0.0,) * len(deltas)), None)
-            self._starts.append(at_mar.value[None, : len(self.model.term_names)])
-        return self._fitted(self.values(index, deltas), self._starts[0])
+            at_mar = self._fitted(self.tables.values(0, (0.0,) * len(deltas)), None)
+            self._starts.append(at_mar.value)
+        return self._fitted(self.tables.values(index, deltas), self._starts[0])
 
     def _fitted(self, values: np.ndarray, start: np.ndarray | None) -> Estimate:
         estimate = regression_on(self.model, values, self.model.problem.row_weights, start)
@@ -98,23 +91,34 @@ class CompletedRegression:
         estimate = self.on(index, deltas)
         return estimate.value + (multipliers - 1) @ estimate.influence.T
 
-    def named(self, held: np.ndarray) -> dict[str, np.ndarray]:
-        return named_parameters(self.model, in_units(self.model, held))
+    def named(self, held: np.ndarray, deltas: Deltas) -> OutcomeDraws:
+        parameters = OutcomeParameters(self.model)
+        named = parameters.named(parameters.in_units(held))
+        return OutcomeDraws(named, Averages(self.tables, deltas))
 
 
 def complete_case(model: FactoredModel) -> np.ndarray:
     """Give each coefficient's estimate and standard error in the complete rows, or NaN."""
-    rows, problem, count = complete_rows(model), model.problem, len(model.term_names)
-    found = regression_on(model, model.values[:, rows], problem.row_weights[rows])
+    rows, problem, parameters = complete_rows(model), model.problem, OutcomeParameters(model)
+    found = None
+    if has_complete_case(model):
+        found = regression_on(model, model.values[:, rows], problem.row_weights[rows])
     if found is None:
-        return np.full((2, count), np.nan)
-    matrix = model.outcome_units[0]
+        return np.full((2, len(parameters.labels)), np.nan)
+    matrix = parameters.units[0]
     variance = (matrix @ found.cov @ matrix.T).diagonal()
     if problem.design:
         domain = problem.design.domain(np.flatnonzero(rows))
         influence = Influence(by_unit(domain, [found.influence.T]), matrix.T)
         variance = design_variance(problem.design, [influence]).variance
-    return np.array([in_units(model, found.value), np.sqrt(variance)])[:, :count]
+    return np.array([parameters.in_units(found.value), np.sqrt(variance)])[:, parameters.places]
+
+
+def has_complete_case(model: FactoredModel) -> bool:
+    """A regression with random effects or a censored column has no quick fit to stand beside it."""
+    equation = model.outcome_equation
+    used = (j for f in equation.features for j in trees.positions_in(model.features[f].tree))
+    return not model.is_hidden[[equation.response, *used]].any()
 
 
 def complete_rows(model: FactoredModel) -> np.ndarray:
@@ -127,16 +131,14 @@ def separation(model: FactoredModel) -> list[Warning]:
     if model.outcome is None or model.outcome_equation.family == families.NORMAL:
         return []
     equation, complete = model.outcome_equation, complete_rows(model)
-    if not _separates(model, equation.features, complete):
+    if not _separates(model, equation.terms, complete):
         return []
-    name = quoted(model.variables[equation.response].name)
-    effect = (
-        f"predicts {name} perfectly in some rows (separation)"
-        if equation.family == families.LOGIT
-        else f"picks out rows in which {name} is always 0 (separation)"
-    )
+    name, support = quoted(model.outcome_variable.name), equation.family.support
+    effect = f"picks out rows in which {name} is always 0 (separation)"
+    if support != "count":
+        effect = f"predicts {name} perfectly in some rows (separation)"
     way_out = "Merge rare categories, or leave a term out."
-    constant, *terms = equation.features
+    constant, *terms = equation.terms
     for term, f in zip(model.term_names[1:], terms, strict=True):
         if _separates(model, [constant, f], model.has_observed([f], equation.response)):
             raise DataError(
@@ -167,19 +169,42 @@ def separation(model: FactoredModel) -> list[Warning]:
 
 
 def _separates(model: FactoredModel, features: list[int], rows: np.ndarray) -> bool:
-    equation, values = model.outcome_equation, model.values[:, rows]
+    values = model.values[:, rows]
+    for j, mean in model.cluster_means.items():
+        values[mean] = model.levels[1].means(model.values[j])[rows]
     design = model.design(values, features)
     if not rows.any() or np.linalg.matrix_rank(design) < len(design):
         return len(features) > 2  # the single terms can still be judged
-    return not _maximum(equation.family, values[equation.response], design).converged
+    return not _maximum(model, values, features).converged
+
+
+def _directions(equation: Equation, features: list[int]) -> np.ndarray:
+    """Return an orthonormal basis of the ways in which those features' coefficients can move."""
+    outputs, size = equation.fixed.shape
+    columns = [equation.features.index(f) for f in features]
+    span = orth(equation.basis / np.linalg.norm(equation.basis, axis=0))
+    return np.asarray(
+        orth(span.reshape(outputs, size, -1)[:, columns].reshape(-1, span.shape[1]), 1e-6)
+    )
 
 
 def _maximum(
-    family: families.Family,
-    response: np.ndarray,
-    design: np.ndarray,
+    model: FactoredModel,
+    values: np.ndarray,
+    features: list[int],
     start: np.ndarray | None = None,
     weights: np.ndarray | None = None,
 ) -> Mode:
-    start = intercept_only(family, response, len(design)) if start is None else start
-    return find_mode(family, response, design, start, weights=weights)
+    """Only the extras keep their priors, without which a dispersion of 0 would have no log."""
+    equation = model.outcome_equation
+    family, response = equation.family, values[equation.response]
+    coef = equation.fixed[:, [equation.features.index(f) for f in features]]
+    design, precision = model.design(values, features), np.zeros(coef.shape)
+    if start is None:
+        coef[0, 0] = family.intercept(response) - (coef[0] @ design).mean()
+    else:
+        coef.flat[equation.kept] = start[: len(equation.kept)]
+    if equation.extras:
+        precision[1:, 0] = equation.prior_precision.diagonal().reshape(len(coef), -1)[1:, 0]
+    directions, prior = _directions(equation, features), np.diag(precision.ravel())
+    return find_mode(family, response, design, coef, directions, prior, equation.knots, weights)

@@ -1,13 +1,15 @@
 """The tables that the sampler completed, under any deltas. Every estimate is made from them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
+from bayes_missing.factored.latent_redraw import ShiftedProbit
 from bayes_missing.factored.model import FactoredModel
+from bayes_missing.factored.parts import Variable
 from bayes_missing.factored.sampling import Sample
 from bayes_missing.factored.tilting import tilted
 from bayes_missing.groups.split import own_shifts
@@ -56,16 +58,19 @@ class SampledTables(CompletedTables):
         shifted = np.zeros((len(problem.shifts), len(rows)), bool)
         for k, (s, j) in enumerate(problem.shift_cells):
             shifted[s] |= (columns == j) & problem.shifted[rows, k]
-        return shifted
+        # A cluster's value is known if any of its rows records it.
+        return np.asarray(shifted & np.isnan(self.model.values[columns, rows]))
 
     @cached_property
     def _is_tilted(self) -> np.ndarray:
         """For each gap, whether it holds a category or a count, to which nothing can be added."""
-        supports = np.array([variable.family.support for variable in self.model.variables])
-        return np.asarray(supports[self.model.gaps[0]] != "real")
+        is_discrete = [
+            v.family.support != "real" and v.latent is None for v in self.model.variables
+        ]
+        return np.asarray(np.array(is_discrete)[self.model.gaps[0]])
 
     def added(self, deltas: Deltas) -> np.ndarray:
-        """Find what the deltas add to each gap, in the data's units."""
+        """Find what the deltas add to each gap, in the data's units or in latent SDs."""
         return np.where(self._is_tilted, 0.0, np.array(deltas, float) @ self._shifted)
 
     def tilted_cells(self, index: int, deltas: Deltas) -> np.ndarray:
@@ -80,7 +85,7 @@ class SampledTables(CompletedTables):
             gaps = np.flatnonzero(self._shifted[s] & self._is_tilted & (columns == j))
             if deltas[s] and len(gaps):
                 rng = np.random.default_rng([*self.seed.generate_state(2), index, s, j])
-                cells[gaps] = tilted(model, draw, at_mar[:, rows[gaps]], j, deltas[s], rng)
+                cells[gaps] = tilted(model, draw, at_mar, rows[gaps], j, deltas[s], rng)
         return cells
 
     def cells(self, index: int, deltas: Deltas) -> np.ndarray:
@@ -88,7 +93,34 @@ class SampledTables(CompletedTables):
         return self.model.moved(cells, self.added(deltas)) if any(deltas) else cells
 
     def values(self, index: int, deltas: Deltas) -> np.ndarray:
-        return self.model.completed(self.cells(index, deltas))
+        values = self.model.completed(self.cells(index, deltas))
+        for j in dict.fromkeys(j for s, j in self.model.problem.shift_cells if deltas[s]):
+            if (variable := self.model.variables[j]).latent is not None:
+                if (j, deltas) not in self._probits:
+                    first = self.model.completed(self.cells(0, deltas))
+                    self._probits[j, deltas] = ShiftedProbit.of(self.model, variable, first)
+                rng = np.random.default_rng([*self.seed.generate_state(2), index, j])
+                values[variable.latent] = self._probits[j, deltas].redrawn(values, rng)
+        return values
+
+    @cached_property
+    def _probits(self) -> dict[tuple[int, Deltas], ShiftedProbit]:
+        return {}
+
+
+@dataclass(frozen=True, eq=False)
+class GroupTables(CompletedTables):
+    """One group's rows of each joined table, as that group's model holds them."""
+
+    joined: "JoinedTables"
+    group: int
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.joined.shape
+
+    def values(self, index: int, deltas: Deltas) -> np.ndarray:
+        return self.joined.group_values(self.group, index, deltas)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,11 +137,7 @@ class JoinedTables(CompletedTables):
     def _shifts_by_group(self) -> list[list[int]]:
         return own_shifts(self.model.problem)
 
-    def of_group(self, g: int) -> Callable[[int, Deltas], np.ndarray]:
-        """Make what gives one group's rows of each table, as that group's model holds them."""
-        return partial(self._group_values, g)
-
-    def _group_values(self, g: int, index: int, deltas: Deltas) -> np.ndarray:
+    def group_values(self, g: int, index: int, deltas: Deltas) -> np.ndarray:
         chain, k = divmod(index, self.shape[1])
         kept = self.parts[g].shape[1]
         in_part = chain * kept + k * kept // self.shape[1]
@@ -122,12 +150,27 @@ class JoinedTables(CompletedTables):
         joined = self.model.values.copy()
         group_rows = self.model.problem.group_rows.values()
         for g, (part, rows) in enumerate(zip(self.parts, group_rows, strict=True)):
-            values = self._group_values(g, index, deltas)
-            for j in np.unique(part.model.gaps[0]).tolist():
-                in_part, in_whole = part.model.variables[j], self.model.variables[j]
+            values = self.group_values(g, index, deltas)
+            for in_part, in_whole in zip(part.model.variables, self.model.variables, strict=True):
+                j = in_whole.position
                 if in_part.levels:  # a group codes only the categories that it has
                     codes = np.array(list(map(in_whole.levels.index, in_part.levels)))
                     joined[j, rows] = codes[values[j].astype(int)]
-                else:
+                    if in_whole.latent is not None:
+                        latent = values[in_part.latent]
+                        joined[in_whole.latent, rows] = self._shared(part, in_whole, codes, latent)
+                elif np.isnan(part.model.values[j]).any() or j in part.model.bounds:
                     joined[j, rows] = in_whole.held(in_part.recorded(values[j]))
-        return joined
+        return self.model.with_derived(joined)
+
+    def _shared(
+        self, part: SampledTables, variable: Variable, codes: np.ndarray, latent: np.ndarray
+    ) -> np.ndarray:
+        """Put a group's latent variable on the scale where all groups have the same thresholds.
+
+        With only one threshold, they also have the same latent SD.
+        """
+        of_group = part.model.thresholds_of(part.model.variables[variable.position])
+        shared = self.model.thresholds_of(variable)[codes[:-1]]
+        unit = np.ptp(shared) / np.ptp(of_group) if len(shared) > 1 else 1 / latent.std()
+        return np.asarray(shared[0] + unit * (latent - of_group[0]))

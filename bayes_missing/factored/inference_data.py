@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayes_missing.factored.complete_data import residual_name
 from bayes_missing.factored.posterior import ChainPosterior
 from bayes_missing.inference.inference_data import DRAWS, labelled_draws
 from bayes_missing.model.labels import coordinate
@@ -24,7 +23,7 @@ def inference_data(posterior: ChainPosterior) -> "DataTree":
     median = np.median(draws, axis=(0, 1))
     widened: dict[str, Any] = {name: ((*DRAWS, dimension), draws)}
     joint = {name: ((*DRAWS, dimension), median + (draws - median) / margins.ratios)}
-    if (sigma := residual_name(posterior.model)) in posterior.blank.parameters:
+    if (sigma := posterior.parameters.residual) in posterior.blank.parameters:
         widened["sigma"] = (
             DRAWS,
             posterior.margins(of_parameters(posterior.blank, [sigma])).draws[..., 0],

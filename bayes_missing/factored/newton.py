@@ -46,12 +46,10 @@ def find_mode(
     prior_precision: np.ndarray | None = None,
     knots: np.ndarray = NO_KNOTS,
     weights: np.ndarray | None = None,
-    offset: np.ndarray | float = 0.0,
 ) -> Mode:
     """Move the flattened coefficients from `start`, along the columns of `basis`.
 
-    Without a prior it is maximum likelihood, which does not converge under separation. `offset`
-    is added to the linear predictors.
+    Without a prior it is maximum likelihood, which does not converge under separation.
     """
     basis = np.eye(start.size) if basis is None else basis
     precision = np.zeros((start.size, start.size)) if prior_precision is None else prior_precision
@@ -61,12 +59,12 @@ def find_mode(
 
     def at(coef: np.ndarray) -> tuple[float, np.ndarray]:
         with np.errstate(all="ignore"):  # a step that overflows is halved
-            density, score = family.density_and_score(response, coef @ design + offset, knots)
+            density, score = family.density_and_score(response, coef @ design, knots)
             return density @ weights - coef.ravel() @ precision @ coef.ravel() / 2, score
 
     coef, (height, score) = start, at(start)
     for _ in range(MOST_STEPS):
-        whole = information(family, response, design, coef @ design + offset, knots, weights)
+        whole = information(family, response, design, coef @ design, knots, weights)
         curvature = _positive(basis.T @ (whole + precision) @ basis)
         gradient = basis.T @ (((score * weights) @ design.T).ravel() - precision @ coef.ravel())
         try:
@@ -94,8 +92,3 @@ def _positive(curvature: np.ndarray) -> np.ndarray:
         values, vectors = np.linalg.eigh(np.nan_to_num(curvature))
         return np.asarray((vectors * np.abs(values)) @ vectors.T)
     return curvature
-
-
-def intercept_only(family: Family, response: np.ndarray, features: int) -> np.ndarray:
-    """A start for the first linear predictor."""
-    return family.intercept(response) * np.eye(1, features)

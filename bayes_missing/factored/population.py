@@ -1,93 +1,38 @@
 """The population's moments, by a bootstrap of each completed table."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from bayes_missing.factored import trees
 from bayes_missing.factored.complete_data import CompletedRegression
 from bayes_missing.factored.completions import CompletedTables, Deltas
-from bayes_missing.factored.model import FactoredModel, Variable
-from bayes_missing.inference.resampling import Bootstrap
-from bayes_missing.model.column_type import (
-    ColumnType,
-    RecordedCount,
-    RecordedRate,
-    RecordedScore,
-)
-from bayes_missing.model.moments import Moments, normal_moments
+from bayes_missing.factored.measures import Measure
+from bayes_missing.factored.parts import Clustering
+from bayes_missing.inference.resampling import BayesianBootstrap, Bootstrap
+from bayes_missing.inference.summaries import critical_value
+from bayes_missing.inference.widening import Z
+from bayes_missing.model.moments import Moments
 from bayes_missing.runtime.threads import checkpoint
-from bayes_missing.table.expressions import Node
 
 EVERYONE = None  # in the place of a group's label
 
 
-class Measure(NamedTuple):
-    """A column's recorded value, or whether it is in one unordered category."""
+@dataclass(frozen=True, eq=False)
+class ClusterBootstrap(BayesianBootstrap):
+    """Resamples whole clusters, for a model that has them as a level."""
 
-    name: Hashable
-    owner: Hashable
-    position: int
-    tree: Node
+    clusters: Clustering
 
+    def multipliers(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        return rng.standard_exponential((count, self.clusters.count))[:, self.clusters.of_row]
 
-def measures_of(model: FactoredModel) -> list[Measure]:
-    ordered = [each for each in model.variables if not each.is_unordered]
-    found = [Measure(each.name, each.name, each.position, each.tree) for each in ordered]
-    for each in model.variables:
-        for code, level in enumerate(each.levels if each.is_unordered else ()):
-            name = f"{each.name}[{level}]"
-            # The column's own name stands for its contrasts, which leave the reference out.
-            owner = name if code == each.reference else each.name
-            found.append(Measure(name, owner, each.position, trees.indicator(each.position, code)))
-    return found
-
-
-def blank_measures(model: FactoredModel) -> Moments:
-    """Name the measures, with no numbers yet, which is enough to look a target up."""
-    measures = measures_of(model)
-    variables = [model.variables[measure.position] for measure in measures]
-    is_continuous = [not variable.levels for variable in variables]
-    readings = {
-        measure.name: reading
-        for measure, variable in zip(measures, variables, strict=True)
-        if (reading := _reading(variable))
-    }
-    blank = blank_of(
-        [measure.name for measure in measures], observed_means(model, measures) * is_continuous
-    )
-    return replace(
-        blank,
-        owners=tuple(measure.owner for measure in measures),
-        p=sum(not variable.is_unordered for variable in variables),
-        types=readings,
-        composites={name: scale.composite() for name, scale in model.problem.spec.scales.items()},
-    )
-
-
-def blank_of(names: Sequence[Hashable], centre: np.ndarray) -> Moments:
-    """Name some plain numbers."""
-    zeros, labels = np.zeros(len(names)), tuple(names)
-    return Moments(
-        labels, labels, len(names), centre, zeros, np.diag(zeros), zeros, zeros, zeros, {}
-    )
-
-
-def _reading(variable: Variable) -> ColumnType | None:
-    if variable.is_unordered or variable.scores == (0, 1):
-        return RecordedRate()
-    if variable.levels:
-        return RecordedScore()
-    return RecordedCount() if variable.family.support == "count" else None
-
-
-def observed_means(model: FactoredModel, measures: Sequence[Measure]) -> np.ndarray:
-    values = trees.evaluated((measure.tree for measure in measures), model.values)
-    seen = ~np.isnan(model.values[[measure.position for measure in measures]])
-    return np.average(np.where(seen, values, 0), axis=1, weights=seen * model.problem.row_weights)
+    def ratio(self, groups: Collection[Hashable], predictors: int) -> float:
+        """Take the draws to the width of the t interval of a mean of that many clusters."""
+        count = self.clusters.count
+        return float(critical_value(0.975, count - 1) / Z * np.sqrt((count + 1) / (count - 1)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +47,7 @@ class Population:
     seed: np.random.SeedSequence
     shape: tuple[int, ...]  # (chain, draw)
     blank: Moments
-    measured: Sequence[Node]  # for each name of `blank`
+    measured: Sequence[Measure]  # for each name of `blank`
 
     @cached_property
     def _batches(self) -> list[int]:
@@ -119,30 +64,35 @@ class Population:
     ) -> Moments:
         """Draw those at `positions`, along (chain, draw), with the parameters of `regressions`."""
         like, problem = self.blank.only(positions), self.bootstrap.problem
-        chosen = [self.measured[k] for k in sorted(set(positions))]
+        chosen = _Rows([self.measured[k] for k in sorted(set(positions))], like)
         rows: dict[Hashable, np.ndarray | slice] = {EVERYONE: slice(None)}
         rows |= {label: problem.group_rows[label] for label in groups}
         draws: dict[Hashable, list[list[np.ndarray]]] = {label: [] for label in rows}
         rng = np.random.default_rng(self.seed)
         for index, count in enumerate(self._batches):
             checkpoint()
-            values = trees.evaluated(chosen, self.completions.values(index, deltas))
-            values = values.reshape(len(chosen), problem.rows) - like.centre[:, None]
+            values = chosen.of(self.completions.values(index, deltas), problem.row_weights)
             # The first set leaves the table as it is.
             multipliers = np.vstack([np.ones(problem.rows), self.bootstrap.multipliers(count, rng)])
             weights = multipliers * self.bootstrap.row_weights
             for label, among in rows.items():
                 found = _weighted_moments(values[:, among], weights[:, among])
+                if like.levels:
+                    sizes = problem.clusters.sizes[problem.clusters.of_row]
+                    found += _weighted_moments(values[:, among], (weights / sizes)[:, among])
                 if regression := regressions.get(label):
                     found.append(regression.resampled(index, deltas, multipliers[:, among]))
                 draws[label].append(found)
-        parts = {}
-        for label, batches in draws.items():
-            mean, cov, *coefficients = map(self._joined, zip(*batches, strict=True))
-            part = replace(normal_moments(like.part(label), mean, cov), types=like.types)
-            if coefficients:
-                part = replace(part, parameters=regressions[label].named(coefficients[0]))
-            parts[label] = part
+        parts, count = {}, 4 if like.levels else 2
+        joined = {
+            label: list(map(self._joined, zip(*batches, strict=True)))
+            for label, batches in draws.items()
+        }
+        for label, found in joined.items():
+            parts[label] = chosen.moments(like.part(label), found[:count], joined[EVERYONE])
+            if coefficients := found[count:]:
+                named = regressions[label].named(coefficients[0], deltas)
+                parts[label] = replace(parts[label], parameters=named)
         return replace(parts.pop(EVERYONE), groups=parts)
 
     def _joined(self, batches: Sequence[np.ndarray]) -> np.ndarray:
@@ -151,6 +101,81 @@ class Population:
         excess = (1 - self.bootstrap.damping) * (plain - plain.mean(axis=0))
         draws = np.concatenate([batch[1:] - x for batch, x in zip(batches, excess, strict=True)])
         return draws.reshape(*self.shape, *draws.shape[1:])
+
+
+class _Rows:
+    """The numbers whose moments are taken: some measures, their latent values and their levels."""
+
+    def __init__(self, measures: Sequence[Measure], like: Moments) -> None:
+        self.like, size = like, len(measures)
+        self.latent = [k for k, measure in enumerate(measures) if measure.latent is not None]
+        self.split = [k for k, measure in enumerate(measures) if measure.between is not None]
+        self.trees = [measure.tree for measure in measures]
+        self.trees += [measures[k].latent for k in self.latent]  # type: ignore[misc]
+        self.trees += [measures[k].between for k in self.split]  # type: ignore[misc]
+        self.main = np.arange(size)  # the row whose covariances are each measure's
+        self.main[self.latent] = size + np.arange(len(self.latent))
+        self.between = size + len(self.latent) + np.arange(len(self.split))
+        self.owner = np.array([*range(size), *self.latent, *self.split], int)
+
+    def of(self, table: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        values = trees.evaluated(self.trees, table).reshape(len(self.trees), len(weights))
+        values -= self.like.centre[self.owner, None]
+        for k in self.latent:  # whose unit is arbitrary, and wanders between completions
+            is_latent = (self.owner == k) & (np.arange(len(values)) >= len(self.main))
+            values[is_latent] /= np.sqrt(np.cov(values[self.main[k]], aweights=weights))
+        return values
+
+    def moments(
+        self, like: Moments, found: list[np.ndarray], everyone: list[np.ndarray]
+    ) -> Moments:
+        """Make them from the means and covariances by rows and, with levels, by clusters."""
+        mean, cov = self._total(found)
+        unit = np.ones(mean.shape)
+        unit[..., self.latent] = _sds(self._total(everyone[: len(found)])[1])[..., self.latent]
+        origin = np.zeros(mean.shape)
+        origin[..., self.latent] = self._total(everyone[: len(found)])[0][..., self.latent]
+        location, spread = mean.copy(), _sds(cov)
+        location[..., self.latent] = found[0][..., self.latent]
+        spread[..., self.latent] = _sds(found[1])[..., self.latent]
+        units = unit[..., None] * unit[..., None, :]
+        whole = replace(
+            like,
+            mean=(mean - origin) / unit,
+            cov=cov / units,
+            location=location,
+            spread=spread,
+            threshold=-origin / unit,
+            parameters={},
+            levels={},
+        )
+        if not like.levels:
+            return whole
+        parts = dict(zip(("within", "between"), self._levels(found), strict=True))
+        levels = {}
+        for name, part in parts.items():
+            padded = np.zeros(cov.shape)
+            padded[..., np.c_[self.split], self.split] = part
+            level = replace(whole, cov=padded / units, spread=_sds(padded / units))
+            levels[name] = level.only(like.places(like.levels[name].names))
+        return replace(whole, levels=levels)
+
+    def _levels(self, found: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """Return the covariances of the rows about their clusters' means, and of those means."""
+        picks = np.eye(len(self.trees))
+        within, between = picks[self.main[self.split]] - picks[self.between], picks[self.between]
+        return within @ found[1] @ within.T, between @ found[3] @ between.T
+
+    def _total(self, found: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        mean, cov = found[0][..., self.main], found[1][..., np.c_[self.main], self.main]
+        if len(found) > 2 and self.split:
+            mean[..., self.split] = found[2][..., self.between]
+            cov[..., np.c_[self.split], self.split] = sum(self._levels(found))
+        return mean, cov
+
+
+def _sds(cov: np.ndarray) -> np.ndarray:
+    return np.asarray(np.sqrt(np.diagonal(cov, axis1=-2, axis2=-1).clip(0)))
 
 
 def _weighted_moments(values: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:

@@ -17,26 +17,19 @@ from bayes_missing.bayes.settings import Sampler
 from bayes_missing.factored.building import build_factored
 from bayes_missing.factored.coefficients import Coefficients, Widened
 from bayes_missing.factored.companion import ChainCompanion, numbers_of
-from bayes_missing.factored.complete_data import (
-    CompletedRegression,
-    named_parameters,
-    residual_name,
-    separation,
-)
+from bayes_missing.factored.complete_data import CompletedRegression, separation
 from bayes_missing.factored.completions import (
     CompletedTables,
     Deltas,
+    GroupTables,
     JoinedTables,
     SampledTables,
 )
+from bayes_missing.factored.measures import Measure, blank_measures, blank_of, measures_of
 from bayes_missing.factored.model import FactoredModel
-from bayes_missing.factored.population import (
-    EVERYONE,
-    Population,
-    blank_measures,
-    blank_of,
-    measures_of,
-)
+from bayes_missing.factored.parameters import OutcomeParameters
+from bayes_missing.factored.population import EVERYONE, ClusterBootstrap, Population
+from bayes_missing.factored.predictions import Averages, OutcomeDraws
 from bayes_missing.factored.preparation import require_outcome
 from bayes_missing.factored.questions import with_parameters
 from bayes_missing.factored.sampling import Sample, sample
@@ -50,7 +43,7 @@ from bayes_missing.model.moments import Moments
 from bayes_missing.model.problem import Problem
 from bayes_missing.runtime.seeds import Seed, Stream
 from bayes_missing.table.expressions import Node
-from bayes_missing.targets.quantities import Quantities, of_parameters, of_target
+from bayes_missing.targets.quantities import Quantities, of_parameters
 from bayes_missing.targets.scales import along_last_axis
 from bayes_missing.targets.target import Target
 
@@ -64,6 +57,7 @@ class ChainPosterior(Fitted):
     seed: int
     # In the place of the columns: other arithmetic on the variables, by name.
     measured: Mapping[Hashable, Node] | None = field(default=None, kw_only=True)
+    as_recorded: tuple[Hashable, ...] = field(default=(), kw_only=True)  # and not as latent
 
     @property
     @abstractmethod
@@ -101,7 +95,7 @@ class ChainPosterior(Fitted):
     @cached_property
     def blank(self) -> Moments:
         if self.measured is None:
-            blank = blank_measures(self.model)
+            blank = blank_measures(self.model, self.as_recorded)
         else:
             blank = blank_of(list(self.measured), np.zeros(len(self.measured)))
         labelled = zip(self.problem.group_rows, self.by_group, strict=True)
@@ -120,18 +114,26 @@ class ChainPosterior(Fitted):
         return sample_chains(problem, self.sampler, self.seed)
 
     def taking(self, indicators: tuple[Hashable, ...]) -> Self:
-        """Every column is read as it was recorded already."""
-        return self
+        """Read the same completed tables, with those columns as their scores."""
+        is_latent = {
+            variable.name: variable.latent is not None for variable in self.model.variables
+        }
+        wanted = tuple(name for name in indicators if is_latent.get(name))
+        return replace(self, as_recorded=self.as_recorded + wanted) if wanted else self
 
     def answering(self, target: Target) -> tuple[Fitted, Quantities]:
-        quantities = of_target(with_parameters(target, self.model), self.blank)
-        return self, replace(quantities, labels=[target.label])
+        fit, quantities = super().answering(with_parameters(target, self.model))
+        return fit, replace(quantities, labels=[target.label])
+
+    @cached_property
+    def parameters(self) -> OutcomeParameters:
+        return OutcomeParameters(self.model)
 
     def of_function(
         self, function: Callable[[Moments], np.ndarray], labels: Sequence[Hashable]
     ) -> Quantities:
         """Make quantities of any function of the outcome's parameters."""
-        like = of_parameters(self.blank, ["Intercept"] * len(labels))
+        like = of_parameters(self.blank, list(map(str, range(len(labels)))))
         return replace(like, labels=list(labels), function=function)
 
     @cached_property
@@ -146,7 +148,7 @@ class ChainPosterior(Fitted):
     def headline(self) -> Quantities:
         if self.problem.spec.outcome is None:
             return self.means
-        return of_parameters(self.blank, self.model.term_names)
+        return of_parameters(self.blank, self.parameters.coefficients)
 
     def margins(self, quantities: Quantities, *, widen: bool = True) -> Margins:
         found = [
@@ -171,11 +173,13 @@ class ChainPosterior(Fitted):
 
     @cached_property
     def _bootstrap(self) -> Bootstrap:
+        if self.model.clusterings and not self.problem.design:
+            return ClusterBootstrap(self.problem, self.model.clusterings[-1])
         return bootstrap_for(self.problem)
 
     @cached_property
     def _regressions(self) -> dict[Hashable, CompletedRegression]:
-        return {EVERYONE: CompletedRegression(self.model, self.completions.values)}
+        return {EVERYONE: CompletedRegression(self.completions)}
 
     def _moments(
         self,
@@ -184,14 +188,16 @@ class ChainPosterior(Fitted):
         bootstrap: Bootstrap,
         regressions: Mapping[Hashable, CompletedRegression],
     ) -> Moments:
-        trees = [measure.tree for measure in measures_of(self.model)]
+        measures = measures_of(self.model, self.as_recorded)
+        if self.measured is not None:
+            measures = [Measure(name, name, -1, tree) for name, tree in self.measured.items()]
         population = Population(
             self.completions,
             bootstrap,
             self.stream(Stream.ROWS),
             self.shape,
             self.blank,
-            trees if self.measured is None else list(self.measured.values()),
+            measures,
         )
         positions = quantities.positions if quantities.reads_moments else []
         return population.moments(positions, deltas, quantities.groups, regressions)
@@ -231,17 +237,20 @@ class FactoredPosterior(ChainPosterior):
     @cached_property
     def shifts(self) -> np.ndarray:
         """What the fit's own shifts add to each gap, in the data's units."""
-        return self.completions.added(self.assumed)
+        is_number = np.array([not variable.levels for variable in self.model.variables])
+        return np.asarray(self.completions.added(self.assumed) * is_number[self.model.gaps[0]])
 
     @cached_property
     def cells(self) -> np.ndarray:
         """The gaps of each completion, as a `Table` holds them, under the mechanism."""
         completions = self.completions
-        held = [completions.tilted_cells(k, self.assumed) for k in range(completions.count)]
-        return self.model.recorded(np.array(held)) + self.shifts
+        count, is_latent = len(self.shifts), any(v.latent for v in self.model.variables)
+        cells = completions.cells if is_latent else completions.tilted_cells
+        held = np.array([cells(k, self.assumed)[:count] for k in range(completions.count)])
+        return self.model.recorded(held) + (0.0 if is_latent else self.shifts)
 
     def _draws(self, quantities: Quantities, deltas: Deltas) -> Widened:
-        if self.problem.design or not quantities.reads_parameters:
+        if not (quantities.reads_parameters and self.model.is_named_sampled):
             return self._resampled(quantities, deltas, self._bootstrap)
         moments = typical = self.blank
         if quantities.reads_moments:
@@ -249,8 +258,12 @@ class FactoredPosterior(ChainPosterior):
             moments = replace(moments, parameters={})
             typical = moments.mapped(lambda values: values.mean(axis=(0, 1)))
 
+        averages = Averages(self.completions, deltas)
+
         def on_scales(parameters: np.ndarray, at: Moments = typical) -> np.ndarray:
-            named = replace(at, parameters=named_parameters(self.model, parameters))
+            named = replace(
+                at, parameters=OutcomeDraws(self.parameters.named(parameters), averages)
+            )
             return along_last_axis("forward", quantities.scales, quantities.function(named))
 
         draws, ratios = self.coefficients.widened(on_scales, deltas)
@@ -281,22 +294,25 @@ class GroupedChains(ChainPosterior):
     @cached_property
     def _regressions(self) -> dict[Hashable, CompletedRegression]:
         found: dict[Hashable, CompletedRegression] = {
-            EVERYONE: CompletedRegression(self.model, self.completions.values)
+            EVERYONE: CompletedRegression(self.completions)
         }
-        for g, label in enumerate(self.problem.group_rows if self.problem.design else ()):
-            found[label] = CompletedRegression(self.parts[g].model, self.completions.of_group(g))
+        for g, label in enumerate(() if self.model.is_named_sampled else self.problem.group_rows):
+            found[label] = CompletedRegression(
+                GroupTables(self.parts[g].model, self.completions, g)
+            )
         return found
 
     def _draws(self, quantities: Quantities, deltas: Deltas) -> Widened:
-        if self.problem.design or not (quantities.reads_parameters and quantities.groups):
+        if not (quantities.reads_parameters and quantities.groups and self.model.is_named_sampled):
             return self._resampled(quantities, deltas, self._bootstrap)
         # A group's coefficients are those of its own posterior, which are as wide as they must be.
         moments = self._moments(quantities, deltas, self._bootstrap, self._regressions)
         groups = dict(moments.groups)
         for g, (label, part) in enumerate(zip(self.problem.group_rows, self.parts, strict=True)):
             if label in groups:
-                draws = part.coefficients.widened(np.asarray, self.completions.deltas_of(g, deltas))
-                parameters = named_parameters(part.model, draws.draws)
+                of_group = self.completions.deltas_of(g, deltas)
+                named = part.parameters.named(part.coefficients.widened(np.asarray, of_group).draws)
+                parameters = OutcomeDraws(named, Averages(part.completions, of_group))
                 groups[label] = replace(groups[label], parameters=parameters)
         values = quantities.function(replace(moments, groups=groups))
         return Widened(values, np.ones(values.shape[-1]))
@@ -310,8 +326,9 @@ def with_names(blank: Moments, model: FactoredModel) -> Moments:
     """Add the names of the outcome's parameters."""
     if model.problem.spec.outcome is None:
         return blank
-    parameters = named_parameters(model, np.zeros(len(model.outcome_units[1])))
-    return replace(blank, parameters=parameters, parameter_scales={residual_name(model): "log"})
+    parameters = OutcomeParameters(model)
+    named = parameters.named(np.zeros(len(parameters.units[1])))
+    return replace(blank, parameters=named, parameter_scales=parameters.scales)
 
 
 def group_problems(problem: Problem) -> list[Problem]:

@@ -3,8 +3,10 @@
 from collections.abc import Hashable
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
+from bayes_missing import families
 from bayes_missing.arguments import as_names, is_number
 from bayes_missing.assumptions import Binary, MarginalLKJ, Nominal, Ordinal
 from bayes_missing.errors import DataError
@@ -17,40 +19,49 @@ from bayes_missing.model.spec import Spec
 from bayes_missing.preparation.assemble import assemble
 from bayes_missing.preparation.inferred_types import with_gap_words, with_inferred_types
 from bayes_missing.preparation.row_roles import with_row_roles
+from bayes_missing.preparation.two_levels import with_checked_clusters
 from bayes_missing.table.checks import check, require_no_codes
 from bayes_missing.table.choice import choose
 from bayes_missing.table.conversion import kind_of, require_event
 from bayes_missing.table.ready_made import require_no_ready_made
 from bayes_missing.table.recoding import two_values, with_used_levels
+from bayes_missing.table.row_labels import columns_of
 from bayes_missing.table.table import Data, Table, load
-from bayes_missing.wording import quoted, require_columns, require_distinct
+from bayes_missing.wording import cell, quoted, require_columns, require_distinct
 
 
 def prepare_factored(data: Data, spec: Spec) -> Problem:
     """The formula's columns and the covariates join the modelled ones, each with its type."""
     loaded = load(data, with_gap_words(spec.types))
     frame = loaded.frame
-    formula = parse_formula(spec.outcome.formula, list(frame)) if spec.outcome else None
-    needed = [*([formula.outcome, *formula.predictors] if formula else ()), *spec.covariates]
+    formula = (
+        parse_formula(spec.outcome.formula, list(frame), spec.scales) if spec.outcome else None
+    )
+    needed = [*(formula.columns if formula else ()), *spec.covariates]
     require_columns(frame, needed)
     require_distinct((name for name in frame if name in needed), "Rename one of them.")
     spec = replace(spec, types=_implied_types(frame, needed, formula, spec) | dict(spec.types))
     data, spec = with_inferred_types(loaded, spec, needed)
     _require_supported(spec)
     (frame, notes, source), types = load(data), spec.types
-    if formula and spec.outcome and spec.outcome.family == "logit" and formula.outcome in types:
-        require_event(frame[formula.outcome], types[formula.outcome].categories)
+    for name in _events(formula, spec):
+        require_event(frame[name], types[name].categories)
     discrete = {name: kind.categories for name, kind in types.items() if kind.categories}
+    bounds = {name: kind.bounds for name, kind in types.items()}
     if spec.columns is None:
         set_aside = [name for name in spec.unmodelled if name not in needed]
         chosen, left_out = choose(frame, None, [*discrete, *needed], set_aside)
         columns, notes = list(chosen), (*notes, *left_out)
     else:
         columns = list(dict.fromkeys([*as_names(spec.columns), *needed]))
-    table = require_no_codes(with_row_roles(check(frame, columns, discrete=discrete), spec))
+    table = require_no_codes(
+        with_row_roles(check(frame, columns, discrete=discrete, bounds=bounds), spec)
+    )
     table = replace(table, notes=(*notes, *table.notes), source=source)
     table, types = _type_two_valued(table, types, formula.outcome if formula else None)
-    return assemble_factored(table, replace(spec, types=types, covariates=()))
+    return with_checked_clusters(
+        assemble_factored(table, replace(spec, types=types, covariates=()))
+    )
 
 
 def assemble_factored(table: Table, spec: Spec) -> Problem:
@@ -68,15 +79,11 @@ def assemble_factored(table: Table, spec: Spec) -> Problem:
 
 def formula_of(problem: Problem) -> Formula | None:
     outcome = problem.spec.outcome
-    return parse_formula(outcome.formula, problem.columns) if outcome else None
+    return parse_formula(outcome.formula, problem.columns, problem.spec.scales) if outcome else None
 
 
 def _require_supported(spec: Spec) -> None:
-    if spec.multilevel is not None:
-        raise DataError(
-            f"`multilevel` cannot be combined with {spec.factored_part}. Give that column as the "
-            "`cluster`, which allows for the clusters in every interval."
-        )
+    _require_levels(spec)
     if spec.prior != MarginalLKJ(mean_scale=spec.prior.mean_scale):
         raise DataError(
             f"A model with {spec.factored_part} is a chain of regressions, with no correlation "
@@ -84,12 +91,52 @@ def _require_supported(spec: Spec) -> None:
             "`mean_scale` of bm.MarginalLKJ()."
         )
     for name, kind in spec.types.items():
-        if not kind.is_discrete:
+        if kind.admitted:
             raise DataError(
                 f"Column {quoted(name)} is {kind.key}, which a model with {spec.factored_part} "
                 "cannot hold. Leave that column out, or fit a linear model without categories "
                 "and use its regress."
             )
+
+
+def _require_levels(spec: Spec) -> None:
+    roles = [role for role in spec.row_roles if role != "multilevel"]
+    if spec.multilevel is not None and spec.outcome:
+        clusters = ":".join(
+            f"`{name}`" if not str(name).isidentifier() else str(name)
+            for name in columns_of(spec.multilevel)
+        )
+        formula = spec.outcome.formula + f" + (1 | {clusters})" * (not spec.outcome.random_terms)
+        raise DataError(
+            "`multilevel` cannot be combined with an `outcome`, whose formula names its own "
+            f"clusters. Leave `multilevel` out, and either write {formula!r} or give that column "
+            "as the `cluster`."
+        )
+    if spec.multilevel is not None and roles:
+        raise DataError(
+            f"`multilevel` cannot be combined with both `{roles[0]}` and {spec.factored_part}. "
+            "Give the clusters as `cluster` in its place, which allows for them in every interval."
+        )
+    if not spec.random_groupings:
+        return
+    if roles:
+        way_out = "Leave them out of the formula, and give their clusters as `cluster`."
+        if roles[0] == "group":
+            way_out = 'Put that column in the formula, as in "y ~ x * sex + (1 | school)".'
+        raise DataError(f"Random effects cannot be combined with `{roles[0]}`. {way_out}")
+    if spec.robust is True:
+        raise DataError(
+            "With random effects there is no sandwich for `robust=True`. Leave `robust` out or, "
+            "for a cluster-robust interval, give the clusters as `cluster` in their place."
+        )
+
+
+def _events(formula: Formula | None, spec: Spec) -> list[Hashable]:
+    """List any column on the left that says whether something happened."""
+    if formula is None or spec.outcome is None:
+        return []
+    is_logit = spec.outcome.distribution == families.LOGIT
+    return [formula.event] if formula.event is not None else [*formula.responses] * is_logit
 
 
 def _implied_types(
@@ -103,9 +150,12 @@ def _implied_types(
     for name in needed:
         column = frame[name]
         kind = kind_of(column)
-        if formula and name == formula.outcome:
-            if spec.outcome and spec.outcome.family == "logit":
-                types[name] = Binary()
+        if name in _events(formula, spec):
+            types[name] = Binary()
+        elif formula and spec.outcome and name in formula.responses:
+            if spec.outcome.distribution.support == "categories":
+                is_ordered = spec.outcome.distribution != families.NOMINAL
+                types[name] = Ordinal() if is_ordered else Nominal()
         elif name in marked or kind == "text" or (kind == "categories" and not column.cat.ordered):
             types[name] = Nominal()
     return types
@@ -126,10 +176,66 @@ def require_outcome(problem: Problem) -> None:
     if formula is None or outcome is None:
         return
     require_no_ready_made(problem.table, formula.predictors)
-    name = formula.outcome
-    levels = problem.table.levels.get(name, ())
+    family, name = outcome.distribution, formula.outcome
+    _require_left_side(formula, family, problem)
+    if name in problem.spec.scales:
+        return
+    column, kind = problem.table.frame[name], type_of(problem.types, name)
     values = problem.table.values[:, problem.columns.index(name)]
-    outcome.distribution.require(problem.table.frame[name], values, levels)
+    family.require(column, values, problem.table.levels.get(name, ()))
+    if name in problem.types and not kind.is_discrete and family != families.NORMAL:
+        raise DataError(
+            f"The outcome {quoted(name)} is {kind.key}, which only the normal family can model."
+        )
+    if family.support == "categories" and family != families.LOGIT:
+        if kind.is_cut_from_normal == (family == families.NOMINAL):
+            raise DataError(
+                f"The outcome {quoted(name)} is {kind.key}, which does not suit the {family.key} "
+                "family. Leave it out of `types`, or choose the other family."
+            )
+        declared = kind.categories.levels if kind.categories else ()
+        if empty := [level for level in declared or () if level not in problem.table.levels[name]]:
+            raise DataError(
+                f"No row has {quoted(name)} in the category {quoted(empty[0])}, so its threshold "
+                "cannot be estimated. Leave that category out of its levels."
+            )
+    if formula.floor is not None and (wrong := values <= formula.floor).any():
+        raise DataError(
+            f"{cell(column, int(wrong.argmax()))}, where the log on the left is undefined. Add a "
+            "constant, as in log(y + 1), or use the column as it is."
+        )
+    if formula.event is not None:
+        events = problem.table.values[:, problem.columns.index(formula.event)]
+        if np.isnan(events).any():
+            raise DataError(
+                f"{cell(problem.table.frame[formula.event], int(np.isnan(events).argmax()))}, but "
+                "every row must say whether its event happened. Censor it at its last known time."
+            )
+        if not events.any():
+            raise DataError(
+                f"{quoted(formula.event)} has no events, so there is no hazard to model."
+            )
+
+
+def _require_left_side(formula: Formula, family: families.Family, problem: Problem) -> None:
+    is_cox, name = isinstance(family, families.Cox), quoted(formula.outcome)
+    if is_cox != (formula.event is not None):
+        raise DataError(
+            'Surv(time, event) and family="cox" go together, as in '
+            'bm.Outcome("Surv(time, dead) ~ age", "cox").'
+        )
+    is_scale = formula.outcome in problem.spec.scales
+    if family != families.NORMAL and (is_scale or formula.floor is not None):
+        what = f"The scale {name}" if is_scale else f"The log of {name}"
+        raise DataError(f'{what} is continuous, so it needs family="normal".')
+    if formula.random and (is_cox or is_scale or family == families.NOMINAL):
+        what = "a scale as the outcome" if is_scale else f"the {family.key} family"
+        raise DataError(
+            f"Random effects cannot be combined with {what}. "
+            "Leave them out of the formula, and give their clusters as `cluster`."
+        )
+    if formula.offsets and family == families.NOMINAL:
+        raise DataError("An offset has no meaning in a multinomial model. Leave it out.")
 
 
 def _require_mechanism(mechanism: Mechanism, spec: Spec) -> None:
@@ -143,6 +249,11 @@ def _require_mechanism(mechanism: Mechanism, spec: Spec) -> None:
         )
     for name in mechanism.columns:
         column = type_of(spec.types, name)
+        if spec.multilevel is not None and spec.factored_part and column.is_discrete and offset:
+            raise DataError(
+                f"With `multilevel` and {spec.factored_part}, a Shift cannot act on the "
+                f"categories of {quoted(name)}. Give the clusters as `cluster` in its place."
+            )
         if isinstance(column, Nominal):
             raise DataError(
                 f"A {kind} needs high and low values, and {quoted(name)} is nominal. Make missing "

@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from bayes_missing.errors import DataError
-from bayes_missing.factored.formula import find_term, parse_formula
+from bayes_missing.factored.formula import Formula, find_term, parse_formula
 from bayes_missing.factored.model import FactoredModel
+from bayes_missing.factored.parameters import OutcomeParameters
 from bayes_missing.factored.preparation import assemble_factored, formula_of
 from bayes_missing.model.outcome import Outcome
 from bayes_missing.model.problem import Problem
@@ -18,8 +19,11 @@ def problem_for(problem: Problem, formula: str | None) -> Problem:
     if formula is None:
         return problem
     outcome = Outcome(formula)
-    asked, own = parse_formula(formula, problem.columns), formula_of(problem)
-    if own and own.is_same(asked):
+    asked, fitted = (
+        parse_formula(formula, problem.columns, problem.spec.scales),
+        formula_of(problem),
+    )
+    if fitted.is_same(asked) if fitted else _follows_from_moments(problem, asked):
         return problem
     call = f"bm.fit(data, outcome=bm.Outcome({formula!r}, family=...))"
     if problem.spec.outcome:
@@ -33,14 +37,25 @@ def problem_for(problem: Problem, formula: str | None) -> Problem:
     return replace(refit, fingerprint=problem.fingerprint)
 
 
+def _follows_from_moments(problem: Problem, formula: Formula) -> bool:
+    """Say whether it reads latent variables or levels, as the usual model's regressions do."""
+    is_sum = all(len(term) == 1 and term[0].column is not None for term in formula.terms)
+    is_sum &= not any(factor.is_marked_categorical for factor in formula.factors)
+    if not is_sum or formula.random or formula.offsets or formula.floor is not None:
+        return False
+    kinds = [problem.types[name] for name in formula.columns if name in problem.table.levels]
+    is_ordered = all(kind.is_cut_from_normal for kind in kinds)
+    return is_ordered and (bool(kinds) or problem.spec.multilevel is not None)
+
+
 def with_parameters(target: Target, model: FactoredModel) -> Target:
     """Put the outcome's named parameter in the place of each of its coefficients."""
 
     def translated(term: Target) -> Target:
-        if isinstance(term, Corr) and term.reading == "latent":
-            _require_latent(term, model)
         if model.problem.spec.outcome is None:
             return term
+        if isinstance(term, Corr) and term.reading == "latent":
+            _require_latent(term, model)
         if isinstance(term, Indirect):
             raise DataError(
                 f"The {term.label} rests on linear regressions, and this fit is of an outcome "
@@ -49,10 +64,11 @@ def with_parameters(target: Target, model: FactoredModel) -> Target:
         if not isinstance(term, Coef):
             return term
         problem_for(model.problem, term.formula)
-        if (k := find_term(term.term, model.term_names)) is None:
-            names = listed(model.term_names)
+        coefficients = OutcomeParameters(model).coefficients
+        if (k := find_term(term.term, coefficients)) is None:
+            names = listed(coefficients)
             raise DataError(f"{term.formula!r} has no term {quoted(term.term)}. It has {names}.")
-        return Param(model.term_names[k], group=term.group, level=term.level)
+        return Param(coefficients[k], group=term.group, level=term.level)
 
     return require_target(target).with_terms(translated)
 

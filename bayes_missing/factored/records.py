@@ -5,7 +5,15 @@ from typing import Any
 from bayes_missing import families
 from bayes_missing.errors import DataError
 from bayes_missing.factored.gibbs.program import CODES
-from bayes_missing.factored.model import Equation, FactoredModel, Feature, Variable
+from bayes_missing.factored.model import FactoredModel
+from bayes_missing.factored.parts import (
+    Added,
+    Clustering,
+    Equation,
+    Feature,
+    RandomEffects,
+    Variable,
+)
 from bayes_missing.families import Family
 from bayes_missing.model.problem import Problem
 from bayes_missing.registry import restore, store
@@ -27,25 +35,48 @@ def store_model(model: FactoredModel) -> dict[str, Any]:
     return {
         "variables": [_store_part(each) for each in model.variables],
         "features": [each._asdict() | {"tree": _store_tree(each.tree)} for each in model.features],
-        "equations": [_store_part(each) for each in model.equations],
+        "equations": [_store_equation(each) for each in model.equations],
         "outcome": model.outcome,
         "term_names": model.term_names,
+        "added": [each._asdict() | {"tree": _store_tree(each.tree)} for each in model.added],
+        "clusterings": [each._asdict() for each in model.clusterings],
+        "named": model.named and _store_equation(model.named),
+        "score": model.score and _store_part(model.score),
     }
 
 
 def restore_model(problem: Problem, stored: dict[str, Any]) -> FactoredModel:
+    """Format 2 has none of the fields from `added` on."""
+    named, score = stored.get("named"), stored.get("score")
     return FactoredModel(
         problem,
         [Variable(**_with_family(each)) for each in stored["variables"]],
-        [Feature(**each | {"tree": _restore_tree(each["tree"])}) for each in stored["features"]],
-        [Equation(**_with_family(each)) for each in stored["equations"]],
+        [Feature(**_with_tree(each)) for each in stored["features"]],
+        [_restore_equation(each) for each in stored["equations"]],
         stored["outcome"],
         stored["term_names"],
+        [Added(**_with_tree(each)) for each in stored.get("added", ())],
+        [Clustering(**each) for each in stored.get("clusterings", ())],
+        _restore_equation(named) if named else None,
+        Variable(**_with_family(score)) if score else None,
     )
 
 
 def _store_part(part: Variable | Equation) -> dict[str, Any]:
     return part._asdict() | {"family": store(part.family)}
+
+
+def _store_equation(equation: Equation) -> dict[str, Any]:
+    return _store_part(equation) | {"effects": [block._asdict() for block in equation.effects]}
+
+
+def _restore_equation(stored: dict[str, Any]) -> Equation:
+    effects = tuple(RandomEffects(**block) for block in stored.get("effects", ()))
+    return Equation(**_with_family(stored) | {"effects": effects})
+
+
+def _with_tree(stored: dict[str, Any]) -> dict[str, Any]:
+    return stored if stored["tree"] is None else stored | {"tree": _restore_tree(stored["tree"])}
 
 
 def _with_family(stored: dict[str, Any]) -> dict[str, Any]:
@@ -54,7 +85,7 @@ def _with_family(stored: dict[str, Any]) -> dict[str, Any]:
     return stored | {"family": found}
 
 
-def _store_tree(tree: Node) -> Any:
+def _store_tree(tree: Node | None) -> Any:
     if isinstance(tree, Column):
         return ["column", tree.name]
     return [tree.name, *map(_store_tree, tree.arguments)] if isinstance(tree, Operation) else tree

@@ -21,12 +21,20 @@ def replicated_cells(posterior: FactoredPosterior) -> tuple[ByColumn, ByColumn]:
     ]
     observed, replicated = {}, {}
     for k, equation in enumerate(model.equations):
-        if equation.response < len(model.variables):
-            variable = model.variables[equation.response]
-            seen = ~np.isnan(model.values[variable.position])
+        if variable := model.column_of(equation.response):
+            j = variable.position
+            seen = ~np.isnan(model.values[j])
             replicates = [model.replicate(k, *completion, rng)[seen] for completion in completions]
+            if variable.latent is not None:
+                edges = (draw[model.slots[k]][len(equation.kept) + 1 :] for draw, _ in completions)
+                replicates = [
+                    np.searchsorted(cuts[: len(equation.thresholds)], latent)
+                    for cuts, latent in zip(edges, replicates, strict=True)
+                ]
             observed[variable.name] = _shown(variable, model.values[variable.position, seen])
-            replicated[variable.name] = _shown(variable, np.array(replicates))
+            replicated[variable.name] = model.problem.kinds[j].as_recorded(
+                _shown(variable, np.array(replicates))
+            )
     return observed, replicated
 
 

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from bayes_missing.factored import trees
-from bayes_missing.factored.complete_data import residual_name
+from bayes_missing.factored.measures import measures_of, observed_means
 from bayes_missing.factored.model import Variable
-from bayes_missing.factored.population import measures_of, observed_means
 from bayes_missing.factored.posterior import ChainPosterior
+from bayes_missing.factored.predictions import terms_in_units
 from bayes_missing.inference.protocol import COLUMNS
 from bayes_missing.inference.summaries import as_estimates, describe_draws
 from bayes_missing.model.moments import Moments
@@ -15,16 +15,20 @@ from bayes_missing.runtime.seeds import Stream
 from bayes_missing.targets.quantities import of_parameters, parameter_values
 
 COMPLETIONS = 20
+MOST_ROWS = 1000  # over which the variance of random effects is averaged
 
 
 def chain_of(posterior: ChainPosterior) -> list[Variable]:
     """List the columns that have a regression, in their order and each with that family."""
     model = posterior.by_group[0].model if posterior.by_group else posterior.model
-    return [
-        model.variables[equation.response]._replace(family=equation.family)
-        for equation in model.equations
-        if equation.response < len(model.variables)
-    ]
+    columns = ((model.column_of(equation.response), equation) for equation in model.equations)
+    found = [column._replace(family=equation.family) for column, equation in columns if column]
+    if model.score and model.is_named_sampled:
+        found.insert(
+            sum(bool(model.column_of(eq.response)) for eq in model.equations[: model.outcome]),
+            model.score,
+        )
+    return found
 
 
 def means_table(posterior: ChainPosterior, prob: float) -> pd.DataFrame:
@@ -40,7 +44,7 @@ def means_table(posterior: ChainPosterior, prob: float) -> pd.DataFrame:
 def overall_table(posterior: ChainPosterior, prob: float) -> pd.DataFrame:
     """Tabulate a normal outcome's residual SD, and the usual R² with an interval."""
     model, weights = posterior.model, posterior.problem.row_weights
-    terms = [model.features[f] for f in model.outcome_equation.features]
+    terms = [model.features[f] for f in model.outcome_equation.terms]
     scales = np.array([term.scale for term in terms])[:, None]
     designs = [
         trees.evaluated((term.tree for term in terms), values) * scales
@@ -48,33 +52,43 @@ def overall_table(posterior: ChainPosterior, prob: float) -> pd.DataFrame:
     ]
     cov = np.mean([np.atleast_2d(np.cov(design, aweights=weights)) for design in designs], axis=0)
 
+    parameters, table = posterior.parameters, posterior.completions.values(0, posterior.assumed)
+    some = table[:, :: 1 + table.shape[1] // MOST_ROWS]
+    blocks = [terms_in_units(model, some, block.terms) for block in model.outcome_equation.effects]
+
     def signal(moments: Moments) -> np.ndarray:
-        """Divide the SD of the fitted values by the residual one."""
+        """Divide the SD of the fitted values by that of the residuals and random effects."""
         coef = parameter_values(model.term_names, moments)
-        explained = ((coef @ cov) * coef).sum(axis=-1)
-        return (np.sqrt(explained) / moments.parameters[residual_name(model)])[..., None]
+        explained, named = ((coef @ cov) * coef).sum(axis=-1), moments.parameters
+        of_effects = parameters.effect_variance(named, blocks).mean(axis=-1)
+        return np.sqrt(explained / (named[parameters.residual] ** 2 + of_effects))[..., None]
 
     draws = posterior.margins(posterior.of_function(signal, ["signal"])).draws
     # The variance of the fitted values is itself estimated, from these rows and their completions.
     coef = posterior.headline_margins.medians
     squares = np.array([(coef @ design - (coef @ design).mean()) ** 2 for design in designs])
-    error = np.sqrt(squares.var() / squares.shape[1] + squares.mean(axis=1).var())
+    clusters = model.levels[-1 if blocks else 0]
+    totals = np.array([clusters.sums(row - row.mean()) for row in squares])
+    error = np.sqrt(
+        (totals**2).sum(axis=1).mean() / squares.shape[1] ** 2 + squares.mean(axis=1).var()
+    )
     noise = posterior.generator(Stream.CHECKS).standard_normal(draws.shape)
     odds = draws.clip(0) ** 2 * np.exp(noise * error / (squares.mean() or 1))
     r_squared = as_estimates(describe_draws(odds / (1 + odds), prob))
-    r_squared["estimate"] = usual = _usual_r_squared(posterior)
-    r_squared["lower"] = r_squared["lower"].clip(upper=usual)
-    sigma = posterior.table(of_parameters(posterior.blank, [residual_name(model)]), prob)
+    if not model.outcome_equation.offsets:
+        r_squared["estimate"] = usual = usual_r_squared(posterior, model.outcome_equation.terms)
+        r_squared["lower"] = r_squared["lower"].clip(upper=usual)
+    sigma = posterior.table(of_parameters(posterior.blank, [posterior.parameters.residual]), prob)
     return pd.concat([sigma[COLUMNS], r_squared[COLUMNS]]).set_axis(["sigma", "r_squared"])
 
 
-def _usual_r_squared(posterior: ChainPosterior) -> float:
-    """Average least squares' R² over the completed tables."""
+def usual_r_squared(posterior: ChainPosterior, features: list[int]) -> float:
+    """Average least squares' R² of some features over the completed tables."""
     model, weights, found = posterior.model, posterior.problem.row_weights, []
     equation = model.outcome_equation
     for values in posterior.completions.spaced(5 * COMPLETIONS, posterior.assumed):
         root = np.sqrt(weights)
-        design, response = model.design(values, equation.features), values[equation.response]
+        design, response = model.design(values, features), values[equation.response]
         coef = np.linalg.lstsq((design * root).T, response * root)[0]
         total = (response - np.average(response, weights=weights)) ** 2 @ weights
         found.append(1 - (response - coef @ design) ** 2 @ weights / total)

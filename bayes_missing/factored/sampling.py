@@ -8,6 +8,7 @@ import numpy as np
 from bayes_missing import families
 from bayes_missing.bayes.diagnostics import Diagnostics, diagnose
 from bayes_missing.bayes.ess_and_rhat import ess_and_rhat
+from bayes_missing.bayes.retrying import Effort, until_settled
 from bayes_missing.bayes.sampling import MAX_DRAW_BYTES
 from bayes_missing.bayes.settings import Sampler
 from bayes_missing.errors import DataError
@@ -62,21 +63,31 @@ def sample(model: FactoredModel, sampler: Sampler, seed: np.random.SeedSequence)
 
     chains = Gibbs(model, seed.spawn(sampler.chains))
     is_slow = any(each.family == families.SINH_ARCSINH for each in model.equations)
-    thin = SLOW_THINNING if is_slow else 1
-    parameters, cells = chains.sample(sampler.draws, thin, stride)
-    report = _judged(model, "augmentation", thin, parameters, {})
-    while not report.is_settled and 2 * thin <= MOST_THINNING:
-        # Twice as many sweeps in all, of which those so far are the first half.
-        thin, kept = 2 * thin, sampler.draws // (2 * stride)
-        later, later_cells = chains.sample(sampler.draws - kept * stride, thin, stride)
-        parameters = np.hstack([parameters[:, 1::2][:, : kept * stride], later])
-        cells = np.hstack([cells[:, 1::2][:, :kept], later_cells])
-        report = _judged(model, "augmentation", thin, parameters, {})
-    return Sample(parameters, cells, stride, report)
+    runs: list[Sample] = []
+
+    def attempt(effort: Effort) -> Sample:
+        """Double the sweeps, of which those of the last run are the first half."""
+        kept = sampler.draws // (2 * stride) if runs else 0
+        parameters, cells = chains.sample(sampler.draws - kept * stride, effort.thin, stride)
+        if runs:
+            last = runs.pop()
+            parameters = np.hstack([last.parameters[:, 1::2][:, : kept * stride], parameters])
+            cells = np.hstack([last.cells[:, 1::2][:, :kept], cells])
+        report = _judged(model, "augmentation", effort.thin, parameters, {})
+        runs.append(Sample(parameters, cells, stride, report))
+        return runs[0]
+
+    first = Effort(thin=SLOW_THINNING if is_slow else 1)
+    return until_settled(attempt, _doubled, first, most_attempts=MOST_THINNING.bit_length())
+
+
+def _doubled(effort: Effort, run: Sample) -> Effort | None:
+    is_last = run.diagnostics.is_settled or 2 * effort.thin > MOST_THINNING
+    return None if is_last else effort._replace(thin=2 * effort.thin)
 
 
 def _stride(model: FactoredModel, sampler: Sampler) -> int:
-    cells, width = len(model.gaps[0]), model.slots[-1].stop if model.slots else 0
+    cells, width = model.cell_count, model.slots[-1].stop if model.slots else 0
     affordable = MOST_CELL_BYTES // (8 * sampler.chains * max(cells, 1))
     kept = max(min(sampler.draws // DRAWS_PER_COMPLETION, affordable), FEWEST_COMPLETIONS)
     stored_cells = sampler.draws if sampler.method == "pymc" else kept
@@ -98,9 +109,7 @@ def _judged(
 ) -> Diagnostics:
     labels, free = [], []
     for equation, slot in zip(model.equations, model.slots, strict=True):
-        is_fixed = ~(np.abs(equation.basis[equation.kept]) > 1e-12).any(axis=1)
-        own = np.delete(np.arange(slot.start, slot.stop), np.flatnonzero(is_fixed))
-        labels += [model.describe_response(equation)] * len(own)
-        free.append(own)
+        free.append(slot.start + np.flatnonzero(equation.is_drawn))
+        labels += [model.describe_response(equation)] * len(free[-1])
     measures = ess_and_rhat(parameters[..., np.concatenate(free)])
     return diagnose(method, parameters.shape[:2], thin, labels, measures, statistics)

@@ -14,8 +14,8 @@ from scipy.linalg import block_diag
 
 from bayes_missing import families
 from bayes_missing.factored import knots, trees
-from bayes_missing.factored.model import Equation
 from bayes_missing.factored.newton import find_mode
+from bayes_missing.factored.parts import Equation
 from bayes_missing.table.expressions import Column, Node, Operation
 
 FEWEST_ROWS = 30  # beyond those that the regressors use up
@@ -140,7 +140,7 @@ def sinh_arcsinh(
         shape = [sd * np.eye(count, 1) for sd in candidate.shape_sds]
         fixed, basis = np.zeros((4, count)), block_diag(normal.basis, scale_basis, *shape)
         family = families.SINH_ARCSINH
-        equation = Equation(normal.response, family, normal.features, fixed, basis, candidate.knots)
+        equation = normal._replace(family=family, fixed=fixed, basis=basis, knots=candidate.knots)
         response, design, _ = observed
         precision = equation.prior_precision
         mode = find_mode(family, response, design, fixed, basis, precision, candidate.knots)

@@ -1,7 +1,7 @@
 """The outcome's linear predictor, and its slope in one column, at chosen values of the others."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import product
 from math import prod
@@ -10,19 +10,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_missing.arguments import as_names, is_number
+from bayes_missing import families
+from bayes_missing.arguments import as_names
 from bayes_missing.errors import DataError
 from bayes_missing.factored import trees
 from bayes_missing.factored.model import Variable
 from bayes_missing.factored.posterior import ChainPosterior
+from bayes_missing.factored.predictions import held_value
 from bayes_missing.inference.protocol import COLUMNS
 from bayes_missing.model.moments import Moments
 from bayes_missing.targets.quantities import parameter_values
-from bayes_missing.wording import listed, quoted, require_columns
+from bayes_missing.wording import quoted, require_columns
 
 MOST_SLOPES = 500
 MOST_LINES = 12
-POINTS_ON_A_LINE = 30
+POINTS_ON_A_LINE, POINTS_FOR_REGIONS = 30, 200
 
 type Setting = dict[Hashable, Any]  # values of some predictors, in the data's own terms
 
@@ -37,12 +39,21 @@ class Probe:
     @cached_property
     def _terms(self) -> list[Any]:
         model = self.posterior.model
-        return [model.features[f] for f in model.outcome_equation.features]
+        return [model.features[f] for f in model.outcome_equation.terms]
 
     @cached_property
     def _predictors(self) -> dict[Hashable, Variable]:
+        model = self.posterior.model
         used = {j for each in self._terms for j in trees.positions_in(each.tree)}
-        return {each.name: each for each in self.posterior.model.variables if each.position in used}
+        if (
+            model.outcome_equation.family == families.NOMINAL
+            or max(used, default=0) >= model.first_added
+        ):
+            raise DataError(
+                "Simple slopes are not defined for a multinomial outcome, or with within() or "
+                "between(). Write the slope as a sum of bm.Coef targets."
+            )
+        return {each.name: each for each in model.variables if each.position in used}
 
     @cached_property
     def variable(self) -> Variable:
@@ -98,9 +109,24 @@ class Probe:
         tables = (self._described(each).set_axis(along) for each in rows)
         return list(zip(settings, tables, strict=True))
 
+    def along_moderator(self) -> tuple[pd.DataFrame, np.ndarray]:
+        """Tabulate the slope over the range of its one numeric moderator, and give its values."""
+        varied = [name for name, values in self.grid.items() if len(values) > 1]
+        is_one_slope = len(self.variable.levels) < 3
+        if len(varied) != 1 or self._predictors[varied[0]].levels or not is_one_slope:
+            raise DataError(
+                "Johnson-Neyman regions need one slope that varies with one number. Give every "
+                "other moderator a single value in `at`, and leave that number out of it."
+            )
+        moderator = self._predictors[varied[0]]
+        seen = self.posterior.problem.table.values[:, moderator.position]
+        along = np.linspace(np.nanmin(seen), np.nanmax(seen), POINTS_FOR_REGIONS)
+        table = replace(self, at={**self.grid, moderator.name: along.tolist()}).slopes()
+        return table.set_axis(pd.Index(along, name=moderator.name)), self._completed(moderator)
+
     def _described(self, rows: list[np.ndarray]) -> pd.DataFrame:
-        matrix = np.array(rows).T
-        function = partial(_contrasts, self.posterior.model.term_names, matrix)
+        matrix, names = np.array(rows).T, self.posterior.parameters.coefficients
+        function = partial(_contrasts, names, matrix[len(matrix) - len(names) :])
         quantities = self.posterior.of_function(function, range(len(rows)))
         return self.posterior.table(quantities, self.prob)[COLUMNS]
 
@@ -109,7 +135,7 @@ class Probe:
         held = np.zeros((len(self.posterior.model.variables), 1))
         for name, variable in self._predictors.items():
             value = setting[name] if name in setting else self._usual[name]
-            held[variable.position] = _held(variable, value)
+            held[variable.position] = held_value(variable, value)
         standard = trees.evaluated((each.tree for each in self._terms), held)[:, 0]
         if not np.isfinite(standard).all():
             raise DataError(f"The formula is undefined at {setting}. Choose other values in `at`.")
@@ -138,20 +164,24 @@ class Probe:
         return np.concatenate([variable.recorded(values[variable.position]) for values in tables])
 
 
+def regions(curve: pd.DataFrame, values: np.ndarray) -> pd.DataFrame:
+    """Split a moderator's range where the slope's interval reaches 0 (Johnson and Neyman 1936)."""
+    along, cuts = curve.index.to_numpy(), []
+    for end in (curve[name].to_numpy() for name in ("lower", "upper")):
+        for k in np.flatnonzero((end[:-1] > 0) != (end[1:] > 0)):
+            cuts.append(along[k] + (along[k + 1] - along[k]) * end[k] / (end[k] - end[k + 1]))
+    edges = np.r_[along[0], sorted(cuts), along[-1]]
+    lower, upper = (
+        np.interp((edges[:-1] + edges[1:]) / 2, along, curve[name]) for name in ("lower", "upper")
+    )
+    slope = np.select([lower > 0, upper < 0], ["positive", "negative"], "uncertain")
+    share = np.histogram(values.clip(along[0], along[-1]), edges)[0] / len(values)
+    return pd.DataFrame({"from": edges[:-1], "to": edges[1:], "slope": slope, "share": share})
+
+
 def _contrasts(names: list[str], matrix: np.ndarray, moments: Moments) -> np.ndarray:
     return parameter_values(names, moments) @ matrix
 
 
 def _settings(grid: Mapping[Hashable, list[Any]]) -> list[Setting]:
     return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
-
-
-def _held(variable: Variable, value: Any) -> float:
-    name = quoted(variable.name)
-    if variable.levels:
-        if value not in variable.levels:
-            raise DataError(f"{name} is never {quoted(value)}. It is {listed(variable.levels)}.")
-        return variable.levels.index(value)
-    if not is_number(value) or (variable.floor is not None and value <= variable.floor):
-        raise DataError(f"The formula is undefined where {name} is {quoted(value)}. Change `at`.")
-    return float(variable.held(np.array(value, float)))

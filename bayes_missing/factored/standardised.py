@@ -8,7 +8,7 @@ import pandas as pd
 from bayes_missing import families
 from bayes_missing.errors import DataError
 from bayes_missing.factored import trees
-from bayes_missing.factored.complete_data import complete_case, complete_rows, residual_name
+from bayes_missing.factored.complete_data import complete_case, complete_rows
 from bayes_missing.factored.model import FactoredModel
 from bayes_missing.factored.posterior import ChainPosterior
 from bayes_missing.model.moments import Moments
@@ -20,8 +20,13 @@ def standardised_slopes(posterior: ChainPosterior, prob: float) -> pd.DataFrame:
     """The intervals allow for the uncertainty of the terms' SDs too."""
     model = posterior.model
     _require_separate_terms(model)
+    if model.outcome_equation.family == families.NOMINAL or model.outcome_equation.offsets:
+        raise DataError(
+            "`standardize` has no one meaning with random effects, an offset or a multinomial "
+            "outcome. Standardise the columns before fitting."
+        )
     equation, names = model.outcome_equation, model.term_names[1:]
-    terms = [model.features[f] for f in equation.features[1:]]
+    terms = [model.features[f] for f in equation.terms[1:]]
     scales = np.array([term.scale for term in terms])
 
     def standardised(moments: Moments) -> np.ndarray:
@@ -30,12 +35,12 @@ def standardised_slopes(posterior: ChainPosterior, prob: float) -> pd.DataFrame:
         if equation.family != families.NORMAL:
             return np.asarray(per_sd)
         explained = np.einsum("...j,...jk,...k", slopes, moments.cov, slopes)
-        residual = moments.parameters[residual_name(model)] ** 2
+        residual = moments.parameters[posterior.parameters.residual] ** 2
         return np.asarray(per_sd / np.sqrt(explained + residual)[..., None])
 
     of_terms = posterior.measuring(names, [term.tree for term in terms])
     quantities = replace(of_terms.of_function(standardised, names), reads_moments=True)
-    estimate, se = complete_case(model)[:, 1:] * _complete_case_units(model, scales)
+    estimate, se = complete_case(model)[:, -len(names) :] * _complete_case_units(model, scales)
     return of_terms.tested(quantities, prob).assign(complete_case=estimate, complete_case_se=se)
 
 
@@ -44,11 +49,11 @@ def _complete_case_units(model: FactoredModel, scales: np.ndarray) -> np.ndarray
     values, weights = model.values[:, rows], model.problem.row_weights[rows]
     if np.count_nonzero(weights) < 2:
         return np.full(len(scales), np.nan)
-    held = np.vstack([model.design(values, equation.features[1:]), values[equation.response]])
+    held = np.vstack([model.design(values, equation.terms[1:]), values[equation.response]])
     sds = np.sqrt(np.cov(held, aweights=weights).diagonal())
     units = scales * sds[:-1]
     if equation.family == families.NORMAL:
-        units /= model.variables[equation.response].scale * sds[-1]
+        units /= model.outcome_variable.scale * sds[-1]
     return np.asarray(units)
 
 
@@ -57,7 +62,7 @@ def _require_separate_terms(model: FactoredModel) -> None:
     if len(model.term_names) == 1:
         raise DataError("This regression has no slope to standardise. Add a predictor.")
     seen: set[int] = set()
-    for name, f in zip(model.term_names[1:], model.outcome_equation.features[1:], strict=True):
+    for name, f in zip(model.term_names[1:], model.outcome_equation.terms[1:], strict=True):
         used = trees.positions_in(model.features[f].tree)
         is_category = len(used) == 1 and model.variables[used[0]].levels
         if seen.intersection(used) and not is_category:

@@ -8,7 +8,8 @@ from bayes_missing import families
 from bayes_missing.assumptions import Nominal
 from bayes_missing.errors import DataError
 from bayes_missing.factored.formula import Factor, Formula
-from bayes_missing.factored.model import Variable, hot_deck
+from bayes_missing.factored.model import hot_deck
+from bayes_missing.factored.parts import Variable
 from bayes_missing.model.problem import Problem
 from bayes_missing.wording import cell, format_given, quoted
 
@@ -19,20 +20,27 @@ def variables_of(problem: Problem, formula: Formula | None) -> list[Variable]:
     variables = [_variable(problem, j) for j in range(problem.p)]
     if formula is None or problem.spec.outcome is None:
         return variables
-    j, family = problem.columns.index(formula.outcome), problem.spec.outcome.distribution
-    if variables[j].levels:
-        variables[j] = variables[j]._replace(family=family)
-    elif family != families.NORMAL:
-        variables[j] = Variable(formula.outcome, j, family)
-    for factor in formula.factors:
-        if factor.column is None:
+    if formula.responses == (formula.outcome,):
+        j, family = problem.columns.index(formula.outcome), problem.spec.outcome.distribution
+        if variables[j].levels:
+            variables[j] = variables[j]._replace(family=family)
+        elif family != families.NORMAL:
+            variables[j] = Variable(formula.outcome, j, family)
+        elif formula.floor is not None:
+            variables[j] = _on_log_scale(problem, variables[j], formula.floor)
+    for factor in formula.all_factors:
+        if factor.column is None and not factor.derived:
             for j, floor in _floors(problem, variables, factor).items():
                 known = variables[j].floor
                 if known is None or floor > known:
-                    logs = np.log(problem.table.values[:, j] - floor)
-                    centre, scale = float(np.nanmean(logs)), float(np.nanstd(logs, ddof=1))
-                    variables[j] = variables[j]._replace(centre=centre, scale=scale, floor=floor)
+                    variables[j] = _on_log_scale(problem, variables[j], floor)
     return variables
+
+
+def _on_log_scale(problem: Problem, variable: Variable, floor: float) -> Variable:
+    logs = np.log(problem.table.values[problem.row_weights > 0, variable.position] - floor)
+    centre, scale = float(np.nanmean(logs)), float(np.nanstd(logs, ddof=1))
+    return variable._replace(centre=centre, scale=scale, floor=floor)
 
 
 def _variable(problem: Problem, j: int) -> Variable:
@@ -82,7 +90,11 @@ def _floors(problem: Problem, variables: list[Variable], factor: Factor) -> dict
 
     floors = {}
     for k, variable in enumerate(used):
-        if variable.levels or not gaps[k].any():
+        if variable.levels:
+            continue
+        if variable.name in problem.types:  # a censored value is unknown too
+            gaps[k] |= problem.types[variable.name].intervals(recorded[k]).rows
+        if not gaps[k].any():
             continue
 
         def allows(value: float, k: int = k) -> bool:

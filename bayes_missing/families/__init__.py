@@ -3,6 +3,8 @@
 from bayes_missing.errors import DataError
 from bayes_missing.families.adjacent import AdjacentCategory
 from bayes_missing.families.base import NO_KNOTS, Family
+from bayes_missing.families.cox import Cox
+from bayes_missing.families.cumulative import CumulativeLogit
 from bayes_missing.families.logit import Logit
 from bayes_missing.families.multinomial import Multinomial
 from bayes_missing.families.negbin import NegativeBinomial
@@ -13,7 +15,15 @@ from bayes_missing.families.sinh_arcsinh import SinhArcsinh
 from bayes_missing.registry import registered
 from bayes_missing.wording import listed
 
-__all__ = ["NO_KNOTS", "Family", "NegativeBinomial", "outcome_family"]
+__all__ = [
+    "NO_KNOTS",
+    "Cox",
+    "CumulativeLogit",
+    "Family",
+    "Multinomial",
+    "NegativeBinomial",
+    "outcome_family",
+]
 
 # Those that the model chooses by itself, for predictors, auxiliaries and selection equations.
 NORMAL, LOGIT, POISSON, PROBIT = Gaussian(), Logit(), Poisson(), Probit()

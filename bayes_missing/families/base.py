@@ -32,6 +32,7 @@ class Family(Kind):
     link: ClassVar[str] = "log"
     support: ClassVar[Literal["real", "count", "categories"]] = "real"
     ratio: ClassVar[str | None] = None  # what the exponential of a slope is called
+    has_intercept: ClassVar[bool] = True  # in its table, or else thresholds take its place
     is_outcome: ClassVar[bool] = True  # or else only the model's other regressions use it
 
     @property
@@ -87,6 +88,10 @@ class Family(Kind):
         """Each row's expected response."""
         return np.asarray(self.distribution(eta, knots).mean())
 
+    def chances(self, eta: np.ndarray) -> np.ndarray:
+        """Each category's chance in each row, for a family of ordered categories."""
+        raise NotImplementedError
+
     def shifted(
         self, values: np.ndarray, eta: np.ndarray, delta: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
@@ -115,6 +120,20 @@ class Family(Kind):
             behind = self.density_and_score(response, eta - step, knots)[1]
             ahead = self.density_and_score(response, eta + step, knots)[1]
             yield (behind - ahead) / (2 * DIFFERENCE_STEP)
+
+    def constant_scales(
+        self, extras: Sequence[str], levels: Sequence[Hashable], knots: np.ndarray
+    ) -> dict[str, str]:
+        """The names under which its intercept and extras are reported, each with its scale."""
+        return {"Intercept": "plain"} | dict.fromkeys(extras, "log")
+
+    def to_reported(self, constants: np.ndarray) -> np.ndarray:
+        """Those parameters along the first axis, from the intercept and the logs of the extras."""
+        return np.concatenate([constants[:1], np.exp(constants[1:])])
+
+    def from_reported(self, reported: np.ndarray) -> np.ndarray:
+        """The inverse of `to_reported`."""
+        return np.concatenate([reported[:1], np.log(reported[1:])])
 
     def describe_predictor(self, name: Hashable, levels: Sequence[Hashable]) -> str:
         """A sentence that says what the linear predictor is, if it is not the mean."""

@@ -1,14 +1,17 @@
 """Unordered categories, with a linear predictor for each."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from bayes_missing.errors import DataError
 from bayes_missing.families.base import Family
 from bayes_missing.registry import register
 from bayes_missing.runtime.jit import kernel
+from bayes_missing.wording import quoted
 
 
 @kernel
@@ -30,7 +33,14 @@ def density_and_score(response: np.ndarray, eta: np.ndarray) -> tuple[np.ndarray
 @register
 class Multinomial(Family):
     key, name, link, support = "multinomial", "multinomial logit", "logit", "categories"
-    ratio, is_outcome = "odds_ratio", False
+    ratio = "odds_ratio"
+
+    def require(self, column: pd.Series, values: np.ndarray, levels: Sequence[Hashable]) -> None:
+        if len(levels) < 2:
+            raise DataError(f"The outcome {quoted(column.name)} needs two or more categories.")
+
+    def describe_predictor(self, name: Hashable, levels: Sequence[Hashable]) -> str:
+        return f"Log odds of each category of {name} against the reference."
 
     def density_and_score(
         self, response: np.ndarray, eta: np.ndarray, knots: np.ndarray

@@ -1,9 +1,23 @@
 """`Outcome`: the regression that an analysis is about."""
 
+import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from bayes_missing.errors import DataError
 from bayes_missing.families import Family, outcome_family
+
+# Brackets that hold a bar, and perhaps one more depth of brackets, as in + (1 + log(t) | id).
+_INSIDE = r"(?:`[^`]*`|[^`()|]|\((?:`[^`]*`|[^`()]|\([^()]*\))*+\))*+"
+_RANDOM = re.compile(rf"`[^`]*`|([+~])\s*\(({_INSIDE})(\|\|?)({_INSIDE})\)\s*(?=\+|$)")
+
+
+class RandomTerm(NamedTuple):
+    """The (effects | cluster) of lme4's syntax, for one level."""
+
+    effects: str
+    is_correlated: bool
+    grouping: tuple[str, tuple[str, ...]]  # its name, and the columns that together give a cluster
 
 
 @dataclass(frozen=True)
@@ -13,10 +27,12 @@ class Outcome:
     Parameters
     ----------
     formula : str
-        Such as ``"y ~ x * z + I(x**2) + log(income) + region"``. It is parsed and never run.
+        Such as ``"y ~ x * z + I(x**2) + log(income) + region"``, with any random effects as in
+        ``+ (1 + x | school)``. It is parsed and never run.
     family : str
-        ``"normal"`` for a continuous outcome, ``"logit"`` for two categories, ``"poisson"`` or
-        ``"negbin"`` for a count, or the key of a registered `Family`.
+        ``"normal"`` for a continuous outcome, ``"logit"`` for two categories, ``"ordinal"`` or
+        ``"multinomial"`` for more, ``"poisson"`` or ``"negbin"`` for a count, ``"cox"`` for
+        ``Surv(time, event)``, or the key of a registered `Family`.
     """
 
     formula: str
@@ -32,9 +48,29 @@ class Outcome:
         """The `Family` that `family` names."""
         return outcome_family(self.family)
 
+    @property
+    def random_terms(self) -> list[RandomTerm]:
+        """The formula's random effects. A nested (1 | a/b) gives a term for each level."""
+        found = []
+        for match in filter(lambda match: match[1], _RANDOM.finditer(self.formula)):
+            columns: tuple[str, ...] = ()
+            for level in re.findall(r"(?:`[^`]*`|[^/])+", match[4]) or [""]:
+                names = [name.strip(" `") for name in re.findall(r"(?:`[^`]*`|[^:])+", level)]
+                columns += (*names,) or ("",)
+                found.append(RandomTerm(match[2], match[3] == "|", (":".join(names), columns)))
+        return found
+
+    @property
+    def fixed_part(self) -> str:
+        """The formula without its random effects."""
+        return _RANDOM.sub(
+            lambda match: {"+": "", "~": "~ 1 "}.get(match[1], match[0]), self.formula
+        )
+
     def describe(self) -> str:
         """Its name in a sentence."""
-        return f"{self.distribution.name} regression {self.formula}"
+        mixed = "mixed " * bool(self.random_terms)
+        return f"{mixed}{self.distribution.name} regression {self.formula}"
 
 
 def settle_outcome(outcome: Outcome | str | None) -> Outcome | None:

@@ -4,12 +4,13 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from bayes_missing.model.column_type import Types
+from bayes_missing.model.column_type import Continuous, Types
 from bayes_missing.model.mechanism import Mechanism
 from bayes_missing.model.outcome import Outcome
 from bayes_missing.model.prior import CovariancePrior
 from bayes_missing.model.scale import Scales
 from bayes_missing.table.row_labels import Key, columns_of
+from bayes_missing.wording import quoted
 
 type Robust = Literal["auto"] | bool
 
@@ -53,7 +54,14 @@ class Spec:
             *self.covariates,
             *(name for key in self.row_roles.values() for name in columns_of(key)),
             *(name for each in self.mechanisms for name in each.unmodelled),
+            *self.random_groupings,
         )
+
+    @property
+    def random_groupings(self) -> list[str]:
+        """The columns that name the clusters of the outcome's random effects."""
+        terms = self.outcome.random_terms if self.outcome else []
+        return list(dict.fromkeys(name for term in terms for name in term.grouping[1]))
 
     @property
     def needs_pymc(self) -> bool:
@@ -65,8 +73,17 @@ class Spec:
         """What makes it a chain of regressions, not a joint normal model, if anything does."""
         if self.outcome:
             return "an `outcome`"
-        is_normal = all(kind.is_cut_from_normal for kind in self.types.values())
-        return "" if is_normal else "a nominal column"
+        if nominal := [name for name, kind in self.types.items() if not kind.is_cut_from_normal]:
+            return f"a nominal column ({quoted(nominal[0])})"
+        if self.multilevel is None:
+            return ""
+        if any(each.equation() for each in self.mechanisms):
+            return "a Selection at two levels"
+        others = (kind for kind in self.types.values() if not (kind.is_discrete or kind.admitted))
+        if any(kind != Continuous() for kind in others):
+            return "a censored column at two levels"
+        # They join the modelled columns, after which the model may be the joint normal one.
+        return "covariates at two levels" if self.covariates else ""
 
     def overridden(self, given: tuple[Mechanism, ...]) -> tuple[Mechanism, ...]:
         """Its mechanisms, with those given in the place of its own on their columns."""

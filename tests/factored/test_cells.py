@@ -46,8 +46,8 @@ def test_a_piled_column_has_the_density_of_the_declared_model():
     grid = np.interp(scores, *own.knots[::-1])
     draws = np.empty((1, 4000))
     for k in range(draws.size):
-        update_cells(1, gibbs.program, gibbs.equations, gibbs.gaps, state, rng)
-        draws[0, k] = state.values[gibbs.cells][0]
+        update_cells(1, *gibbs.arrays[1:5], state, rng)
+        draws[0, k] = state.values.flat[gibbs.layout.recording.cells][0]
     assert_mean(draws, chance @ grid)
     assert_mean(draws**2, chance @ grid**2)
 
@@ -96,11 +96,11 @@ def test_each_kind_of_cell_has_the_conditional_of_the_declared_model():
     for j, variable in enumerate(model.variables):
         is_continuous = variable.family == families.NORMAL
         grid = np.linspace(-4, 4, 33) if is_continuous else np.arange(len(variable.levels) or 12)
-        cells = state.values[gibbs.cells]
+        cells = state.values.flat[gibbs.layout.recording.cells]
         chance = softmax([density_at(np.r_[cells[:j], x, cells[j + 1 :]]) for x in grid])
         draws = np.empty((1, 3000))
         for k in range(draws.size):
-            update_cells(j, gibbs.program, gibbs.equations, gibbs.gaps, state, rng)
-            draws[0, k] = state.values[gibbs.cells][j]
+            update_cells(j, *gibbs.arrays[1:5], state, rng)
+            draws[0, k] = state.values.flat[gibbs.layout.recording.cells][j]
         assert_mean(draws, chance @ grid)
         assert_mean(draws**2, chance @ grid**2)

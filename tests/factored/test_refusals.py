@@ -47,7 +47,8 @@ def test_a_formula_never_runs_code(table, tmp_path, term):
         ("y ~ x - 1", "has an intercept"),
         ("y ~ x + zz", "Did you mean 'z'"),
         ("y ~ x + I(y**2)", "both sides"),
-        ("log(y) ~ x", "must be one column"),
+        ("sqrt(y) ~ x", "must be one column"),
+        ("log(y) ~ x", "the log on the left is undefined"),
         ("y ~ log(x)", "'x' holds -.* where 'log.x.' is undefined"),
         ("y ~ log(4 - x)", "undefined just past the observed values"),
         ("y ~ I(region * 2)", "arithmetic on 'region'"),
@@ -113,7 +114,7 @@ def test_an_incomplete_text_column_is_pointed_to_nominal(table):
     [
         ({"multilevel": "visits"}, "`multilevel` cannot be combined"),
         ({"prior": bm.Prior()}, "no correlation matrix"),
-        ({"types": {"z": bm.Censored(lower=-9)}}, "'z' is censored"),
+        ({"types": {"z": bm.Truncated(lower=-9)}, "columns": ["z"]}, "'z' is truncated"),
         ({"mechanism": bm.Selection("x", "free")}, "stated number"),
         ({"mechanism": bm.Shift("x", bm.Normal(0, 1))}, "stated number"),
         ({"mechanism": bm.Shift("region", 1)}, "is nominal"),

@@ -1,18 +1,18 @@
-"""The loop over cells and equations."""
-
-import math
+"""The loop over equations and cells."""
 
 import numpy as np
 
-from bayes_missing.factored.gibbs.arrays import Equations, Gaps, State
+from bayes_missing.factored.gibbs.arrays import Blocks, Equations, Gaps, Recording, Rows, State
 from bayes_missing.factored.gibbs.cells import update_cells
 from bayes_missing.factored.gibbs.coefficients import cross_products, update_general, update_normal
-from bayes_missing.factored.gibbs.dispatch import NORMAL
+from bayes_missing.factored.gibbs.latent import (
+    cut_categories,
+    update_cluster_means,
+    update_thresholds,
+)
+from bayes_missing.factored.gibbs.mixed import Mixed, update_mixed
 from bayes_missing.factored.gibbs.program import Program
 from bayes_missing.runtime.jit import kernel
-
-ACCEPTANCE = 0.65  # that the share of a Newton step is tuned to
-TUNING_RATE = 0.15
 
 
 @kernel
@@ -22,44 +22,66 @@ def advance(
     stride: int,
     thin: int,
     is_tuning: bool,
+    recording: Recording,
     program: Program,
     equations: Equations,
+    rows: Rows,
+    gaps: Gaps,
+    blocks: Blocks | None,
+    has_latent: bool | None,
+    state: State,
+    rng: np.random.Generator,
+) -> None:
+    """Fill `draws`, with `thin` sweeps for each row, and `cells` at every `stride`-th.
+
+    A model that has no random effects, or no latent variables, passes None for them. Their steps
+    are then not compiled.
+    """
+    for draw in range(len(draws)):
+        for _ in range(thin):
+            for level in range(len(rows.counts)):
+                gram = cross_products(level, rows, state)
+                for e in range(len(equations.family)):
+                    if equations.is_conjugate[e] and equations.level[e] == level:
+                        update_normal(e, gram, equations, rows, state, rng)
+            for e in range(len(equations.family)):
+                if blocks is not None:  # noqa: SIM102  # numba leaves a branch out only on this test
+                    if blocks.first_block[e + 1] > blocks.first_block[e]:
+                        update_mixed(Mixed(e, equations, rows, blocks, state), is_tuning, rng)
+                        continue
+                if not equations.is_conjugate[e]:
+                    update_general(e, is_tuning, equations, rows, state, rng)
+            for j in range(len(gaps.categories)):
+                if gaps.first_cell[j + 1] > gaps.first_cell[j]:
+                    update_cells(j, program, equations, rows, gaps, state, rng)
+                if has_latent is not None:
+                    _update_latent(j, program, equations, rows, gaps, state, rng)
+        _gather(draws[draw], state.parameters, recording.draw)
+        if (draw + 1) % stride == 0:
+            completion = cells[draw // stride]
+            _gather(completion, state.values.ravel(), recording.cells)
+            _gather(completion[len(recording.cells) :], state.edges, recording.thresholds)
+
+
+@kernel
+def _update_latent(
+    j: int,
+    program: Program,
+    equations: Equations,
+    rows: Rows,
     gaps: Gaps,
     state: State,
     rng: np.random.Generator,
 ) -> None:
-    """Fill `draws`, with `thin` sweeps for each row, and `cells` at every `stride`-th."""
-    for draw in range(len(draws)):
-        for _ in range(thin):
-            gram = cross_products(equations, state)
-            for e in range(len(equations.family)):
-                if equations.family[e] == NORMAL:
-                    update_normal(e, gram, equations, state, rng)
-                    continue
-                accepted = update_general(e, equations, state, rng)
-                if is_tuning:
-                    tuned = state.step[e] * math.exp(TUNING_RATE * (accepted - ACCEPTANCE))
-                    state.step[e] = min(tuned, 1.0)
-            for j in range(len(gaps.categories)):
-                if gaps.first_row[j + 1] > gaps.first_row[j]:
-                    update_cells(j, program, equations, gaps, state, rng)
-        _record(draws[draw], equations, state)
-        if (draw + 1) % stride == 0:
-            values = state.values.ravel()
-            for k in range(len(gaps.kept)):
-                cells[draw // stride, k] = values[gaps.kept[k]]
+    if gaps.is_cluster_mean[j]:
+        update_cluster_means(j, program, equations, rows, gaps, state, rng)
+    if gaps.free_edges[j]:
+        update_thresholds(j, program, equations, rows, gaps, state, rng)
+    if gaps.cut_column[j] >= 0:
+        cut_categories(j, gaps, state)
 
 
 @kernel
-def _record(draw: np.ndarray, equations: Equations, state: State) -> None:
-    at = 0
-    for e in range(len(equations.family)):
-        for output in range(equations.first_output[e], equations.first_output[e + 1]):
-            first, last = equations.first_feature[e], equations.first_feature[e + 1]
-            is_extra = output >= equations.first_output[e + 1] - equations.extras[e]
-            for k in range(first, first + 1 if is_extra else last):
-                draw[at] = state.coef[output, equations.features[k]]
-                at += 1
-        if equations.family[e] == NORMAL:
-            draw[at] = math.log(state.sigma[e])
-            at += 1
+def _gather(target: np.ndarray, source: np.ndarray, positions: np.ndarray) -> None:
+    for k in range(len(positions)):
+        target[k] = source[positions[k]]

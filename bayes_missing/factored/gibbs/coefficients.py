@@ -5,133 +5,209 @@ import math
 import numpy as np
 
 from bayes_missing.bayes.augmentation.overrelaxation import overrelaxed
-from bayes_missing.factored.gibbs.arrays import Equations, State, knots_of
-from bayes_missing.factored.gibbs.cells import OVERRELAXATION
+from bayes_missing.factored.gibbs.arrays import Equations, Rows, State, knots_of
 from bayes_missing.factored.gibbs.dispatch import density_and_score
 from bayes_missing.likelihood.linalg import cholesky, invert_lower
 from bayes_missing.likelihood.variates import exponential, gamma, normal
-from bayes_missing.likelihood.vectors import add_multiple, dot, fill
+from bayes_missing.likelihood.vectors import add_multiple, copy_rows, dot, fill
 from bayes_missing.runtime.jit import kernel
 
+# Each normal draw leans away from the last one (Adler 1981), which undoes the drift that missing
+# cells and coefficients would otherwise pass back and forth.
+OVERRELAXATION = 0.5
 SHORT_STEP_CHANCE = 0.15  # of a much shorter step, which leaves a tail that the full one overshoots
+ACCEPTANCE = 0.65  # that the share of a Newton step is tuned to
+TUNING_RATE = 0.15
 
 
 @kernel
-def cross_products(equations: Equations, state: State) -> np.ndarray:
-    gram = equations.complete_gram.copy()
+def cross_products(level: int, rows: Rows, state: State) -> np.ndarray:
+    """Return those of the features that the level's conjugate equations use."""
+    gram, features, count = rows.complete_gram[level].copy(), state.features, rows.incomplete
+    is_used, is_counted = rows.in_gram[level], rows.is_counted[level]
+    if rows.counts[level] < len(is_counted):
+        features, count = np.empty((len(gram), rows.counts[level])), 0
+        for i in range(rows.incomplete):
+            if is_counted[i]:
+                for f in range(len(gram)):
+                    features[f, count] = state.features[f, i]
+                count += 1
     for a in range(len(gram)):
-        left = state.features[a, : equations.incomplete_rows]
         for b in range(a + 1):
-            gram[a, b] += dot(left, state.features[b])
-            gram[b, a] = gram[a, b]
+            if is_used[a] and is_used[b]:
+                gram[a, b] += dot(features[a, :count], features[b])
+                gram[b, a] = gram[a, b]
     return gram
 
 
 @kernel
 def update_normal(
-    e: int, gram: np.ndarray, equations: Equations, state: State, rng: np.random.Generator
+    e: int,
+    gram: np.ndarray,
+    equations: Equations,
+    rows: Rows,
+    state: State,
+    rng: np.random.Generator,
 ) -> None:
-    """Both draws are exact. The half-Cauchy prior of the SD is a gamma mixture of gammas."""
-    own, y = _features(e, equations), equations.response_feature[e]
-    size, coef = len(own), state.coef[equations.first_output[e]]
+    """Draw the coefficients, and then the residual SD, exactly."""
+    free, y = free_of(e, equations), equations.response_feature[e]
+    size, coef = len(free), state.coef[equations.first_output[e]]
     prior, weight = equations.prior_precision[equations.first_entry[e] :], 1 / state.sigma[e] ** 2
     precision, pull = np.empty((size, size)), np.empty(size)
     for a in range(size):
-        pull[a] = weight * gram[own[a], y]
+        pull[a] = weight * (gram[free[a, 1], y] - dot(gram[free[a, 1]], coef))
         for b in range(size):
-            precision[a, b] = weight * gram[own[a], own[b]] + prior[a * size + b]
-            pull[a] -= precision[a, b] * coef[own[b]]
+            precision[a, b] = weight * gram[free[a, 1], free[b, 1]] + prior[a * size + b]
+            pull[a] -= prior[a * size + b] * coef[free[b, 1]]
     whitener = invert_lower(cholesky(precision))
     for a in range(size):
         distance = -dot(whitener[a], pull)
         move = overrelaxed(distance, 0.0, normal(rng), OVERRELAXATION) - distance
         for b in range(a + 1):
-            coef[own[b]] += move * whitener[a, b]
+            coef[free[b, 1]] += move * whitener[a, b]
 
     squares = gram[y, y]
-    for a in own:
-        squares += coef[a] * (dot(gram[a], coef) - 2 * gram[a, y])
-    rate = exponential(rng) / (1 + weight) + squares / 2
-    state.sigma[e] = math.sqrt(rate / gamma((state.values.shape[1] + 1) / 2, rng))
-    eta = state.eta[equations.first_output[e], : equations.incomplete_rows]
-    _predict(eta, coef, own, state.features)
+    for f in equations.features[equations.first_feature[e] : equations.first_feature[e + 1]]:
+        squares += coef[f] * (dot(gram[f], coef) - 2 * gram[f, y])
+    update_sd(e, squares, equations, rows, state, rng)
+    predict(e, rows.incomplete, equations, state)
 
 
 @kernel
-def update_general(e: int, equations: Equations, state: State, rng: np.random.Generator) -> bool:
-    """A Metropolis-Hastings step about a Newton step, which is exact for a normal posterior.
+def update_sd(
+    e: int, squares: float, equations: Equations, rows: Rows, state: State, rng: np.random.Generator
+) -> None:
+    """Draw a residual SD exactly, since its half-Cauchy prior is a gamma mixture of gammas."""
+    if not equations.has_unit_sd[e]:
+        rate = exponential(rng) / (1 + 1 / state.sigma[e] ** 2) + squares / 2
+        state.sigma[e] = math.sqrt(rate / gamma((rows.counts[equations.level[e]] + 1) / 2, rng))
+
+
+@kernel
+def update_general(
+    e: int,
+    is_tuning: bool,
+    equations: Equations,
+    rows: Rows,
+    state: State,
+    rng: np.random.Generator,
+) -> None:
+    """Take a Metropolis-Hastings step about a Newton step, which is exact for a normal posterior.
 
     In whitened coordinates it moves by s g + √(s (2 − s)) ε, with g the gradient and s the share
-    of the step (Cotter, Roberts, Stuart and White 2013). Returns whether it was accepted.
+    of the step (Cotter, Roberts, Stuart and White 2013).
     """
-    own, first, last = (
-        _features(e, equations),
-        equations.first_output[e],
-        equations.first_output[e + 1],
-    )
-    coef, eta = state.coef[first:last], state.eta[first:last]
-    size, root = len(own) * len(coef), state.root[equations.first_entry[e] :]
-    share = state.step[e] * (0.2 if rng.random() < SHORT_STEP_CHANCE else 1.0)
-    variance = share * (2 - share)
+    eta = state.eta[equations.first_output[e] : equations.first_output[e + 1]]
+    coef = state.coef[equations.first_output[e] : equations.first_output[e + 1]]
+    share, before = step_share(state.step[e], rng), coef.copy()
+    density, score = likelihood(e, eta, equations, rows, state)
+    height, gradient = log_posterior(e, density, score, equations, state)
+    move = proposed(gradient, share, rng)
+    height += log_proposal(move, 1.0, gradient, share)
 
-    height, gradient = _log_posterior(e, coef, eta, equations, state)
-    move, moved = np.empty(size), coef.copy()
-    for a in range(size):
-        noise = normal(rng)
-        height -= 0.5 * noise * noise
-        move[a] = share * gradient[a] + math.sqrt(variance) * noise
-    for a in range(size):
-        moved[a // len(own), own[a % len(own)]] += dot(move, root[a * size :])
-    moved_eta = np.empty(eta.shape)
-    for k in range(len(coef)):
-        _predict(moved_eta[k], moved[k], own, state.features)
-    moved_height, gradient = _log_posterior(e, moved, moved_eta, equations, state)
-    for a in range(size):
-        moved_height -= 0.5 * (move[a] + share * gradient[a]) ** 2 / variance
-    if not exponential(rng) > height - moved_height:
-        return False
-    for k in range(len(coef)):
-        for f in own:
-            coef[k, f] = moved[k, f]
-        for i in range(eta.shape[1]):
-            eta[k, i] = moved_eta[k, i]
-    return True
+    moved_eta = eta.copy()
+    move_coefficients(e, move, moved_eta, equations, state)
+    density, score = likelihood(e, moved_eta, equations, rows, state)
+    moved_height, gradient = log_posterior(e, density, score, equations, state)
+    moved_height += log_proposal(move, -1.0, gradient, share)
+    is_accepted = exponential(rng) > height - moved_height
+    if is_accepted:
+        copy_rows(eta, moved_eta)
+    else:
+        copy_rows(coef, before)
+    if is_tuning:
+        state.step[e] = tuned(state.step[e], 1.0 * is_accepted)
 
 
 @kernel
-def _log_posterior(
-    e: int, coef: np.ndarray, eta: np.ndarray, equations: Equations, state: State
-) -> tuple[float, np.ndarray]:
-    """With its gradient in whitened coordinates."""
-    own, entry = _features(e, equations), equations.first_entry[e]
+def step_share(step: float, rng: np.random.Generator) -> float:
+    return step * (0.2 if rng.random() < SHORT_STEP_CHANCE else 1.0)
+
+
+@kernel
+def tuned(step: float, acceptance: float) -> float:
+    return min(step * math.exp(TUNING_RATE * (acceptance - ACCEPTANCE)), 1.0)
+
+
+@kernel
+def proposed(gradient: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
+    move, sd = np.empty(len(gradient)), math.sqrt(share * (2 - share))
+    for a in range(len(move)):
+        move[a] = share * gradient[a] + sd * normal(rng)
+    return move
+
+
+@kernel
+def log_proposal(move: np.ndarray, sign: float, gradient: np.ndarray, share: float) -> float:
+    """Return the log density of proposing `sign` times the move, given this gradient."""
+    squares = 0.0
+    for a in range(len(move)):
+        squares += (sign * move[a] - share * gradient[a]) ** 2
+    return -0.5 * squares / (share * (2 - share))
+
+
+@kernel
+def move_coefficients(
+    e: int, move: np.ndarray, eta: np.ndarray, equations: Equations, state: State
+) -> None:
+    """Add the equation's root times `move` to its coefficients, and follow that in `eta`."""
+    free, root = free_of(e, equations), state.root[equations.first_entry[e] :]
+    for a in range(len(free)):
+        change = dot(move, root[a * len(move) :])
+        state.coef[equations.first_output[e] + free[a, 0], free[a, 1]] += change
+        add_multiple(eta[free[a, 0]], change, state.features[free[a, 1]])
+
+
+@kernel
+def likelihood(
+    e: int, eta: np.ndarray, equations: Equations, rows: Rows, state: State
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's log density and score, which are 0 where the row is not counted."""
     response, knots = state.values[equations.response[e]], knots_of(e, equations)
     density, score = density_and_score(equations.family[e], e, response, eta, knots, state.callback)
-    size, height = len(own) * len(coef), 0.0
-    for each in density:
-        height += each
-    flat, gradient = np.empty(size), np.zeros(size)
+    weight, is_counted = 1 / state.sigma[e] ** 2, rows.is_counted[equations.level[e]]
+    if weight != 1 or rows.counts[equations.level[e]] < len(density):
+        for k in range(1 + len(score)):
+            part = score[k - 1] if k else density
+            for i in range(len(part)):
+                part[i] = weight * part[i] if is_counted[i] else 0.0
+    return density, score
+
+
+@kernel
+def log_posterior(
+    e: int, density: np.ndarray, score: np.ndarray, equations: Equations, state: State
+) -> tuple[float, np.ndarray]:
+    """Return it with its gradient along the columns of the equation's root."""
+    free, entry, rank = free_of(e, equations), equations.first_entry[e], equations.rank[e]
+    size, height = len(free), 0.0
+    for i in range(len(density)):
+        height += density[i]
+    coef, pull = np.empty(size), np.empty(size)
     for a in range(size):
-        flat[a] = coef[a // len(own), own[a % len(own)]]
-    pull = np.empty(size)
+        coef[a] = state.coef[equations.first_output[e] + free[a, 0], free[a, 1]]
     for a in range(size):
-        pull[a] = dot(flat, equations.prior_precision[entry + a * size :])
-    square, weight, rate = dot(flat, pull), equations.taper[e, 0], equations.taper[e, 1]
+        pull[a] = dot(coef, equations.prior_precision[entry + a * size :])
+    square, weight, rate = dot(coef, pull), equations.taper[e, 0], equations.taper[e, 1]
     height -= 0.5 * square + weight * math.log1p(rate * square)
-    strength = 1 + 2 * weight * rate / (1 + rate * square)
+    strength, gradient = 1 + 2 * weight * rate / (1 + rate * square), np.zeros(rank)
     for a in range(size):
-        slope = dot(score[a // len(own)], state.features[own[a % len(own)]]) - strength * pull[a]
-        for b in range(size):
-            gradient[b] += slope * state.root[entry + a * size + b]
+        slope = dot(score[free[a, 0]], state.features[free[a, 1]]) - strength * pull[a]
+        add_multiple(gradient, slope, state.root[entry + a * rank :])
     return height, gradient
 
 
 @kernel
-def _features(e: int, equations: Equations) -> np.ndarray:
-    return equations.features[equations.first_feature[e] : equations.first_feature[e + 1]]
+def free_of(e: int, equations: Equations) -> np.ndarray:
+    return equations.free[equations.first_free[e] : equations.first_free[e + 1]]
 
 
 @kernel
-def _predict(eta: np.ndarray, coef: np.ndarray, own: np.ndarray, features: np.ndarray) -> None:
-    fill(eta, 0.0)
-    for f in own:
-        add_multiple(eta, coef[f], features[f])
+def predict(e: int, rows: int, equations: Equations, state: State) -> None:
+    """Compute the equation's linear predictors afresh, in so many of the first rows."""
+    for output in range(equations.first_output[e], equations.first_output[e + 1]):
+        eta = state.eta[output, :rows]
+        fill(eta, 0.0)
+        for f in equations.features[equations.first_feature[e] : equations.first_feature[e + 1]]:
+            if state.coef[output, f] != 0:
+                add_multiple(eta, state.coef[output, f], state.features[f])

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayes_missing import families
-from bayes_missing.factored.model import Equation
+from bayes_missing.factored.parts import Equation
 from bayes_missing.families import logit, multinomial, normal, poisson, probit, sinh_arcsinh
 from bayes_missing.runtime.jit import kernel
 

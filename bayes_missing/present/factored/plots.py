@@ -40,8 +40,10 @@ def _beside(table: pd.DataFrame, other: str, title: str) -> Figure:
     for ax, (name, row) in zip(axes, shown, strict=True):
         ax.plot([row["lower"], row["upper"]], [0, 0], color=canvas.BLUE, lw=2)
         ax.plot(row["estimate"], 0, "o", color=canvas.BLUE, label="Posterior")
-        ax.plot(row["other"] + Z * row["other_se"] * np.array([-1, 1]), [1, 1], color=canvas.RED)
-        ax.plot(row["other"], 1, "s", color=canvas.RED, label=other)
+        if "other" in row:
+            ends = row["other"] + Z * row["other_se"] * np.array([-1, 1])
+            ax.plot(ends, [1, 1], color=canvas.RED)
+            ax.plot(row["other"], 1, "s", color=canvas.RED, label=other)
         ax.set(xlabel=canvas.literal(name), yticks=[], ylim=(1.7, -0.7))
         ax.spines["left"].set_visible(False)
     return canvas.finish(figure, f"{title}, with 95% intervals", [note])
@@ -68,10 +70,11 @@ def plot_lines(
     expected = f"Expected {canvas.literal(outcome.name)}"
     for k, (setting, table) in enumerate(lines):
         if outcome.family == families.LOGIT:
-            table = table.apply(expit)
             expected = f"Chance that {canvas.literal(f'{outcome.name} = {outcome.levels[1]}')}"
-        elif outcome.family == families.POISSON:
-            table = table.apply(np.exp)
+        if outcome.family.has_intercept and outcome.family.link != "identity":
+            table = table.apply(expit if outcome.family.link == "logit" else np.exp)
+        elif outcome.floor is not None or not outcome.family.has_intercept:
+            expected = f"Linear predictor of {canvas.literal(outcome.name)}"
         label = ", ".join(f"{name} = {_shown(value)}" for name, value in setting.items())
         style: dict[str, Any] = {"color": COLOURS[k % len(COLOURS)], "ls": DASHES[k % len(DASHES)]}
         style["label"] = f" {canvas.literal(label, 48)}" if label else None
@@ -87,6 +90,23 @@ def plot_lines(
     ax.set(xlabel=canvas.literal(focus.name), ylabel=expected)
     note = "Any other predictor is at its mean, or its reference category."
     return canvas.finish(figure, f"Simple slopes, with {interval_name(prob)}s", [note])
+
+
+@canvas.styled()
+def plot_regions(
+    curve: pd.DataFrame, regions: pd.DataFrame, focus: Hashable, prob: float
+) -> Figure:
+    figure, (ax,) = canvas.panels(1)
+    ax.axhline(0, color="0.5", lw=0.8)
+    ax.fill_between(
+        curve.index, curve["lower"], curve["upper"], color=canvas.BLUE, alpha=0.15, lw=0
+    )
+    ax.plot(curve.index, curve["estimate"], color=canvas.BLUE)
+    for boundary in regions["to"].iloc[:-1]:
+        ax.axvline(boundary, color=canvas.RED, ls="--", lw=1)
+    ax.set(xlabel=canvas.literal(curve.index.name), ylabel=f"Slope of {canvas.literal(focus)}")
+    note = "At a dashed line, the interval reaches 0."
+    return canvas.finish(figure, f"Johnson-Neyman regions, by the {interval_name(prob)}", [note])
 
 
 def _shown(value: Any) -> str:

@@ -16,18 +16,26 @@ def chain_facts(fit: Fit) -> Iterator[Block]:
     yield fact("Model", sentences.describe_chain(fit))
 
 
+def _unnamed(table: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame(table).rename_axis([None] * table.index.nlevels)
+
+
 def chain_tables(fit: Fit, prob: float) -> Iterator[Block]:
     posterior = f"the posterior median and {interval_name(prob)}"
     if fit.spec.outcome:
         table = fit.regress(prob=prob)
-        yield Heading(f"Coefficients: {posterior}, beside the complete cases")
-        yield pd.DataFrame(table).rename_axis(None)
+        beside = ", beside the complete cases" if "complete_case" in table else ""
+        yield Heading(f"Coefficients: {posterior}{beside}")
+        yield _unnamed(table)
         yield Paragraph(" ".join(table.notes))
-        if table.link == "identity":
+        if len(table.overall):
             yield table.overall
-        elif len(table) > 1:
-            yield Heading("Odds ratios" if table.link == "logit" else "Rate ratios")
-            yield table.ratios.rename_axis(None)
+        if len(table.random):
+            yield Heading("Random effects")
+            yield table.random
+        if (ratio := fit.spec.outcome.distribution.ratio) and len(table.ratios):
+            yield Heading(f"{ratio.replace('_', ' ').capitalize()}s")
+            yield _unnamed(table.ratios)
     else:
         means = fit.means(prob).rename_axis(None)
         yield Heading(f"Means and shares: as observed, and {posterior}")

@@ -15,10 +15,31 @@ def describe_chain(fit: Fit) -> str:
     links = ", then ".join(f"{each.name} ({_regression(each)})" for each in fit.chain)
     regressors = f"{given} and on those before it" if given else "those before it"
     opening = f"In the group {next(iter(fit.groups))}, each" if fit.groups else "Each"
-    return f"{opening} column is regressed on {regressors}: {links}."
+    return f"{opening} column is regressed on {regressors}: {links}.{_describe_levels(fit)}"
+
+
+def _describe_levels(fit: Fit) -> str:
+    spec = fit.spec
+    if spec.random_groupings or spec.multilevel is not None:
+        return (
+            " A column that varies within clusters has a random intercept or a latent mean in "
+            "each, and one that does not has a regression of the clusters."
+        )
+    if not fit.design:
+        return ""
+    parts = {
+        "the weight as a term": spec.weights,
+        "effects of the strata": None if spec.cluster is not None else spec.strata,
+        "random intercepts of the clusters": spec.cluster,
+    }
+    return (
+        f" The regressions also have {joined(k for k, name in parts.items() if name is not None)}."
+    )
 
 
 def _regression(variable: Variable) -> str:
+    if variable.latent is not None:
+        return "probit"
     if variable.floor is None:
         return variable.family.short_name
     name = "lognormal" if variable.family == families.NORMAL else "log sinh-arcsinh"
@@ -29,10 +50,13 @@ def describe_prior(fit: Fit) -> str:
     scale = fit.prior.mean_scale
     is_logit = fit.spec.outcome is not None and fit.spec.outcome.family == "logit"
     firth = " A factor modelled on Jeffreys's prior offsets the logit's small-sample bias."
+    random = ""
+    if fit.spec.random_groupings or fit.spec.multilevel is not None or fit.spec.cluster is not None:
+        random = " Random effects have half-Cauchy(1) SDs, and LKJ(1) correlations."
     return (
         f"Normal(0, {scale:g}) for the coefficients of standardised, orthogonalised terms "
         f"({LOG_ODDS_SHARE * scale:g} for slopes on the log odds), and half-Cauchy(1) for "
-        f"standardised residual SDs.{firth if is_logit else ''}"
+        f"standardised residual SDs.{firth if is_logit else ''}{random}"
     )
 
 
@@ -42,7 +66,15 @@ def describe_intervals(fit: Fit) -> str:
             "From the completed tables, each analysed under the sampling design "
             f"({design.describe()}) by a rescaled bootstrap."
         )
-    if fit.spec.outcome is None or fit.groups:
+    if fit.spec.multilevel is not None:
+        return "From a Bayesian bootstrap of the clusters of the completed tables."
+    if fit.spec.random_groupings:
+        return "The model's own, in which the random effects allow for the clusters."
+    is_scale = (
+        fit.spec.outcome
+        and fit.spec.outcome.formula.partition("~")[0].strip(" `") in fit.spec.scales
+    )
+    if fit.spec.outcome is None or fit.groups or is_scale:
         return "From a Bayesian bootstrap of the completed tables, which assumes no shape."
     ratios = fit.widening
     if not fit.robust:

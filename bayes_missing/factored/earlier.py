@@ -1,0 +1,94 @@
+"""What a chain has modelled so far, as the regressors that a later equation may take."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bayes_missing.factored import trees
+from bayes_missing.factored.features import Features
+from bayes_missing.factored.levels import has_stratum_terms, level_of, stratum_of_row
+from bayes_missing.factored.parts import Added
+from bayes_missing.table.expressions import Column, Node, Operation
+
+
+class Regressor(NamedTuple):
+    feature: int
+    level: int  # it is constant in the clusters of this level
+    cluster_mean: Node | None = None  # at level 1
+    serves_rows: bool = True
+
+
+class Earlier:
+    """A relation between clusters may differ from that within them, so clusters' means join in."""
+
+    def __init__(self, features: Features) -> None:
+        self.features = features
+        self.regressors: list[Regressor] = []
+        self.weight: int | None = None  # the feature that is the sampling weight
+        if features.problem.design:
+            self._add_design()
+        self.of_design = [regressor.feature for regressor in self.regressors]
+
+    def _add_design(self) -> None:
+        """Follow Reiter, Raghunathan and Kinney (2006), with the weight and the strata as terms."""
+        problem = self.features.problem
+        assert problem.design is not None
+        if np.ptp(problem.row_weights[problem.row_weights > 0]):
+            self.weight = self._given("the weight", problem.row_weights)
+        if has_stratum_terms(problem):
+            strata = stratum_of_row(problem.design)
+            for stratum in np.unique(strata[problem.row_weights > 0])[1:]:
+                self._given("a stratum", 1.0 * (strata == stratum))
+
+    def _given(self, name: str, values: np.ndarray) -> int:
+        features = self.features
+        level = level_of(values, features.levels[1:])
+        position = features.add_variable(Added(name, level, values), values)
+        self.regressors.append(Regressor(features.standardised(name, Column(position)), level))
+        return self.regressors[-1].feature
+
+    def add(self, chosen: list[int], level: int) -> None:
+        self.regressors += [Regressor(f, level) for f in chosen]
+
+    def add_complete(self, chosen: list[int], level: int) -> None:
+        """Add features that are known in every row, with their means in all larger clusters."""
+        features = self.features
+        for f in chosen:
+            means = {}
+            for above in range(level + 1, len(features.levels)):
+                values = features.levels[above].means(features.design[f])
+                if np.ptp(values[features.rows_at(0)]) > 1e-6:
+                    name = f"the mean of {features.features[f].name}"
+                    means[above] = self._given(name, values)
+            mean = features.features[means[1]] if 1 in means else None
+            tree = trees.affine(mean.centre, mean.scale, mean.tree) if mean else None
+            self.regressors.insert(len(self.regressors) - len(means), Regressor(f, level, tree))
+
+    def add_with_latent_mean(self, feature: int, mean: int) -> None:
+        self.regressors.append(Regressor(feature, 0, Column(mean)))
+        self.add([self.features.as_it_is("a cluster's mean", Column(mean))], 1)
+
+    def add_effect(self, feature: int, level: int) -> None:
+        self.regressors.append(Regressor(feature, level, serves_rows=False))
+
+    def at(self, level: int) -> list[int]:
+        """List the features that an equation at this level may take."""
+        return [r.feature for r in self.regressors if r.level >= level and (level or r.serves_rows)]
+
+    def within(self) -> list[int]:
+        """List those of the rows, each less its cluster's mean if it has one."""
+        found = []
+        for f, level, mean, _ in self.regressors:
+            if level == 0 and mean is not None:
+                feature = self.features.features[f]
+                f = self.features.as_it_is(feature.name, Operation("-", (feature.tree, mean)))  # noqa: PLW2901
+            found += [f] * (level == 0)
+        return found
+
+    def times_weight(self, chosen: list[int]) -> list[Node]:
+        """A residual that is unrelated to these products leaves the weighted slopes unbiased."""
+        if self.weight is None:
+            return []
+        weight, features = self.features.features[self.weight].tree, self.features.features
+        others = (f for f in chosen if f not in self.of_design)
+        return [trees.combined("*", (weight, features[f].tree)) for f in others]

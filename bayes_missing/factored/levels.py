@@ -1,0 +1,111 @@
+"""The clusters of a model: those of its random effects, of `multilevel` or of a sampling design."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from bayes_missing.errors import DataError
+from bayes_missing.factored.parts import Clustering, Variable
+from bayes_missing.model.problem import Problem
+from bayes_missing.table.row_labels import categories, key_name
+from bayes_missing.table.sampling_design import SamplingDesign
+from bayes_missing.wording import counted, quoted, require_columns
+
+FEWEST_CLUSTERS = 3
+MOST_STRATA_AS_TERMS = 20
+FEWEST_IN_STRATUM = 10  # observed values of every column, for the strata to have a term each
+
+
+def clusterings_of(problem: Problem) -> list[Clustering]:
+    """List them from the smallest clusters to the largest."""
+    spec, design = problem.spec, problem.design
+    if spec.outcome and spec.outcome.random_terms:
+        groupings = dict.fromkeys(term.grouping for term in spec.outcome.random_terms)
+        return _nested([_named(problem, *grouping) for grouping in groupings])
+    if spec.multilevel is not None:
+        return [Clustering(key_name(spec.multilevel), problem.clusters.of_row)]
+    if design is None:
+        return []
+    # Where strata are too many for a term each, the effects of their clusters take them up.
+    found = Clustering("stratum", stratum_of_row(design))
+    if design.cluster is not None:
+        found = Clustering("cluster", np.unique(design.unit_of_row, return_inverse=True)[1])
+    elif has_stratum_terms(problem):
+        return []
+    return [found] if FEWEST_CLUSTERS <= found.count < problem.rows else []
+
+
+def stratum_of_row(design: SamplingDesign) -> np.ndarray:
+    return np.unique(design.stratum_of_unit[design.unit_of_row], return_inverse=True)[1]
+
+
+def has_stratum_terms(problem: Problem) -> bool:
+    assert problem.design is not None
+    strata = Clustering("stratum", stratum_of_row(problem.design))
+    if strata.count > MOST_STRATA_AS_TERMS:
+        return False
+    is_seen = ~np.isnan(problem.table.values.T) & (problem.row_weights > 0)
+    fewest = min(strata.sums(column).min() for column in is_seen)
+    return strata.count < FEWEST_CLUSTERS or fewest >= FEWEST_IN_STRATUM
+
+
+def _named(problem: Problem, name: str, columns: tuple[str, ...]) -> Clustering:
+    frame = problem.table.frame
+    known = {str(column).strip(): column for column in frame}
+    require_columns(known, columns, "The grouping column")
+    codes = categories(frame, [known[column] for column in columns], "grouping").codes
+    found = Clustering(name, codes.astype(np.int64))
+    if found.count < FEWEST_CLUSTERS:
+        raise DataError(
+            f"{quoted(name)} has {counted(found.count, 'cluster')}, and a variance between "
+            f"clusters needs at least {FEWEST_CLUSTERS}. Give it a term of its own, as in "
+            f"C({name}), in the place of its random effects."
+        )
+    if found.count == problem.rows:
+        raise DataError(
+            f"Every cluster of {quoted(name)} has one row, so nothing tells variation within "
+            "clusters from variation between them. Leave out its random effects."
+        )
+    return found
+
+
+def _nested(clusterings: list[Clustering]) -> list[Clustering]:
+    ordered = sorted(clusterings, key=lambda level: -level.count)
+    for inner, outer in pairwise(ordered):
+        names = f"{quoted(inner.name)} and {quoted(outer.name)}"
+        if not inner.is_constant(outer.of_row.astype(float)):
+            raise DataError(
+                f"The clusters of {names} are crossed, and random effects must be nested. If each "
+                f"{outer.name} numbers its own clusters, write (1 | {outer.name}/{inner.name}). "
+                f"Otherwise give one of them a term of its own, as in C({outer.name})."
+            )
+        if inner.count == outer.count:
+            raise DataError(f"{names} name the same clusters. Leave one of them out.")
+    return ordered
+
+
+def level_of(values: np.ndarray, clusterings: list[Clustering]) -> int:
+    """Find the largest clusters in which the observed values are constant."""
+    return next(
+        (k for k, c in enumerate(clusterings) if not c.is_constant(values)), len(clusterings)
+    )
+
+
+def is_repeated(values: np.ndarray, clustering: Clustering) -> bool:
+    """Say whether some cluster records a variable twice."""
+    return bool(clustering.sums(~np.isnan(values)).max() > 1)
+
+
+def with_levels(
+    problem: Problem, variables: list[Variable], clusterings: list[Clustering]
+) -> list[Variable]:
+    """Mark the columns that have one value a cluster."""
+    found = []
+    for variable in variables:
+        values = problem.table.values[:, variable.position]
+        level = level_of(values, clusterings)
+        # A survey that asks one person in each household says nothing of the others.
+        if level and problem.design and not is_repeated(values, clusterings[0]):
+            level = 0
+        found.append(variable._replace(level=level))
+    return found
