@@ -30,6 +30,7 @@ LAYERS = [
     "assumptions",
     "preparation",
     "ml",
+    "correction",
     "bayes",
     "inference",
     "groups",

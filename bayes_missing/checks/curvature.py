@@ -11,7 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayes_missing.correction.odds import Terms, gap_odds, truncated
 from bayes_missing.errors import AssumptionWarning
+from bayes_missing.inference.corrected import design_terms, obstacle
+from bayes_missing.inference.maximum_likelihood import may_trust_information
 from bayes_missing.likelihood.completion import Completer
 from bayes_missing.likelihood.parameters import Parameters
 from bayes_missing.model.problem import Problem
@@ -22,6 +25,7 @@ MOST_ROWS = 5000
 MOST_NAMED = 5
 LEVEL = 0.005  # the chance that a table which meets the model is flagged
 LEAST_SHARE = 0.02  # of the residual variance; a slighter curve biases little
+LEAST_REACH = 0.75  # the share of the gaps that rows with a value must stand for
 SEVERAL = "several columns together"
 
 
@@ -116,19 +120,51 @@ def _from_few_sums(z: np.ndarray, count: int) -> np.ndarray:
     return np.asarray(-ndtri(stdtr(count - 1, -t).clip(1e-300)))
 
 
-def curve_warnings(problem: Problem, parameters: Parameters) -> list[Warning]:
+def curve_warnings(
+    problem: Problem, parameters: Parameters, *, is_posterior: bool = False
+) -> list[Warning]:
+    """Warn of the curves that leave a bias. A posterior corrects those that rows can show."""
     has_gaps = (problem.observed_counts < problem.rows).any()
     if not (problem.table.has_rows and has_gaps) or problem.spec.needs_pymc:
         return []
+    can_correct = obstacle(problem) is None and may_trust_information(problem)
+    is_corrected = is_posterior and can_correct and problem.spec.robust == "auto"
+    enough = LEAST_REACH if is_corrected else np.inf
     found = [
         f"{quoted(name)} on {curve.other if curve.other is SEVERAL else quoted(curve.other)}"
-        for name, curve in zip(problem.columns, curves(problem, parameters), strict=True)
-        if curve.is_found
+        for j, (name, curve) in enumerate(
+            zip(problem.columns, curves(problem, parameters), strict=True)
+        )
+        if curve.is_found and _reach(problem, j) < enough
     ]
+    if not found:
+        return []
     more = f"; and {len(found) - MOST_NAMED} more" if len(found) > MOST_NAMED else ""
+    cause = "The gaps are not spread evenly"
+    way_out = "Transform the columns towards straight lines."
+    if is_corrected:
+        cause = "Many gaps lie where hardly any row has a value, which no correction can reach"
+        way_out = "Transform the columns towards straight lines, or try bm.sensitivity."
+    elif can_correct:
+        way_out = 'bm.fit corrects it under `robust="auto"`, where rows like the gaps have values.'
     text = (
-        f"Some relations are curved, not linear: {'; '.join(found[:MOST_NAMED])}{more}. Unless the "
-        "gaps are completely at random, that biases the estimates, and wider intervals do not mend "
-        "it. Transform the columns, or add the square of a complete one to `covariates`."
+        f"Some relations are curved, not linear: {'; '.join(found[:MOST_NAMED])}{more}. {cause}, "
+        f"so that biases the estimates, and wider intervals do not mend it. {way_out}"
     )
-    return [AssumptionWarning(text, code="curved")] if found else []
+    return [AssumptionWarning(text, code="curved")]
+
+
+def _reach(problem: Problem, j: int) -> float:
+    """Find the share of column j's gaps that rows with a value can stand for.
+
+    It is infinite where the gaps seem to be completely at random, and so cause no bias.
+    """
+    rows = np.arange(0, problem.rows, -(-problem.rows // MOST_ROWS))
+    values = (problem.table.values[rows] - problem.centre) / problem.scale
+    missing, others = np.isnan(values[:, j]) * 1.0, np.nan_to_num(np.delete(values, j, axis=1))
+    if not 0 < missing.mean() < 1:
+        return np.inf
+    terms = np.hstack([others, problem.covariates.values[rows], design_terms(problem)[rows]])
+    if (odds := gap_odds(Terms.of(terms), missing, 1 - missing)) is None:
+        return 1.0 if problem.selections else np.inf
+    return float(truncated(odds, missing, 1 - missing) @ (1 - missing) / missing.sum())

@@ -31,6 +31,11 @@ class GroupedCompanion(Companion):
             found.append(part.ml)
         return self.joined(found)
 
+    @cached_property
+    def corrected(self) -> Companion:
+        parts = [part.corrected for part in self.parts]
+        return self if parts == self.parts else replace(self, parts=parts)
+
     def joined(self, parts: list[MaximumLikelihood]) -> MaximumLikelihood:
         return GroupedEstimate(self.problem, parts)
 

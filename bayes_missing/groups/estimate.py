@@ -19,7 +19,8 @@ from bayes_missing.inference.design_variance import (
     design_variance,
 )
 from bayes_missing.inference.maximum_likelihood import Errors, MaximumLikelihood, estimate
-from bayes_missing.inference.widening import rests_on_thin_pair
+from bayes_missing.inference.unequal_clusters import design_df, jackknifed
+from bayes_missing.inference.widening import rests_on_thin_pair, welch_df
 from bayes_missing.ml.exploration import explore
 from bayes_missing.model.problem import Problem
 from bayes_missing.preparation.assemble import with_indicators
@@ -103,8 +104,9 @@ class GroupedEstimate(EstimatedInParts[MaximumLikelihood], MaximumLikelihood):
                 most_df = np.fmin(most_df, self._welch_df(design, [*model_ses**2, of_shares]))
             df = np.fmin(self._df(design, is_involved), most_df)
         else:
-            variance = sum((each.model_se * each.ratio) ** 2 for each in own) + of_shares
-            df = np.full(len(model), np.inf)
+            variances = np.array([*((part.model_se * part.ratio) ** 2 for part in own), of_shares])
+            variance, unlimited = variances.sum(axis=0), np.full(len(model), np.inf)
+            df = welch_df(variances, np.array([*(part.df for part in own), unlimited]))
         is_thin = np.array([rests_on_thin_pair(part.problem, view) for part, view in pairs])
         ratio = np.sqrt(np.divide(variance, model, out=np.ones(len(model)), where=model > 0))
         model_se = np.where((is_thin & is_involved).any(axis=0), np.nan, np.sqrt(model))
@@ -136,9 +138,9 @@ class GroupedEstimate(EstimatedInParts[MaximumLikelihood], MaximumLikelihood):
 
         `variances` are those that each group supplies, then that of their shares.
         """
-        df = np.array([[each.df] for each in (*self._domains, design)])
-        shares = variances / np.sum(variances, axis=0).clip(1e-300)
-        return 1 / (shares**2 / df).sum(axis=0).clip(1e-300)
+        robust = self.problem.spec.robust
+        df = np.array([[design_df(domain, robust)] for domain in (*self._domains, design)])
+        return welch_df(np.array(variances), df)
 
     @cached_property
     def _domains(self) -> list[SamplingDesign]:
@@ -153,7 +155,7 @@ class GroupedEstimate(EstimatedInParts[MaximumLikelihood], MaximumLikelihood):
         parts = np.zeros((problem.rows, len(sizes)))
         for g, rows in enumerate(problem.group_rows.values()):
             parts[rows, g] = problem.row_weights[rows] / sizes[g]
-        return by_unit(problem.design, [parts])
+        return jackknifed(problem.design, by_unit(problem.design, [parts]), problem.spec.robust)
 
     def _df(self, design: SamplingDesign, is_involved: np.ndarray) -> np.ndarray:
         """That of the clusters and strata in which a quantity's groups have rows."""

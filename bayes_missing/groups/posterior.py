@@ -14,6 +14,8 @@ from bayes_missing.groups.draws import GroupedCompanion, GroupedDraws
 from bayes_missing.groups.estimate import needs_one_group
 from bayes_missing.groups.mixture import Grouping, Mixture
 from bayes_missing.groups.split import naming, opening, own_shifts, split
+from bayes_missing.inference.companion import Companion
+from bayes_missing.inference.moment_draws import MomentDraws
 from bayes_missing.inference.posterior import Posterior, posterior
 from bayes_missing.ml.exploration import Exploration, explore
 from bayes_missing.model.normal import Normal
@@ -104,10 +106,18 @@ class GroupedPosterior(Posterior):
 
     @cached_property
     def population(self) -> GroupedDraws:
-        parts = [part.population for part in self.parts]
+        return self._mixed(self.companion, [part.population for part in self.parts])
+
+    @cached_property
+    def reported(self) -> MomentDraws:
+        if all(part.reported is part.population for part in self.parts):
+            return self.population
+        return self._mixed(self.companion.corrected, [part.reported for part in self.parts])
+
+    def _mixed(self, companion: Companion, parts: list[MomentDraws]) -> GroupedDraws:
         source = Mixture(self.grouping, [part.source for part in parts], self.shares)
         return GroupedDraws(
-            companion=self.companion,
+            companion=companion,
             source=source,
             deltas=self.deltas,
             shape=self.shape,

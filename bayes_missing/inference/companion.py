@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 from bayes_missing.errors import DataError
+from bayes_missing.inference.corrected import CorrectedEstimate, corrected, obstacle
 from bayes_missing.inference.maximum_likelihood import (
     Linearisation,
     MaximumLikelihood,
@@ -23,6 +25,7 @@ class Companion:
     problem: Problem
     explored: Exploration | None = None
     stored: Linearisation | None = None
+    is_settled: bool = False  # of a saved fit that was not corrected, and so must not be now
 
     @cached_property
     def exploration(self) -> Exploration:
@@ -40,6 +43,24 @@ class Companion:
             return replace(found, stored=self.stored, shared_columns=self.own_columns)
         return found
 
+    @cached_property
+    def correction(self) -> CorrectedEstimate | Unavailable | None:
+        """The corrected estimate, or why there cannot be one; None where none is needed."""
+        problem = self.problem
+        has_gaps = (problem.observed_counts < problem.rows).any()
+        if problem.spec.robust != "auto" or not has_gaps:
+            return None
+        if reason := obstacle(problem):
+            return Unavailable(reason)
+        return None if self.is_settled else corrected(self.ml)
+
+    @cached_property
+    def corrected(self) -> "Companion":
+        """The companion whose `ml` is the corrected estimate, which without one is this."""
+        if isinstance(self.correction, CorrectedEstimate):
+            return GivenCompanion.of(self.correction)
+        return self
+
     def for_design(self) -> MaximumLikelihood:
         """FIML, whose scores give a posterior the variance of its sampling design."""
         ml = self.ml
@@ -52,3 +73,18 @@ class Companion:
             f"none. {reason.partition('. ')[0].rstrip('.')}. A Selection with a fixed slope works "
             "with a design, and so does a fixed Shift of a continuous column."
         )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GivenCompanion(Companion):
+    """Of an estimate that is at hand."""
+
+    estimate: MaximumLikelihood
+
+    @classmethod
+    def of(cls, estimate: MaximumLikelihood) -> Self:
+        return cls(estimate.problem, estimate.exploration, estimate=estimate)
+
+    @cached_property
+    def ml(self) -> MaximumLikelihood:
+        return self.estimate

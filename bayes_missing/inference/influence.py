@@ -8,15 +8,16 @@ import numpy as np
 
 from bayes_missing.runtime.threads import in_parallel
 
-# Past this many rows only the scores' cross-products are kept, and the degrees of freedom are
-# taken as infinite.
-MOST_ROWS = 10_000
 CHUNK = 300_000  # numbers held at once
 
 
 class Scores(NamedTuple):
-    matrix: np.ndarray  # the scores, or else a matrix with the same cross-products
-    has_rows: bool
+    """A row of `matrix` for each of the table's, except that its last few may stand for many."""
+
+    matrix: np.ndarray
+    has_rows: bool = True  # False in format 2, where all of `matrix` stands for very many rows
+    pooled: int = 0  # the last rows of `matrix`, which have the cross-products of the `others`
+    others: int = 0
 
     def variance(self, loadings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Σ u² of each quantity, and its degrees of freedom. `loadings` take scores to u."""
@@ -29,9 +30,13 @@ class Scores(NamedTuple):
             squares *= squares
             return [squares.sum(axis=0), np.einsum("ij,ij->j", squares, squares)]
 
-        parts = in_parallel(power_sums, chunks(len(self.matrix), loadings.shape[1]))
+        whole = len(self.matrix) - self.pooled
+        parts = in_parallel(power_sums, chunks(whole, loadings.shape[1]))
         second, fourth = sum(map(np.array, parts), np.zeros((2, loadings.shape[1])))
-        df = satterthwaite(second, fourth, len(self.matrix))
+        if self.others:  # they have no long tail, so their fourth powers are about a normal's
+            of_others = power_sums(slice(whole, None))[0]
+            second, fourth = second + of_others, fourth + 3 * of_others**2 / self.others
+        df = satterthwaite(second, fourth, whole + self.others)
         return second * unit**2, df if self.has_rows else np.full(len(df), np.inf)
 
 

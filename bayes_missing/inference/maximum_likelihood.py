@@ -21,11 +21,12 @@ from bayes_missing.inference.separation import separations
 from bayes_missing.inference.shift import ShiftableMoments
 from bayes_missing.inference.summaries import describe_estimates
 from bayes_missing.inference.ties import tied_points
+from bayes_missing.inference.unequal_clusters import design_df, jackknifed
 from bayes_missing.inference.widening import (
     Variances,
-    is_categorical,
+    Width,
     rests_on_thin_pair,
-    widening,
+    width_of,
 )
 from bayes_missing.likelihood.parameters import stacked
 from bayes_missing.ml import quasi_newton
@@ -45,6 +46,16 @@ from bayes_missing.targets.quantities import Quantities, of_target, sections
 MOST_COLUMNS = 50  # past this, "auto" takes its ratios from each quantity's own columns
 
 
+def may_trust_information(problem: Problem) -> bool:
+    """Tell whether each column has half as many rows again as its regression has terms.
+
+    Without an instrument, a free slope has almost no information either.
+    """
+    has_rows = problem.observed_counts.min() >= 1.5 * (problem.p + problem.structure.q)
+    is_free = (one.slope == "free" and not one.instruments for one in problem.selections)
+    return bool(has_rows) and not any(is_free)
+
+
 class Linearisation(NamedTuple):
     """All that FIML's tables need of the rows, for a fit that is saved without them."""
 
@@ -58,7 +69,7 @@ class Errors(NamedTuple):
     at_ties: np.ndarray  # (point, quantity): the estimate first
     model_se: np.ndarray
     ratio: np.ndarray  # by which the data's shape, or the sampling design, changes it
-    df: np.ndarray  # of the interval; infinite without a design
+    df: np.ndarray  # of the interval
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,8 +125,6 @@ class MaximumLikelihood(Estimated):
         return self._refits.get(indicators, self)
 
     def degrees_of_freedom(self, quantities: Quantities) -> np.ndarray:
-        if self.problem.design is None:
-            return super().degrees_of_freedom(quantities)
         return (self._default_errors if quantities.is_default else self.errors(quantities)).df
 
     def table(self, quantities: Quantities, prob: float) -> pd.DataFrame:
@@ -143,8 +152,9 @@ class MaximumLikelihood(Estimated):
     def default_ratios(self) -> np.ndarray:
         if self._solves_singly and self.problem.spec.robust == "auto":
             variances = self._own_columns.variances(self.defaults)
-            return widening(self.problem, self.defaults, variances).clip(1)
-        return self._default_errors.ratio
+            return width_of(self.problem, self.defaults, variances).stretch
+        errors = self._default_errors
+        return errors.ratio if self.problem.design else Width(errors.ratio, errors.df).stretch
 
     def point_estimates(self) -> np.ndarray:
         """Of the default quantities. They do not wait for the standard errors, unless some tie."""
@@ -203,6 +213,11 @@ class MaximumLikelihood(Estimated):
         is_wanted = self.problem.spec.robust is True or self.problem.p <= MOST_COLUMNS
         return self.maximum.curvature is not None and is_wanted
 
+    @property
+    def is_trusted(self) -> bool:
+        """Whether it has a sandwich, from an information that is far enough from singular."""
+        return self.has_sandwich and may_trust_information(self.problem)
+
     def variances(self, quantities: Quantities) -> Variances:
         """From the full information. It needs `has_sandwich`."""
         return self._default_variances if quantities.is_default else self._variances(quantities)
@@ -236,18 +251,18 @@ class MaximumLikelihood(Estimated):
         if problem.design:
             model_se = np.sqrt(self._model_variance(quantities))
             variance, most_df = design_variance(problem.design, [self.influence(quantities)])
+            df = np.fmin(df, design_df(problem.design, problem.spec.robust))
             ratio = np.divide(np.sqrt(variance), model_se, out=unchanged, where=model_se > 0)
             return Errors(at_ties, model_se, ratio, np.fmin(df, most_df))
         if problem.spec.robust and self.has_sandwich:
             variances = self.variances(quantities)
-            model_se, ratio = np.sqrt(variances.model), widening(problem, quantities, variances)
+            model_se = np.sqrt(variances.model)
         else:
-            model_se, ratio = np.sqrt(self._model_variance(quantities)), unchanged
-            if problem.spec.robust:
-                ratio = widening(problem, quantities, self._own_columns.variances(quantities))
-        if problem.spec.robust == "auto":
-            ratio = np.where(is_categorical(problem, quantities), 1.0, ratio.clip(1))
-        return Errors(at_ties, model_se, ratio, df)
+            model_se = np.sqrt(self._model_variance(quantities))
+            if not problem.spec.robust:
+                return Errors(at_ties, model_se, unchanged, df)
+            variances = self._own_columns.variances(quantities)
+        return Errors(at_ties, model_se, *width_of(problem, quantities, variances))
 
     def influence(self, quantities: Quantities) -> Influence:
         """Of each unit of the sampling design."""
@@ -263,7 +278,8 @@ class MaximumLikelihood(Estimated):
     def _unit_scores(self) -> UnitScores:
         assert self.problem.design
         scores = RowScorer(self._curvature, self._propagator)
-        return by_unit(self.problem.design, scores.in_table_order(self.problem))
+        totals = by_unit(self.problem.design, scores.in_table_order(self.problem))
+        return jackknifed(self.problem.design, totals, self.problem.spec.robust)
 
     def _model_variance(self, quantities: Quantities) -> np.ndarray:
         if self._solves_singly and wide_tables.are_few(self.problem, quantities):

@@ -8,7 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from bayes_missing.inference.influence import MOST_ROWS, satterthwaite
+from bayes_missing.inference.influence import satterthwaite
+from bayes_missing.inference.row_scores import MOST_ROWS
 from bayes_missing.inference.widening import Variances
 from bayes_missing.likelihood.blocks import plain_cells
 from bayes_missing.likelihood.completion import Completer

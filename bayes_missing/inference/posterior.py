@@ -12,6 +12,7 @@ from bayes_missing.bayes.sampling import sample
 from bayes_missing.bayes.settings import Sampler
 from bayes_missing.errors import ConvergenceWarning, announce
 from bayes_missing.inference.companion import Companion
+from bayes_missing.inference.corrected import CorrectedEstimate
 from bayes_missing.inference.fitted import Fitted
 from bayes_missing.inference.margins import Margins
 from bayes_missing.inference.moment_draws import (
@@ -19,6 +20,7 @@ from bayes_missing.inference.moment_draws import (
     assumed_slopes,
 )
 from bayes_missing.inference.propagation import Propagator
+from bayes_missing.inference.shift import ShiftableMoments
 from bayes_missing.inference.stretching import residual_inflation
 from bayes_missing.inference.ties import tied_points
 from bayes_missing.likelihood.parameters import Parameters
@@ -42,6 +44,7 @@ class Posterior(Fitted):
     seed: int
     run: Run
     stored: MomentDraws | None = None  # of a saved fit, which must not be drawn again
+    stored_corrected: ShiftableMoments | None = field(default=None, kw_only=True)  # likewise
     _refits: dict[tuple[Hashable, ...], "Posterior"] = field(default_factory=dict)
 
     @property
@@ -66,10 +69,10 @@ class Posterior(Fitted):
         return blank_moments(self.problem)
 
     def margins(self, quantities: Quantities, *, widen: bool = True) -> Margins:
-        return self.population.margins(quantities, widen=widen)
+        return self.reported.margins(quantities, widen=widen)
 
     def reduced_to(self, quantities: Quantities) -> MomentDraws:
-        return self.population.only(quantities.positions)
+        return self.reported.only(quantities.positions)
 
     @cached_property
     def typical(self) -> Parameters:
@@ -83,7 +86,21 @@ class Posterior(Fitted):
         return ((np.arange(count) + start) * self.size / count).astype(int)
 
     @cached_property
+    def reported(self) -> MomentDraws:
+        """The draws behind every reported number: those of `population`, corrected if need be."""
+        source = self.stored_corrected
+        if source is None:
+            if not isinstance(found := self.companion.correction, CorrectedEstimate):
+                return self.population
+            move = found.correction.move
+            propagator = Propagator(self.problem, move.applied(self.typical), is_corrected=True)
+            sets = move.applied(self.run.parameters.flat())
+            source = propagator.of_draws(sets, self.generator(Stream.ROWS))
+        return replace(self.population, companion=self.companion.corrected, source=source)
+
+    @cached_property
     def population(self) -> MomentDraws:
+        """The model's own draws."""
         if self.stored:
             return self.stored
         propagator = Propagator(

@@ -39,12 +39,22 @@ def _reference(shifter: Shifter, scored: np.ndarray) -> Reference:
 class Propagator:
     """Maps flat batches of parameters near `typical` to the population's moments."""
 
-    def __init__(self, problem: Problem, typical: Parameters, *, anchored: bool = False) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        typical: Parameters,
+        *,
+        anchored: bool = False,
+        is_corrected: bool = False,
+    ) -> None:
         self.problem, self.typical = problem, typical
         self.population = Population(problem, typical, anchored=anchored)
         self.shifter = None
         if problem.shifts:
-            self.shifter = Shifter(problem, typical, self.population.moments(typical.flat())[0])
+            moments = self.population.moments(typical.flat())[0]
+            self.shifter = Shifter(problem, typical, moments)
+            if is_corrected:
+                self.shifter.reconcile(moments)
 
     def exact(self, sets: Parameters) -> ShiftableMoments:
         """With the rows taken as the population: for point estimates."""

@@ -7,8 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from bayes_missing.inference.summaries import critical_value
-from bayes_missing.inference.widening import Z, small_sample_ratio
+from bayes_missing.inference.unequal_clusters import design_df, jackknife_factors
+from bayes_missing.inference.widening import Z, normal_width
 from bayes_missing.model.problem import Problem
+from bayes_missing.model.spec import Robust
 from bayes_missing.table.sampling_design import SamplingDesign
 
 
@@ -33,8 +35,7 @@ class BayesianBootstrap:
         if problem.spec.robust != "auto":
             return 1.0
         rows = min((len(problem.group_rows[label]) for label in groups), default=problem.n)
-        one, infinite = np.array(1.0), np.array(np.inf)
-        return float(small_sample_ratio(one, infinite, np.array(float(rows)), np.array(predictors)))
+        return float(normal_width(np.array(rows), np.array(predictors)).stretch)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +48,14 @@ class DesignBootstrap:
 
     problem: Problem
     design: SamplingDesign
-    damping = 0.5
+
+    @cached_property
+    def _factors(self) -> np.ndarray:
+        return jackknife_factors(self.design, self.problem.spec.robust)
+
+    @property
+    def damping(self) -> float:
+        return 0.5 / max(float(self._factors.max()), 1.0)
 
     @property
     def row_weights(self) -> np.ndarray:
@@ -65,21 +73,23 @@ class DesignBootstrap:
         draws_one = first != np.arange(len(first))
         picks = rng.random((count, int(draws_one.sum()))) * size[draws_one] + first[draws_one]
         times = np.array([np.bincount(row, minlength=len(size)) for row in picks.astype(int)])
-        return (1 + self.damping * (times * (size / (size - 1)) - 1))[:, self.design.unit_of_row]
+        changes = self._factors * (times * (size / (size - 1)) - 1)
+        return (1 + self.damping * changes)[:, self.design.unit_of_row]
 
     def ratio(self, groups: Collection[Hashable], predictors: int) -> float:
         """Take the draws to the width of the design's t interval."""
         design, group_rows = self.design, self.problem.group_rows
         domains = [design.domain(group_rows[label]) for label in groups] or [design]
-        df = min(design.df, len(domains) * min(map(_degrees_of_freedom, domains)))
+        fewest = min(_degrees_of_freedom(domain, self.problem.spec.robust) for domain in domains)
+        df = min(design.df, len(domains) * fewest)
         kept = min(domain.kept_variance for domain in domains)
         return float(critical_value(0.975, df)) / Z / np.sqrt(kept) / self.damping
 
 
-def _degrees_of_freedom(design: SamplingDesign) -> float:
+def _degrees_of_freedom(design: SamplingDesign, robust: Robust) -> float:
     """The design's, or Satterthwaite's for normal data where a few rows have most of the weight."""
     squares = design.row_weights**2
-    return min(design.df, squares.sum() ** 2 / (squares @ squares))
+    return min(design_df(design, robust), squares.sum() ** 2 / (squares @ squares))
 
 
 type Bootstrap = BayesianBootstrap | DesignBootstrap

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 from itertools import batched
 from operator import add
+from typing import NamedTuple
 
 import numpy as np
 
-from bayes_missing.inference.influence import CHUNK, MOST_ROWS, Scores, chunks
+from bayes_missing.inference.influence import CHUNK, Scores, chunks
 from bayes_missing.inference.propagation import Propagator
 from bayes_missing.likelihood.blocks import sort_by_pattern
 from bayes_missing.ml.maximum import Curvature, Rows
@@ -15,6 +17,27 @@ from bayes_missing.model.problem import Problem
 from bayes_missing.runtime.threads import in_parallel
 
 HELD = 5_000_000  # numbers in the results that threads have finished and not yet handed on
+# A longer table keeps the scores of its most extreme rows, which decide the degrees of freedom,
+# and only the cross-products of the others.
+MOST_ROWS, EXTREME_ROWS = 10_000, 1000
+
+
+class _Summary(NamedTuple):
+    products: np.ndarray  # of all the rows' scores
+    extreme: np.ndarray
+
+
+def _summary(scores: np.ndarray) -> _Summary:
+    return _Summary(scores.T @ scores, _extreme(scores))
+
+
+def _joined(first: _Summary, second: _Summary) -> _Summary:
+    extreme = _extreme(np.vstack([first.extreme, second.extreme]))
+    return _Summary(first.products + second.products, extreme)
+
+
+def _extreme(scores: np.ndarray) -> np.ndarray:
+    return scores[np.argsort(-np.vecdot(scores, scores))[:EXTREME_ROWS]]
 
 
 @dataclass(frozen=True)
@@ -27,9 +50,11 @@ class RowScorer:
     def gather(self, problem: Problem) -> Scores:
         """One pass over the rows, in memory or in pieces."""
         if problem.rows <= MOST_ROWS:
-            return Scores(np.vstack(problem.reduce(self._listed, add)), has_rows=True)
-        values, vectors = np.linalg.eigh(problem.reduce(self._cross_products, add))
-        return Scores((vectors * np.sqrt(values.clip(0))).T, has_rows=False)
+            return Scores(np.vstack(problem.reduce(self._listed, add)))
+        products, extreme = problem.reduce(self._summarised, _joined)
+        values, vectors = np.linalg.eigh(products - extreme.T @ extreme)
+        matrix = np.vstack([extreme, (vectors * np.sqrt(values.clip(0))).T])
+        return Scores(matrix, pooled=len(values), others=problem.rows - len(extreme))
 
     def in_table_order(self, piece: Problem) -> Iterator[np.ndarray]:
         return self._in_chunks(piece, np.arange(piece.rows), lambda scores: scores)
@@ -37,17 +62,17 @@ class RowScorer:
     def _listed(self, piece: Problem) -> list[np.ndarray]:
         return list(self.in_table_order(piece))
 
-    def _cross_products(self, piece: Problem) -> np.ndarray:
+    def _summarised(self, piece: Problem) -> _Summary:
         # In this order a chunk has few patterns, each of which costs a factorisation.
         order, _ = sort_by_pattern(np.isnan(piece.table.values))
-        return np.asarray(sum(self._in_chunks(piece, order, lambda scores: scores.T @ scores)))
+        return reduce(_joined, self._in_chunks(piece, order, _summary))
 
-    def _in_chunks(
-        self, piece: Problem, order: np.ndarray, finish: Callable[[np.ndarray], np.ndarray]
-    ) -> Iterator[np.ndarray]:
+    def _in_chunks[T](
+        self, piece: Problem, order: np.ndarray, finish: Callable[[np.ndarray], T]
+    ) -> Iterator[T]:
         own = self.propagator.row_loadings(piece)
 
-        def of_rows(rows: Rows) -> np.ndarray:
+        def of_rows(rows: Rows) -> T:
             scores = self.curvature.row_scores(piece, rows)
             if piece.is_weighted:
                 scores *= piece.row_weights[rows, None]

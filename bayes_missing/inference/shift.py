@@ -139,6 +139,7 @@ class Shifter:
         complete = np.r_[(problem.observed_counts == problem.rows) & exact, np.ones(q, bool)]
         self.x, self.w = np.flatnonzero(complete), np.flatnonzero(~complete)
         self.pairs = np.triu_indices(len(problem.shift_cells), 1)
+        self.in_gaps = np.zeros((len(problem.shift_cells), len(self.in_z)))  # added to E[S v]
 
         xx, sx, ss, members = zip(*problem.gather(self._first_pass), strict=True)
         self.xx, self.ss = np.sum(xx, axis=0) / problem.rows, np.sum(ss, axis=0) / problem.rows
@@ -157,6 +158,21 @@ class Shifter:
         # How each mean moves when the rows are reweighted towards other parameters.
         self.scatters = (scatters[1:] - np.outer(self.mean, scatters[0])) / problem.rows
         self.edges = (edges[1:] - np.outer(self.mean, edges[0])) / problem.rows
+
+    def reconcile(self, moments: Moments) -> None:
+        """Put in each column's gaps what its completed rows lack of its corrected mean.
+
+        A corrected regression is of all the rows, so it misses those with a value by as much as it
+        misses those without, and only the first can be seen.
+        """
+        problem, p = self.problem, self.problem.p
+        blocks, shares = group(problem.cells, collapse=False), problem.relative_weights
+        completed = e_step_rows(*self.typical.precision(), blocks)[0][:, :p]
+        lack = (
+            moments.mean[0, :p] / self.scale[:p] - shares[blocks.source] @ completed / problem.rows
+        )
+        gaps = np.isnan(problem.table.values) * shares[:, None]
+        self.in_gaps[:, :p] = lack * (problem.shifted.T @ gaps) / gaps.sum(axis=0).clip(1e-300)
 
     def _first_pass(self, piece: Problem) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[Cells]]:
         x, shifted = piece.cells.values[:, self.in_z[self.x]], piece.shifted
@@ -219,7 +235,7 @@ class Shifter:
         )
         cuts = np.where(np.isfinite(sets.edges), sets.edges, 0.0)
         scored = cuts @ self.edges.T - np.concatenate(traces) / 2
-        return np.concatenate(sums)[..., self.in_z] / self.problem.rows, scored
+        return np.concatenate(sums)[..., self.in_z] / self.problem.rows + self.in_gaps, scored
 
     def split_error(self, scored: Iterable[np.ndarray]) -> ErrorParts:
         """How to make up the sampling error e of the means over rows.

@@ -6,16 +6,15 @@ Compare Müller (2013) and Shaby (2014), who rescale a posterior to the sandwich
 import numpy as np
 
 from bayes_missing.inference.companion import Companion
-from bayes_missing.inference.maximum_likelihood import MaximumLikelihood
+from bayes_missing.inference.maximum_likelihood import MaximumLikelihood, may_trust_information
 from bayes_missing.inference.summaries import by_quantity, critical_value, quantile
 from bayes_missing.inference.widening import (
-    FEW_SHARED_ROWS,
+    FEWEST_ROWS,
     Z,
     is_categorical,
-    normal_ratio,
+    normal_width,
     own_rows,
-    t_ratio,
-    widening,
+    shape_ratio,
 )
 from bayes_missing.model.problem import Problem
 from bayes_missing.runtime.threads import in_parallel
@@ -23,17 +22,12 @@ from bayes_missing.targets.quantities import Quantities
 from bayes_missing.targets.scales import on_scales
 
 CHUNK = 30_000  # draws stretched at once, which then stay in the cache
-FEWEST_ROWS = 15  # in a smaller table the ratio cannot be estimated
-# Where FIML's own interval is wider than the posterior's by more, it is the prior that informs
-# the posterior, and the rest of the difference says nothing of the data's shape.
-MOST_EXCESS = 1.5
 
 
 def can_widen(problem: Problem, quantities: Quantities) -> np.ndarray:
-    if not problem.spec.robust or problem.n < FEWEST_ROWS:
+    if not problem.spec.robust:
         return np.zeros(len(quantities.labels), bool)
-    has_rows = own_rows(problem, quantities) >= FEW_SHARED_ROWS
-    return has_rows & ~is_categorical(problem, quantities)
+    return (own_rows(problem, quantities) > FEWEST_ROWS) & ~is_categorical(problem, quantities)
 
 
 def residual_inflation(problem: Problem, quantities: Quantities) -> np.ndarray:
@@ -50,36 +44,25 @@ def stretch_ratios(companion: Companion, quantities: Quantities, ordered: np.nda
         return _to_design(companion.for_design(), quantities, ordered)
     if not (allowed := can_widen(problem, quantities)).any():
         return np.ones(len(ordered))
+    rows, predictors = own_rows(problem, quantities).clip(2), quantities.predictors
+    is_plain = problem.spec.robust is True
     if ml := _reliable_ml(companion):
         variances = ml.variances(quantities)
         slope = on_scales("slope", quantities.scales, ml.at_ties(quantities)[0])
-        with np.errstate(all="ignore"):
-            excess = Z * np.sqrt(variances.model) * slope / half_widths(ordered, quantities.scales)
-        excess = np.where(excess > 0, excess.clip(max=MOST_EXCESS), 1.0)
+        to_fiml = ratios_to(Z * np.sqrt(variances.model) * slope, ordered, quantities.scales)
+        if not is_plain:
+            # Past what the prior takes from a column's regression on all the others, a narrower
+            # posterior is one that the prior informs.
+            others = problem.p + len(problem.covariates.terms) - 1
+            most = np.sqrt(problem.spec.prior.residual_inflation(rows, others))
+            to_fiml = np.minimum(to_fiml * normal_width(rows, predictors).stretch, most)
     else:
         variances = companion.own_columns.variances(quantities)
-        excess = np.sqrt(residual_inflation(problem, quantities))
-    ratios = widening(problem, quantities, variances)
-    if problem.spec.robust is True:
-        return np.where(allowed, ratios * excess, 1.0)
-    excess = _needed_excess(problem, quantities, excess)
-    return np.where(allowed, (ratios * excess).clip(1), 1.0)
-
-
-def _needed_excess(problem: Problem, quantities: Quantities, excess: np.ndarray) -> np.ndarray:
-    """The posterior of a relation already allows for few rows. On normal data it lacks only what
-    the prior takes from each column's regression on all the others.
-    """
-    rows, k = own_rows(problem, quantities).clip(2), quantities.predictors
-    others = problem.p + len(problem.covariates.terms) - 1
-    most = np.sqrt(problem.spec.prior.residual_inflation(rows, others))
-    if_normal = normal_ratio(rows, k)
-    slope = np.minimum(excess * if_normal, most * t_ratio(rows, k))
-    # The prior narrows a correlation's interval partly by making its estimate better.
-    correlation = np.minimum(np.sqrt(excess * if_normal), most)
-    return np.where(
-        k > 0, np.where(quantities.scales == "fisher", correlation, slope) / if_normal, excess
-    )
+        to_fiml = np.sqrt(residual_inflation(problem, quantities))
+    if is_plain:
+        return np.where(allowed, variances.plain_ratio * to_fiml, 1.0)
+    shape = shape_ratio(variances.plain_ratio, variances.df, rows, predictors)
+    return np.where(allowed, (shape * to_fiml).clip(1), 1.0)
 
 
 def unexplained_share(draws: np.ndarray, by: list[np.ndarray]) -> np.ndarray:
@@ -113,7 +96,7 @@ def _to_design(ml: MaximumLikelihood, quantities: Quantities, ordered: np.ndarra
     widths = critical_value(0.975, errors.df) * errors.model_se * errors.ratio * slope
     ratios = ratios_to(widths, ordered, quantities.scales)
     # A handful of rows can agree by chance, so they are no ground for narrowing.
-    return np.where(own_rows(ml.problem, quantities) < FEW_SHARED_ROWS, ratios.clip(1), ratios)
+    return np.where(own_rows(ml.problem, quantities) < FEWEST_ROWS, ratios.clip(1), ratios)
 
 
 def needs_row_sample(companion: Companion) -> bool:
@@ -123,10 +106,7 @@ def needs_row_sample(companion: Companion) -> bool:
 
 def _reliable_ml(companion: Companion) -> MaximumLikelihood | None:
     """FIML, unless its information is too dear, or too near singular to be believed."""
-    problem = companion.problem
-    if problem.observed_counts.min() < 1.5 * (problem.p + problem.structure.q):
-        return None
-    if any(each.slope == "free" and not each.instruments for each in problem.selections):
+    if not may_trust_information(companion.problem):
         return None
     ml = companion.ml
     return ml if isinstance(ml, MaximumLikelihood) and ml.has_sandwich else None

@@ -12,10 +12,11 @@ from bayes_missing.errors import NoMaximumError
 from bayes_missing.inference.estimated import Estimated
 from bayes_missing.inference.summaries import describe_estimates
 from bayes_missing.inference.widening import (
-    normal_ratio,
+    Width,
+    normal_width,
     own_rows,
     rests_on_thin_pair,
-    small_sample_ratio,
+    robust_width,
 )
 from bayes_missing.model.labels import column_index
 from bayes_missing.model.problem import Problem
@@ -43,7 +44,8 @@ class Errors(NamedTuple):
     estimate: np.ndarray
     model_se: np.ndarray
     sandwich: np.ndarray  # the clusters' plain sandwich, over `model_se`
-    shape: np.ndarray  # the part of that which chance does not explain
+    shape: np.ndarray  # the width that the rule gives, over that which normal data need
+    shape_df: np.ndarray  # of the rule's interval; infinite where the shape adds nothing
     units: np.ndarray  # how many values it rests on: from the clusters to the rows
 
 
@@ -51,6 +53,7 @@ class Widened(NamedTuple):
     estimate: np.ndarray
     model_se: np.ndarray  # NaN where there is none to be trusted
     ratio: np.ndarray  # by which `robust` changes it
+    df: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +80,11 @@ class TwoLevelEstimate(Estimated):
 
     @property
     def default_ratios(self) -> np.ndarray:
-        return self.widened(self.defaults).ratio
+        found = self.widened(self.defaults)
+        return Width(found.ratio, found.df).stretch
+
+    def degrees_of_freedom(self, quantities: Quantities) -> np.ndarray:
+        return self.widened(quantities).df
 
     def at_ties(self, quantities: Quantities) -> np.ndarray:
         """The quantities at the estimate, as a batch of one."""
@@ -93,9 +100,9 @@ class TwoLevelEstimate(Estimated):
 
     def table(self, quantities: Quantities, prob: float) -> pd.DataFrame:
         """estimate, se, lower, upper and identified."""
-        estimate, model_se, ratio = self.widened(quantities)
+        estimate, model_se, ratio, df = self.widened(quantities)
         table = describe_estimates(
-            estimate, model_se * ratio, None, prob, quantities.scales, quantities.offsets
+            estimate, model_se * ratio, None, prob, quantities.scales, quantities.offsets, df
         )
         table["identified"] = table["estimate"].notna()
         return table.set_axis(column_index(quantities.labels))
@@ -104,13 +111,15 @@ class TwoLevelEstimate(Estimated):
         errors = self.errors(quantities)
         is_thin = rests_on_thin_pair(self.problem, quantities) & (errors.model_se != 0)
         model_se = np.where(is_thin, np.nan, errors.model_se)
-        return Widened(errors.estimate, model_se, self._ratios(quantities, errors))
+        return Widened(errors.estimate, model_se, *self._width(quantities, errors))
 
-    def _ratios(self, quantities: Quantities, errors: Errors) -> np.ndarray:
-        robust = self.problem.spec.robust
-        if robust == "auto":
-            return (errors.shape * normal_ratio(errors.units, quantities.predictors)).clip(1)
-        return errors.sandwich if robust else np.ones_like(errors.sandwich)
+    def _width(self, quantities: Quantities, errors: Errors) -> Width:
+        robust, ones = self.problem.spec.robust, np.ones_like(errors.sandwich)
+        if robust != "auto":
+            return Width(errors.sandwich if robust else ones, np.inf * ones)
+        normal = normal_width(errors.units, quantities.predictors)
+        df = np.fmin(normal.df, errors.shape_df)
+        return Width(errors.shape * normal.stretch / Width(ones, df).stretch, df)
 
     @one_blas_thread
     def errors(self, quantities: Quantities) -> Errors:
@@ -167,8 +176,10 @@ class TwoLevelEstimate(Estimated):
         with np.errstate(all="ignore"):
             sandwich, df = maximum.scores.variance(np.nan_to_num(jacobian))
             plain = np.sqrt(sandwich / model)
-            shape = small_sample_ratio(plain, df.clip(LEAST_DF), clusters, quantities.predictors)
-            shape /= normal_ratio(clusters, quantities.predictors)
+            normal = normal_width(clusters, quantities.predictors)
+            width = robust_width(plain, df.clip(LEAST_DF), clusters, quantities.predictors)
+            shape = np.maximum(width.stretch / normal.stretch, 1)
+            shape_df = 1 / (1 / width.df - 1 / normal.df).clip(0)
             # Satterthwaite's rule, for an error that is partly the rows' and partly the clusters'.
             within, between = (from_within**2).sum(0), ((jacobian - from_within) ** 2).sum(0)
             share = between / (within + between)
@@ -180,6 +191,7 @@ class TwoLevelEstimate(Estimated):
             np.sqrt(model),
             np.nan_to_num(plain, nan=1.0),
             np.nan_to_num(shape, nan=1.0),
+            shape_df,
             np.fmax(units, clusters),
         )
 

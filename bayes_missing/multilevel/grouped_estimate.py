@@ -8,6 +8,7 @@ from bayes_missing.errors import DataError
 from bayes_missing.groups.mixture import Mixture, Views
 from bayes_missing.groups.parts import EstimatedInParts
 from bayes_missing.groups.split import naming, split
+from bayes_missing.inference.widening import welch_df
 from bayes_missing.model.problem import Problem
 from bayes_missing.multilevel.estimate import TwoLevelEstimate, Widened, estimate_two_levels
 from bayes_missing.preparation.two_levels import with_checked_clusters
@@ -59,8 +60,10 @@ class GroupedLevelsEstimate(EstimatedInParts[TwoLevelEstimate], TwoLevelEstimate
         estimate = value + sum(each.estimate - value for each in own)
         of_shares = self.grouping.variance_from_shares(self._points.by_size(views))
         model = sum(each.model_se**2 for each in own) + of_shares
-        variance = sum((each.model_se * each.ratio) ** 2 for each in own) + of_shares
-        return Widened(estimate, np.sqrt(model), np.nan_to_num(np.sqrt(variance / model), nan=1.0))
+        variances = np.array([*((part.model_se * part.ratio) ** 2 for part in own), of_shares])
+        ratio = np.nan_to_num(np.sqrt(variances.sum(axis=0) / model), nan=1.0)
+        df = np.array([*(part.df for part in own), np.full(len(model), np.inf)])
+        return Widened(estimate, np.sqrt(model), ratio, welch_df(variances, df))
 
 
 def estimate_levels(problem: Problem) -> TwoLevelEstimate:

@@ -13,7 +13,7 @@ from bayes_missing.inference.moment_draws import MomentDraws
 from bayes_missing.inference.posterior import Posterior
 from bayes_missing.inference.protocol import Unavailable
 from bayes_missing.inference.stretching import ratios_to
-from bayes_missing.inference.widening import Z, normal_ratio
+from bayes_missing.inference.widening import Z, normal_width
 from bayes_missing.model.problem import Problem
 from bayes_missing.multilevel.components import Components
 from bayes_missing.multilevel.estimate import Errors, TwoLevelEstimate, estimate_two_levels
@@ -72,7 +72,8 @@ class LevelDraws(MomentDraws):
         ratios = errors.sandwich
         if problem.spec.robust == "auto":
             slope = on_scales("slope", quantities.scales, errors.estimate)
-            needed = Z * errors.model_se * slope * normal_ratio(errors.units, quantities.predictors)
+            if_normal = normal_width(errors.units, quantities.predictors).stretch
+            needed = Z * errors.model_se * slope * if_normal
             # A posterior that is already wider than normal data need has less to make up.
             shortfall = ratios_to(needed, ordered, quantities.scales).clip(max=1)
             inflation = self.companion.residual_inflation(quantities)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bayes_missing.inference.influence import satterthwaite
-from bayes_missing.inference.widening import FEW_SHARED_ROWS, normal_ratio, small_sample_ratio
+from bayes_missing.inference.widening import FEWEST_ROWS, shape_ratio
 from bayes_missing.model.problem import Problem
 from bayes_missing.multilevel.rows import standardised
 
@@ -20,12 +20,11 @@ def within_shapes(problem: Problem) -> np.ndarray:
         used = (sizes > 1) & ~np.isnan(distances[:, j])
         # The two rows of a pair are at one distance, so a cluster has one row less to tell.
         kept = 1 - 1 / sizes[used]
-        if (rows := kept.sum()) < FEW_SHARED_ROWS:
+        if (rows := kept.sum()) < FEWEST_ROWS:
             continue
         squares = distances[used, j] ** 2 / kept
         influence = squares / np.average(squares, weights=kept) - 1
         second, fourth = kept @ influence**2, kept @ influence**4
         plain, df = np.sqrt(second / (2 * rows)), satterthwaite(second, fourth, rows)
-        none = np.zeros(())
-        shapes[j] = small_sample_ratio(plain, df, rows, none) / normal_ratio(rows, none)
+        shapes[j] = shape_ratio(plain, df, rows, np.zeros(()))
     return shapes

@@ -36,14 +36,21 @@ def store_posterior(core: Posterior) -> Record:
         "deltas": core.deltas,
         "ratios": core.default_ratios,
         "moments": _store_moments(core.moments) if is_random else None,
+        "corrected": None if core.reported is core.population else _store_corrected(core),
         "ties": tied and _store_moments(tied.moments(list(core.deltas.mean(axis=1)))),
     }
+
+
+def _store_corrected(core: Posterior) -> Record:
+    return _store_moments(core.reported.source.moments(list(core.deltas)))
 
 
 def restore_posterior(problem: Problem, stored: Record) -> Posterior:
     fiml = stored["fiml"]
     parameters = _restore_parameters(problem, stored["parameters"])
-    companion = Companion(problem, stored=_restore_fiml(problem, fiml) if fiml else None)
+    corrected = _fixed(problem, stored["corrected"]) if stored.get("corrected") else None
+    linearisation = _restore_fiml(problem, fiml) if fiml else None
+    companion = Companion(problem, stored=linearisation, is_settled=corrected is None)
     if stored["moments"]:
         source = _fixed(problem, stored["moments"])
     else:
@@ -60,7 +67,8 @@ def restore_posterior(problem: Problem, stored: Record) -> Posterior:
     )
     diagnostics = Diagnostics(**stored["diagnostics"])
     run = Run(parameters, stored["statistics"], diagnostics, stored["gaps"])
-    return Posterior(companion, Sampler(**stored["sampler"]), stored["seed"], run, draws)
+    sampler = Sampler(**stored["sampler"])
+    return Posterior(companion, sampler, stored["seed"], run, draws, stored_corrected=corrected)
 
 
 def store_fiml(core: Posterior) -> Record | None:

@@ -36,7 +36,7 @@ def test_a_group_is_the_fit_of_its_own_rows():
     assert gap["se"] == pytest.approx(np.hypot(*errors), rel=1e-4)
 
 
-@pytest.mark.parametrize("options", [{"robust": True}, DESIGN])
+@pytest.mark.parametrize("options", [{"robust": True}, DESIGN | {"robust": True}])
 def test_without_gaps_everyone_is_the_pooled_sample(options):
     data = survey().assign(y=lambda rows: rows["y"] + 3 * (rows["sex"] == "f"))
     mixed, pooled = (bm.fiml(data, ["x", "y"], group=g, **options) for g in ("sex", None))
@@ -45,7 +45,7 @@ def test_without_gaps_everyone_is_the_pooled_sample(options):
 
 
 def test_under_a_design_groups_are_domains():
-    ml = bm.fiml(survey(), ["x", "y"], group="sex", **DESIGN)
+    ml = bm.fiml(survey(), ["x", "y"], group="sex", **DESIGN, robust=True)
     found = {
         "domains": ml.by_group().loc["mean[y]"],
         "difference": ml.estimate(bm.Mean("y", group="f") - bm.Mean("y", group="m")),
@@ -156,7 +156,7 @@ def test_a_fit_with_groups_is_saved_pickled_and_reported(fit, tmp_path):
 
 
 def test_the_command_line_compares_domains(capsys):
-    design = [f"--{role}={name}" for role, name in DESIGN.items()]
+    design = [f"--{role}={name}" for role, name in DESIGN.items()] + ["--robust=yes"]
     question = ["--mean", "y", "--in-group", "f", "--minus-group", "m", "--format", "json"]
     assert main(["fiml", str(FILE), "--columns", "x,y", "--group", "sex", *design, *question]) == 0
     found = json.loads(capsys.readouterr().out)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from scipy import stats
 
 import bayes_missing as bm
 from testing.datasets import load
@@ -44,7 +45,9 @@ def test_without_gaps_a_slopes_sandwich_is_whites(skewed):
 
 def test_auto_multiplies_the_models_error_and_never_narrows(skewed):
     auto, model = bm.fiml(skewed), bm.fiml(skewed, robust=False)
-    np.testing.assert_allclose(auto.estimates()["se"], model.estimates()["se"] * auto.widening)
+    t_ratio = stats.t.ppf(0.975, auto.parameters()["df"]) / stats.norm.ppf(0.975)
+    widened = model.estimates()["se"] * auto.widening
+    np.testing.assert_allclose(auto.estimates()["se"] * t_ratio, widened)
     assert auto.widening.min() >= 1
     assert auto.widening["sd[x]"] > 2
     assert (model.widening == 1).all()
@@ -116,7 +119,7 @@ def test_a_curved_relation_is_found_and_said():
     rng = np.random.default_rng(1)
     df = with_gaps(rng, normal_table(rng, 400, "xy"))
     with pytest.warns(bm.AssumptionWarning, match="curved"):
-        bent = bm.fit(df.assign(y=df.y + 0.5 * df.x**2), seed=1)
+        bent = bm.fit(df.assign(y=df.y + 0.5 * df.x**2), robust=False, seed=1)
     assert bent.check().loc["y", ["curved", "curved_in"]].tolist() == [True, "x"]
     straight = bm.fit(df, seed=1)
     assert not straight.check()["curved"].any()

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.stats import t
 
 import bayes_missing as bm
 from bayes_missing.errors import NoMaximumError
@@ -28,8 +29,8 @@ def test_matches_the_reference(name):
     )
     assert (ml.loglik, ml.n) == (pytest.approx(stored["loglik"], rel=1e-8), stored["n"])
     assert ml.converged
-    # Ozone really is a curved function of the weather.
-    expected = [bm.AssumptionWarning] if "Ozone" in ml.mean else []
+    # Ozone really is a curved function of the weather, but its gaps go only with the month.
+    expected = [bm.AssumptionWarning] if "Month" in ml.mean else []
     assert [type(each) for each in ml.warnings] == expected
 
 
@@ -49,8 +50,8 @@ def test_regression_matches_lavaan(name, key):
 
 
 def test_correlation_intervals_are_symmetric_in_fishers_z():
-    row = bm.fiml(load("aptitude")).summary(prob=0.9).loc["corr[IQ, test]"]
-    half = 1.6448536 * row["se"] / (1 - row["estimate"] ** 2)
+    row = bm.fiml(load("aptitude")).parameters(prob=0.9).loc["corr[IQ, test]"]
+    half = t.ppf(0.95, row["df"]) * row["se"] / (1 - row["estimate"] ** 2)
     ends = np.arctanh(row[["lower", "upper"]].astype(float)) - np.arctanh(row["estimate"])
     np.testing.assert_allclose(ends, [-half, half], rtol=1e-6)
 

@@ -1,0 +1,1 @@
+"""A doubly robust correction: fit each regression where its gaps are, not only its values."""

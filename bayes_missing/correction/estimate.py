@@ -1,0 +1,120 @@
+"""The corrected estimate of a normal model, and each row's influence on it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayes_missing.correction.chain import Chain, Expected, Weighting
+from bayes_missing.correction.gate import information, is_needed
+from bayes_missing.correction.move import Move
+from bayes_missing.correction.weighting import weighted
+from bayes_missing.likelihood.parameters import Parameters
+from bayes_missing.runtime.threads import checkpoint
+
+MOST_STEPS, REMEMBERED = 200, 6
+TOLERANCE = 1e-4  # of a step, in standard errors
+
+
+class UnsettledError(ArithmeticError):
+    """The weighted regressions have no solution that could be found."""
+
+
+@dataclass(frozen=True, eq=False)
+class Correction:
+    chain: Chain
+    weighting: Weighting  # apart from the design's weights
+    whitener: np.ndarray  # of the corrected chain
+    move: Move  # from the model's own estimate to the corrected one
+
+    @cached_property
+    def _expected(self) -> Expected:
+        return self.chain.expected(self.whitener)
+
+    @cached_property
+    def _weights(self) -> np.ndarray:
+        return self.weighting.weights * self.chain.row_weights[:, None]
+
+    @cached_property
+    def slope(self) -> np.ndarray:
+        """Of the total score in the chain's entries. Its inverse takes scores to influences."""
+        return self.chain.slope(self._expected, self._weights)
+
+    @cached_property
+    def _left_out(self) -> Weighting:
+        """A heavy row pulls its regression towards itself, which HC3 undoes."""
+        expected, factors = self._expected, np.ones(self._weights.shape)
+        for j in self.chain.incomplete:
+            weights, earlier = self._weights[:, j], expected.means[:, :j]
+            inverse = np.linalg.pinv(information(expected, weights, j)[:j, :j], hermitian=True)
+            leverage = np.vecdot(earlier @ inverse, earlier) * weights
+            leverage *= 1 - expected.hidden_shares[:, j]
+            factors[:, j] = 1 / np.where(leverage < 1 - 1e-6, 1 - leverage, 1.0)
+        return self.weighting.times(factors)
+
+    @cached_property
+    def _sorted_place(self) -> np.ndarray:
+        return np.argsort(self.chain.blocks.source)
+
+    def row_scores(self, rows: np.ndarray | slice) -> np.ndarray:
+        """Give the scores of some of the table's rows, before any design's weights."""
+        chain, places = self.chain, self._sorted_place[rows]
+        by_regression = range(chain.known, chain.width)
+        return np.hstack([self._expected.scores(j, self._left_out, places) for j in by_regression])
+
+    def entries(self, sets: Parameters, about: Parameters) -> np.ndarray:
+        """Express a batch of parameters near `about` as changes of the chain."""
+        changes = self.whitener @ (self.chain.root(sets) - self.chain.root(about))
+        return changes[:, *self.chain.entries]
+
+
+def correct(chain: Chain, estimate: Parameters, others: np.ndarray) -> Correction | None:
+    """Correct the model's own estimate, or give None where the data show no need.
+
+    `others` are further terms, as (row of the chain, term), that may bear on the gaps.
+    """
+    root = chain.root(estimate)
+    whitener = np.linalg.inv(root)
+    expected = chain.expected(whitener)
+    found = weighted(chain, whitener, expected, others)
+    if not is_needed(chain, root, expected, found):
+        return None
+    corrected = _solved(chain, whitener, found.weighting)
+    after = np.linalg.inv(corrected)
+    columns = np.argsort(chain.order[chain.known :]) + chain.known
+    spread = (after[:, chain.known :] @ np.linalg.inv(root)[chain.known :])[
+        np.ix_(columns, columns)
+    ]
+    added = chain.parameters(after).coef - spread @ chain.parameters(root).coef
+    return Correction(chain, found.weighting, corrected, Move(spread, added))
+
+
+def _solved(chain: Chain, start: np.ndarray, weighting: Weighting) -> np.ndarray:
+    """Find the whitener at which the weighted scores vanish, by EM with Anderson mixing."""
+    weighting, expected = weighting.times(chain.row_weights[:, None]), chain.expected(start)
+    totals = weighting.weights.sum(axis=0)
+    inverses = {
+        j: np.linalg.pinv(expected.products(j - 1, weighting.weights[:, j]), hermitian=True)
+        for j in chain.incomplete
+    }
+    identity = np.eye(chain.width)
+    point, points, steps = identity, [], []
+    for _ in range(MOST_STEPS):
+        checkpoint()
+        score, change = expected.total_score(weighting), identity.copy()
+        for j, inverse in inverses.items():
+            slopes = inverse @ score[j, :j]
+            change[j, :j] = -slopes
+            change[j] /= np.sqrt(max(1 + (score[j, j] - slopes @ score[j, :j]) / totals[j], 0.1))
+        step = change @ point - point
+        if not np.isfinite(step).all():
+            break
+        if np.abs(step).max() * np.sqrt(len(chain.row_weights)) < TOLERANCE:
+            return np.asarray(point @ start)
+        points, steps = [*points[-REMEMBERED:], point + step], [*steps[-REMEMBERED:], step.ravel()]
+        shares = np.linalg.lstsq(np.diff(steps, axis=0).T, steps[-1])[0]
+        point = points[-1] - np.tensordot(shares, np.diff(points, axis=0), 1)
+        if (point.diagonal() < points[-1].diagonal() / 2).any():
+            point, points, steps = points[-1], [], []
+        expected = chain.expected(point @ start)
+    raise UnsettledError

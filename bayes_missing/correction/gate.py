@@ -1,0 +1,57 @@
+"""Whether the weights would move any estimate, by a test that is far cheaper than the move."""
+
+import numpy as np
+
+from bayes_missing.correction.chain import Chain, Expected, Weighting
+from bayes_missing.correction.odds import LEVEL, critical_z
+from bayes_missing.correction.weighting import Selected, Weighted
+
+LEAST_MOVE = 0.25  # in standard errors; such a bias takes under a point from a 95% interval
+
+
+def is_needed(chain: Chain, root: np.ndarray, expected: Expected, found: Weighted) -> bool:
+    """Compare each weighted regression with the plain one (DuMouchel and Duncan 1983).
+
+    They are compared in what they give the column: its mean, its variance, and its covariance with
+    each earlier one. A selection rests on normal residuals, so skew also makes a move real.
+    """
+    limit = critical_z(sum(j + 1 for j in found.places), LEVEL)
+    unweighted = Weighting(np.broadcast_to(1.0, expected.means.shape))
+    for j in found.places:
+        plain, robust = (
+            _influence(chain, expected, weighting, j, root[: j + 1, : j + 1].T)
+            for weighting in (unweighted, found.weighting)
+        )
+        change = robust - plain
+        move = np.abs(change.sum(axis=0))
+        is_clear = move > limit * np.linalg.norm(change, axis=0)
+        if j in found.selected:
+            is_clear |= _skew_z(chain, expected, j, found.selected[j]) > limit
+        if (is_clear & (move > LEAST_MOVE * np.linalg.norm(plain, axis=0))).any():
+            return True
+    return False
+
+
+def _skew_z(chain: Chain, expected: Expected, j: int, selected: Selected) -> float:
+    """Test the third moment of the residuals that are known against the selection model's."""
+    is_known = (expected.hidden_shares[:, j] < 1e-9) & (chain.row_weights > 0)
+    residuals = expected.means[:, j]
+    excess = residuals * (residuals**2 - 3) - selected.hermite_means(is_seen=True)[2]
+    return float(abs(excess[is_known].sum()) / np.sqrt(6 * max(is_known.sum(), 1)))
+
+
+def information(expected: Expected, weights: np.ndarray, j: int) -> np.ndarray:
+    """Approximate that of regression j on its own, from the share of each residual that is seen."""
+    seen, earlier = 1 - expected.hidden_shares[:, j], expected.means[:, :j]
+    matrix = np.zeros((j + 1, j + 1))
+    matrix[:j, :j] = (earlier.T * (weights * seen)) @ earlier
+    matrix[j, j] = 2 * weights @ seen**2
+    return matrix
+
+
+def _influence(
+    chain: Chain, expected: Expected, weighting: Weighting, j: int, loadings: np.ndarray
+) -> np.ndarray:
+    matrix = information(expected, weighting.weights[:, j] * chain.row_weights, j)
+    scores = expected.scores(j, weighting, slice(None)) * chain.row_weights[:, None]
+    return scores @ (np.linalg.pinv(matrix, hermitian=True) @ loadings)

@@ -1,0 +1,109 @@
+"""Each row's odds of a gap, by a logit on the terms that the gaps are seen to depend on."""
+
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+# Of every test here and in the gate, after Bonferroni's correction. It is lenient, since a miss
+# leaves a bias and a false alarm only costs width (compare Mickey and Greenland 1989).
+LEVEL = 0.2
+PRIOR_SD = 2.5  # of the coefficient of a standardised term (Gelman and others 2008)
+DECILES = np.arange(1, 10) / 10
+MOST_STEPS = 25
+
+
+def critical_z(tests: int, level: float = LEVEL) -> float:
+    return NormalDist().inv_cdf(1 - level / (2 * max(tests, 1)))
+
+
+class Terms(NamedTuple):
+    """Candidates for a logit, as (term, row), each standardised."""
+
+    lines: np.ndarray  # the variables themselves
+    folds: np.ndarray  # their distances from their means, for gaps that lie at both ends
+
+    @classmethod
+    def of(cls, variables: np.ndarray) -> "Terms":
+        """Take variables as (row, variable)."""
+        lines = _standardised(variables.T)
+        return cls(lines, _standardised(np.abs(lines)))
+
+    def first(self, count: int) -> "Terms":
+        return Terms(self.lines[:count], self.folds[:count])
+
+
+def gap_odds(terms: Terms, missing: np.ndarray, seen: np.ndarray) -> np.ndarray | None:
+    """Fit the odds of each row's amounts `missing` to `seen`; None if no term bears on them.
+
+    Terms enter one at a time, by score tests. Once a variable is in, a bend or a step at each of
+    its deciles may follow.
+    """
+    count, totals = len(terms.lines), missing + seen
+    candidates, entered = list(terms), set()
+    design, coef = np.ones((1, len(seen))), np.log([missing.sum() / seen.sum()])
+    while len(design) < MOST_STEPS:
+        chances = _expit(coef @ design)
+        residuals, variances = missing - totals * chances, totals * chances * (1 - chances)
+        sizes = [_score_tests(part, design, residuals, variances) for part in candidates]
+        # Each family of candidates is judged by its own number of tests.
+        margins = [each.max(initial=0) - critical_z(len(each) * len(sizes)) for each in sizes]
+        if max(margins) <= 0:
+            break
+        family = int(np.argmax(margins))
+        best = int(sizes[family].argmax())
+        design = np.vstack([design, candidates[family][best]])
+        coef = _logit(design, np.r_[coef, 0.0], missing, totals)
+        if family < len(terms) and best < count and best not in entered:
+            entered.add(best)
+            candidates.append(_bends_and_steps(terms.lines[best]))
+    return None if len(design) == 1 else np.exp((coef @ design).clip(max=30))
+
+
+def truncated(odds: np.ndarray, missing: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """Limit the odds to their mean times the root of the number of rows (Ionides 2008)."""
+    return np.minimum(odds, missing.sum() / np.sqrt(seen.sum()))
+
+
+def _bends_and_steps(line: np.ndarray) -> np.ndarray:
+    past = line - np.unique(np.quantile(line, DECILES))[:, None]
+    return _standardised(np.vstack([past.clip(0), past > 0]))
+
+
+def _standardised(terms: np.ndarray) -> np.ndarray:
+    """A constant term becomes 0."""
+    centred = terms - terms.mean(axis=1, keepdims=True)
+    sd = np.sqrt(np.vecdot(centred, centred) / terms.shape[1])[:, None]
+    return np.ascontiguousarray(centred / np.where(sd > 1e-8, sd, np.inf))
+
+
+def _expit(index: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(-index.clip(-30, 30)))
+
+
+def _score_tests(
+    candidates: np.ndarray, design: np.ndarray, residuals: np.ndarray, variances: np.ndarray
+) -> np.ndarray:
+    """Give each candidate's |z|, beyond what the terms in the design explain."""
+    weighted = design * variances
+    shared = candidates @ weighted.T
+    on_design = shared @ np.linalg.pinv(weighted @ design.T, hermitian=True)
+    score = candidates @ residuals - on_design @ (design @ residuals)
+    left = np.einsum("ij,ij,j->i", candidates, candidates, variances) - np.vecdot(on_design, shared)
+    return np.asarray(np.abs(score) / np.sqrt(left.clip(0) + PRIOR_SD**-2))
+
+
+def _logit(
+    design: np.ndarray, coef: np.ndarray, missing: np.ndarray, totals: np.ndarray
+) -> np.ndarray:
+    """Find the posterior mode by Newton's method, from `coef`."""
+    precision = np.r_[1e-9, np.full(len(coef) - 1, PRIOR_SD**-2)]
+    for _ in range(4 * MOST_STEPS):
+        chances = _expit(coef @ design)
+        gradient = design @ (missing - totals * chances) - precision * coef
+        curvature = (design * (totals * chances * (1 - chances))) @ design.T + np.diag(precision)
+        step = np.linalg.solve(curvature, gradient)
+        coef = coef + step / max(np.abs(step).max(), 1.0)
+        if step @ gradient < 1e-3:
+            break
+    return coef

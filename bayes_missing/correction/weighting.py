@@ -1,0 +1,79 @@
+"""The weights that make the rows with a value stand for those without, in each regression.
+
+A weight depends only on earlier columns, so a right model stays right. If only the odds are right,
+so is the weighted regression (Robins, Rotnitzky and Zhao 1994; Bang and Robins 2005).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bayes_missing.correction.chain import Chain, Expected, Probit, Weighting, mills_ratio
+from bayes_missing.correction.odds import Terms, gap_odds, truncated
+
+
+class Selected(NamedTuple):
+    """Whether a cell is seen, given the earlier ones: Φ(index + slope × its residual)."""
+
+    index: np.ndarray
+    slope: float
+
+    @classmethod
+    def of(cls, probit: Probit, whitened: np.ndarray) -> "Selected":
+        j, loadings = probit.place, probit.loadings
+        noise = np.sqrt(1 + (loadings[j + 1 :] ** 2).sum())
+        return cls((probit.offset + whitened[:, :j] @ loadings[:j]) / noise, loadings[j] / noise)
+
+    def tilt(self, residuals: np.ndarray) -> np.ndarray:
+        """Find the factor by which each row's residual changes its odds of a gap."""
+        from scipy.special import log_ndtr
+
+        moved = self.index + self.slope * residuals
+        log_tilt = log_ndtr(-moved) - log_ndtr(moved) + log_ndtr(self.index) - log_ndtr(-self.index)
+        return np.asarray(np.exp(log_tilt.clip(max=30)))
+
+    def hermite_means(self, *, is_seen: bool) -> np.ndarray:
+        """Give the means of r, r² − 1 and r³ − 3r for a normal residual r, seen or else missing."""
+        scale = (1 if is_seen else -1) / np.hypot(1, self.slope)
+        rho, limit = self.slope * scale, self.index * scale
+        ones = np.ones_like(limit)
+        return mills_ratio(limit) * [rho * ones, -(rho**2) * limit, rho**3 * (limit**2 - 1)]
+
+
+class Weighted(NamedTuple):
+    weighting: Weighting
+    places: list[int]  # whose weights are not all 1
+    selected: dict[int, Selected]
+
+
+def weighted(
+    chain: Chain, whitener: np.ndarray, expected: Expected, others: np.ndarray
+) -> Weighted:
+    """Weight each regression. `others` (row, term) may also bear on the gaps.
+
+    Under a selection the odds' tilt by the cell's own value is assumed, and the rest is fitted
+    (Scharfstein, Rotnitzky and Robins 1999).
+    """
+    filled, is_counted = chain.filled_forward(whitener), chain.row_weights > 0
+    terms = Terms.of(np.hstack([others, filled[:, 1:-1]]))
+    selected = {one.place: Selected.of(one, filled @ whitener.T) for one in chain.selections}
+    weights, places = np.ones(filled.shape), []
+    added = np.zeros((2, *filled.shape) if selected else 0)
+    for j in chain.incomplete:
+        missing = expected.hidden_shares[:, j] * is_counted
+        seen = (~chain.is_gap[:, j] if j in selected else 1 - missing) * 1.0 * is_counted
+        if min(missing.sum(), seen.sum()) < 1:
+            continue
+        tilt = selected[j].tilt(expected.means[:, j]) if j in selected else np.ones(len(seen))
+        odds = gap_odds(terms.first(others.shape[1] + j - 1), missing, seen * tilt)
+        if odds is None and j not in selected:
+            continue
+        odds = truncated(
+            tilt * (missing.sum() / (seen @ tilt) if odds is None else odds), missing, seen
+        )
+        if j in selected:  # the rows that stand for the gaps replace the model's view of them
+            odds *= seen
+            added[:, :, j] = -odds * selected[j].hermite_means(is_seen=False)[:2]
+        weights[:, j] += odds
+        places.append(j)
+    return Weighted(Weighting(weights, *added), places, selected)

@@ -1,0 +1,139 @@
+"""FIML's estimate after the doubly robust correction, for any function of its moments."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from bayes_missing.correction.chain import Chain, Probit
+from bayes_missing.correction.estimate import Correction, UnsettledError, correct
+from bayes_missing.inference.maximum_likelihood import MOST_COLUMNS, MaximumLikelihood
+from bayes_missing.inference.propagation import Propagator
+from bayes_missing.inference.protocol import Unavailable
+from bayes_missing.likelihood.blocks import group
+from bayes_missing.likelihood.parameters import Parameters
+from bayes_missing.ml.maximum import ALL_ROWS, STEP, Curvature, Rows
+from bayes_missing.model.problem import Problem, recorded_cells
+from bayes_missing.runtime.threads import one_blas_thread
+
+MOST_BYTES = 2**30  # of the patterns' covariance matrices
+MOST_STRATA = 100
+
+
+@dataclass(frozen=True, eq=False)
+class CorrectedCurvature:
+    """The `Curvature` of the weighted equations. Its directions are the model's own, moved."""
+
+    correction: Correction
+    of_model: Curvature
+    estimate: Parameters  # the corrected one
+
+    def perturbations(self) -> Iterator[Parameters]:
+        return map(self.correction.move.applied, self.of_model.perturbations())
+
+    def row_scores(self, problem: Problem, rows: Rows = ALL_ROWS) -> np.ndarray:
+        return self.correction.row_scores(rows)
+
+    @cached_property
+    def _to_loadings(self) -> np.ndarray:
+        changes = [self.correction.entries(sets, self.estimate) for sets in self.perturbations()]
+        directions = np.vstack(changes) / STEP
+        # A selection equation's own parameters add directions, but no entries.
+        to_gradient = np.linalg.solve(directions.T @ directions, directions.T)
+        return np.asarray(np.linalg.solve(self.correction.slope.T, to_gradient))
+
+    def loadings(self, jacobian: np.ndarray) -> np.ndarray:
+        return self._to_loadings @ jacobian
+
+
+@dataclass(frozen=True, eq=False)
+class CorrectedEstimate(MaximumLikelihood):
+    correction: Correction = field(kw_only=True)
+
+    @cached_property
+    def _propagator(self) -> Propagator:
+        return Propagator(self.problem, self.maximum.parameters, is_corrected=True)
+
+
+def obstacle(problem: Problem) -> str | None:
+    """Say why a fit with gaps cannot be corrected, as the end of a sentence."""
+    spec, width = problem.spec, problem.layout.design.stop
+    if spec.model:
+        return "`model` names the model"
+    if spec.multilevel is not None:
+        return "the model has two levels"
+    if not problem.table.has_rows:
+        return "the rows are not in memory"
+    if problem.types:
+        return "some columns are declared as categorical, censored or truncated"
+    if spec.needs_pymc or problem.structure.slope_sd.any():
+        return "the mechanism has parameters of its own to learn"
+    if problem.p > MOST_COLUMNS:
+        return f"there are over {MOST_COLUMNS} columns"
+    if 4 * width**2 * len(problem.recorded.counts) > MOST_BYTES:
+        return "the gaps have too many patterns"
+    return None
+
+
+@one_blas_thread
+def corrected(ml: MaximumLikelihood | Unavailable) -> CorrectedEstimate | Unavailable | None:
+    """Correct the estimate of a problem that has no `obstacle`; None if it has no need."""
+    if isinstance(ml, Unavailable) or not ml.is_trusted or ml.has_ties:
+        return Unavailable("the data hardly determine the model")
+    problem, peak = ml.problem, ml.maximum
+    chain = _chain(problem)
+    chain = replace(chain, selections=_selections(problem, chain, peak.parameters))
+    others = design_terms(problem)
+    if chain.selections:
+        others = np.hstack([others, problem.selectors.values])
+    try:
+        found = correct(chain, peak.parameters, others[chain.blocks.source])
+    except UnsettledError:
+        return Unavailable("the weighted regressions have no solution")
+    if found is None:
+        return None
+    assert peak.curvature
+    estimate = found.move.applied(peak.parameters)
+    curvature = CorrectedCurvature(found, peak.curvature, estimate)
+    moved = replace(peak, parameters=estimate, curvature=curvature)
+    return CorrectedEstimate(problem, ml.exploration, moved, correction=found)
+
+
+def _chain(problem: Problem) -> Chain:
+    """Order the columns from the fewest gaps to the most.
+
+    But a selection equation's columns come before the other incomplete ones, and its own last.
+    """
+    table, structure, p = problem.table, problem.structure, problem.p
+    cells = recorded_cells(table.values, problem.centre, problem.scale, problem.covariates.values)
+    blocks = group(cells, collapse=False)
+    departing, ranks = np.flatnonzero(structure.slope), np.full(p, 3)
+    ranks[structure.free[departing, :p].any(axis=0)] = 1
+    ranks[structure.selected[departing]] = 2
+    ranks[problem.observed_counts == problem.rows] = 0
+    order = np.r_[p : p + structure.q, np.lexsort([-problem.observed_counts, ranks])]
+    return Chain(blocks, order, problem.row_weights[blocks.source])
+
+
+def _selections(problem: Problem, chain: Chain, estimate: Parameters) -> tuple[Probit, ...]:
+    """Put each selection equation that departs from MAR in the chain's terms."""
+    layout, structure, found = problem.layout, problem.structure, []
+    for k in np.flatnonzero(structure.slope):
+        row = estimate.selection[k]
+        on_chain = row[np.r_[layout.columns, layout.design]][chain.order]
+        offset = problem.selectors.values[chain.blocks.source] @ row[layout.selectors]
+        place = chain.order.tolist().index(structure.selected[k])
+        found.append(Probit(place, offset, on_chain @ chain.root(estimate)))
+    return tuple(found)
+
+
+def design_terms(problem: Problem) -> np.ndarray:
+    """Give the log of the weight, and whether a row is in each stratum, as (row, term)."""
+    design, terms = problem.design, [np.empty((problem.rows, 0))]
+    if design and design.is_weighted:
+        terms.append(np.log(np.where(design.row_weights > 0, design.row_weights, 1.0))[:, None])
+    if design and 1 < design.n_strata <= MOST_STRATA:
+        strata = design.stratum_of_unit[design.unit_of_row]
+        terms.append(strata[:, None] == np.unique(strata))
+    return np.hstack(terms)

@@ -1,0 +1,162 @@
+"""Coverage under the options of `bm.fit`, where the normal model is wrong and where it is right."""
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, ndtr
+
+import bayes_missing as bm
+from calibration.real_populations import Gaps, block, driver_with_gaps, dropout, given
+
+ROWS, FITS, PEOPLE = 500, 200, 1_000_000
+WRONG_MODEL, RIGHT_MODEL = (0.88, 1.0), (0.93, 0.97)
+ERRORS = 2.0  # of slack for one design that meets the model
+
+# Gives the complete rows, those with their gaps, and the options of the fit.
+type Draw = Callable[[np.random.Generator, int], tuple[pd.DataFrame, pd.DataFrame, dict[str, Any]]]
+
+
+class Case(NamedTuple):
+    name: str
+    draw: Draw
+    band: tuple[float, float] = WRONG_MODEL
+    targets: Sequence[bm.Target] = (bm.Mean("y"), bm.SD("y"), bm.Corr("x", "y"))
+
+
+def curved(rng: np.random.Generator, n: int) -> pd.DataFrame:
+    x = rng.normal(size=n)
+    noise = np.exp(0.4 * np.tanh(x)) * rng.normal(size=n)
+    return pd.DataFrame({"x": x, "y": 0.7 * x + 0.3 * x**2 + 0.7 * noise})
+
+
+def hidden(full: pd.DataFrame, log_odds: Any, rng: np.random.Generator) -> pd.DataFrame:
+    return full.assign(y=full["y"].mask(rng.random(len(full)) < expit(log_odds)))
+
+
+def with_options(**options: Any) -> Draw:
+    def draw(rng: np.random.Generator, n: int) -> Any:
+        full = curved(rng, n).assign(arm=rng.integers(2, size=n))
+        return full, hidden(full, full["x"] - 1, rng), {"columns": ["x", "y"]} | options
+
+    return draw
+
+
+def shifted(rng: np.random.Generator, n: int) -> Any:
+    full = curved(rng, n)
+    table = hidden(full, full["x"] - 1, rng)
+    return full.assign(y=full["y"] + table["y"].isna()), table, {"mechanism": bm.Shift("y", 1)}
+
+
+def selected(*, is_skewed: bool, other_gaps: float = 0.0) -> Draw:
+    def draw(rng: np.random.Generator, n: int) -> Any:
+        x = rng.normal(size=n)
+        noise = (rng.gamma(2, size=n) - 2) / 2**0.5 if is_skewed else rng.normal(size=n)
+        full = pd.DataFrame({"x": x, "y": 0.5 * x + 0.75**0.5 * noise})
+        is_seen = rng.random(n) < ndtr(0.65 - 0.3 * x - 0.5 * full["y"])
+        table = full.assign(y=full["y"].where(is_seen))
+        if other_gaps:
+            table["z"] = (full["y"] + rng.normal(size=n)).mask(rng.random(n) < other_gaps)
+        mechanism = bm.Selection("y", -0.5 * table["y"].std(), predictors=["x"])
+        return full, table, {"mechanism": mechanism}
+
+    return draw
+
+
+def stratified(rng: np.random.Generator, n: int) -> Any:
+    """Equal numbers come from strata of unequal size, which differ in y and in its gaps."""
+    stratum = np.arange(n) % 4
+    x = rng.normal(size=n)
+    full = pd.DataFrame({"x": x, "y": 0.5 * x + 0.5 * stratum + rng.normal(size=n)})
+    full = full.assign(stratum=stratum, weight=1.0 + stratum)
+    options = {"columns": ["x", "y"], "weights": "weight", "strata": "stratum"}
+    return full, hidden(full, 0.8 * stratum - 2, rng), options
+
+
+def clustered(sizes: Callable[[np.random.Generator], np.ndarray]) -> Draw:
+    def draw(rng: np.random.Generator, n: int) -> Any:
+        counts = sizes(rng) if n == ROWS else np.full(n // 2, 2)
+        school = np.repeat(np.arange(len(counts)), counts)
+        x, noise = 0.4 * rng.normal(size=(2, len(counts)))[:, school] + rng.normal(
+            size=(2, len(school))
+        )
+        full = pd.DataFrame({"x": x, "y": 0.5 * x + noise, "school": school})
+        return full, hidden(full, x - 1, rng), {"cluster": "school"}
+
+    return draw
+
+
+def normal(gaps: Gaps) -> Draw:
+    def draw(rng: np.random.Generator, n: int) -> Any:
+        full = bm.simulate(n, 0.5 + 0.5 * np.eye(4), seed=rng).set_axis([*"xuvy"], axis=1)
+        return full, full.mask(gaps(full, rng).reindex(columns=[*full], fill_value=False)), {}
+
+    return draw
+
+
+CASES = [
+    Case("A curve", with_options()),
+    Case("A curve, with `covariates`", with_options(columns=["y"], covariates=["x"])),
+    Case("A curve, with `group`", with_options(group="arm")),
+    Case("A curve, with a `Shift` of 1", shifted),
+    Case("`Selection`, errors of skewness 1.4", selected(is_skewed=True)),
+    Case("Weights, gaps by stratum", stratified),
+    Case(
+        "8 clusters of lognormal size",
+        clustered(lambda rng: 5 + rng.lognormal(3.5, 1, 8).astype(int)),
+    ),
+    Case("One of 30 clusters has half the rows", clustered(lambda _: np.r_[290, [10] * 29])),
+    Case("Normal, scattered gaps", normal(given(u="x", v="x", y="x")), RIGHT_MODEL),
+    Case("Normal, dropout", normal(dropout(*"xuvy")), RIGHT_MODEL),
+    Case("Normal, a block", normal(block("x", *"uvy")), RIGHT_MODEL),
+    Case("Normal, gaps in the driver", normal(driver_with_gaps("y", "x")), RIGHT_MODEL),
+    Case(
+        "Normal, `Selection` beside other gaps",
+        selected(is_skewed=False, other_gaps=0.25),
+        RIGHT_MODEL,
+    ),
+]
+
+
+def _truth(case: Case, seed: int) -> np.ndarray:
+    full = case.draw(np.random.default_rng(seed), PEOPLE)[0]
+    values, weights = full[["x", "y"]].to_numpy(), full.get("weight")
+    cov = np.cov(values.T, aweights=weights)
+    mean = np.average(values[:, 1], weights=weights)
+    return np.array([mean, cov[1, 1] ** 0.5, cov[0, 1] / np.sqrt(cov[0, 0] * cov[1, 1])])
+
+
+def _holds(result: Any, case: Case, truth: np.ndarray) -> np.ndarray:
+    table = result.estimate(list(case.targets))
+    return np.asarray((table["lower"] <= truth) & (truth <= table["upper"]))
+
+
+def judged(case: Case, seed: int, fits: int = FITS) -> dict[str, Any]:
+    truth, by_fiml, by_fit, moved = _truth(case, seed), [], [], []
+    for rng in np.random.default_rng([seed, *case.name.encode()]).spawn(fits):
+        _, table, options = case.draw(rng, ROWS)
+        fit = bm.fit(table, seed=int(rng.integers(2**31)), **options)
+        by_fiml.append(_holds(bm.fiml(table, **options), case, truth))
+        by_fit.append(_holds(fit, case, truth))
+        moved.append(fit.correction["in_se"].any())
+    shares, error = np.mean(by_fit, axis=0), np.mean(by_fit, axis=1).std() / np.sqrt(fits)
+    if case.band == RIGHT_MODEL:
+        passes = case.band[0] - ERRORS * error <= shares.mean() <= case.band[1] + ERRORS * error
+    else:
+        passes = shares.min() >= case.band[0]
+    row = {
+        "design": case.name,
+        "corrected": f"{np.mean(moved):.0%}",
+        "FIML": ", ".join(f"{100 * share:.0f}" for share in np.mean(by_fiml, axis=0)),
+        "bm.fit": ", ".join(f"{100 * share:.0f}" for share in shares),
+        "average": f"{100 * shares.mean():.1f} ({100 * error:.1f})",
+        "verdict": "passed" if passes else "FAILED",
+    }
+    print(*row.values(), sep="; ", file=sys.stderr, flush=True)
+    return row
+
+
+def run(seed: int) -> pd.DataFrame:
+    return pd.DataFrame([judged(case, seed) for case in CASES])
