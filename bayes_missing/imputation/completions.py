@@ -45,6 +45,12 @@ class Completions(ABC):
         """The columns that it models as counts."""
         return []
 
+    def leaders(self, j: int) -> np.ndarray | None:
+        """If column j has one value in each cluster, the first row of each row's cluster."""
+        if self.problem.spec.multilevel is None or self.problem.clusters.varies[j]:
+            return None
+        return self.problem.clusters.first_rows[self.problem.clusters.of_row]
+
     def terms(self, values: np.ndarray) -> np.ndarray:
         """(row, term): the products and transforms of a table's columns that the model holds."""
         return np.empty((len(values), 0))

@@ -14,7 +14,7 @@ from bayes_missing.model.problem import Problem, recorded_blocks
 from bayes_missing.table.covariates import DesignMatrix
 
 ROWS_PER_TERM = 10  # observed in the least complete column
-MOST_STRATA = 100
+MOST_TERMS = 100
 
 
 def design_terms(problem: Problem) -> np.ndarray:
@@ -28,21 +28,32 @@ def design_terms(problem: Problem) -> np.ndarray:
     if design is None:
         return chosen
     is_counted, is_seen = design.row_weights > 0, ~np.isnan(values)
-    room = is_seen[is_counted].sum(axis=0).min() // ROWS_PER_TERM
+    room = _room(problem)
     weights = np.where(is_counted, design.row_weights, 1.0)[:, None]
     strata = np.unique(design.stratum_of_unit[design.unit_of_row], return_inverse=True)[1]
     complete = ((values - problem.centre) / problem.scale)[:, is_seen.all(axis=0)]
     known = np.hstack([np.ones((problem.rows, 1)), problem.covariates.values, complete])
     kinds = [weights]
-    if strata.max() < MOST_STRATA:
+    if not has_many_strata(problem):
         kinds.append(strata[:, None] == np.arange(1, strata.max() + 1))
     kinds.append((weights - 1) * known[:, 1:])
     for terms in kinds:
         new = _independent(terms[is_counted], np.hstack([known, chosen])[is_counted])
-        if chosen.shape[1] + new.sum() <= max(room, 1):
+        if chosen.shape[1] + new.sum() <= max(room, 2):
             chosen = np.hstack([chosen, terms[:, new]])
     counted = chosen[is_counted]
     return (chosen - counted.mean(axis=0)) / counted.std(axis=0) * is_counted[:, None]
+
+
+def _room(problem: Problem) -> int:
+    """How many terms the design may have."""
+    is_seen = ~np.isnan(problem.table.values[problem.row_weights > 0])
+    return min(int(is_seen.sum(axis=0).min()) // ROWS_PER_TERM, MOST_TERMS)
+
+
+def has_many_strata(problem: Problem) -> bool:
+    """Whether they are too many for a term each, and so need random intercepts."""
+    return problem.design is not None and problem.design.n_strata > max(_room(problem), 2)
 
 
 def _independent(terms: np.ndarray, before: np.ndarray) -> np.ndarray:

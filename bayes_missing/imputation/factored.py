@@ -13,7 +13,7 @@ from bayes_missing.imputation.design import design_terms
 from bayes_missing.imputation.donors import Donors, Matcher
 from bayes_missing.imputation.long_tails import reach
 from bayes_missing.imputation.regressions import Regressions, predictors
-from bayes_missing.inference.imputation import plain_two_values
+from bayes_missing.inference.imputation import censored_cells, plain_two_values
 from bayes_missing.wording import quoted
 
 MOST_FOR_MEDIANS = 50  # completions
@@ -49,6 +49,11 @@ class FactoredCompletions(Completions):
         used = (trees.positions_in(self.model.features[f].tree) for f in self._outcome_features)
         return {self.model.outcome_equation.response}.union(*used)
 
+    def leaders(self, j: int) -> np.ndarray | None:
+        level = self.model.variables[j].level
+        clusters = self.model.levels[level]
+        return clusters.first_rows[clusters.of_row] if level else None
+
     def terms(self, values: np.ndarray) -> np.ndarray:
         if not self._outcome_features:
             return super().terms(values)
@@ -74,10 +79,18 @@ class FactoredCompletions(Completions):
             if matcher:
                 self._match(values, matcher, rng)
             values.T[self.model.gaps] += self.core.shifts
+            if uncensored:
+                self._uncensor(values, place)
             for j, (low, high) in pairs.items():
                 is_high = rng.uniform(low, high, len(values)) < values[:, j]
                 values[:, j] = np.where(is_high, high, low)
             yield values
+
+    def _uncensor(self, values: np.ndarray, place: int) -> None:
+        """Take each censored column from the model as it was drawn, with any shift."""
+        cells = self.core.completions.cells(place, self.core.assumed)
+        columns = censored_cells(self.problem).any(axis=0)
+        values[:, columns] = self.model.uncensored(cells)[:, columns]
 
     def _reach(self) -> tuple[np.ndarray, np.ndarray]:
         """The least and greatest value of each gap, before any shift."""
@@ -100,16 +113,12 @@ class FactoredCompletions(Completions):
                 '"auto" keeps its draws within the column\'s limits.'
             )
         columns = set(range(problem.p)) - in_formula
-        if problem.spec.multilevel is not None:
-            columns &= set(problem.clusters.inner.tolist())
+        columns = {j for j in columns if not self.model.variables[j].level}
         return donors.among(problem.table.values, columns)
 
     def _match(self, values: np.ndarray, matcher: Matcher, rng: np.random.Generator) -> None:
-        problem, clusters = self.problem, None
-        if problem.spec.multilevel is not None:
-            clusters = problem.clusters.of_row
-        elif problem.design and problem.design.cluster is not None:
-            clusters = problem.design.unit_of_row
+        problem, levels = self.problem, self.model.levels
+        clusters = levels[1].of_row if len(levels) > 1 else None
         parts = predictors(problem, values), self.terms(values), design_terms(problem)
         z, gaps = np.asfortranarray(np.hstack(parts)), np.isnan(problem.table.values)
         for j, cells in matcher(Regressions(gaps, rng, clusters), z, rng).items():

@@ -126,7 +126,7 @@ def _impute_one(model: Completions, m: int, seed: int, options: ImputationOption
 
 def settled_limits(model: Completions, options: ImputationOptions, wanted: np.ndarray) -> Limits:
     """The guessed ones are judged on a completion of their own, so they are the same for any m."""
-    limits = Limits(model.problem, options, wanted, model.counts)
+    limits = Limits(model, options, wanted)
     if limits.has_guesses:
         limits.give_way(next(model.tables(1, np.random.default_rng(model.problem.fingerprint))))
     return limits

@@ -1,13 +1,14 @@
 """The limits and steps of each column of numbers, and how completed tables are brought to them."""
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from bayes_missing.errors import DataError
 from bayes_missing.imputation.column_bounds import ColumnBounds, split_bounds
+from bayes_missing.imputation.completions import Completions
 from bayes_missing.imputation.options import ImputationOptions
 from bayes_missing.imputation.regressions import Regressions, predictors
 from bayes_missing.inference.imputation import plain_two_values
@@ -32,7 +33,7 @@ MUCH_NEGATIVE = 0.1  # of the gaps' predictions, since a sign is seldom an accid
 
 
 class Limits:
-    """Of one table. `wanted` marks the gaps that the user gets, and `counts` names columns.
+    """Of one model's table. `wanted` marks the gaps that the user gets.
 
     Attributes
     ----------
@@ -44,13 +45,8 @@ class Limits:
         The cells that were brought back to a limit, and those past an abandoned one.
     """
 
-    def __init__(
-        self,
-        problem: Problem,
-        options: ImputationOptions,
-        wanted: np.ndarray,
-        counts: Collection[Hashable] = (),
-    ) -> None:
+    def __init__(self, model: Completions, options: ImputationOptions, wanted: np.ndarray) -> None:
+        problem = model.problem
         self.problem, self.wanted, self.method = problem, wanted, options.method
         values = problem.table.values
         self.gaps = np.isnan(values)
@@ -66,7 +62,9 @@ class Limits:
         self.by_column = ColumnBounds(problem, pairs, measured, stated)
         if self.method != "model":
             # A count with few distinct values is no rating, whose highest one would be a ceiling.
-            stated = dict.fromkeys(counts, (0.0, np.inf)) | _declared(problem, options) | stated
+            stated = (
+                dict.fromkeys(model.counts, (0.0, np.inf)) | _declared(problem, options) | stated
+            )
         self.possible: dict[int, PossibleValues] = {}
         for name, j in measured.items():
             if self.gaps[:, j].any():
@@ -79,6 +77,7 @@ class Limits:
         self.guessed = [
             j for j in self.possible if is_guessing and problem.columns[j] not in stated
         ]
+        self.leaders = {j: model.leaders(j) for j in self.possible}
         self.abandoned: dict[int, PossibleValues] = {}
         self.moved: Counter[Hashable] = Counter()
         self.beyond: Counter[Hashable] = Counter()
@@ -126,13 +125,14 @@ class Limits:
         for j, possible in self.possible.items():
             column, gaps, name = values[:, j].copy(), self.gaps[:, j], problem.columns[j]
             limits = possible.floor(column), possible.upper
-            for rows in (rows for position, rows in assumed if position == j):
+            leaders = self.leaders[j]
+            for rows in (rows for position, rows in assumed if position == j and leaders is None):
                 column[rows] += offset_that_keeps_mean(column[rows], *limits)
             inside = column.clip(*limits)
             self.moved[name] += int((inside != column)[self.wanted[:, j]].sum())
             inside[gaps] = possible.rounded(inside[gaps], rng)
-            if problem.spec.multilevel is not None and not problem.clusters.varies[j]:
-                inside = inside[problem.clusters.first_rows][problem.clusters.of_row]
+            if leaders is not None:  # or each of a cluster's rows would round its own
+                inside = inside[leaders]
             values[gaps, j] = inside[gaps]
             if guess := self.abandoned.get(j):
                 drawn = inside[self.wanted[:, j]]
@@ -166,9 +166,7 @@ def _assumed_gaps(problem: Problem, gaps: np.ndarray) -> list[tuple[int, np.ndar
     if problem.shifts:
         shifted = zip(problem.shift_cells, problem.shifted.T, strict=True)
         found += [(j, rows & gaps[:, j]) for (_, j), rows in shifted]
-    if problem.spec.multilevel is None:
-        return found
-    return [(j, rows) for j, rows in found if problem.clusters.varies[j]]
+    return found
 
 
 def _given_way(

@@ -18,6 +18,7 @@ from bayes_missing.runtime.seeds import Seed, Stream
 from bayes_missing.runtime.threads import one_blas_thread
 from bayes_missing.wording import listed
 
+WARM_UP = (10, 20, 20)  # sweeps; a chain that has not settled by then fails the check below
 FEWEST_COMPLETIONS = 25  # to judge their autocorrelation by
 FIRST_SPACING, LAST_SPACING = 4, 32  # sweeps between two completions
 NEGLIGIBLE = 0.1  # an autocorrelation, which a run may pass by so many standard errors:
@@ -34,7 +35,9 @@ def short_run(problem: Problem, m: int, seed: int) -> tuple[FactoredPosterior, l
     spacing, slow = FIRST_SPACING, []
     parameters, cells = np.empty((1, count, 0)), np.empty((1, count, 0))
     if model.equations:
-        chain = Gibbs(model, Seed(seed, problem.fingerprint).sequence(Stream.SAMPLER).spawn(1))
+        chain = Gibbs(
+            model, Seed(seed, problem.fingerprint).sequence(Stream.SAMPLER).spawn(1), WARM_UP
+        )
         while True:
             parameters, cells = chain.sample(count, spacing, 1)
             slow = _slow_columns(model, cells[0])
