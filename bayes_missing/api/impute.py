@@ -105,8 +105,8 @@ def impute(
 def _in_formula(spec: Spec, names: list[Hashable]) -> list[Hashable]:
     if spec.outcome is None:
         return []
-    formula = parse_formula(spec.outcome.formula, [*names, *spec.scales])
-    return [name for name in (formula.outcome, *formula.predictors) if name in names]
+    formula = parse_formula(spec.outcome.formula, names, spec.scales)
+    return formula.columns
 
 
 def _needs_only_completions(spec: Spec) -> bool:

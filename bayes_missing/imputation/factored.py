@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from bayes_missing.errors import DataError
-from bayes_missing.factored import trees
 from bayes_missing.factored.posterior import FactoredPosterior
+from bayes_missing.factored.preparation import formula_of
 from bayes_missing.imputation.completions import Completions, Describe
 from bayes_missing.imputation.design import design_terms
 from bayes_missing.imputation.donors import Donors, Matcher
@@ -39,15 +39,13 @@ class FactoredCompletions(Completions):
 
     @property
     def _outcome_features(self) -> list[int]:
-        return [] if self.model.outcome is None else self.model.outcome_equation.features[1:]
+        return [] if self.model.outcome is None else self.model.outcome_equation.terms[1:]
 
     @property
     def _in_formula(self) -> set[int]:
         """The positions of the outcome and of its predictors."""
-        if self.model.outcome is None:
-            return set()
-        used = (trees.positions_in(self.model.features[f].tree) for f in self._outcome_features)
-        return {self.model.outcome_equation.response}.union(*used)
+        formula = formula_of(self.problem)
+        return set(map(self.problem.columns.index, formula.columns if formula else ()))
 
     def leaders(self, j: int) -> np.ndarray | None:
         level = self.model.variables[j].level
@@ -58,7 +56,10 @@ class FactoredCompletions(Completions):
         if not self._outcome_features:
             return super().terms(values)
         held = [column.held(values[:, column.position]) for column in self.model.variables]
-        return np.nan_to_num(self.model.design(np.array(held), self._outcome_features).T)
+        unknown = self.model.values[len(held) :]  # a term of a latent mean so counts as 0
+        return np.nan_to_num(
+            self.model.design(np.vstack([held, unknown]), self._outcome_features).T
+        )
 
     def tables(
         self,

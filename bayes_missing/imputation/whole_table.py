@@ -20,6 +20,7 @@ from bayes_missing.model.spec import Spec
 from bayes_missing.preparation.inferred_types import infer_type
 from bayes_missing.table.choice import numbers, reason_to_pass_over
 from bayes_missing.table.conversion import kind_of
+from bayes_missing.table.row_labels import columns_of
 from bayes_missing.table.table import Table
 from bayes_missing.wording import listed, require_columns, require_distinct
 
@@ -92,7 +93,10 @@ class WholeTable:
         if not columns:
             reasons = (f"{name} ({reason})" for name, reason in self.passed_over.items())
             raise DataError(f"The data have no column that can be modelled: {listed(reasons)}.")
-        roles = [name for name in spec.unmodelled if name in frame]
+        # A cluster that lacks a column skipped nothing: its gaps are what the model is there for.
+        keys = [key for key in (spec.cluster, spec.multilevel) if key is not None]
+        clusters = {name for key in keys for name in columns_of(key)}
+        roles = [name for name in spec.unmodelled if name in frame and name not in clusters]
         found, self.notes = find_skips(
             self.working, columns, [*columns, *roles], [*types, *roles], options.applies or {}
         )

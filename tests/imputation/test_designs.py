@@ -50,16 +50,17 @@ def test_a_clusters_own_column_gets_one_value_in_each(complete):
 
 
 @pytest.mark.slow
-def test_an_uncertain_shift_is_refused_under_clusters_and_a_stated_one_is_added(complete):
+def test_what_a_chain_cannot_hold_is_refused_with_ways_out_that_work(complete):
     data = complete.assign(y=complete["y"].mask(complete.index % 2 == 0))
 
     def imputed(delta, **design):
         fit = bm.fit(data, ["x", "y"], mechanism=bm.Shift("y", delta), **design, **QUICK)
         return fit.impute(2, method="model")[0]["y"]
 
-    with pytest.raises(bm.DataError, match="stated delta"):
-        imputed(bm.Normal(1, 1), cluster="unit")
-    assert imputed(bm.Normal(1, 1)).notna().all()
+    model = {"mechanism": bm.Selection("y", 0.5, instruments=["w"]), **QUICK}
+    with pytest.raises(bm.DataError, match=r"stated delta.*without `cluster`"):
+        bm.fit(data, ["x", "y"], cluster="unit", **model).impute(2)
+    assert bm.fit(data, ["x", "y"], **model).impute(2)[0]["y"].notna().all()
     moved = imputed(2, cluster="unit") - imputed(1, cluster="unit")
     np.testing.assert_allclose(moved, data["y"].isna(), atol=1e-9)
 
