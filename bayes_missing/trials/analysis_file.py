@@ -29,6 +29,7 @@ _MEASURED = re.compile(
     r"|OBSERVED|OC)\b"
 )
 _IMPUTED_FLAG = re.compile(r"(is_?)?(locf|imputed)(_?fl(ag)?)?|impfl", re.IGNORECASE)
+_OF_ONE_ROW = re.compile(r"ANL\d\dFL|ABLFL|DTYPE|A?VISIT(N|NUM)?|ADY", re.IGNORECASE)
 _UNSCHEDULED = re.compile(r"unsch|unplanned", re.IGNORECASE)
 
 
@@ -71,7 +72,7 @@ def take_rows(
     if len(frame) and not is_chosen.any():
         raise _nothing_chosen(frame, clauses, masks)
     if population is not None:
-        _require_known_to_population(frame, population, roles.subject, clauses, masks)
+        _require_known_to_population(frame, population, roles, clauses, masks)
         chosen = frame[is_chosen]
         for name in (name for name in (roles.arm, *roles.adjusted_for) if name in population):
             _require_agreement(
@@ -104,7 +105,9 @@ def take_rows(
         if not is_kept.any():
             raise DataError("No row is left at a scheduled visit after baseline.")
         if subjects is None:
-            subjects = _row_for_each_subject(frame[is_chosen], roles)
+            subjects = _row_for_each_subject(
+                frame[_of_members(frame, roles, clauses, masks, baseline)], roles
+            )
         rows = _for_everyone(frame, is_kept, subjects, roles, masks)
     if visits is None:
         return Taken(rows, _numbered_order(frame[is_kept], roles.visit), intake, notes)
@@ -212,20 +215,54 @@ def _require_agreement(frame: pd.DataFrame, stated: pd.Series, subject: Hashable
 def _require_known_to_population(
     frame: pd.DataFrame,
     population: pd.DataFrame,
-    subject: Hashable,
+    roles: Roles,
     clauses: list[Condition],
     masks: list[np.ndarray],
 ) -> None:
     """A subgroup that only the data can tell would come back from the population as dropouts."""
     for clause, mask in zip(clauses, masks, strict=True):
         unknown = [name for name in clause.columns if name not in population]
-        by_subject = pd.Series(mask).groupby(frame[subject].to_numpy())
-        if unknown and not mask.all() and (by_subject.all() == by_subject.any()).all():
+        if not unknown or _chooses_visits(clause, roles):
+            continue
+        # A baseline value tells subjects apart only once the other parts have chosen a parameter.
+        subject, among = frame[roles.subject].to_numpy(), _others(masks, mask)
+        if _splits(subject, mask) or _splits(subject[among], mask[among]):
             raise DataError(
                 f"In `where`, {clause.text} chooses whole subjects, but `population` lacks "
                 f"{listed(unknown)}, so the others would count as dropouts. Add that column to "
                 "`population`, or leave those subjects out of both files."
             )
+
+
+def _others(masks: list[np.ndarray], mask: np.ndarray) -> np.ndarray:
+    return _all([other for other in masks if other is not mask], len(mask))
+
+
+def _splits(subject: np.ndarray, mask: np.ndarray) -> bool:
+    """Whether `mask` drops some rows, and only those of whole subjects."""
+    by_subject = pd.Series(mask).groupby(subject)
+    return bool(not mask.all() and (by_subject.all() == by_subject.any()).all())
+
+
+def _chooses_visits(clause: Condition, roles: Roles) -> bool:
+    per_visit = (roles.visit, roles.outcome)
+    return all(name in per_visit or _OF_ONE_ROW.fullmatch(str(name)) for name in clause.columns)
+
+
+def _of_members(
+    frame: pd.DataFrame,
+    roles: Roles,
+    clauses: list[Condition],
+    masks: list[np.ndarray],
+    baseline: Sequence[Hashable],
+) -> np.ndarray:
+    """The rows that put a subject in the trial. A choice of visits drops no one."""
+    is_baseline, needed = frame[roles.visit].isin(list(baseline)).to_numpy(), []
+    for clause, mask in zip(clauses, masks, strict=True):
+        drops_baseline = is_baseline.any() and not mask[is_baseline].any()
+        if not (drops_baseline or _chooses_visits(clause, roles)):
+            needed.append(mask)
+    return _all(needed, len(frame))
 
 
 def _unscheduled(

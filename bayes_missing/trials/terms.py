@@ -122,7 +122,7 @@ def terms_of(
 ) -> tuple[DesignMatrix, list[Warning]]:
     """The terms of the arms but the reference, then of the covariates, then of the main effects."""
     baseline = {
-        roles.arm: pd.Series(pd.Categorical.from_codes(arm, pd.Index(arms)), table.subjects)
+        roles.arm: pd.Series(pd.Categorical([arms[k] for k in arm], list(arms)), table.subjects)
     }
     notes: list[Warning] = []
     for name in roles.adjusted_for:

@@ -58,6 +58,8 @@ def test_without_a_population_no_claim_is_made_about_the_randomised(files):
     adeff = files[0].merge(files[1])
     trial = run(adeff, where="PARAMCD == 'HBA1C'", baseline="Baseline")
     np.testing.assert_allclose(trial.effects, planned(*files).effects)  # baseline rows keep them
+    flagged = run(adeff, where=CHOSEN, baseline="Baseline")  # though the flag drops those rows
+    np.testing.assert_allclose(flagged.effects, trial.effects)
     assert "all randomised" not in trial.methods
     assert "anyone randomised who has no row is not counted" in trial.methods
     assert "3 rows outside the scheduled visits" in trial.methods
@@ -75,6 +77,15 @@ def test_a_subgroup_leaves_the_population_too(files):
     with pytest.raises(bm.DataError, match="chooses whole subjects.*Add that column"):
         planned(adeff, adsl.drop(columns="SEX"), where=f"{CHOSEN} and SEX == 'F'")
     assert planned(adeff, adsl, where=f"{CHOSEN} and SEX == 'F'").effects.equals(chosen.effects)
+
+
+def test_a_subgroup_by_one_parameters_baseline_does_not_come_back_as_dropouts(files):
+    adeff, adsl = files
+    where = f"{CHOSEN} and BASE >= 8"
+    with pytest.raises(bm.DataError, match="BASE >= 8 chooses whole subjects"):
+        planned(adeff, adsl, where=where)
+    adsl = adsl.merge(by_hand(*files)[["USUBJID", "BASE"]].drop_duplicates())
+    assert planned(adeff, adsl, where=where).flow.iloc[0].sum() == (adsl["BASE"] >= 8).sum()
 
 
 def test_a_subject_with_no_row_at_all_needs_covariates_in_the_population(files):
