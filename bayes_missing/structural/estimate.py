@@ -25,7 +25,7 @@ from bayes_missing.ml.quasi_newton import affordable_space
 from bayes_missing.model.moments import Moments
 from bayes_missing.model.space import starting_point
 from bayes_missing.structural.kernels import log_likelihood
-from bayes_missing.structural.maximum import StructuralMaximum, maximise
+from bayes_missing.structural.maximum import StructuralMaximum, maximise, refined
 from bayes_missing.structural.model import StructuralModel
 from bayes_missing.structural.population import StructuralMoments, as_widened, structural_blank
 from bayes_missing.structural.propagation import JointCurvature, JointPropagator
@@ -57,10 +57,35 @@ def refuse_indicators(indicators: tuple[Hashable, ...]) -> NoReturn:
 
 
 @dataclass(frozen=True, eq=False)
-class StructuralEstimate(MaximumLikelihood):
-    """Of everyone. With groups, its `maximum` and `exploration` are the first group's."""
+class _UnderStructure(MaximumLikelihood):
+    """What the estimate of everyone and that of one group have in common."""
 
     model: StructuralModel = field(kw_only=True)
+
+    @cached_property
+    def tied(self) -> None:
+        """The model may identify what the recorded values alone do not."""
+        return None
+
+    @property
+    def has_sandwich(self) -> bool:
+        return True
+
+    def taking(self, indicators: tuple[Hashable, ...]) -> MaximumLikelihood:
+        return refuse_indicators(indicators) if indicators else self
+
+    def table(self, quantities: Quantities, prob: float) -> pd.DataFrame:
+        return super().table(as_widened(self.model, quantities), prob)
+
+    def summary(self, prob: float) -> pd.DataFrame:
+        """`fmi` needs a moment's variance in complete data, which the structure changes."""
+        return super().summary(prob).assign(fmi=np.nan)
+
+
+@dataclass(frozen=True, eq=False)
+class StructuralEstimate(_UnderStructure):
+    """Of everyone. With groups, its `maximum` and `exploration` are the first group's."""
+
     peak: StructuralMaximum = field(kw_only=True)
     explorations: list[Exploration] = field(kw_only=True)
 
@@ -76,19 +101,15 @@ class StructuralEstimate(MaximumLikelihood):
     def by_group(self) -> list["GroupEstimate"]:
         return [
             GroupEstimate(
-                part, self.explorations[g], _maximum(self.model, self.peak, g), whole=self, group=g
+                part,
+                self.explorations[g],
+                _maximum(self.model, self.peak, g),
+                model=self.model,
+                whole=self,
+                group=g,
             )
             for g, part in enumerate(self.model.parts if self.problem.group_rows else ())
         ]
-
-    @cached_property
-    def tied(self) -> None:
-        """The model may identify what the recorded values alone do not."""
-        return None
-
-    @property
-    def has_sandwich(self) -> bool:
-        return True
 
     @cached_property
     def _propagator(self) -> JointPropagator:  # type: ignore[override]
@@ -102,18 +123,12 @@ class StructuralEstimate(MaximumLikelihood):
     def points(self) -> StructuralMoments:
         return self._propagator.exact(np.vstack([self.peak.theta, self.peak.ties]))
 
-    def taking(self, indicators: tuple[Hashable, ...]) -> "StructuralEstimate":
-        return refuse_indicators(indicators) if indicators else self
-
-    def table(self, quantities: Quantities, prob: float) -> pd.DataFrame:
-        return super().table(as_widened(self.model, quantities), prob)
-
     def errors(self, quantities: Quantities) -> Errors:
         return super().errors(as_widened(self.model, quantities))
 
 
 @dataclass(frozen=True, eq=False)
-class GroupEstimate(MaximumLikelihood):
+class GroupEstimate(_UnderStructure):
     """One group of a structural fit. The others inform it, so its errors come from the whole."""
 
     whole: StructuralEstimate = field(kw_only=True)
@@ -121,25 +136,11 @@ class GroupEstimate(MaximumLikelihood):
 
     @cached_property
     def blank(self) -> Moments:
-        return structural_blank(self.whole.model, self.group, is_posterior=False)
-
-    @cached_property
-    def tied(self) -> None:
-        return None
-
-    @property
-    def has_sandwich(self) -> bool:
-        return True
+        return structural_blank(self.model, self.group, is_posterior=False)
 
     @cached_property
     def points(self) -> StructuralMoments:
         return self.whole.points.of_group(self.group, self.whole.deltas)
-
-    def taking(self, indicators: tuple[Hashable, ...]) -> "GroupEstimate":
-        return refuse_indicators(indicators) if indicators else self
-
-    def table(self, quantities: Quantities, prob: float) -> pd.DataFrame:
-        return super().table(as_widened(self.whole.model, quantities), prob)
 
     def errors(self, quantities: Quantities) -> Errors:
         return self.whole.errors(self._in_whole(quantities))
@@ -152,7 +153,7 @@ class GroupEstimate(MaximumLikelihood):
 
     def _in_whole(self, quantities: Quantities) -> Quantities:
         label, centre = list(self.whole.problem.group_rows)[self.group], self.blank.centre
-        shifts = self.whole.model.own_shifts[self.group]
+        shifts = self.model.own_shifts[self.group]
 
         def function(everyone: Moments) -> np.ndarray:
             part = everyone.groups[label]
@@ -181,6 +182,9 @@ def estimate_structural(
         if not part.is_plain:
             affordable_space(part, exploration, asked=asked)
     peak = maximise(model, unrestricted(model, explorations))
+    if model.data.blocks.most_coupled > 1:
+        model = replace(model, has_fine_nodes=True)
+        peak = refined(model, peak)
     first = _maximum(model, peak, 0)
     return StructuralEstimate(
         model.problem, explorations[0], first, model=model, peak=peak, explorations=explorations

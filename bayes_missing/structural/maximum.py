@@ -1,6 +1,6 @@
 """Find and verify the maximum of a structural model's likelihood."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -48,6 +48,23 @@ def maximise(model: StructuralModel, targets: list[Parameters]) -> StructuralMax
     if not peaks:
         raise NoMaximumError(_why_none(model, failures))
     return peaks[-1]
+
+
+def refined(model: StructuralModel, peak: StructuralMaximum) -> StructuralMaximum:
+    """The peak under `model`'s finer quadrature, by Newton steps with the coarse information."""
+    theta, (loglik, gradient) = peak.theta, model.log_likelihood(peak.theta)
+    for _ in range(10):
+        step = peak.directions @ gradient
+        if not step @ step < 1:
+            raise NoMaximumError(
+                "FIML is not available: the latent correlations are too near ±1 for its "
+                "numerical integration. The posterior has no such limit."
+            )
+        if step @ step < 1e-8 or len(peak.ties):  # a tie must stay level with the peak
+            break
+        theta = theta + step @ peak.directions
+        loglik, gradient = model.log_likelihood(theta)
+    return replace(peak, theta=theta, loglik=loglik)
 
 
 def negative_variances(model: StructuralModel, theta: np.ndarray) -> list[int]:

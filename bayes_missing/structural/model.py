@@ -16,7 +16,7 @@ from bayes_missing.groups.mixture import Grouping
 from bayes_missing.groups.split import split
 from bayes_missing.likelihood.blocks import merged
 from bayes_missing.likelihood.e_step import nodes_for
-from bayes_missing.likelihood.ghk import Nodes
+from bayes_missing.likelihood.ghk import Nodes, integration_nodes
 from bayes_missing.likelihood.parameters import Parameters
 from bayes_missing.model.problem import Problem
 from bayes_missing.structural.kernels import (
@@ -65,6 +65,7 @@ class StructuralModel:
     parts: list[Problem]  # one for each group, in the order of `problem.group_rows`
     table: ParameterTable
     released: tuple[Entry, ...] = ()  # further free parameters, last in θ, for a score test
+    has_fine_nodes: bool = False
 
     @classmethod
     def of(cls, problem: Problem, syntax: Syntax, equal: tuple[str, ...] = ()) -> Self:
@@ -74,7 +75,7 @@ class StructuralModel:
 
     def with_syntax(self, syntax: Syntax) -> Self:
         """Another model of the same columns, with nothing held equal across groups."""
-        return replace(self, table=_table_for(self.problem, syntax, ()))
+        return replace(self, table=_table_for(self.problem, syntax, ()), has_fine_nodes=False)
 
     @cached_property
     def under_mar(self) -> "StructuralModel":
@@ -152,6 +153,8 @@ class StructuralModel:
 
     @cached_property
     def nodes(self) -> Nodes | None:
+        if self.has_fine_nodes:
+            return integration_nodes(self.data.blocks.most_coupled, fine=True)
         return nodes_for(self.data.blocks)
 
     def log_likelihood(self, theta: np.ndarray) -> tuple[float, np.ndarray]:

@@ -17,6 +17,7 @@ from bayes_missing.inference.moment_draws import MomentDraws, assumed_slopes
 from bayes_missing.inference.posterior import Posterior
 from bayes_missing.inference.propagation import Propagator
 from bayes_missing.inference.protocol import Unavailable
+from bayes_missing.inference.stretching import needs_row_sample
 from bayes_missing.likelihood.parameters import Parameters
 from bayes_missing.ml.exploration import Exploration
 from bayes_missing.model.moments import Moments
@@ -83,7 +84,11 @@ class StructuralDraws(MomentDraws):
     def ratios(self, quantities: Quantities, ordered: np.ndarray) -> np.ndarray:
         """A parameter has no sandwich but FIML's."""
         companion = self.companion
-        if quantities.reads_parameters and isinstance(companion.ml, Unavailable):
+        if (
+            quantities.reads_parameters
+            and needs_row_sample(companion)
+            and not companion.problem.design
+        ):
             return np.ones(len(ordered))
         return super().ratios(as_widened(companion.joint.model, quantities), ordered)
 

@@ -22,8 +22,8 @@ from bayes_missing.structural.scoring import linearised
 from bayes_missing.structural.syntax import Operator
 from bayes_missing.structural.values import Solution
 
-# A climb ends this near its peak, in squared standard errors, over the batch's own squared spread.
-PRECISION = 1e-7
+# A climb's last step is under this, in squared standard errors, over the batch's squared spread.
+PRECISION = 1e-4
 ROUNDING = 1e-19
 MOST_STEPS = 300
 MEMBERS_AT_ONCE = 250
@@ -119,9 +119,10 @@ def _climb(
     step, bent = np.zeros(size), np.zeros(size)
     for i in range(len(thetas)):
         theta, inverse = thetas[i], first_inverse.copy()
-        if not np.isfinite(_fit(theta, products[i], cell_map, rows)[0]):
-            copy_into(theta, fallback)
         value, gradient = _fit(theta, products[i], cell_map, rows)
+        if not np.isfinite(value):
+            copy_into(theta, fallback)
+            value, gradient = _fit(theta, products[i], cell_map, rows)
         for _ in range(MOST_STEPS):
             for a in range(size):
                 step[a] = dot(inverse[a], gradient)
