@@ -19,7 +19,7 @@ from bayes_missing.inference.separation import separations
 from bayes_missing.ml.exploration import Exploration
 from bayes_missing.model.problem import Problem
 from bayes_missing.model.spec import Spec
-from bayes_missing.structural.cautions import about_growth, about_peak
+from bayes_missing.structural.cautions import about_growth, about_peak, about_thresholds
 from bayes_missing.structural.estimate import (
     StructuralEstimate,
     estimate_structural,
@@ -74,7 +74,7 @@ class Structural(Collapsed):
     def cautions(self, core: Fitted | Estimated) -> tuple[Warning, ...]:
         """The groups share one maximum or one run, whose warnings come once."""
         whole, model, _ = placed(core)
-        notes = [*core.problem.table.notes, *about_growth(model)]
+        notes = [*core.problem.table.notes, *about_growth(model), *about_thresholds(model)]
         if isinstance(whole, StructuralEstimate):
             notes += about_peak(model, whole.peak)
         else:

@@ -47,6 +47,16 @@ def _improper(model: StructuralModel, theta: np.ndarray, g: int, lost: np.ndarra
             )
 
 
+def about_thresholds(model: StructuralModel) -> Iterator[Warning]:
+    equal = model.problem.spec.equal
+    if "thresholds" in equal and "intercepts" not in equal and not model.problem.discrete.any():
+        text = (
+            "`equal` names the thresholds, but no column has any, so the items' levels still "
+            'differ between groups. Declare them bm.Ordinal() in `types`, or add "intercepts".'
+        )
+        yield AssumptionWarning(text, code="no_thresholds")
+
+
 def about_growth(model: StructuralModel) -> Iterator[Warning]:
     """A model written for lavaan's growth() leaves its means to a default that sem() lacks."""
     table = model.table

@@ -54,8 +54,6 @@ class ChiSquare(NamedTuple):
 def sandwich_trace(problem: Problem, curvature: Curvature) -> float:
     """tr(H⁻¹ Σ s s'), which is the number of parameters where the normal model holds."""
     size = sum(len(batch.cov) for batch in curvature.perturbations())
-    if not size:
-        return 0.0
     loadings = curvature.loadings(np.eye(size))
     batches = (
         problem.row_weights[rows, None] * curvature.row_scores(problem, rows) @ loadings

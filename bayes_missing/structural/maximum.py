@@ -28,10 +28,6 @@ class StructuralMaximum:
 
 def maximise(model: StructuralModel, targets: list[Parameters]) -> StructuralMaximum:
     """`targets` are each group's unrestricted moments. Raises NoMaximumError, with the reason."""
-    if not model.size:
-        theta = next(starts(model, targets))
-        nothing = np.empty((0, 0))
-        return StructuralMaximum(theta, model.log_likelihood(theta)[0], nothing, nothing)
     peaks: list[StructuralMaximum] = []
     failures = []
     for attempt, start in enumerate(islice(starts(model, targets), 12 if model.p < 20 else 4)):

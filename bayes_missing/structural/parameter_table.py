@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, combinations_with_replacement
@@ -12,7 +12,14 @@ import numpy as np
 
 from bayes_missing.errors import DataError
 from bayes_missing.structural.constraints import constrained, read_definitions
-from bayes_missing.structural.syntax import Link, Modifier, Operator, Syntax, parse_link
+from bayes_missing.structural.syntax import (
+    Link,
+    Modifier,
+    Operator,
+    StartingValue,
+    Syntax,
+    parse_link,
+)
 from bayes_missing.table.expressions import Expression
 from bayes_missing.wording import counted, listed, quoted
 
@@ -157,9 +164,12 @@ def parameter_table(
     defaults |= _saturated_correlates(syntax.observed, auxiliaries, cuts)
     written = {link.key for link in syntax.links}
     links = [*syntax.links, *(link for link in defaults if link.key not in written)]
-    shared = {link for link in links if _kind(link, roles, auxiliaries) in equal}
+    apart = {*auxiliaries, *free_predictors(syntax, roles)}
+    shared = {link for link in links if _kind(link, roles, apart) in equal}
 
-    entries, values, ties = [], [], []
+    entries: list[Entry] = []
+    values: list[float] = []
+    ties = []
     for rank, group in enumerate(groups):
         freed = set(_freed_by_equality(roles, cuts, equal)) - written if rank else set()
         for link in links:
@@ -167,11 +177,13 @@ def parameter_table(
             if value is None:
                 is_default = link.key not in written or link.operator is Operator.LOADING
                 value = defaults.get(link, math.nan) if is_default else math.nan
-            if rank and link in shared and not label and math.isnan(value):
-                ties.append((len(entries) % len(links), len(entries)))
+                if link.operator is Operator.LOADING and value == 1:  # as in lavaan
+                    value = _starting_value(syntax.links[link], rank)
+            first = len(entries) % len(links)
+            if rank and link in shared and not label and np.isnan([value, values[first]]).any():
+                ties.append((first, len(entries)))
             entries.append(Entry(link, group, label))
             values.append(math.nan if link in freed else value)
-    ties = [(first, row) for first, row in ties if math.isnan(values[first])]
     fixed, design = _tied(entries, np.array(values), ties + list(_labelled_alike(entries)))
     labels: dict[str, int] = {}
     for row, entry in enumerate(entries):
@@ -189,6 +201,30 @@ def parameter_table(
         labels,
         definitions,
     )
+
+
+def equalities(
+    syntax: Syntax, equal: Sequence[str], discrete: Iterable[str]
+) -> tuple[list[str], list[Link]]:
+    """The kinds in `equal` that the model has, and the links whose c(...) exempts them."""
+    roles = Roles.of(syntax)
+    apart, defaults = (
+        set(free_predictors(syntax, roles)),
+        _defaults(syntax, roles, dict.fromkeys(discrete, 1)),
+    )
+    links = [*syntax.links, *(link for link, value in defaults if math.isnan(value))]
+    kinds = {_kind(link, roles, apart) for link in links}
+    exempt = [
+        link
+        for link, modifiers in syntax.links.items()
+        if _kind(link, roles, apart) in equal
+        if any(
+            len(set(map(str, modifier)) - {"nan"}) > 1
+            for modifier in modifiers
+            if not isinstance(modifier[0], StartingValue)
+        )
+    ]
+    return [kind for kind in equal if kind in kinds], exempt
 
 
 def _require_consistent(syntax: Syntax, cuts: Mapping[str, int], equal: Sequence[str]) -> None:
@@ -268,9 +304,9 @@ def _saturated_correlates(
     return found
 
 
-def _kind(link: Link, roles: Roles, auxiliaries: list[str]) -> str | None:
-    """Which of `KINDS` holds it equal across groups."""
-    if link.left in auxiliaries or link.left in roles.exogenous_columns:
+def _kind(link: Link, roles: Roles, apart: set[str]) -> str | None:
+    """Which of `KINDS` holds it equal across groups. None does for the columns `apart`."""
+    if link.left in apart:
         return None
     is_latent = link.left in roles.factors
     if link.is_variance:
@@ -315,6 +351,12 @@ def _modified(
     if len(labels) > 1 or len(values) > 1:
         raise DataError(f"'{link}' is given both {listed(values if values[1:] else labels)}.")
     return values[0] if values else None, labels[0] if labels else ""
+
+
+def _starting_value(modifiers: list[Modifier], rank: int) -> float:
+    """A marker is fixed at its starting value, which is 1 unless the text gives one."""
+    given = (modifier[rank % len(modifier)] for modifier in modifiers)
+    return next((each.value for each in given if isinstance(each, StartingValue)), 1.0)
 
 
 def _labelled_alike(entries: list[Entry]) -> Iterator[tuple[int, int]]:

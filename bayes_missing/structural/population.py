@@ -139,7 +139,7 @@ class StructuralMoments(ShiftableMoments):
     def _solution(self, deltas: Deltas) -> Solution:
         model = self.model.under_mar
         thetas = np.ascontiguousarray(self.thetas[:, : model.size])
-        if not (model.size and any(np.any(delta) for delta in deltas)):
+        if not any(np.any(delta) for delta in deltas):
             return Solution(model, thetas)
         key = tuple(np.asarray(delta, float).tobytes() for delta in deltas)
         if key not in self.refits:

@@ -94,6 +94,10 @@ def require_supported(spec: Spec) -> None:
 
 def structural_model(problem: Problem) -> StructuralModel:
     model = StructuralModel.of(problem, syntax_of(problem.spec), problem.spec.equal)
+    if not model.structural_size:
+        raise DataError(
+            "The model fixes every parameter, so there is nothing to estimate. Free one."
+        )
     is_tied = problem.discrete & ~model.has_centred_thresholds[:, : model.p].all(axis=0)
     if problem.shifts and is_tied.any():
         raise DataError(

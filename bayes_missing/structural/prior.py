@@ -124,14 +124,17 @@ def _variance_of_marked(model: StructuralModel, factor: str, g: int) -> int:
 
 
 def _strongest_loadings(model: StructuralModel, start: np.ndarray) -> Iterator[int]:
-    """One for each factor that has no marker."""
-    table = model.table
-    for g in range(len(model.parts)):
-        for factor in table.factors:
-            rows = table.loading_rows(factor, g)
-            parameters = np.flatnonzero(np.isin(table.first_entry, rows))
-            if len(parameters) and not table.fixed[rows].any():
-                yield int(parameters[np.abs(start[parameters]).argmax()])
+    """One for each factor whose sign neither a marker nor a tie to another factor sets."""
+    table, is_signed = model.table, np.zeros(model.structural_size, bool)
+    factors = [
+        table.loading_rows(name, g) for g in range(len(model.parts)) for name in table.factors
+    ]
+    for rows in sorted(factors, key=lambda rows: not table.fixed[rows].any()):
+        uses = table.design[rows].any(axis=0)
+        if uses.any() and not (table.fixed[rows].any() or (is_signed & uses).any()):
+            parameters = np.flatnonzero(uses)
+            yield int(parameters[np.abs(start[parameters]).argmax()])
+        is_signed |= uses
 
 
 def _blocks(model: StructuralModel) -> tuple[list[tuple[int, list[str], list[int]]], bool]:

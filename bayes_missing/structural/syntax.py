@@ -68,8 +68,12 @@ class Link(NamedTuple):
         return (self.right, self.left) if is_loading else (self.left, self.right)
 
 
-# One for all groups or one for each: a fixed value, NaN for `NA`, or a label.
-type Modifier = tuple[float | str, ...]
+class StartingValue(NamedTuple):
+    value: float
+
+
+# One for all groups or one for each: a fixed value, NaN for `NA`, a label or a starting value.
+type Modifier = tuple[float | str | StartingValue, ...]
 
 
 class Syntax(NamedTuple):
@@ -209,11 +213,15 @@ def _name(text: str) -> str:
 
 
 def _read_term(left: str, operator: Operator, term: str) -> tuple[Link, list[Modifier]]:
-    term = re.sub(rf"^\(?{_NUMBER}\)?\s*\?", "", term)  # a starting value
+    term = re.sub(rf"^\(?({_NUMBER})\)?\s*\?", r"start(\1)*", term)
     *before, last = _split(term, "*")
-    modifiers = [modifier for text in before if (modifier := _modifier(text))]
+    modifiers = list(map(_modifier, before))
     if operator is Operator.REGRESSION and last in ("0", "1"):
         return Link(left, Operator.INTERCEPT), [(0.0,)] if last == "0" else modifiers
+    if operator is Operator.LOADING and last == "0":
+        raise DataError(
+            "Phantom factors (`=~ 0`) are not supported. Write `=~ 0*x` for some column x."
+        )
     link = Link(left, operator, _name(last))
     if operator is Operator.THRESHOLD and not re.fullmatch(r"t[1-9]\d{0,3}", link.right):
         raise DataError(f"Thresholds are called t1, t2 and so on, not {quoted(link.right)}.")
@@ -223,12 +231,14 @@ def _read_term(left: str, operator: Operator, term: str) -> tuple[Link, list[Mod
 
 
 def _modifier(text: str) -> Modifier:
-    """Empty for a starting value, since the search finds its own."""
     if not (call := re.fullmatch(r"(\w+)\s*\((.*)\)", text)):
         return (_value(text),)
     function, arguments = call.groups()
     if function == "start":
-        return ()
+        values = [value for part in _split(arguments, ",") for value in _modifier(part)]
+        return tuple(
+            StartingValue(x if isinstance(x, float) and math.isfinite(x) else 1.0) for x in values
+        )
     if function == "c":
         return tuple(map(_value, _split(arguments, ",")))
     if function in ("label", "equal"):

@@ -155,6 +155,15 @@ def test_chains_keep_a_factors_sign():
     assert (fit.draws(bm.Param("f =~ x1")) < 0).all()
 
 
+def test_a_loading_whose_sign_ties_already_set_may_be_of_either_sign():
+    data = ARMS.assign(x4=ARMS["x4"].mask(ARMS["arm"] == "c", np.cos(ARMS.index**2)))
+    model = "f =~ NA*x1 + x2 + x3 + c(a, b)*x4; f ~~ c(1, NA)*f"
+    fit = bm.fit(data, model=model, group="arm", equal=["loadings", "thresholds"], seed=1)
+    assert 0.01 < (fit.draws(bm.Param("b")) > 0).mean() < 0.99
+    assert "with equal loadings across groups (except for f =~ x4)" in " ".join(str(fit).split())
+    assert "no_thresholds" in [note.code for note in fit.warnings]
+
+
 def test_the_posterior_lies_beside_fiml(fit):
     table = fit.compare("parameters").query("fiml_se > 0")
     assert ((table["median"] - table["fiml"]).abs() < 0.4 * table["fiml_se"]).all()
@@ -207,4 +216,4 @@ def test_a_fit_with_groups_is_printed_saved_imputed_and_reported(tmp_path):
     assert fit.scores().notna().all(axis=None)
     page = fit.report(tmp_path / "report.html").read_text(encoding="utf-8")
     assert "The path diagram" in page
-    assert "x7 as saturated correlates" in page
+    assert "auxiliary information from x7" in page

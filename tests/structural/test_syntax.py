@@ -50,6 +50,8 @@ def test_lines_continue_and_comments_end_them():
         ("f =~ x1 + x2; x2 ~ f", "the same path"),
         ("x1 ~ x2; x1 ~~ 0*x1", "cannot give the columns a covariance"),
         ("no_such_file.lav", "cannot be read"),
+        ("x1 ~~ 1*x1; x1 ~ 0", "nothing to estimate"),
+        ("p =~ 0; x1 ~ p", "Phantom"),
         ("# x1 ~ x2", "no equation"),
     ],
 )

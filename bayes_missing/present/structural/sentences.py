@@ -7,6 +7,7 @@ import numpy as np
 from bayes_missing.model.mechanism import equations_of
 from bayes_missing.model.prior import SELECTION_SCALE
 from bayes_missing.present.results import Fit, Result
+from bayes_missing.structural.parameter_table import equalities
 from bayes_missing.structural.preparation import syntax_of
 from bayes_missing.structural.prior import settings
 from bayes_missing.wording import counted, joined
@@ -19,10 +20,13 @@ def describe_model(result: Result) -> str:
     if factors := syntax.factors:
         text = f"A structural equation model of {columns} and the factor"
         text += f"{'s' * (len(factors) > 1)} {joined(factors)}"
-    if result.spec.equal:
-        text += f", with equal {joined(result.spec.equal)} across groups"
+    discrete = [str(name) for name, kind in result.types.items() if kind.is_discrete]
+    kinds, exempt = equalities(syntax, result.spec.equal, discrete)
+    if kinds:
+        text += f", with equal {joined(kinds)} across groups"
+        text += f" (except for {joined(exempt)})" if exempt else ""
     if auxiliaries := [name for name in result.columns if str(name) not in syntax.observed]:
-        text += f", and with {joined(auxiliaries)} as saturated correlates"
+        text += f", with auxiliary information from {joined(auxiliaries)} (saturated correlates)"
     return text
 
 

@@ -56,8 +56,6 @@ def sample_theta(
 
 def _require_possible(model: StructuralModel, sampler: Sampler) -> None:
     require_within_limit(model.problem, sampler)
-    if not model.size:
-        raise DataError("The model fixes every parameter, so it has no posterior. Use bm.fiml.")
     if sampler.method == "augmentation":
         raise DataError('Augmentation cannot sample a fit with `model`. Use method="auto".')
     is_powered = model.problem.is_weighted or model.problem.truncated.any()
