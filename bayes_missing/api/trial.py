@@ -25,13 +25,13 @@ from bayes_missing.bayes.diagnostics import Diagnostics
 from bayes_missing.bayes.settings import Sampler, settle_sampler
 from bayes_missing.errors import DataError, announce
 from bayes_missing.runtime.progress import progress
-from bayes_missing.runtime.seeds import Stream, settle_seed
+from bayes_missing.runtime.seeds import settle_seed
 from bayes_missing.runtime.threads import one_blas_thread
 from bayes_missing.table.possible_values import Bounds
 from bayes_missing.table.table import Data
 from bayes_missing.trials import attrition, description, effects
 from bayes_missing.trials.analysis import Variance
-from bayes_missing.trials.completed import Grid, Rounding
+from bayes_missing.trials.completed import Grid, possible_completions
 from bayes_missing.trials.dropout import Dropout
 from bayes_missing.trials.endpoints import FamilyName
 from bayes_missing.trials.estimand import estimand
@@ -361,11 +361,10 @@ class Trial(Printable):
                 '`bounds` are for a normal outcome under method="auto". Leave them out.'
             )
         seed = self.seed if seed is None else settle_seed(seed)
-        completions = self._model.completions(m, seed)
         if is_rounded:
-            rounding = Rounding(subjects, bounds)
-            rng = self._model.draws.seed._replace(value=seed).generator(Stream.ROWS)
-            completions = (rounding(completed, rng) for completed in completions)
+            completions = possible_completions(self._model, m, seed, bounds=bounds)
+        else:
+            completions = self._model.completions(m, seed)
         with progress("Imputing"):
             return list(map(Grid(subjects).rows, completions))
 

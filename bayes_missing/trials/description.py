@@ -238,15 +238,17 @@ def _describe_analysis(model: TrialModel) -> str:
         f"The missing values were imputed once from each of {model.analysis.means.m:,} posterior "
         "draws, under weakly informative priors, and each visit was analysed by"
     )
+    small = "The variances have a small-sample correction for the number of terms."
     if subjects.family == "logit":
         return (
             f"{imputed} logistic regression on {adjusted}. The risks are its predictions averaged "
             "over all subjects, with the robust variance of Ye et al. (2023), and the odds ratios "
-            "are its coefficients, which are conditional on any covariates."
+            f"are its coefficients, which are conditional on any covariates. {small}"
         )
     return (
         f"{imputed} negative binomial regression on {adjusted}. The rates are its predictions "
-        "averaged over all subjects, and they and their ratios were pooled as logarithms."
+        "averaged over all subjects, and they and their ratios were pooled as logarithms. "
+        f"{small}"
     )
 
 

@@ -201,9 +201,9 @@ def require_periods(subjects: Subjects) -> None:
     """Refuse to depart from MAR where leaving early shows only as a shorter time at risk."""
     if subjects.hides_dropout:
         raise DataError(
-            "No count is missing, so a strategy or a delta would apply to no one, though the times "
-            "at risk differ. Split the follow-up into periods, with a row for each, and leave the "
-            "count empty in those after a subject left."
+            "Leaving early shows only in the times at risk, so a strategy or a delta would not "
+            "reach those who left. Split the follow-up into periods, with a row for each, and "
+            "leave the count empty in those after a subject left."
         )
 
 

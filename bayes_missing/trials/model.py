@@ -34,6 +34,7 @@ from bayes_missing.wording import counted, joined, quoted
 type Covariance = Literal["common", "by_arm"]
 
 CELLS_AT_ONCE = 2_000_000
+SHORT_PERIOD = 0.7  # of the median time at risk; it decides only a warning
 DISCRETE_IMPUTATIONS = 1000  # their Monte Carlo error is about 2% of a standard error
 
 
@@ -287,6 +288,15 @@ class TrialModel:
                 drawn = subjects.centre + shifts + subjects.scale * self.imputer.drawn(sets, rng)
                 yield from np.where(subjects.seen, subjects.outcomes, drawn)
 
+    def _cut_short(self) -> int:
+        """How many subjects seem to have left within the period of their last count."""
+        subjects = self.subjects
+        if subjects.exposure is None:
+            return 0
+        is_short = subjects.exposure < SHORT_PERIOD * np.median(subjects.exposure, axis=0)
+        is_last = np.arange(len(subjects.visits)) == subjects.leaves_at[:, None] - 1
+        return int((is_short & is_last).sum())
+
     def cautions(self) -> list[Warning]:
         notes: list[Warning] = []
         analysis, draws, fit = self.analysis, self.draws, self.reml
@@ -312,6 +322,13 @@ class TrialModel:
             text = (
                 "Only subjects of the reference arm have an event with a reference-based strategy, "
                 "and there it is the same as MAR."
+            )
+            notes.append(AssumptionWarning(text))
+        if (departing.any() or self.shifts(self.deltas).any()) and (cut := self._cut_short()):
+            text = (
+                f"For {counted(cut, 'subject')} the last period with a count is under "
+                f"{SHORT_PERIOD:.0%} of its usual length. The rest of it is not imputed, so no "
+                "strategy or delta reaches that time. Shorter periods leave less of it out."
             )
             notes.append(AssumptionWarning(text))
         if isinstance(analysis, DiscreteAnalysis) and np.isnan(analysis.ratios.estimate).any():

@@ -2,6 +2,9 @@
 
 Each is a regression on arm and covariates by maximum likelihood. An arm's risk or rate is the
 average prediction for everyone in the trial, had they been in that arm.
+
+Maximum likelihood's errors are too small where the terms are many, as with small sites. So a
+model's variance is multiplied by n / (n − p), and a sandwich's residuals are too, as in HC3.
 """
 
 from collections.abc import Callable
@@ -64,6 +67,10 @@ def _newton(
     return coef, np.linalg.inv(information)
 
 
+def _inflation(design: np.ndarray) -> float:
+    return len(design) / (len(design) - design.shape[1])
+
+
 def _logit_coefficients(
     design: np.ndarray, outcomes: np.ndarray, start: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -83,7 +90,7 @@ def logistic(subjects: Subjects, by_visit: list[np.ndarray]) -> Regressed:
     design, n = subjects.design, subjects.n
     in_arm = subjects.arm == np.arange(len(subjects.arms))[:, None]
     into_arm = subjects.into_arm @ design.mean(axis=0)
-    inflation = np.sqrt(n / (n - design.shape[1]))
+    inflation = _inflation(design)
     risks, log_odds, of_risks, of_log_odds = [], [], [], []
     for outcomes in by_visit:
         average = outcomes.mean(axis=0, keepdims=True)
@@ -106,7 +113,7 @@ def logistic(subjects: Subjects, by_visit: list[np.ndarray]) -> Regressed:
         mean = np.sum(influences, axis=0) / len(influences)
         return mean @ mean.mT
 
-    cov = sandwich(of_log_odds) if of_log_odds else into_arm @ inverse @ into_arm.T
+    cov = sandwich(of_log_odds) if of_log_odds else inflation * into_arm @ inverse @ into_arm.T
     return Regressed(
         ByArm(np.mean(risks, axis=0), sandwich(of_risks)), ByArm(np.mean(log_odds, axis=0), cov)
     )
@@ -176,5 +183,8 @@ def negative_binomial(subjects: Subjects, counts: np.ndarray, exposure: np.ndarr
     log_rates = np.log(rates.mean(axis=1, keepdims=True)) + coef @ into_arm.T
     gradient = (rates @ in_reference / rates.sum(axis=1, keepdims=True))[:, None] + into_arm
     has_events = counts @ (subjects.arm[:, None] == np.arange(len(subjects.arms))) > 0
-    by_arm = ByArm(np.where(has_events, log_rates, np.nan), gradient @ inverse @ gradient.mT)
+    by_arm = ByArm(
+        np.where(has_events, log_rates, np.nan),
+        _inflation(design) * gradient @ inverse @ gradient.mT,
+    )
     return Regressed(by_arm, by_arm)

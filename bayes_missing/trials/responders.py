@@ -9,7 +9,7 @@ import pandas as pd
 from bayes_missing.errors import DataError
 from bayes_missing.runtime.progress import progress
 from bayes_missing.runtime.seeds import Stream
-from bayes_missing.trials.completed import Grid
+from bayes_missing.trials.completed import Grid, possible_completions
 from bayes_missing.trials.effects import INFERENCE, labelled, tabulated
 from bayes_missing.trials.model import TrialModel
 from bayes_missing.trials.pooled import Analysed
@@ -75,7 +75,8 @@ class Responders:
         return np.where(has_outcome, answer, False).astype(float).reshape(outcomes.shape)
 
     def imputed(self, m: int, deltas: np.ndarray | None = None) -> Iterable[np.ndarray]:
-        return map(self._responses, self.model.completions(m, self.model.seed, deltas))
+        """A rule such as "score in (0, 1)" holds only of values that the outcome could have."""
+        return map(self._responses, possible_completions(self.model, m, self.model.seed, deltas))
 
     def at_rates(self, m: int, rates: np.ndarray) -> Iterable[np.ndarray]:
         """Each missing outcome is a response with its arm's chance."""
@@ -158,7 +159,7 @@ def responders_table(
 def _describe(m: int, missing: Missing, strata: Sequence[Hashable]) -> str:
     gaps = f"Missing outcomes were imputed {m:,} times, and the results pooled by Rubin's rules."
     if missing == "failure":
-        gaps = "A subject with no outcome at a visit counts as a non-responder there."
+        gaps = "An outcome that is missing, or is set aside after an event, counts as no response."
     if not strata:
         return f"{gaps} The differences and odds ratios are unadjusted."
     return (

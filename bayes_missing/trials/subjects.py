@@ -58,9 +58,9 @@ class Subjects:
 
     @property
     def hides_dropout(self) -> bool:
-        """Whether no count is missing, so that leaving early shows only in the time at risk."""
+        """Whether leaving early shows only in the time at risk, and not as later gaps."""
         is_unequal = self.exposure is not None and np.ptp(self.exposure, axis=0).any()
-        return bool(is_unequal and self.seen.all())
+        return bool(is_unequal and (self.seen.all() or len(self.visits) == 1))
 
     @cached_property
     def ties(self) -> Ties:

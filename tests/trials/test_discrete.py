@@ -11,6 +11,7 @@ from scipy.special import expit, logit
 
 import bayes_missing as bm
 from bayes_missing.trials import frailty, probit
+from bayes_missing.trials.regressions import logistic, negative_binomial
 from bayes_missing.trials.roles import Roles
 from bayes_missing.trials.strategies import Course
 from bayes_missing.trials.subjects import subjects_of
@@ -18,6 +19,7 @@ from testing.montecarlo import MCSES, assert_same_distribution
 from testing.trials import SIMULATED, discrete_options, simulated_discrete_trial
 
 FAMILIES = ["logit", "negbin"]
+INFLATION = np.sqrt(160 / 157)  # of an error, with 160 subjects and 3 terms
 QUICK = {"sampler": bm.Sampler(draws=200, chains=1), "seed": 1}
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayes_missing.errors.ConvergenceWarning")
@@ -44,13 +46,13 @@ def test_with_no_gaps_a_binary_outcome_has_the_logistic_regression():
     fit = smf.logit("y ~ arm + baseline", last).fit(disp=False)
     ratio = trial.ratios.loc["arm 1", 3]
     assert np.log(ratio["estimate"]) == pytest.approx(fit.params.iloc[1], rel=1e-4)
-    assert ratio["se"] / ratio["estimate"] == pytest.approx(fit.bse.iloc[1], rel=1e-3)
+    assert ratio["se"] / ratio["estimate"] == pytest.approx(INFLATION * fit.bse.iloc[1], rel=1e-3)
     risks = [fit.predict(last.assign(arm=arm)).mean() for arm in ("arm 0", "arm 1")]
     np.testing.assert_allclose(trial.means["estimate"].xs(3, level="visit"), risks, rtol=1e-4)
     assert trial.effects.loc[("arm 1", 3), "estimate"] == pytest.approx(np.diff(risks), rel=1e-4)
 
     unadjusted = run(long, "logit", covariates=[]).effects.loc["arm 1", 3]
-    binomial = last.groupby("arm")["y"].var(ddof=1).sum() / 80
+    binomial = last.groupby("arm")["y"].var(ddof=0).sum() / 80 * (160 / 158) ** 2
     assert unadjusted["se"] == pytest.approx(np.sqrt(binomial), rel=1e-4)
 
 
@@ -69,7 +71,7 @@ def test_with_no_gaps_a_count_has_the_negative_binomial_regression(visits, times
     found = trial.contrast("arm 1", visits=visits)
     assert np.log(found["estimate"]) == pytest.approx(fit.params.iloc[1], abs=1e-3)
     # Ours is from the expected information, and theirs from the observed.
-    assert found["se"] / found["estimate"] == pytest.approx(fit.bse.iloc[1], rel=0.02)
+    assert found["se"] / found["estimate"] == pytest.approx(INFLATION * fit.bse.iloc[1], rel=0.02)
     rates = trial.means["estimate"].unstack("visit")
     np.testing.assert_allclose(rates.iloc[1] / rates.iloc[0], trial.effects["estimate"])
     assert trial.ratios.equals(trial.effects)
@@ -227,6 +229,11 @@ def test_dropout_that_shows_only_in_the_exposure_needs_periods():
         assert len(run(long, "negbin", **departure).events)
     with pytest.raises(bm.DataError, match="Split the follow-up into periods"):
         run(totals, "negbin").strategies()
+    with pytest.raises(bm.DataError, match="Split the follow-up into periods"):
+        run(totals.assign(y=totals["y"].mask(totals["id"] == 99)), "negbin", strategy="JR")
+    long.loc[long.drop_duplicates("id", keep="last").index[:5], "years"] = 0.5
+    with pytest.warns(bm.AssumptionWarning, match="For 5 subjects the last period"):
+        run(long, "negbin", strategy="JR")
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -236,7 +243,25 @@ def test_a_site_with_no_events_changes_no_ratio(family):
     long.loc[long["site"] == "quiet", "y"] = 0
     found = run(long, family, main_effects=["site"]).ratios
     expected = run(long, family, where="site == 'usual'").ratios
-    np.testing.assert_allclose(found[["estimate", "se"]], expected[["estimate", "se"]], rtol=1e-3)
+    np.testing.assert_allclose(found["estimate"], expected["estimate"], rtol=1e-3)
+    np.testing.assert_allclose(found["se"], expected["se"], rtol=0.005)  # n / (n − p) differs
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_many_small_sites_keep_the_type_one_error(family):
+    rng, trials = np.random.default_rng(1), 2000
+    long = simulated(family, 100, visits=1).assign(site=rng.permutation(200) % 30)
+    roles = Roles("id", "week", "y", "arm", (), ("site",), categorical=("site",))
+    subjects, _ = subjects_of(long, roles, "arm 0", None, family)
+    if family == "logit":
+        fit = logistic(subjects, [(rng.random((trials, 200)) < 0.4).astype(float)])
+    else:
+        counts = rng.negative_binomial(2, 0.5, (trials, 200)).astype(float)
+        fit = negative_binomial(subjects, counts, np.ones(200))
+    for by_arm in fit:
+        estimates, variances = by_arm.combined(np.array([[-1.0, 1.0]]))
+        rate = (np.abs(estimates) > stats.t.ppf(0.975, 169) * np.sqrt(variances)).mean()
+        assert abs(rate - 0.05) < 3 * np.sqrt(0.05 * 0.95 / trials)
 
 
 def test_two_words_that_do_not_say_which_is_the_event_are_refused():

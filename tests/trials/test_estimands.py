@@ -97,6 +97,14 @@ def test_outcomes_after_an_event_are_kept_or_set_aside(long, events, tmp_path):
         run(long, after_event="set_aside")
 
 
+def test_a_rule_cannot_read_a_set_aside_outcome_from_another_column(long):
+    complete = long[long.groupby("PATIENT")["VISIT"].transform("size") == 4]
+    events = pd.DataFrame({"PATIENT": [1503], "VISIT": [6]})
+    trial = run(complete, events=events, after_event="set_aside")
+    with pytest.raises(bm.DataError, match="HAMDTL17"):
+        trial.responders(lambda rows: rows["HAMDTL17"] <= 7, 2)
+
+
 def test_the_baseline_table(long):
     table = run(long, main_effects=["GENDER"]).baseline["DRUG"]
     subjects = long[long["THERAPY"] == "DRUG"].drop_duplicates("PATIENT")
@@ -138,6 +146,15 @@ def test_imputations_are_values_that_the_outcome_could_hold(long):
     assert abs(moved.mean()) < 4.5 * 0.5 * np.sqrt((moved != 0).sum()) / len(moved)  # rounding
     top = long["HAMDTL17"].max()
     assert pd.concat(trial.impute(50, bounds=(0, top)))["HAMDTL17"].max() == top
+
+
+def test_three_spellings_of_one_rule_on_a_whole_score_agree(long):
+    trial = run(long, outcome="PGIIMP", where="PGIIMP != ''")
+    rules = [lambda y: y.isin([1, 2]), lambda y: y <= 2, lambda y: y < 3]
+    first, *others = (trial.responders(lambda rows, f=f: f(rows["PGIIMP"]), 20) for f in rules)
+    assert all(first.equals(other) for other in others)
+    failure = trial.responders(lambda rows: rows["PGIIMP"] <= 2, missing="failure")
+    assert first["rate"].iloc[-1] > failure["rate"].iloc[-1]
 
 
 def test_non_responder_imputation_within_strata_is_mantel_and_haenszels(long, analysed):
