@@ -16,7 +16,6 @@ GAP_LOG_ODDS = np.array([-2.0, 0.5, -1.5, 0.0])
 IMPUTATIONS = 10
 REPEATS = 400
 BAND = (0.92, 0.98)
-SAMPLER = bm.Sampler(chains=2, draws=50)
 
 # Each has the SD of the clusters' effects, and whether y is skewed.
 DESIGNS = {
@@ -59,10 +58,11 @@ def measure(design: str, repeats: int) -> pd.DataFrame:
         data = sample(design, rng)
         unit = data["cluster"].to_numpy() if has_clusters else np.arange(len(data))
         with warnings.catch_warnings(action="ignore"):
-            fit = bm.fit(data, ["x", "y"], **roles, sampler=SAMPLER, seed=seed)
-            frames = fit.impute(IMPUTATIONS)
+            frames = bm.impute(data, ["x", "y"], m=IMPUTATIONS, seed=seed, **roles)
         estimates, variances = zip(*(analyse(frame, unit) for frame in frames), strict=True)
-        found = bm.pool(estimates=estimates, variances=variances, df_complete=fit.design.df)
+        found = bm.pool(
+            estimates=estimates, variances=variances, df_complete=unit.max() + 1 - STRATA
+        )
         pooled.append(found[["estimate", "lower", "upper"]].to_numpy())
     estimate, lower, upper = np.moveaxis(pooled, -1, 0)
     coverage = ((lower < truth) & (truth < upper)).mean(axis=0)

@@ -68,13 +68,19 @@ class Donors:
 
 
 class Matcher:
-    """Replaces the model's draws of some columns, each given the rest of the completed row."""
+    """Replaces the model's draws of some columns, each given the rest of the completed row.
+
+    If it `has_skips`, it adds columns to the rows, so its `Conditional` must be fitted to them.
+    """
 
     def __init__(self, donors: Donors, values: np.ndarray, candidates: list[int]) -> None:
         self.donors = donors
         self.is_missing = np.isnan(values)
-        skipped = donors.skipped if len(values) == len(donors.skipped) else np.zeros_like(values)
-        self.asked = {j: np.flatnonzero(skipped[:, j] == 0) for j in candidates}
+        is_of_rows = len(values) == len(donors.skipped)
+        self.skipped = donors.skipped if is_of_rows else np.zeros(values.shape, bool)
+        self.has_skips = bool(self.skipped.any())
+        self.matches_all = self.has_skips  # or else only the columns that do not look normal
+        self.asked = {j: np.flatnonzero(~self.skipped[:, j]) for j in candidates}
         gaps = {j: self.is_missing[rows, j] for j, rows in self.asked.items()}
         self.gaps = {j: mask for j, mask in gaps.items() if mask.any()}  # among those asked
         self.seen = {j: values[self.asked[j][~mask], j] for j, mask in self.gaps.items()}
@@ -86,6 +92,19 @@ class Matcher:
         self, conditional: Conditional, z: np.ndarray, rng: np.random.Generator
     ) -> dict[int, np.ndarray]:
         """Change the standardised rows `z` in place. Returns the gaps in the data's units."""
+        if not self.has_skips:
+            return self._redrawn(conditional, z, rng)
+        # The model's draw of a skipped cell must predict nothing, so only the skip itself does.
+        p, masks = self.skipped.shape[1], self.skipped.T[self.skipped.any(axis=0)]
+        shown = np.column_stack([z, *{mask.tobytes(): mask for mask in masks}.values()])
+        shown[:, :p][self.skipped] = 0.0
+        cells = self._redrawn(conditional, shown, rng)
+        z[:, :p] = np.where(self.skipped, z[:, :p], shown[:, :p])
+        return cells
+
+    def _redrawn(
+        self, conditional: Conditional, z: np.ndarray, rng: np.random.Generator
+    ) -> dict[int, np.ndarray]:
         if self.is_long_tailed is None:
             self.is_long_tailed = {}
             for j in self.gaps:
@@ -102,7 +121,7 @@ class Matcher:
                 )
                 if curve:
                     self.curves[j] = curve
-                if curve or departure > MOST_JARQUE_BERA:
+                if curve or self.matches_all or departure > MOST_JARQUE_BERA:
                     self.is_long_tailed[j] = self._has_long_tail(j, means, z.shape[1])
         columns, found = list(self.is_long_tailed), {}
         for j in columns * (SWEEPS if len(columns) > 1 else 1):

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_missing.files.limits import MAX_CATEGORIES
+from bayes_missing.imputation.matching import DONORS
 from bayes_missing.imputation.spelling import spelt_in_formula
 
 MOST_ROWS = 3000  # in which to look for a relation, which is then checked in all
@@ -43,6 +44,46 @@ class Relation(NamedTuple):
     def evaluate(self, columns: Mapping[Hashable, np.ndarray]) -> np.ndarray:
         terms = [weight * columns[name] for name, weight in self.weights.items()]
         return np.round(self.constant + np.sum(terms, axis=0), DECIMALS - 3)
+
+    def settle(self, frame: pd.DataFrame, known: pd.DataFrame, rng: np.random.Generator) -> None:
+        """Where the sum is `known` and several of its parts were drawn, make those add up to it.
+
+        Among the rows whose same parts have about the right sum, the one most like the draws lends
+        its parts, which are then scaled.
+        """
+        names, weights = list(self.weights), np.array(list(self.weights.values()))
+        parts, is_gap = frame[names].to_numpy(float, copy=True), known[names].isna().to_numpy()
+        total = known[self.name].to_numpy(float, na_value=np.nan) - self.constant
+        is_open = ~np.isnan(total + parts.sum(axis=1)) & is_gap.any(axis=1)
+        for drawn in np.unique(is_gap[is_open], axis=0):
+            rows = np.flatnonzero(is_open & (is_gap == drawn).all(axis=1))
+            donors = rng.permutation(np.flatnonzero(~is_gap[:, drawn].any(axis=1)))[:MOST_ROWS]
+            lent, wanted = parts[np.ix_(donors, drawn)], total[rows]
+            wanted = wanted - parts[np.ix_(rows, ~drawn)] @ weights[~drawn]
+            draws = parts[np.ix_(rows, drawn)]
+            parts[np.ix_(rows, drawn)] = _adding_up(draws, lent, weights[drawn], wanted)
+        for name, column in zip(names, parts.T, strict=True):
+            if known[name].isna().any():
+                frame[name] = pd.Series(column, dtype=frame[name].dtype).array
+
+
+def _adding_up(
+    draws: np.ndarray, lent: np.ndarray, weights: np.ndarray, wanted: np.ndarray
+) -> np.ndarray:
+    """Parts like `draws` whose weighted sums are `wanted`. `lent` has observed ones."""
+    sums, is_whole = lent @ weights, not (lent % 1).any()
+    result = draws.copy()
+    for row, total in zip(result, wanted, strict=True):
+        distances = np.abs(sums - total)
+        near = np.argsort(distances, kind="stable")[:DONORS]
+        near = near[distances[near] < TOLERANCE] if distances.min() < TOLERANCE else near
+        row[:] = lent[near[np.abs((lent[near] - row) * weights).sum(axis=1).argmin()]]
+        if (weights * row >= 0).all() and row @ weights > 0:
+            row *= total / (row @ weights)
+        row[:] = row.round(0 if is_whole else DECIMALS - 3)
+        largest = np.abs(weights * row).argmax()
+        row[largest] += np.round((total - row @ weights) / weights[largest], DECIMALS - 3)
+    return result
 
 
 def exact_relations(
@@ -111,7 +152,8 @@ class Recoding(NamedTuple):
     name: Hashable
     source: Hashable
     values: dict[Hashable, Hashable]
-    is_one_to_one: bool = True  # and with no stray row
+    is_exact: bool = True  # or else a stray row has another
+    is_one_to_one: bool = True
 
     def inverse(self) -> "Recoding":
         return Recoding(self.source, self.name, {new: old for old, new in self.values.items()})
@@ -122,6 +164,25 @@ class Recoding(NamedTuple):
         filled, rows = column.array.copy(), (column.isna() & implied.notna()).to_numpy()
         filled[rows] = pd.Series(implied[rows].tolist(), dtype=column.dtype).array
         return pd.Series(filled, frame.index, name=self.name)
+
+    def settle(self, frame: pd.DataFrame, known: pd.DataFrame, rng: np.random.Generator) -> None:
+        """Make a completed table's pairs possible, as a state's region is, and keep the `known`."""
+        coarse, fine = frame[self.name], frame[self.source]
+        implied = fine.astype(object).map(self.values)
+        is_wrong = (
+            implied.notna() & coarse.notna() & (implied != coarse.astype(object))
+        ).to_numpy()
+        is_given, cells = known[self.name].notna().to_numpy(), fine.array.copy()
+        seen = known[self.source].dropna()
+        for value in coarse[is_wrong & is_given].unique():
+            rows = is_wrong & is_given & (coarse == value).to_numpy(bool, na_value=False)
+            donors = np.flatnonzero(seen.astype(object).map(self.values) == value)
+            if len(donors):
+                cells[rows] = seen.array.take(rng.choice(donors, rows.sum()))
+        frame[self.source] = cells
+        emptied = frame.copy(deep=False)
+        emptied[self.name] = coarse.mask(is_wrong & ~is_given)
+        frame[self.name] = self.filled(emptied).where(coarse.notna().to_numpy()).array
 
 
 def recodings(
@@ -138,7 +199,10 @@ def recodings(
         cells = np.bincount(pairs, minlength=len(source_levels) * len(levels))
         counts = cells.reshape(len(source_levels), len(levels))
         strays, unusual = len(pairs) - counts.max(axis=1).sum(), len(pairs) - counts.sum(0).max()
-        if strays < MOST_STRAYS * unusual and len(pairs) >= 2 * len(source_levels) + SPARE_ROWS:
+        is_enough = unusual >= SPARE_ROWS and len(pairs) >= 2 * len(source_levels) + SPARE_ROWS
+        if is_enough and strays < MOST_STRAYS * unusual:
             is_paired = all((np.count_nonzero(counts, axis) == 1).all() for axis in (0, 1))
-            values = dict(zip(source_levels, levels[counts.argmax(axis=1)], strict=True))
-            yield Recoding(name, source, values, is_paired)
+            is_seen = counts.any(axis=1)
+            commonest = levels[counts.argmax(axis=1)[is_seen]]
+            values = dict(zip(source_levels[is_seen], commonest, strict=True))
+            yield Recoding(name, source, values, not strays, is_paired)

@@ -115,12 +115,18 @@ class FactoredCompletions(Completions):
             )
         columns = set(range(problem.p)) - in_formula
         columns = {j for j in columns if not self.model.variables[j].level}
-        return donors.among(problem.table.values, columns)
+        matcher = donors.among(problem.table.values, columns)
+        if matcher and problem.is_weighted:
+            matcher.matches_all = (
+                True  # only the donors' regressions let slopes vary with the weight
+            )
+        return matcher
 
     def _match(self, values: np.ndarray, matcher: Matcher, rng: np.random.Generator) -> None:
         problem, levels = self.problem, self.model.levels
         clusters = levels[1].of_row if len(levels) > 1 else None
-        parts = predictors(problem, values), self.terms(values), design_terms(problem)
+        asked = np.where(matcher.skipped & problem.discrete, 0.0, values)
+        parts = predictors(problem, asked), self.terms(values), design_terms(problem)
         z, gaps = np.asfortranarray(np.hstack(parts)), np.isnan(problem.table.values)
         for j, cells in matcher(Regressions(gaps, rng, clusters), z, rng).items():
             values[gaps[:, j], j] = cells

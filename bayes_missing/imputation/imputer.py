@@ -85,13 +85,14 @@ def _impute_one(model: Completions, m: int, seed: int, options: ImputationOption
         streams.generator(Stream.IMPUTATION).spawn(1),
     )
     skips, gaps = Skips(problem.table.frame, options.applies), np.isnan(problem.table.values)
-    skipped = np.zeros_like(gaps)
+    skipped, undecided = np.zeros_like(gaps), np.zeros_like(gaps)
     for name, rows in skips.skipped.items():
-        skipped[:, problem.columns.index(name)] = rows
+        j = problem.columns.index(name)
+        skipped[:, j], undecided[:, j] = rows, skips.undecided[name]
     skipped &= gaps
     is_drawn = gaps | (options.uncensored and censored_cells(problem))
     writer = TableWriter(problem, is_drawn, options.derived)
-    limits = settled_limits(model, options, gaps & ~skipped)
+    limits = settled_limits(model, options, gaps & ~skipped & ~undecided)
     donors = Donors(problem, limits.possible, options.method, skipped)
 
     def drawn(count: int) -> Iterator[np.ndarray]:

@@ -33,7 +33,7 @@ MUCH_NEGATIVE = 0.1  # of the gaps' predictions, since a sign is seldom an accid
 
 
 class Limits:
-    """Of one model's table. `wanted` marks the gaps that the user gets.
+    """Of one model's table. `wanted` marks the gaps that the user is sure to get.
 
     Attributes
     ----------

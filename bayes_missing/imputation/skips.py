@@ -4,7 +4,7 @@ The model takes a skipped cell as one more gap, so a column is fitted from the r
 Its draws are then removed wherever the question did not apply.
 """
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
@@ -97,7 +97,7 @@ class Skips:
         takes one of its others by that likelihood: rejection sampling among the completions.
         """
         rows = np.flatnonzero(np.any(list(self.undecided.values()), axis=0))
-        chances = np.array([self._likelihood(as_frame(values))[rows] for values in tables])
+        chances = self._likelihoods(map(as_frame, tables), rows)
         greatest = chances.max(axis=0)
         chances = np.where(greatest > 0, chances, 1.0) / np.where(greatest > 0, greatest, 1.0)
         candidates, totals = np.array([values[rows] for values in tables]), chances.cumsum(axis=0)
@@ -108,17 +108,24 @@ class Skips:
             values[rows] = candidates[chosen, np.arange(len(rows))]
             yield values
 
-    def _likelihood(self, completed: pd.DataFrame) -> np.ndarray:
-        """Of each row's blanks, given its completed filters."""
-        frame, likelihood = self.emptied(completed), np.ones(len(completed))
-        for text in dict.fromkeys(condition.text for condition in self.conditions.values()):
-            names = [name for name, condition in self.conditions.items() if condition.text == text]
+    def _likelihoods(self, completed: Iterable[pd.DataFrame], rows: np.ndarray) -> np.ndarray:
+        """(table, row): of the blanks in `rows`, given each table's completed filters."""
+        questions: dict[str, list[Hashable]] = {}
+        for name, condition in self.conditions.items():
+            questions.setdefault(condition.text, []).append(name)
+        frames = (self.emptied(frame) for frame in completed)
+        holds = [[self._holds(names[0], f)[rows] for names in questions.values()] for f in frames]
+        likelihood = np.ones((len(holds), len(rows)))
+        for names, applies in zip(questions.values(), np.swapaxes(holds, 0, 1), strict=True):
             is_answered = self.frame[names].notna().any(axis=1).to_numpy()
-            was_asked = ~self.skipped[names[0]] & ~self.undecided[names[0]]
+            is_open = self.undecided[names[0]]
+            was_asked = ~self.skipped[names[0]] & ~is_open
             refusal = ((was_asked & ~is_answered).sum() + 0.5) / (was_asked.sum() + 1)
-            applies = self._holds(names[0], frame)
-            chance = np.where(is_answered, applies, np.where(applies, refusal, 1.0))
-            likelihood *= np.where(self.undecided[names[0]], chance, 1.0)
+            # Who leaves a filter blank is often not asked what follows, and a blank then says less.
+            expected = max((applies & is_open[rows]).sum(axis=1).mean(), 1.0)
+            blank = max(refusal, 1 - (is_open & is_answered).sum() / expected)
+            chance = np.where(is_answered[rows], applies, np.where(applies, blank, 1.0))
+            likelihood *= np.where(is_open[rows], chance, 1.0)
         return likelihood
 
     def with_answers_explained(

@@ -10,12 +10,14 @@ import pandas as pd
 from bayes_missing.arguments import as_names
 from bayes_missing.assumptions import Binary, Nominal
 from bayes_missing.errors import DataError
-from bayes_missing.imputation.exact_relations import Recoding, exact_relations, recodings
+from bayes_missing.imputation.exact_relations import Recoding, Relation, exact_relations, recodings
 from bayes_missing.imputation.found_skips import find_skips
 from bayes_missing.imputation.imputer import Imputed
 from bayes_missing.imputation.options import ImputationOptions
 from bayes_missing.imputation.skips import Skips
+from bayes_missing.imputation.tables import TableWriter
 from bayes_missing.model.column_type import ColumnType
+from bayes_missing.model.problem import Problem
 from bayes_missing.model.spec import Spec
 from bayes_missing.preparation.inferred_types import infer_type
 from bayes_missing.table.choice import numbers, reason_to_pass_over
@@ -61,7 +63,8 @@ class WholeTable:
         self.frame, self.working = frame, frame.copy(deep=False)
         self.passed_over: dict[Hashable, str] = {}
         self.rare: dict[Hashable, pd.Series] = {}  # the observed values that share one category
-        self.recodings: list[Recoding] = []
+        self.recodings: list[Recoding] = []  # of the columns that only follow another
+        self.relations: list[Recoding | Relation] = []  # that the model holds only roughly
         self.changed: list[Hashable] = []
         stated = Skips(frame, options.applies)
         self.kept = {
@@ -104,6 +107,7 @@ class WholeTable:
         applies = {**(options.applies or {}), **found}
         for condition in Skips(frame, applies).conditions.values():
             self.kept.update(condition.columns)
+        self.known = self.working.copy(deep=False)  # what was observed, or follows from it
         for name in columns:
             if isinstance(types.get(name), _Inferred) and name not in self.kept:
                 self._merge_rare(name)
@@ -167,8 +171,12 @@ class WholeTable:
                 self.passed_over[found.name] = f"a recoding of {found.source}"
                 self.recodings.append(found)
                 self._change(found.source, found.inverse().filled(self.working))
-            elif found.name not in types and len(set(found.values.values())) > 2:
+                continue
+            if found.name not in types and len(set(found.values.values())) > 2:
                 merged[found.name] = _Inferred()
+            if found.is_exact and self.working[[found.name, found.source]].isna().any(axis=None):
+                self.relations.append(found)
+                self._change(found.name, found.filled(self.working))
         return merged
 
     def _as_derived(self, names: list[Hashable]) -> dict[Hashable, str]:
@@ -190,11 +198,16 @@ class WholeTable:
                 if (is_known := np.isnan(columns[name]) & ~np.isnan(implied)).any():
                     columns[name] = np.where(is_known, implied, columns[name])
                     self._change(name, pd.Series(columns[name], self.frame.index))
+            if (
+                self.frame[relation.name].notna()
+                & self.working[list(relation.weights)].isna().any(axis=1)
+            ).any():
+                self.relations.append(relation)
         incomplete = [found for found in relations if self.frame[found.name].isna().any()]
         return {relation.name: relation.text for relation in reversed(incomplete)}
 
     def _merge_rare(self, name: Hashable) -> None:
-        column = self.frame[name]
+        column = self.working[name]
         counts = column.value_counts()
         if len(rare := counts.index[counts > 0][MOST_MODELLED_LEVELS - 1 :]) > 1:
             self.rare[name] = column[column.isin(rare)]
@@ -204,27 +217,36 @@ class WholeTable:
         self.working[name] = column.array
         self.changed.append(name)
 
-    def restored(self, imputed: Imputed, rng: np.random.Generator) -> Imputed:
-        """With the observed values that the model saw in another form, or did not see."""
-        original = imputed.original.copy(deep=False)
-        for name in dict.fromkeys(self.changed):
-            given, is_gap = self.frame[name], self.frame[name].isna().to_numpy()
-            original[name] = given.array
-            for frame in imputed.frames:
-                filled = frame[name].array.copy()
-                if (rare := self.rare.get(name)) is not None:
-                    is_rare = is_gap & frame[name].isin(rare).to_numpy()
-                    # A Bayesian bootstrap, since the rare categories' shares are only estimated.
-                    shares = rng.dirichlet(np.ones(len(rare)))
-                    filled[is_rare] = rare.array.take(
-                        rng.choice(len(rare), is_rare.sum(), p=shares)
-                    )
-                filled[~is_gap] = given.array[~is_gap]
-                frame[name] = filled
-        for found in reversed(self.recodings):
-            for frame in imputed.frames:
+    def restored(self, imputed: Imputed, problem: Problem, rng: np.random.Generator) -> Imputed:
+        """With the observed values that the model did not see, and every exact relation holding."""
+        original, changed = imputed.original.copy(deep=False), list(dict.fromkeys(self.changed))
+        for name in changed:
+            original[name] = self.frame[name].array
+        no_cells = np.zeros(problem.table.values.shape, bool)
+        writer, frames = TableWriter(problem, no_cells, self.options.derived), []
+        for frame in imputed.frames:
+            for name in changed:
+                frame[name] = self._as_given(name, frame[name], rng)
+            for relation in self.relations:
+                relation.settle(frame, self.known, rng)
+            for found in reversed(self.recodings):
                 frame[found.name] = found.filled(frame).array
-        return replace(imputed, original=original)
+            frames.append(writer.with_new_columns(frame) if self.relations else frame)
+        return replace(imputed, frames=frames, original=original)
+
+    def _as_given(
+        self, name: Hashable, completed: pd.Series, rng: np.random.Generator
+    ) -> pd.api.extensions.ExtensionArray:
+        filled = completed.array.copy()
+        if (rare := self.rare.get(name)) is not None:
+            is_rare = completed.isin(rare).to_numpy()
+            # A Bayesian bootstrap, since the rare categories' shares are only estimated.
+            shares = rng.dirichlet(np.ones(len(rare)))
+            filled[is_rare] = rare.array.take(rng.choice(len(rare), is_rare.sum(), p=shares))
+        for column in (self.known[name], self.frame[name]):
+            has_value = column.notna().to_numpy()
+            filled[has_value] = column.array[has_value]
+        return filled
 
 
 def _count_distinct(values: np.ndarray) -> int:

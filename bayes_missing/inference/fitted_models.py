@@ -39,9 +39,19 @@ class AnalysedCopy(NamedTuple):
         model = getattr(self.result, "model", None)
         link = getattr(getattr(model, "family", None), "link", None)
         if link is not None:  # whose classes inherit from unlike ones, as CLogLog does from Logit
-            return _LINKS.get(type(link).__name__)
+            return _LINKS.get(type(link).__name__, "other")
+        if ordinal := getattr(getattr(model, "distr", None), "name", None):
+            return {"logistic": "logit", "norm": "probit"}.get(ordinal, "other")
         names = (kind.__name__ for kind in type(model).__mro__)
-        return next((_LINKS[name] for name in names if name in _LINKS), None)
+        return next((_LINKS[name] for name in names if name in _LINKS), model and "other")
+
+    @property
+    def ancillary(self) -> list[Any]:
+        """The parameters that are no coefficients: variances, dispersions and thresholds."""
+        names = list(self.estimates.index)
+        if hasattr(self.result, "cov_re_unscaled"):
+            return names[self.result.k_fe :]
+        return names[len(names) - getattr(getattr(self.result, "model", None), "k_extra", 0) :]
 
     @property
     def labels(self) -> dict[Any, Any]:

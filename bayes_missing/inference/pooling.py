@@ -40,7 +40,8 @@ def pool(
         The coverage of the intervals.
     exponentiate : bool
         Whether to give ``estimate``, ``lower`` and ``upper`` as ratios, such as odds ratios.
-        They are pooled as logs, and ``se`` stays that of the log.
+        They are pooled as logs, and ``se`` stays that of the log. Variances, dispersions and
+        thresholds stay as they are.
 
     Returns
     -------
@@ -85,7 +86,7 @@ def pool(
         means = _table([copy.estimates for copy in copies], "estimates").mean()
         table = table.reindex(means.index.rename("term")).assign(estimate=means)
     if exponentiate:
-        is_log = ~table.index.isin(_variance_components(copies))
+        is_log = ~table.index.isin(copies[0].ancillary if copies else [])
         ends = ["estimate", "lower", "upper"]
         table.loc[is_log, ends] = np.exp(table.loc[is_log, ends])
     table.attrs = _about(copies, len(q), exponentiate) | {"prob": prob}
@@ -108,17 +109,12 @@ def complete_data_df(copies: list[AnalysedCopy], terms: pd.Index) -> np.ndarray:
     return np.min([copy.df[terms] for copy in copies], axis=0)
 
 
-def _variance_components(copies: list[AnalysedCopy]) -> list[Any]:
-    if copies and hasattr(copies[0].result, "cov_re_unscaled"):
-        return list(copies[0].estimates.index[copies[0].result.k_fe :])
-    return []
-
-
 def _about(copies: list[AnalysedCopy], m: int, exponentiated: bool) -> dict[Any, Any]:
     """The facts that go under a paper's table."""
     about: dict[Any, Any] = {"m": m, "exponentiated": exponentiated}
     facts = [f"Pooled over {counted(m, 'imputation')} by Rubin's rules."]
     if copies:
+        about["ancillary"] = tuple(copies[0].ancillary)
         about |= copies[0].labels | ({"link": link} if (link := copies[0].link) else {})
     if copies and (rows := [copy.rows for copy in copies if copy.rows]):
         about["n"] = round(sum(rows) / len(rows))

@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
+from statsmodels.genmod.families import Gamma
+from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import bayes_missing as bm
 
@@ -111,3 +113,15 @@ def test_clustered_models_count_their_clusters(schools, fit, of_arm, of_x):
     complete = np.array([of_arm, of_x])
     pooled = bm.pool([fit(schools)] * 3)
     assert_allclose(pooled.loc[["arm", "x"], "df"], complete * (complete + 1) / (complete + 3))
+
+
+def test_only_coefficients_on_a_log_scale_pass_for_ratios():
+    frame = FRAMES[0].assign(count=FRAMES[0]["time"] % 9, grade=FRAMES[0]["time"] % 3)
+    counts = smf.negativebinomial("count ~ x", frame).fit(disp=0)
+    pooled = bm.pool([counts] * 2, exponentiate=True)
+    assert_allclose(pooled["estimate"], [*np.exp(counts.params[:2]), counts.params["alpha"]])
+    inverse = smf.glm("time ~ x", frame, family=Gamma()).fit()
+    probit = OrderedModel(frame["grade"], frame[["x"]], distr="probit").fit(disp=0)
+    for result in (inverse, probit):
+        with pytest.raises(bm.DataError, match="None of these models has ratios"):
+            bm.regression_table([bm.pool([result] * 2)], ratios=True)

@@ -216,3 +216,58 @@ def test_gaps_that_grow_commoner_with_a_count_are_no_skip():
         {"count": count, "y": np.where(rank < np.take([190, 120, 30, 3, 0], count), y, np.nan)}
     )
     assert bm.impute(data, m=1, seed=1)[0]["y"].notna().all()
+
+
+@pytest.mark.parametrize("is_whole", [True, False])
+def test_several_imputed_parts_add_up_to_their_observed_total(is_whole):
+    rng = np.random.default_rng(1)
+    parts = rng.integers(1, 6, (ROWS, 3)) if is_whole else rng.lognormal(size=(ROWS, 3))
+    data = pd.DataFrame(parts, columns=list("abc"), dtype=float).assign(total=parts.sum(axis=1))
+    data.loc[rng.random(ROWS) < 0.3, ["a", "b"]] = np.nan
+    frame = bm.impute(data, m=1, seed=1, derived={"twice": "2 * a"})[0]
+    assert_frame_equal(frame[list(data)].mask(data.isna()), data)
+    np.testing.assert_allclose(frame[list("abc")].sum(axis=1), data["total"])
+    assert frame["twice"].equals(2 * frame["a"])
+    assert frame["a"].isin(range(1, 6)).all() if is_whole else (frame["a"] > 0).all()
+
+
+@pytest.mark.parametrize("groups", [4, 20])
+def test_many_categories_stay_paired_with_their_groups_or_their_other_names(groups):
+    rng = np.random.default_rng(1)
+    state = pd.Series(rng.integers(0, 20, ROWS))
+    data = pd.DataFrame(
+        {"state": state.map("S{}".format), "in": (state % groups).map("G{}".format)}
+    )
+    data = data.mask(rng.random(data.shape) < 0.2).assign(x=rng.standard_normal(ROWS))
+    frame = bm.impute(data, m=1, seed=1)[0]
+    assert_frame_equal(frame.mask(data.isna()), data)
+    assert (frame["state"].str[1:].astype(int) % groups == frame["in"].str[1:].astype(int)).all()
+
+
+@pytest.mark.parametrize("from_a_fit", [False, True])
+def test_a_skipped_cell_predicts_nothing_of_the_rest_of_its_row(from_a_fit):
+    rng = np.random.default_rng(1)
+    (x, u, error), smoker = rng.standard_normal((3, 4000)), 1 * (rng.random(4000) < 0.3)
+    cigs = np.where(smoker, 15 + 4 * x + 3 * u, np.nan)
+    full = pd.DataFrame({"cigs": cigs, "y": 0.3 * np.nan_to_num(cigs) + error})
+    data = full.mask(rng.random(full.shape) < 0.3).assign(x=x, smoker=smoker)
+    options = {"m": 10, "seed": 1, "applies": {"cigs": "smoker == 1"}}
+    if from_a_fit:
+        frames = bm.fit(data, sampler=bm.Sampler(100, 2), seed=1).impute(**options)
+    else:
+        frames = bm.impute(data, **options)
+    slopes = [np.polyfit(x[smoker == 0], f["y"][smoker == 0], 1)[0] for f in (full, *frames)]
+    assert abs(np.mean(slopes[1:]) - slopes[0]) < MCSES * np.std(slopes[1:]) < 0.09
+
+
+def test_a_blank_filter_whose_question_was_then_never_asked_keeps_its_share():
+    rng = np.random.default_rng(1)
+    x = rng.standard_normal(2000)
+    smoker = 1.0 * (rng.random(2000) < 0.3)
+    data = pd.DataFrame({"smoker": smoker, "cigs": np.where(smoker, rng.poisson(15, 2000), np.nan)})
+    data[rng.random(2000) < 0.4] = np.nan
+    frames = bm.impute(data.assign(x=x), seed=1)
+    shares = [frame["smoker"].mean() for frame in frames]
+    assert abs(np.mean(shares) - smoker.mean()) < MCSES * np.std(shares) < 0.06
+    assert frames[0]["cigs"].notna().equals(frames[0]["smoker"] == 1)
+    assert [note.code for note in frames.warnings] == ["skipped"]
