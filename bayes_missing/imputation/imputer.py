@@ -120,7 +120,7 @@ def _impute_one(model: Completions, m: int, seed: int, options: ImputationOption
         *cautions.of_derived(writer, frames[0], terms, skips.conditions),
     )
     original = problem.table.frame.copy(deep=False)
-    for j in np.flatnonzero((is_drawn & ~gaps).any(axis=0)):
+    for j in np.flatnonzero((is_drawn & ~gaps).any(axis=0)).tolist():
         original[problem.columns[j]] = np.where(is_drawn[:, j], np.nan, problem.table.values[:, j])
     return Imputed(frames, writer.with_scales(original), summary, notes, model.describe())
 

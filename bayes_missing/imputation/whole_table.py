@@ -138,7 +138,11 @@ class WholeTable:
     def _lenient(self, name: Hashable, kind: ColumnType) -> ColumnType:
         """Imputations do not depend on the order of two categories, unless a mechanism does."""
         if isinstance(kind, Binary) and name not in self.kept:
-            return Binary(levels=self.frame[name].dropna().drop_duplicates().tolist())
+            return Binary(
+                levels=pd.Categorical(self.frame[name])
+                .remove_unused_categories()
+                .categories.tolist()
+            )
         return _Inferred() if isinstance(kind, Nominal) else kind
 
     def _pass_over_sparse(

@@ -14,6 +14,7 @@ from bayes_missing.present.plots.shapes import histograms
 from bayes_missing.wording import counted
 
 IMPUTED = "#F3BE96"
+LONG_NUMBER = 10_000  # of which few fit on an axis
 MOST_CHARACTERS = 24  # of labels that fit side by side
 
 
@@ -40,6 +41,8 @@ def plot_imputations(account: Account, names: Sequence[Hashable]) -> Figure:
             _name_categories(ax, [account.label(name, level) for level in categories])
         else:
             edges, shares = histograms(observed.to_numpy(float), imputed.to_numpy(float)[None])
+            if np.abs(edges).max() >= LONG_NUMBER:
+                ax.locator_params(axis="x", nbins=3)
         ax.stairs(shares[0], edges, color="black", lw=1.3, label="Observed")
         ax.stairs(shares[1], edges, fill=True, color=IMPUTED, zorder=0, label=label)
         ax.set_title(f"{round(len(imputed) / len(frames)):,} missing", fontsize=8)
