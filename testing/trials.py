@@ -76,10 +76,14 @@ def simulated_discrete_trial(
         "CIR": reference + gained,
         "LMCF": np.take_along_axis(assigned, last, axis=1) * np.ones(visits),
     }[strategy]
-    if strategy == "CR":  # what was gained so far counts as the subject's own luck
-        for k in range(1, visits):
-            rows, slopes = last[:, 0] == k - 1, np.linalg.solve(corr[:k, :k], corr[:k, k:])
-            noise[rows, k:] += (assigned - reference)[rows, :k] @ slopes
+    if strategy == "CR" and family == "logit":
+        # Each dropout goes on as a subject of the reference arm with the same outcomes so far.
+        waiting = np.flatnonzero(~seen[:, -1])
+        while len(waiting):
+            noise[waiting] = rng.multivariate_normal(np.zeros(visits), corr, len(waiting))
+            differs = (reference[waiting] + noise[waiting] > 0) != full[waiting]
+            waiting = waiting[(differs & seen[waiting]).any(axis=1)]
+    elif strategy == "CR":  # and with the frailty that their counts would suggest in that arm
         expected = (exposure * np.exp(reference) * seen).sum(axis=1, keepdims=True)
         frailty = rng.gamma(2 + (full * seen).sum(axis=1, keepdims=True), 1 / (2 + expected))
     if family == "negbin":
