@@ -27,6 +27,7 @@ from .api.widen import widen as widen
 from .assumptions import MAR as MAR
 from .assumptions import Binary as Binary
 from .assumptions import Censored as Censored
+from .assumptions import Dropout as Dropout
 from .assumptions import MarginalLKJ as MarginalLKJ
 from .assumptions import Nominal as Nominal
 from .assumptions import Ordinal as Ordinal
@@ -78,6 +79,5 @@ from .targets import Indirect as Indirect
 from .targets import Mean as Mean
 from .targets import Param as Param
 from .targets.target import Target as Target
-from .trials.dropout import Dropout as Dropout
 
 __version__: str

@@ -1,11 +1,14 @@
 """Checks of the plain arguments that many functions share."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
+from itertools import islice
 from numbers import Integral, Real
 from typing import Any
 
 from bayes_missing.errors import DataError
+
+MOST_GRID_POINTS = 20_000
 
 
 def is_number(value: object) -> bool:
@@ -49,3 +52,15 @@ def as_positions(rows: Any, count: int) -> list[int]:
     if not all(isinstance(each, Integral) and 0 <= int(each) < count for each in positions):
         raise DataError(f"`rows` takes positions in the table, from 0 to {count - 1}.")
     return list(map(int, positions))
+
+
+def grid_values(values: Any, name: str) -> tuple[Any, ...]:
+    """Take the values of a sweep, and refuse too many before they are all made."""
+    is_several = isinstance(values, Iterable) and not isinstance(values, str)
+    taken = tuple(islice(values, MOST_GRID_POINTS + 1)) if is_several else (values,)
+    if len(taken) > MOST_GRID_POINTS:
+        raise DataError(
+            f"`{name}` has over {MOST_GRID_POINTS:,} values, which is the limit of a grid. Take "
+            "wider steps: tipping points are found between them."
+        )
+    return taken

@@ -25,6 +25,7 @@ import on_our_own as own
 from inputs import Tables
 from measure import ROOT
 from outcomes import outcomes
+from structural import structural
 from trials import trials
 from two_levels import two_levels
 from waits import waits
@@ -33,7 +34,16 @@ from whole_files import whole_files
 sys.path.append(str(ROOT))
 from testing.figures import write_figure  # noqa: E402
 
-NEED_R = (peers.fiml, peers.posterior, peers.workflow, outcomes, trials, two_levels, whole_files)
+NEED_R = (
+    peers.fiml,
+    peers.posterior,
+    peers.workflow,
+    outcomes,
+    trials,
+    structural,
+    two_levels,
+    whole_files,
+)
 PARTS = {
     part.__name__: part
     for part in (*NEED_R, peers.sweeps, own.verbs, own.models, own.commands, own.growth, waits)

@@ -17,6 +17,7 @@ PARTS = (
     "trials",
     "endpoints",
     "outcomes",
+    "structural",
     "imputation",
     "combinations",
 )

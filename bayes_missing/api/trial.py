@@ -21,6 +21,7 @@ from bayes_missing.api.trial_sensitivity import (
     sweep_trial,
 )
 from bayes_missing.arguments import require_count, tails
+from bayes_missing.assumptions import Dropout
 from bayes_missing.bayes.diagnostics import Diagnostics
 from bayes_missing.bayes.settings import Sampler, settle_sampler
 from bayes_missing.errors import DataError, announce
@@ -32,7 +33,6 @@ from bayes_missing.table.table import Data
 from bayes_missing.trials import attrition, description, effects
 from bayes_missing.trials.analysis import Variance
 from bayes_missing.trials.completed import Grid, possible_completions
-from bayes_missing.trials.dropout import Dropout
 from bayes_missing.trials.endpoints import FamilyName
 from bayes_missing.trials.estimand import estimand
 from bayes_missing.trials.events import require_applied

@@ -5,6 +5,7 @@ from bayes_missing.assumptions.columns.censored import Censored
 from bayes_missing.assumptions.columns.nominal import Nominal
 from bayes_missing.assumptions.columns.ordinal import Ordinal
 from bayes_missing.assumptions.columns.truncated import Truncated
+from bayes_missing.assumptions.mechanisms.dropout import Dropout
 from bayes_missing.assumptions.mechanisms.mar import MAR
 from bayes_missing.assumptions.mechanisms.selection import Selection
 from bayes_missing.assumptions.mechanisms.shift import Shift
@@ -15,6 +16,7 @@ __all__ = [
     "MAR",
     "Binary",
     "Censored",
+    "Dropout",
     "MarginalLKJ",
     "Nominal",
     "Ordinal",

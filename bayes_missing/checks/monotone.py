@@ -12,7 +12,7 @@ MOST_BY_CHANCE = 0.5  # in a column with a greater share of gaps, those of any o
 
 
 def dropout_notes(problem: Problem) -> list[Warning]:
-    if not problem.selections:
+    if not problem.selections or any(equation.waves for equation in problem.selections):
         return []
     table = problem.table
     gaps = np.isnan(table.values)

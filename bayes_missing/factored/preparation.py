@@ -242,7 +242,11 @@ def _require_mechanism(mechanism: Mechanism, spec: Spec) -> None:
     kind = type(mechanism).__name__
     equation, offset = mechanism.equation(), mechanism.offset()
     is_stated = mechanism.is_swept or is_number(mechanism.value)
-    if not (equation or offset) or not is_stated or (equation and equation.instruments):
+    if (
+        not (equation or offset)
+        or not is_stated
+        or (equation and (equation.instruments or equation.waves))
+    ):
         raise DataError(
             f"This {kind} cannot be combined with {spec.factored_part}. What can is a Shift or a "
             "Selection with a stated number and no instruments; bm.sensitivity tries several."

@@ -68,9 +68,12 @@ def split(problem: Problem) -> list[Problem]:
 
 def own_shifts(problem: Problem) -> list[list[int]]:
     """For each group, the positions among the problem's shifts of those that act on it."""
-    shifts = [each for each in problem.mechanisms if each.offset()]
+    table, has_gap = problem.table, []
+    for shift in problem.shifts if problem.group_rows else ():
+        gaps = np.isnan(table.values[:, [table.columns.index(name) for name in shift.columns]])
+        has_gap.append(gaps.any(axis=1) & row_mask(shift.where, table.frame))
     return [
-        [s for s, shift in enumerate(shifts) if _restricted(shift, problem.table, rows)]
+        [s for s, moved in enumerate(has_gap) if moved[rows].any()]
         for rows in problem.group_rows.values()
     ]
 

@@ -34,14 +34,15 @@ class Separation(NamedTuple):
 def separations(problem: Problem) -> list[Separation]:
     found = []
     for selection, terms in zip(problem.selections, problem.terms, strict=True):
-        cells, j = problem.cells, problem.columns.index(selection.column)
+        applies, seen = selection.outcomes(problem.table)
+        cells = problem.cells.take(applies)
         known = [
             term
             for term in terms
             if term.position >= problem.p or (cells.status[:, term.position] == EXACT).all()
         ]
         x = cells.values[:, [term.position for term in known]]
-        involved, is_complete = _separate(x, ~np.isnan(problem.table.values[:, j]))
+        involved, is_complete = _separate(x, seen[applies])
         if len(involved):
             names = tuple(known[k].name for k in involved)
             found.append(Separation(selection.column, names, is_complete))

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from bayes_missing.arguments import as_names, is_number
+from bayes_missing.arguments import grid_values, is_number
 from bayes_missing.errors import DataError
 from bayes_missing.model.column_type import Types, type_of
 from bayes_missing.model.normal import Normal
@@ -28,6 +28,15 @@ class Equation(NamedTuple):
     slope: Any
     predictors: Sequence[Hashable] = ()
     instruments: Sequence[Hashable] = ()
+    waves: Sequence[Hashable] = ()  # under dropout: the one before `column`, and all after that
+
+    def outcomes(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
+        """Which rows it applies to, and which rows are observed or, under dropout, stay."""
+        names = self.waves or [self.column]
+        seen = ~np.isnan(table.values[:, [table.columns.index(name) for name in names]])
+        if not self.waves:
+            return np.ones(len(seen), bool), seen[:, 0]
+        return seen.any(axis=1), seen[:, 1:].any(axis=1)
 
 
 class Offset(NamedTuple):
@@ -87,6 +96,14 @@ class Mechanism(Kind):
     def offset(self) -> Offset | None:
         """How it moves missing cells after a MAR fit, if that is what it does."""
         return None
+
+    def equations(self) -> list[Equation]:
+        """All its equations. A mechanism of several gives the first as its `equation`."""
+        return [equation] if (equation := self.equation()) else []
+
+    def offsets(self) -> list[Offset]:
+        """The same for its offsets, where its columns move by different amounts."""
+        return [offset] if (offset := self.offset()) else []
 
     def declare(self, values: Mapping[Hashable, Any], seen: Mapping[Hashable, np.ndarray]) -> None:
         """Add variables and terms to the PyMC model in context.
@@ -186,11 +203,11 @@ class Mechanism(Kind):
 
 
 def equations_of(mechanisms: Sequence[Mechanism]) -> list[Equation]:
-    return [equation for each in mechanisms if (equation := each.equation())]
+    return [equation for each in mechanisms for equation in each.equations()]
 
 
 def offsets_of(mechanisms: Sequence[Mechanism]) -> list[Offset]:
-    return [offset for each in mechanisms if (offset := each.offset())]
+    return [offset for each in mechanisms for offset in each.offsets()]
 
 
 def settle_value(value: Any, name: str, also: str = "") -> Any:
@@ -199,7 +216,7 @@ def settle_value(value: Any, name: str, also: str = "") -> Any:
         return value
     if is_number(value):
         return float(value)
-    values: tuple[Any, ...] = as_names(value)
+    values = grid_values(value, name)
     if not values or not all(map(is_number, values)):
         raise DataError(
             f"`{name}` must be a finite number, bm.Normal(mean, sd){also} or, for a sweep, "

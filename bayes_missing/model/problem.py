@@ -291,9 +291,9 @@ class Problem:
         """By position in z, on the standardised scale."""
         found = {j: self._of_column(j) for j, name in enumerate(self.columns) if name in self.types}
         for k, selection in enumerate(self.selections):
-            seen = ~np.isnan(self.table.values[:, self.columns.index(selection.column)])
+            applies, seen = selection.outcomes(self.table)
             edges = np.array([-np.inf, 0.0, np.inf])
-            found[self.p + k] = Intervals(edges, np.ones_like(seen), seen.astype(int))
+            found[self.p + k] = Intervals(edges, applies, seen[applies].astype(int))
         return found
 
     def _of_column(self, j: int) -> Intervals:
@@ -350,7 +350,8 @@ class Problem:
             bins[each.rows, j] = self._first_edge[j] + each.bins
         for k, j in enumerate(self.structure.selected):
             inputs = np.r_[j, np.flatnonzero(self.structure.free[k, : self.p])]
-            status[(status[:, inputs] == EXACT).all(axis=1), self.p + k] = ALONE
+            is_alone = (status[:, inputs] == EXACT).all(axis=1) & (status[:, self.p + k] == COUPLED)
+            status[is_alone, self.p + k] = ALONE
         return Cells(values, status, bins, weights)
 
     def cells_of(self, rows: np.ndarray | slice) -> Cells:

@@ -28,6 +28,8 @@ from bayes_missing.wording import quoted, require_columns
 
 def stream(source: Source, spec: Spec, *, estimable: bool = True) -> Streamed:
     shifts = [each.offset() or needs_rows(f"A {type(each).__name__}") for each in spec.mechanisms]
+    if any(len(each.offsets()) > 1 for each in spec.mechanisms):
+        needs_rows("A Shift with `multiples`")
     head = with_continuous(source.head(), declared_continuous(spec))
     chosen, left_out = choice.choose(head, spec.columns)
     for name, column in chosen.items():

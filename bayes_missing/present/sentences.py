@@ -55,6 +55,8 @@ def describe_groups(result: Result) -> str:
         f"{label} ({counted(each.n_rows, 'row')})" for label, each in result.groups.items()
     )
     parameters = "regressions" if result.spec.factored_part else "means and covariances"
+    if result.spec.model:
+        parameters = "parameters, but for those that the model holds equal"
     return (
         f"Each level of {result.spec.group} has its own {parameters}: {sizes}. Where no group is "
         "named, results describe everyone."

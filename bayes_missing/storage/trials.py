@@ -9,13 +9,13 @@ import pandas as pd
 from xarray import DataTree
 
 from bayes_missing import __version__
+from bayes_missing.assumptions import Dropout
 from bayes_missing.bayes.diagnostics import Diagnostics
 from bayes_missing.bayes.settings import Sampler
 from bayes_missing.runtime.seeds import Seed
 from bayes_missing.storage import codec, container, inputs
 from bayes_missing.trials.analysis import Analysis
 from bayes_missing.trials.discrete import DiscreteAnalysis
-from bayes_missing.trials.dropout import Dropout
 from bayes_missing.trials.estimates import Estimates
 from bayes_missing.trials.events import Events
 from bayes_missing.trials.labels import FileLabels
@@ -36,7 +36,7 @@ def write(path: Path, saved: SavedTrial, idata: DataTree, unused: list[Hashable]
     model, subjects, draws = saved.model, saved.model.subjects, saved.model.draws
     plan = model.plan._asdict()
     if isinstance(model.plan.strategy, Dropout):
-        plan["strategy"] = asdict(model.plan.strategy)
+        plan["strategy"] = {"slope": model.plan.strategy.slope}
     stored = {
         "frame": subjects.table.frame.drop(columns=unused),
         "roles": subjects.roles._asdict(),

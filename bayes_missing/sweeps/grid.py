@@ -4,13 +4,13 @@ import math
 from collections.abc import Hashable
 from typing import NamedTuple
 
+from bayes_missing.arguments import MOST_GRID_POINTS
 from bayes_missing.errors import DataError
 from bayes_missing.model.mechanism import Mechanism
 from bayes_missing.model.problem import Problem
 from bayes_missing.table.formula import split_formula
 from bayes_missing.wording import counted
 
-MOST_POINTS = 20_000
 MOST_FITS = 1_001
 
 type Point = tuple[float, ...]
@@ -63,9 +63,9 @@ def _unit(problem: Problem, name: Hashable) -> float:
 def require_affordable(axes: list[Axis], most_fits: int = MOST_FITS) -> None:
     points = math.prod(len(axis.values) for axis in axes)
     fits = math.prod(len(axis.values) for axis in axes if axis.needs_refit)
-    if points > MOST_POINTS or fits > most_fits:
+    if points > MOST_GRID_POINTS or fits > most_fits:
         raise DataError(
             f"The grid has {points:,} points and needs {counted(fits, 'fit')}. The limits are "
-            f"{MOST_POINTS:,} points and {most_fits:,} fits. Take wider steps: tipping points are "
-            "found between them."
+            f"{MOST_GRID_POINTS:,} points and {most_fits:,} fits. Take wider steps: tipping "
+            "points are found between them."
         )

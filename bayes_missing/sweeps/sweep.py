@@ -96,9 +96,9 @@ class Sweep:
     def _deltas(self, point: Point) -> dict[int, float]:
         """Give the point's deltas by their position among the problem's shifts."""
         return {
-            len(offsets_of(self.problem.mechanisms[: axis.position])): offset.delta
+            len(offsets_of(self.problem.mechanisms[: axis.position])) + k: offset.delta
             for axis, value in zip(self.axes, point, strict=True)
-            if (offset := axis.mechanism.with_value(float(value)).offset())
+            for k, offset in enumerate(axis.mechanism.with_value(float(value)).offsets())
         }
 
     def _keep(self, point: Point, fit: Fitted) -> None:

@@ -198,8 +198,12 @@ def _is_arithmetic(node: Any) -> bool:
 
 def _require_effect(node: Any, aliases: _Aliases) -> None:
     sign, (left, right) = _sign(node), node.args
-    if sign in ("/", "in"):
-        inner, outer = map(_operand, (right, left) if sign == "/" else (left, right))
+    if sign == "in":
+        inner, outer = _operand(left), _operand(right)
+        text = f"A formula does not take %in%. Write the nesting as {outer} + {outer}:{inner}."
+        raise TermError(aliases.restored(text))
+    if sign == "/":
+        inner, outer = _operand(right), _operand(left)
         cause = f"{_spelled(node)} could be arithmetic, or the nesting {outer} + {outer}:{inner}"
         raise _term_error(aliases, cause, f"{_operand(left)} / {_operand(right)}")
     # "y ~ . - x" is read again against only the columns that it uses, which lack x.

@@ -5,9 +5,9 @@ from collections.abc import Hashable, Iterable, Mapping
 
 import numpy as np
 
+from bayes_missing.assumptions import Dropout
 from bayes_missing.trials import estimand
 from bayes_missing.trials.analysis import Analysis
-from bayes_missing.trials.dropout import Dropout
 from bayes_missing.trials.model import TrialModel
 from bayes_missing.trials.strategies import STRATEGIES
 from bayes_missing.trials.subjects import Subjects

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from bayes_missing.arguments import is_number
+from bayes_missing.assumptions import Dropout
 from bayes_missing.bayes.settings import Sampler
 from bayes_missing.errors import (
     AssumptionWarning,
@@ -19,7 +20,6 @@ from bayes_missing.runtime.progress import progress
 from bayes_missing.runtime.seeds import Stream
 from bayes_missing.trials.analysis import Analysis, Variance, analyse
 from bayes_missing.trials.discrete import DiscreteAnalysis, Gaps, analyse_discrete, draw_gaps
-from bayes_missing.trials.dropout import Dropout
 from bayes_missing.trials.estimates import Estimates
 from bayes_missing.trials.events import Events
 from bayes_missing.trials.identification import require_identified
@@ -52,6 +52,8 @@ def plan_of(strategy: Any, delta: Any, cumulative: Any, variance: Any, covarianc
     """Check the arguments of `trial` that need no data."""
     if not isinstance(strategy, Dropout):
         strategy = "MAR" if strategy is None else strategy_named(strategy)
+    elif strategy.waves is not None:
+        raise DataError("A trial has its own visits, so leave `waves` out of its Dropout.")
     delta = {} if delta is None else delta
     if not (isinstance(delta, Mapping) and all(map(is_number, delta.values()))):
         raise DataError(

@@ -2,20 +2,19 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from bayes_missing.arguments import is_number, tails
+from bayes_missing.arguments import grid_values, is_number, tails
+from bayes_missing.assumptions import Dropout
 from bayes_missing.bayes.ess_and_rhat import ess_and_rhat
 from bayes_missing.errors import DataError
 from bayes_missing.model.mechanism import Mechanism
-from bayes_missing.sweeps.grid import MOST_POINTS, Axis, Point, require_affordable
+from bayes_missing.sweeps.grid import Axis, Point, require_affordable
 from bayes_missing.trials.analysis import Analysis
-from bayes_missing.trials.dropout import Dropout
 from bayes_missing.trials.events import require_reached
 from bayes_missing.trials.model import TrialModel
 from bayes_missing.trials.pooled import Analysed
@@ -110,12 +109,7 @@ def _split(
 
 
 def _grid(values: Any, name: str) -> tuple[float, ...]:
-    numbers = list(islice(values, MOST_POINTS + 1)) if isinstance(values, Iterable) else []
-    if len(numbers) > MOST_POINTS:
-        raise DataError(
-            f"`{name}` has over {MOST_POINTS:,} values, which is the limit of a grid. Take wider "
-            "steps: tipping points are found between them."
-        )
+    numbers = grid_values(values, name) if isinstance(values, Iterable) else ()
     if not numbers or not all(map(is_number, numbers)):
         raise DataError(f"`{name}` takes numbers, not {quoted(values)}.")
     return tuple(sorted(set(map(float, numbers))))

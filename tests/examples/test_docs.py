@@ -27,6 +27,7 @@ PAGES = [
     "docs/saved-fits.md",
     "docs/scales.md",
     "docs/sensitivity.md",
+    "docs/structural-models.md",
     "docs/surveys.md",
     "docs/teaching.md",
     "docs/trials.md",

@@ -136,3 +136,9 @@ def test_axes_keep_the_users_order():
 def test_bad_sweeps_are_refused(pair, options, words):
     with pytest.raises(bm.DataError, match=words):
         bm.sensitivity(pair, **options)
+
+
+def test_a_huge_range_is_refused_before_it_is_made():
+    for mechanism in (bm.Shift, bm.Selection):
+        with pytest.raises(bm.DataError, match="over 20,000 values"):
+            mechanism("y", range(10**9))

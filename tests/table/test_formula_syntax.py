@@ -40,7 +40,6 @@ def terms(formula):
         ("a:2", "I(a * 2)"),
         ("a / 10", "I(a / 10)"),
         ("a / b", "I(a / b)"),
-        ("a %in% b", "I(a / b)"),
         ("a * b * a", "I(a**2)"),
         ("(Solar.R - 3)^2", "I((Solar.R - 3)**2)"),
     ],
@@ -49,6 +48,12 @@ def test_arithmetic_outside_i_is_refused_with_a_spelling_that_works(right, spell
     with pytest.raises(bm.DataError, match=re.escape(spelling)):
         terms(f"y ~ {right}")
     assert len(terms(f"y ~ {spelling}")) == 1
+
+
+def test_nesting_is_refused_with_the_terms_that_it_stands_for():
+    with pytest.raises(bm.DataError, match=re.escape("b + b:a")):
+        terms("y ~ a %in% b")
+    assert len(terms("y ~ b + b:a")) == 2
 
 
 @pytest.mark.parametrize("left", ["y - a", "y - 3", "-y", "y + a", "y / 2"])

@@ -1,10 +1,11 @@
 """`Shift`: missing values lie a stated distance from their MAR prediction."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+from bayes_missing.arguments import is_number
 from bayes_missing.errors import DataError
 from bayes_missing.model.column_type import Types, type_of
 from bayes_missing.model.mechanism import Context, Mechanism, Offset, read_value, settle_value
@@ -12,7 +13,7 @@ from bayes_missing.model.normal import Normal
 from bayes_missing.registry import Flag, register
 from bayes_missing.table.row_masks import RowCount, count_rows, name_rows, row_mask
 from bayes_missing.table.typed import Names
-from bayes_missing.wording import distance_from_mar, joined
+from bayes_missing.wording import distance_from_mar, format_given, joined, require_columns
 
 
 @register
@@ -34,12 +35,16 @@ class Shift(Mechanism):
         default all.
     group : str, optional
         What to call those rows in results. A `where` such as the first above names itself.
+    multiples : dict, optional
+        For a delta that grows over waves, what each column's is multiplied by, such as
+        ``{"y2": 1, "y3": 2}``. A column that it leaves out has 1.
     """
 
     column: Hashable | list[Hashable]
     delta: float | Normal | Sequence[float] | None = None
     where: Any = field(default=None, repr=False)
     group: str | None = field(default=None, repr=False)
+    multiples: Mapping[Hashable, float] | None = field(default=None, repr=False, kw_only=True)
 
     key = "shift"
     parameter = "delta"
@@ -58,9 +63,22 @@ class Shift(Mechanism):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "delta", settle_value(self.delta, "delta"))
+        if self.multiples is None:
+            return
+        if not (
+            isinstance(self.multiples, Mapping) and all(map(is_number, self.multiples.values()))
+        ):
+            raise DataError('`multiples` maps columns to numbers, such as {"y2": 1, "y3": 2}.')
+        if isinstance(self.delta, Normal):
+            raise DataError(
+                "A delta with `multiples` takes no prior. Sweep it with bm.sensitivity."
+            )
 
     def resolve(self, context: Context) -> Self:
         frame = context.table.frame
+        # One group's shift may have lost a column, in which that group has no gaps.
+        known = context.table.columns if self.where is not None else self.columns
+        require_columns(known, self.multiples or (), "In `multiples`, the shifted column")
         is_level = self.group is not None and str(self.group) in map(str, context.groups)
         if is_level and self.where is None:
             raise DataError(
@@ -73,6 +91,15 @@ class Shift(Mechanism):
 
     def offset(self) -> Offset:
         return Offset(self.columns, self.delta, self.where)
+
+    def offsets(self) -> list[Offset]:
+        if self.multiples is None:
+            return [self.offset()]
+        delta, found = self.delta, []
+        for name in self.columns:
+            moved = delta * self.multiples.get(name, 1) if isinstance(delta, float) else delta
+            found.append(Offset((name,), moved, self.where))
+        return found
 
     def default_grid(self, sd: float, types: Types, ways: int) -> tuple[float, ...]:
         """Round values, to at least 2 SDs on each side of MAR."""
@@ -88,6 +115,9 @@ class Shift(Mechanism):
 
     def describe_cells(self, rank: str = "a") -> str:
         names = joined(self.columns)
+        if self.multiples is not None:
+            times = joined(format_given(self.multiples.get(name, 1)) for name in self.columns)
+            names += f" (with the delta times {times})"
         if self.where is None:
             return names
         chosen, rows = count_rows(self.where)
@@ -125,12 +155,16 @@ class Shift(Mechanism):
 
     def to_record(self) -> dict[str, Any]:
         record = super().to_record()
+        if record.pop("multiples") is not None:
+            record["multiples"] = [list(pair) for pair in dict(self.multiples or {}).items()]
         if isinstance(self.where, RowCount):
             record["where"] = list(self.where)
         return record
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
+        if "multiples" in record:
+            record = record | {"multiples": dict(record["multiples"])}
         if isinstance(record["where"], list):
             record = record | {"where": RowCount(*record["where"])}
         return super().from_record(record)

@@ -105,6 +105,8 @@ def obstacle(problem: Problem) -> str | None:
         return "sampling weights"
     if problem.truncated.any():
         return "a truncated column"
+    if any(equation.waves for equation in problem.selections):
+        return "dropout"
     if structure.slope_sd.any():
         return "a selection slope that is not fixed"
     if (_in_equations(problem) & problem.discrete).any():
