@@ -10,6 +10,7 @@ from .api.imputations import Imputations as Imputations
 from .api.impute import impute as impute
 from .api.levels import Level as Level
 from .api.load import load as load
+from .api.outcome_regression import JohnsonNeyman as JohnsonNeyman
 from .api.outcome_regression import OutcomeRegression as OutcomeRegression
 from .api.outcome_regression import SimpleSlopes as SimpleSlopes
 from .api.patterns import Patterns as Patterns
@@ -75,6 +76,7 @@ from .targets import SD as SD
 from .targets import Alpha as Alpha
 from .targets import Coef as Coef
 from .targets import Corr as Corr
+from .targets import Effect as Effect
 from .targets import Indirect as Indirect
 from .targets import Mean as Mean
 from .targets import Param as Param

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import combinations, starmap
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pandas as pd
@@ -261,13 +261,25 @@ class Fit(Result[Fitted]):
     def _regress(
         self, formula: str | None, prob: float, standardize: bool, level: str | None
     ) -> Regression:
-        if not self.spec.factored_part:
+        if self._answering(formula).problem.spec.outcome is None:
             return super()._regress(formula, prob, standardize, level)
         from bayes_missing.api.outcome_regression import outcome_regression
 
         return outcome_regression(
             cast("ChainPosterior", self._answering(formula)), prob, standardize
         )
+
+    def predict(self, at: Mapping[Hashable, Any], prob: float = 0.95) -> pd.DataFrame:
+        """With `outcome=`, the expected outcome at each combination of the values in `at`.
+
+        It is averaged over the rows' other predictors, and over any random effects. The columns are
+        estimate, se, lower and upper.
+        """
+        if self.spec.outcome is None:
+            raise DataError('`predict` needs a regression, as in bm.fit(data, outcome="y ~ x").')
+        from bayes_missing.api.outcome_regression import predict
+
+        return predict(cast("ChainPosterior", self._core), at, prob)
 
     def draws(self, target: Target) -> np.ndarray:
         """The posterior draws of a target, as (chain, draw)."""

@@ -81,6 +81,8 @@ def _of_outcome(fit: "bm.Fit", prob: float) -> Tables:
     tables: Tables = {"coefficients": lambda: regression}
     if len(regression.overall):
         tables["overall"] = lambda: regression.overall.rename_axis("quantity")
+    if len(regression.random):
+        tables["random"] = lambda: regression.random.rename_axis("quantity")
     if fit.outcome.distribution.ratio:
         tables["ratios"] = lambda: regression.ratios
     return tables

@@ -95,7 +95,7 @@ class Averages:
         if variable.levels:
             codes = variable.reference, *variable.contrasted
             low, high = (self.expected(named, {name: variable.levels[code]}) for code in codes)
-            return high / low if is_ratio else high - low
+            return _ratio(high, low) if is_ratio else high - low
         values, j = self._rows[0], variable.position
         recorded = variable.recorded(values[j])
         step = 1.0 if is_ratio else STEP * recorded.std()
@@ -104,7 +104,7 @@ class Averages:
         if j in self.model.cluster_means:  # everyone moves, and so do the clusters' means
             moved[self.model.cluster_means[j]] += moved[j] - values[j]
         low, high = self._averaged(named, values), self._averaged(named, moved)
-        return high / low if is_ratio else (high - low) / step
+        return _ratio(high, low) if is_ratio else (high - low) / step
 
     def _averaged(self, named: Mapping[str, np.ndarray], values: np.ndarray) -> np.ndarray:
         shares, shape = self._rows[1], np.shape(next(iter(named.values())))
@@ -143,6 +143,14 @@ class Averages:
             moved[0] += node * np.sqrt(variance)
             total += weight * _mean(outcome, moved.reshape(len(eta), -1)).reshape(total.shape)
         return total
+
+
+def _ratio(high: np.ndarray, low: np.ndarray) -> np.ndarray:
+    if min(high.min(), low.min()) <= 0:
+        raise DataError(
+            "The expected outcome can be 0 or less, so it has no ratio. Leave out `scale`."
+        )
+    return np.asarray(high / low)
 
 
 def _mean(outcome: Variable, eta: np.ndarray) -> np.ndarray:

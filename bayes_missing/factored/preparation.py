@@ -40,6 +40,12 @@ def prepare_factored(data: Data, spec: Spec) -> Problem:
     needed = [*(formula.columns if formula else ()), *spec.covariates]
     require_columns(frame, needed)
     require_distinct((name for name in frame if name in needed), "Rename one of them.")
+    if (
+        formula
+        and formula.event is not None
+        and not frame[formula.event].dropna().astype(bool).any()
+    ):
+        raise DataError(f"{quoted(formula.event)} has no events, so there is no hazard to model.")
     spec = replace(spec, types=_implied_types(frame, needed, formula, spec) | dict(spec.types))
     data, spec = with_inferred_types(loaded, spec, needed)
     _require_supported(spec)
@@ -210,10 +216,6 @@ def require_outcome(problem: Problem) -> None:
             raise DataError(
                 f"{cell(problem.table.frame[formula.event], int(np.isnan(events).argmax()))}, but "
                 "every row must say whether its event happened. Censor it at its last known time."
-            )
-        if not events.any():
-            raise DataError(
-                f"{quoted(formula.event)} has no events, so there is no hazard to model."
             )
 
 

@@ -69,7 +69,7 @@ def test_bad_outcomes(table):
         with pytest.raises(bm.DataError, match=message):
             bm.fit(data, ["z"], outcome=bm.Outcome(formula, family))
 
-    refused(table, "y ~ x", "gamma", "`family` must be")
+    refused(table, "y ~ x", "beta", "`family` must be")
     refused(table, "visits ~ x", "logit", "categories")
     refused(table.assign(visits=table.visits - 1), "visits ~ x", "poisson", "holds -1 .* a count")
     refused(table.assign(visits=table.visits / 2), "visits ~ x", "poisson", "a whole number")

@@ -1,0 +1,56 @@
+"""Simulated tables for mixed models, and for the families beyond the normal, logit and Poisson."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+GRADES = [-1.0, 0.0, 1.5]  # the thresholds of the ordinal outcome
+PARTIES = ["green", "left", "right"]
+DISPERSION = 0.5
+EFFECT_SDS, EFFECT_CORR = (0.7, 0.4), 0.3
+
+
+def single_level(rng, n):
+    """Each outcome has the linear predictor 0.5 x − 0.3 z."""
+    z = rng.normal(size=n)
+    x = 0.4 * z + np.sqrt(1 - 0.4**2) * rng.normal(size=n)
+    eta, days = 0.5 * x - 0.3 * z, rng.uniform(1, 4, n)
+    frailty = rng.gamma(1 / DISPERSION, DISPERSION, n)
+    time, follow_up = np.sqrt(rng.exponential(np.exp(-eta))), rng.uniform(0.5, 2.5, n)
+    utilities = np.outer(eta, [0, 1, -1]) + rng.gumbel(size=(n, 3))
+    columns = {
+        "visits": rng.poisson(days * np.exp(eta) * frailty),
+        "grade": np.digitize(eta + rng.logistic(size=n), GRADES),
+        "party": np.array(PARTIES)[utilities.argmax(axis=1)],
+        "time": np.minimum(time, follow_up),
+        "dead": (time < follow_up) * 1,
+        "pay": (eta + rng.normal(size=n)).clip(-0.3),
+    }
+    return pd.DataFrame({"x": x, "z": z, "days": days, **columns})
+
+
+def two_level(rng, clusters, size):
+    """y and passed have the linear predictor 0.5 x + 0.3 w − 0.3 x w, and random effects of x.
+
+    The clusters' means of x are 0.4 w plus an error with an SD of 0.6. In `context` their slope is
+    1, that within clusters is 0.4, and only the intercept is random.
+    """
+    school = np.repeat(np.arange(clusters), size)
+    w = rng.normal(size=clusters)
+    mean = (0.4 * w + 0.6 * rng.normal(size=clusters))[school]
+    x, w = mean + rng.normal(size=len(school)), w[school]
+    cov = np.outer(EFFECT_SDS, EFFECT_SDS) * np.array([[1, EFFECT_CORR], [EFFECT_CORR, 1]])
+    intercept, slope = rng.multivariate_normal([0, 0], cov, clusters)[school].T
+    eta = 0.5 * x + 0.3 * w - 0.3 * x * w + intercept + slope * x
+    columns = {
+        "y": eta + rng.normal(size=len(x)),
+        "passed": (rng.logistic(eta) > 0) * 1,
+        "context": mean + 0.4 * (x - mean) + intercept + rng.normal(size=len(x)),
+    }
+    return pd.DataFrame({"x": x, "w": w, "school": school, **columns})
+
+
+def three_tenths_missing(rng, table, column, cause):
+    """About 30% of one column goes missing, most where the rank of `cause` is high."""
+    gaps = rng.random(len(table)) < expit(3 * table[cause].rank(pct=True) - 2.5)
+    return table.assign(**{column: table[column].mask(gaps)})
