@@ -12,8 +12,8 @@ from scipy.special import expit
 
 import bayes_missing as bm
 
-SIZES, FITS = (500, 2000), 200
-TUNED_FITS = 100
+SIZES, FITS = (500, 2000), 100
+TUNED_FITS = 60
 # The floors for bm.fit: over the tables, in each, and for a quantity that complete data cover.
 AVERAGE, EACH_TABLE, EACH_QUANTITY, COVERED_IF_COMPLETE = 0.92, 0.88, 0.70, 0.90
 

@@ -1,0 +1,171 @@
+"""The doubly robust correction: its algebra, its gate, and that every output carries it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from scipy.special import expit
+
+import bayes_missing as bm
+from bayes_missing.correction.odds import Terms, gap_odds
+from bayes_missing.inference.companion import GivenCompanion
+from calibration import misfit, real_populations
+from testing.montecarlo import MCSES
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+ENDS, XY = ["lower", "upper"], ["x", "y"]
+TARGETS = {"mean[y]": bm.Mean("y"), "sd[y]": bm.SD("y"), "corr[x, y]": bm.Corr("x", "y")}
+
+
+@pytest.fixture(scope="module")
+def full():
+    rng = np.random.default_rng(1)
+    table = misfit.curved(rng, 3000)
+    roles = {"arm": rng.integers(2, size=3000), "school": rng.integers(60, size=3000)}
+    return table.assign(z=table["y"] + rng.normal(size=3000), w=rng.uniform(1, 2, 3000), **roles)
+
+
+@pytest.fixture(scope="module")
+def table(full):
+    return misfit.hidden(full, full["x"] - 1, np.random.default_rng(2))
+
+
+@pytest.fixture(scope="module")
+def fit(table):
+    return bm.fit(table, XY, seed=1)
+
+
+def correction_of(ml):
+    return GivenCompanion.of(ml._core).correction.correction
+
+
+def test_one_incomplete_column_gets_weighted_least_squares(table):
+    ml, seen = bm.fiml(table, XY), table["y"].notna()
+    found = correction_of(ml)
+    weights = found.weighting.weights[np.argsort(found.chain.blocks.source), -1][seen]
+    line = sm.WLS(table["y"][seen], sm.add_constant(table["x"][seen]), weights).fit()
+    predicted = line.predict(sm.add_constant(table["x"]))
+    sd = np.sqrt(predicted.var(ddof=0) + np.average(line.resid**2, weights=weights))
+    corrected = ml.correction["corrected"]
+    np.testing.assert_allclose(corrected[["mean[y]", "sd[y]"]], [predicted.mean(), sd], rtol=1e-4)
+    slope = GivenCompanion.of(ml._core).corrected.ml.summarise(bm.Coef("y ~ x", "x"), 0.95)
+    assert slope["se"] == pytest.approx(line.get_robustcov_results("HC3").bse[1], rel=0.02)
+
+
+def test_the_slope_is_the_derivative_of_the_weighted_scores(table):
+    scattered = table.assign(z=table["z"].mask(np.random.default_rng(3).random(3000) < 0.4))
+    found = correction_of(bm.fiml(scattered, ["z", "y"], covariates="x"))
+    chain, step = found.chain, 1e-6
+
+    def total(whitener):
+        return chain.expected(whitener).total_score(found.weighting)[*chain.entries]
+
+    assert np.abs(total(found.whitener)).max() < 0.05
+    for k, (j, m) in enumerate(zip(*chain.entries, strict=True)):
+        moved = found.whitener.copy()
+        moved[j] -= step * found.whitener[m]
+        numerical = (total(found.whitener) - total(moved)) / step
+        np.testing.assert_allclose(found.slope[:, k], numerical, atol=0.1)
+
+
+def test_the_logit_finds_a_step_and_leaves_unrelated_gaps_alone():
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=(20_000, 2))
+    chances = np.where(x[:, 1] > 0, 0.5, 0.1)
+    gaps = 1.0 * (rng.random(len(x)) < chances)
+    odds = gap_odds(Terms.of(x), gaps, 1 - gaps)
+    assert np.abs(odds / (1 + odds) - chances).mean() < 0.02
+    assert gap_odds(Terms.of(x[np.argsort(x[:, 0])][:, :1]), *np.tile(np.eye(2), 10_000)) is None
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"columns": "y", "covariates": "x"},
+        {"group": "arm"},
+        {"weights": "w", "cluster": "school", "group": "arm"},
+        {"mechanism": bm.Shift("y", 1)},
+        {"mechanism": bm.Selection("y", -0.01)},
+    ],
+    ids=lambda options: "+".join(options),
+)
+def test_the_complete_tables_answer_is_recovered_and_saved(full, table, options, tmp_path):
+    fit = bm.fit(table, seed=1, **{"columns": XY} | options)
+    y = full["y"] + table["y"].isna() * isinstance(options.get("mechanism"), bm.Shift)
+    found, moves = fit.estimates().loc["sd[y]"], fit.correction.loc["sd[y]"]
+    assert moves["model"] < found["lower"] < y.std() < found["upper"]
+    assert moves["corrected"] == pytest.approx(found["estimate"])
+    loaded = bm.load(fit.save(tmp_path / "fit.nc"))
+    pd.testing.assert_frame_equal(loaded.correction, fit.correction)
+    pd.testing.assert_series_equal(loaded.estimate(bm.SD("y")), fit.estimate(bm.SD("y")))
+
+
+def test_every_output_has_the_corrected_draws(fit):
+    summary = fit.summary()
+    for label, target in TARGETS.items():
+        expected = summary.loc[label, ENDS].astype(float)
+        np.testing.assert_allclose(fit.estimate(target)[ENDS], expected, rtol=1e-4)
+        sweep = fit.sensitivity(bm.Shift("y", [0, 1]), target=target)
+        np.testing.assert_allclose(sweep.table.loc[0, ENDS].astype(float), expected, rtol=1e-4)
+    draws = fit.idata.posterior["sd"].sel(feature="y")
+    assert float(draws.median()) == pytest.approx(fit.sd["y"])
+    slope = fit.corr.loc["x", "y"] * fit.sd["y"] / fit.sd["x"]
+    assert fit.regress("y ~ x").loc["x", "estimate"] == pytest.approx(slope, rel=0.005)
+
+
+def test_the_models_own_answers_stay_within_reach(fit, table):
+    plain = bm.fit(table, XY, robust=False, seed=1)
+    np.testing.assert_allclose(fit.idata["joint"]["sd"], plain.idata.posterior["sd"])
+    np.testing.assert_allclose(fit.correction["model"], plain.estimates()["estimate"])
+    assert not plain.correction["in_se"].any()
+    auto, exact = (bm.fiml(table, XY, robust=robust).estimates() for robust in ("auto", False))
+    pd.testing.assert_series_equal(auto["estimate"], exact["estimate"])
+
+
+def test_default_imputations_agree(fit):
+    frames, reported = fit.impute(20), fit.estimates().loc[list(TARGETS)]
+    pooled = np.mean([[t["y"].mean(), t["y"].std(), t["x"].corr(t["y"])] for t in frames], axis=0)
+    assert (np.abs(pooled - reported["estimate"]) < reported["se"]).all()
+    assert (fit.correction.loc[list(TARGETS), "in_se"] > 1.5).all()
+
+
+def test_the_user_is_told_what_moved(fit, table, tmp_path):
+    move = "sd[y] from {model:.4g} to {corrected:.4g}"
+    assert move.format(**fit.correction.loc["sd[y]"]) in " ".join(str(fit).split())
+    assert "doubly robust" in fit.report(tmp_path / "fit.html").read_text()
+    assert "corrected" in fit.compare("mean").loc["y", "note"]
+    ml = bm.fiml(table, XY)
+    assert move.format(**ml.correction.loc["sd[y]"]) in " ".join(str(ml).split())
+
+
+def test_a_curve_is_a_warning_only_where_a_bias_remains(fit, full, table):
+    def warns(result):
+        return any(note.code == "curved" for note in result.warnings)
+
+    assert not warns(fit)
+    assert warns(bm.fiml(table, XY))
+    assert warns(bm.fit(full.assign(y=full["y"].where(full["x"] < 0.5)), XY, seed=1))
+    assert not warns(bm.fiml(full.assign(y=full["y"][:2000]), XY))
+
+
+def test_a_fit_that_cannot_be_corrected_says_so(table, tmp_path):
+    table.to_parquet(tmp_path / "rows.parquet")
+    scanned = bm.fit(bm.scan(tmp_path / "rows.parquet"), XY, seed=1)
+    assert "cannot be corrected, since the rows are not in memory" in " ".join(str(scanned).split())
+
+
+@pytest.mark.parametrize("slope", [1, 50], ids=["logit", "cut-off"])
+def test_normal_tables_are_mostly_left_alone(slope):
+    runs, rng = 100, np.random.default_rng(1)
+    tables = (bm.simulate(300, 0.5, seed=rng).set_axis(XY, axis=1) for _ in range(runs))
+    fits = (bm.fiml(misfit.hidden(t, slope * (t["x"] - 0.7), rng)) for t in tables)
+    assert np.mean([ml.correction["in_se"].any() for ml in fits]) < 0.2 + MCSES * 0.4 / runs**0.5
+
+
+@pytest.mark.slow
+def test_a_real_table_is_covered_where_fiml_is_not():
+    held = real_populations.measure(real_populations.TUNED[-1], 2000, 40, seed=1).mean(axis=1)
+    assert held["fit"].mean() > 0.92 - MCSES * held["fit"].sem()
+    assert held["fiml"].mean() < 0.8
