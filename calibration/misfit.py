@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 from scipy.special import expit, ndtr
 
 import bayes_missing as bm
-from calibration.real_populations import Gaps, block, driver_with_gaps, dropout, given
+from calibration.real_populations import Gaps, block, driver_with_gaps, dropout, given, rows_of
 
 ROWS, FITS, PEOPLE = 500, 200, 1_000_000
 WRONG_MODEL, RIGHT_MODEL = (0.88, 1.0), (0.93, 0.97)
@@ -88,6 +89,23 @@ def clustered(sizes: Callable[[np.random.Generator], np.ndarray]) -> Draw:
     return draw
 
 
+@cache
+def _schools() -> list[pd.DataFrame]:
+    pupils = rows_of("mlmRev", "Chem97", "school gcsescore score").set_axis(
+        ["school", *"xy"], axis=1
+    )
+    pupils["x"] = (pupils["x"] - pupils["x"].mean()) / pupils["x"].std()
+    return [rows for _, rows in pupils.groupby("school")]
+
+
+def pupils(rng: np.random.Generator, n: int) -> Any:
+    """Sixty of Chem97's schools, with the score missing by the GCSE; or else all of them."""
+    schools = _schools()
+    chosen = rng.integers(len(schools), size=60) if n == ROWS else range(len(schools))
+    full = pd.concat([schools[k].assign(school=s) for s, k in enumerate(chosen)], ignore_index=True)
+    return full, hidden(full, 1.5 * full["x"] - 1.2, rng), {"multilevel": "school"}
+
+
 def normal(gaps: Gaps) -> Draw:
     def draw(rng: np.random.Generator, n: int) -> Any:
         full = bm.simulate(n, 0.5 + 0.5 * np.eye(4), seed=rng).set_axis([*"xuvy"], axis=1)
@@ -108,6 +126,11 @@ CASES = [
         clustered(lambda rng: 5 + rng.lognormal(3.5, 1, 8).astype(int)),
     ),
     Case("One of 30 clusters has half the rows", clustered(lambda _: np.r_[290, [10] * 29])),
+    Case(
+        "`Chem97` in two levels: mean, SD, within slope",
+        pupils,
+        targets=(bm.Mean("y"), bm.SD("y"), bm.Coef("y ~ x", "x", level="within")),
+    ),
     Case("Normal, scattered gaps", normal(given(u="x", v="x", y="x")), RIGHT_MODEL),
     Case("Normal, dropout", normal(dropout(*"xuvy")), RIGHT_MODEL),
     Case("Normal, a block", normal(block("x", *"uvy")), RIGHT_MODEL),
@@ -121,7 +144,9 @@ CASES = [
 
 
 def _truth(case: Case, seed: int) -> np.ndarray:
-    full = case.draw(np.random.default_rng(seed), PEOPLE)[0]
+    full, _, options = case.draw(np.random.default_rng(seed), PEOPLE)
+    if "multilevel" in options:
+        return bm.fiml(full, **options).estimate(list(case.targets))["estimate"].to_numpy()
     values, weights = full[["x", "y"]].to_numpy(), full.get("weight")
     cov = np.cov(values.T, aweights=weights)
     mean = np.average(values[:, 1], weights=weights)

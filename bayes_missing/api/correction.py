@@ -3,14 +3,22 @@
 import numpy as np
 import pandas as pd
 
+from bayes_missing.correction.two_levels import LevelCorrection
 from bayes_missing.groups.estimate import GroupedEstimate
+from bayes_missing.groups.mixture import Mixture
 from bayes_missing.inference.companion import Companion, GivenCompanion
 from bayes_missing.inference.estimated import Estimated
 from bayes_missing.inference.fitted import Fitted
 from bayes_missing.inference.maximum_likelihood import MaximumLikelihood
 from bayes_missing.inference.posterior import Posterior
 from bayes_missing.inference.protocol import Unavailable
+from bayes_missing.inference.shift import ShiftableMoments
 from bayes_missing.model.labels import column_index
+from bayes_missing.multilevel.corrected import moved
+from bayes_missing.multilevel.estimate import TwoLevelEstimate
+from bayes_missing.multilevel.grouped_estimate import GroupedLevelsEstimate
+from bayes_missing.multilevel.moments import level_moments
+from bayes_missing.multilevel.posterior import TwoLevelCompanion
 
 
 def correction_table(core: Fitted | Estimated) -> pd.DataFrame:
@@ -20,6 +28,8 @@ def correction_table(core: Fitted | Estimated) -> pd.DataFrame:
     if isinstance(core, Posterior) and core.reported is not core.population:
         margins = core.population.margins(core.defaults, widen=False)
         model = np.where(margins.identified, margins.medians + core.defaults.offsets, np.nan)
+    elif isinstance(core, TwoLevelEstimate):
+        corrected = _of_two_levels(core, companions)
     elif isinstance(core, Estimated) and any(one.corrected is not one for one in companions):
         corrected = _joined(core, [one.corrected.ml for one in companions]).point_estimates()
     in_se = corrected - model
@@ -34,12 +44,35 @@ def correction_table(core: Fitted | Estimated) -> pd.DataFrame:
 
 def _companions(core: Fitted | Estimated) -> list[Companion]:
     """Give each group's, or that of the whole table, if its columns are jointly normal."""
-    parts = core.by_group or [core]
-    return [
-        part.companion if isinstance(part, Posterior) else GivenCompanion.of(part)
-        for part in parts
-        if isinstance(part, Posterior | MaximumLikelihood)
-    ]
+    found: list[Companion] = []
+    for part in core.by_group or [core]:
+        if isinstance(part, Posterior):
+            found.append(part.companion)
+        elif isinstance(part, MaximumLikelihood):
+            found.append(GivenCompanion.of(part))
+        elif isinstance(part, TwoLevelEstimate):
+            found.append(TwoLevelCompanion(part.problem))
+    return found
+
+
+def _of_two_levels(core: TwoLevelEstimate, companions: list[Companion]) -> np.ndarray:
+    """Evaluate the default quantities at FIML's estimate, as the correction moves it."""
+    if not any(isinstance(one.correction, LevelCorrection) for one in companions):
+        return core.point_estimates()
+    sources = []
+    for part, companion in zip(core.by_group or [core], companions, strict=True):
+        assert isinstance(part, TwoLevelEstimate)
+        sets = part.maximum.components.at(None)
+        if isinstance(companion.correction, LevelCorrection):
+            sets = moved(sets, companion.correction)
+        sources.append(level_moments(part.problem, sets))
+    source: ShiftableMoments = sources[0]
+    if isinstance(core, GroupedLevelsEstimate):
+        source = Mixture(
+            core.grouping, sources, core.grouping.sizes[None] / core.grouping.sizes.sum()
+        )
+    with np.errstate(invalid="ignore"):  # a between variance may be 0
+        return np.asarray(source.evaluate(core.defaults, [])[0] + core.defaults.offsets)
 
 
 def _joined(core: Estimated, found: list[MaximumLikelihood | Unavailable]) -> Estimated:

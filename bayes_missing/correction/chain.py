@@ -12,8 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayes_missing.correction.move import Move
 from bayes_missing.likelihood.blocks import Blocks
-from bayes_missing.likelihood.parameters import Parameters, normal_parameters
+from bayes_missing.likelihood.parameters import Parameters
 from bayes_missing.likelihood.whitened import whitened_moments
 
 CHUNK = 2_000_000  # numbers held at once
@@ -128,6 +129,7 @@ class Chain:
     order: np.ndarray  # the position in z of each place: the known terms, then the columns
     row_weights: np.ndarray  # those of a sampling design
     selections: tuple[Probit, ...] = ()
+    clusters: np.ndarray | None = None  # each row's, where the model has them
 
     @property
     def width(self) -> int:
@@ -172,12 +174,12 @@ class Chain:
         )
         return root
 
-    def parameters(self, root: np.ndarray) -> Parameters:
-        """Undo `root`."""
+    def move(self, before: np.ndarray, after: np.ndarray) -> Move:
+        """Find the map of the columns that takes one `root` to another, or to each of a batch."""
         known = self.known
-        rows = root[known:][np.argsort(self.order[known:])]
-        coef = np.linalg.solve(self._known_root.T, rows[:, :known].T).T
-        return normal_parameters(coef, rows[:, known:] @ rows[:, known:].T)
+        places = known + np.argsort(self.order[known:])
+        linear = (after @ np.linalg.inv(before))[..., places, :]
+        return Move(linear[..., places], linear[..., :known])
 
     def expected(self, whitener: np.ndarray) -> Expected:
         blocks, rows = self.blocks, len(self.blocks.values)

@@ -24,8 +24,12 @@ class UnsettledError(ArithmeticError):
 class Correction:
     chain: Chain
     weighting: Weighting  # apart from the design's weights
-    whitener: np.ndarray  # of the corrected chain
-    move: Move  # from the model's own estimate to the corrected one
+    start: np.ndarray  # the whitener of the model's own estimate
+    whitener: np.ndarray  # of the corrected one
+
+    @cached_property
+    def move(self) -> Move:
+        return self.chain.move(np.linalg.inv(self.start), np.linalg.inv(self.whitener))
 
     @cached_property
     def _expected(self) -> Expected:
@@ -79,14 +83,7 @@ def correct(chain: Chain, estimate: Parameters, others: np.ndarray) -> Correctio
     found = weighted(chain, whitener, expected, others)
     if not is_needed(chain, root, expected, found):
         return None
-    corrected = _solved(chain, whitener, found.weighting)
-    after = np.linalg.inv(corrected)
-    columns = np.argsort(chain.order[chain.known :]) + chain.known
-    spread = (after[:, chain.known :] @ np.linalg.inv(root)[chain.known :])[
-        np.ix_(columns, columns)
-    ]
-    added = chain.parameters(after).coef - spread @ chain.parameters(root).coef
-    return Correction(chain, found.weighting, corrected, Move(spread, added))
+    return Correction(chain, found.weighting, whitener, _solved(chain, whitener, found.weighting))
 
 
 def _solved(chain: Chain, start: np.ndarray, weighting: Weighting) -> np.ndarray:

@@ -54,4 +54,6 @@ def _influence(
 ) -> np.ndarray:
     matrix = information(expected, weighting.weights[:, j] * chain.row_weights, j)
     scores = expected.scores(j, weighting, slice(None)) * chain.row_weights[:, None]
+    if chain.clusters is not None:
+        scores = np.column_stack([np.bincount(chain.clusters, column) for column in scores.T])
     return scores @ (np.linalg.pinv(matrix, hermitian=True) @ loadings)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
+from bayes_missing.correction.two_levels import LevelCorrection
 from bayes_missing.errors import DataError
 from bayes_missing.inference.corrected import CorrectedEstimate, corrected, obstacle
 from bayes_missing.inference.maximum_likelihood import (
@@ -44,7 +45,7 @@ class Companion:
         return found
 
     @cached_property
-    def correction(self) -> CorrectedEstimate | Unavailable | None:
+    def correction(self) -> CorrectedEstimate | LevelCorrection | Unavailable | None:
         """The corrected estimate, or why there cannot be one; None where none is needed."""
         problem = self.problem
         has_gaps = (problem.observed_counts < problem.rows).any()
@@ -52,7 +53,10 @@ class Companion:
             return None
         if reason := obstacle(problem):
             return Unavailable(reason)
-        return None if self.is_settled else corrected(self.ml)
+        return None if self.is_settled else self._correct()
+
+    def _correct(self) -> CorrectedEstimate | LevelCorrection | Unavailable | None:
+        return corrected(self.ml)
 
     @cached_property
     def corrected(self) -> "Companion":

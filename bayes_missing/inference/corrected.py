@@ -19,6 +19,7 @@ from bayes_missing.runtime.threads import one_blas_thread
 
 MOST_BYTES = 2**30  # of the patterns' covariance matrices
 MOST_STRATA = 100
+UNDETERMINED = Unavailable("the data hardly determine the model")
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +62,6 @@ def obstacle(problem: Problem) -> str | None:
     spec, width = problem.spec, problem.layout.design.stop
     if spec.model:
         return "`model` names the model"
-    if spec.multilevel is not None:
-        return "the model has two levels"
     if not problem.table.has_rows:
         return "the rows are not in memory"
     if problem.types:
@@ -80,7 +79,7 @@ def obstacle(problem: Problem) -> str | None:
 def corrected(ml: MaximumLikelihood | Unavailable) -> CorrectedEstimate | Unavailable | None:
     """Correct the estimate of a problem that has no `obstacle`; None if it has no need."""
     if isinstance(ml, Unavailable) or not ml.is_trusted or ml.has_ties:
-        return Unavailable("the data hardly determine the model")
+        return UNDETERMINED
     problem, peak = ml.problem, ml.maximum
     chain = _chain(problem)
     chain = replace(chain, selections=_selections(problem, chain, peak.parameters))
@@ -90,7 +89,7 @@ def corrected(ml: MaximumLikelihood | Unavailable) -> CorrectedEstimate | Unavai
     try:
         found = correct(chain, peak.parameters, others[chain.blocks.source])
     except UnsettledError:
-        return Unavailable("the weighted regressions have no solution")
+        return UNDETERMINED
     if found is None:
         return None
     assert peak.curvature

@@ -1,11 +1,13 @@
 """The two-level posterior, and that of any function of its moments."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from bayes_missing.bayes.settings import Sampler
+from bayes_missing.correction.two_levels import LevelCorrection
 from bayes_missing.errors import NoMaximumError
 from bayes_missing.inference.companion import Companion
 from bayes_missing.inference.fitted import Fitted
@@ -16,8 +18,9 @@ from bayes_missing.inference.stretching import ratios_to
 from bayes_missing.inference.widening import Z, normal_width
 from bayes_missing.model.problem import Problem
 from bayes_missing.multilevel.components import Components
+from bayes_missing.multilevel.corrected import level_correction, moved
 from bayes_missing.multilevel.estimate import Errors, TwoLevelEstimate, estimate_two_levels
-from bayes_missing.multilevel.moments import level_moments
+from bayes_missing.multilevel.moments import LevelMoments, level_moments
 from bayes_missing.multilevel.quantities import require_defined
 from bayes_missing.multilevel.sampling import sample
 from bayes_missing.multilevel.shift import ShiftMoments, shift_moments, shiftable, with_latent_shift
@@ -46,6 +49,9 @@ class TwoLevelCompanion(Companion):
         if not (self.problem.types or self.problem.mechanisms):
             return self.ml
         return _if_possible(as_recorded(self.problem.table, self.problem.spec))
+
+    def _correct(self) -> LevelCorrection | Unavailable | None:
+        return level_correction(self.problem)
 
     def errors(self, quantities: Quantities) -> Errors | None:
         """Those of `plain_ml`, if it exists and intervals are to allow for the data's shape."""
@@ -81,6 +87,22 @@ class LevelDraws(MomentDraws):
         return np.where(problem.discrete[quantities.columns].any(axis=1), ones, ratios)
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CorrectedLevelDraws(MomentDraws):
+    """Its draws hold the correction's error, and are stretched as far as the model's own."""
+
+    of_model: MomentDraws
+
+    def only(self, positions: Sequence[int]) -> "CorrectedLevelDraws":
+        return replace(
+            self, source=self.source.only(positions), of_model=self.of_model.only(positions)
+        )
+
+    def ratios(self, quantities: Quantities, ordered: np.ndarray) -> np.ndarray:
+        own_draws = self.of_model.margins(quantities, widen=False).ordered
+        return self.of_model.ratios(quantities, own_draws)
+
+
 @dataclass(frozen=True, eq=False)
 class TwoLevelPosterior(Posterior):
     """The parameters of its `run` are `Components`."""
@@ -88,6 +110,7 @@ class TwoLevelPosterior(Posterior):
     companion: TwoLevelCompanion
     stored_shifts: ShiftMoments | None = None  # of a saved fit, which must not be drawn again
     shifts_categories: bool = True  # False in format 2, whose draws are those of the mixture
+    stored_components: Components | None = None  # the corrected ones of a saved fit
 
     @property
     def components(self) -> Components:
@@ -107,13 +130,41 @@ class TwoLevelPosterior(Posterior):
     def population(self) -> MomentDraws:
         if self.stored:
             return self.stored
-        sets = self.components.flat()
+        source = self._moments_of(self.components.flat())
+        return LevelDraws(self.companion, source, self.deltas, self.shape, None)
+
+    @cached_property
+    def corrected_components(self) -> Components | None:
+        """The flattened chains after the correction, if there is one."""
+        if self.stored_components is not None:
+            return self.stored_components
+        if not isinstance(found := self.companion.correction, LevelCorrection):
+            return None
+        return moved(self.components.flat(), found, self.generator(Stream.ROWS).spawn(1)[0])
+
+    @cached_property
+    def reported(self) -> MomentDraws:
+        plain = self.population
+        if self.corrected_components is None:
+            return plain
+        source = self._moments_of(self.corrected_components)
+        return CorrectedLevelDraws(
+            self.companion,
+            source,
+            plain.deltas,
+            self.shape,
+            None,
+            plain.saved_ratios,
+            of_model=plain,
+        )
+
+    def _moments_of(self, sets: Components) -> LevelMoments:
         source = level_moments(self.problem, sets)
         if self.shifts:
             source = shiftable(source, sets, self.shifts)
             if self.shifts_categories:
                 source = with_latent_shift(source, sets, self.generator(Stream.CELLS))
-        return LevelDraws(self.companion, source, self.deltas, self.shape, None)
+        return source
 
     def refitted(self, problem: Problem) -> "TwoLevelPosterior":
         return two_level_posterior(problem, self.sampler, self.seed)

@@ -79,6 +79,7 @@ def test_the_logit_finds_a_step_and_leaves_unrelated_gaps_alone():
     assert gap_odds(Terms.of(x[np.argsort(x[:, 0])][:, :1]), *np.tile(np.eye(2), 10_000)) is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [
@@ -86,6 +87,7 @@ def test_the_logit_finds_a_step_and_leaves_unrelated_gaps_alone():
         {"columns": "y", "covariates": "x"},
         {"group": "arm"},
         {"weights": "w", "cluster": "school", "group": "arm"},
+        {"multilevel": "school"},
         {"mechanism": bm.Shift("y", 1)},
         {"mechanism": bm.Selection("y", -0.01)},
     ],
@@ -95,8 +97,14 @@ def test_the_complete_tables_answer_is_recovered_and_saved(full, table, options,
     fit = bm.fit(table, seed=1, **{"columns": XY} | options)
     y = full["y"] + table["y"].isna() * isinstance(options.get("mechanism"), bm.Shift)
     found, moves = fit.estimates().loc["sd[y]"], fit.correction.loc["sd[y]"]
-    assert moves["model"] < found["lower"] < y.std() < found["upper"]
+    assert found["lower"] < y.std() < found["upper"]
+    assert abs(moves["corrected"] - y.std()) < abs(moves["model"] - y.std()) / 2
     assert moves["corrected"] == pytest.approx(found["estimate"])
+    assert float(fit.idata.posterior["sd"].sel(feature="y").median()) == pytest.approx(
+        found["estimate"]
+    )
+    ml = bm.fiml(table, **{"columns": XY} | options)
+    assert abs(ml.correction.loc["sd[y]", "corrected"] - found["estimate"]) < found["se"] / 4
     loaded = bm.load(fit.save(tmp_path / "fit.nc"))
     pd.testing.assert_frame_equal(loaded.correction, fit.correction)
     pd.testing.assert_series_equal(loaded.estimate(bm.SD("y")), fit.estimate(bm.SD("y")))
