@@ -33,7 +33,7 @@ def with_levels(tree: "DataTree", result: Posterior) -> "DataTree":
 
 
 def _variables(result: Posterior, *, widen: bool) -> dict[str, Any]:
-    problem, margins = result.problem, (result.reported if widen else result.population).margins
+    problem, margins = result.problem, result.population.margins
     icc = np.ones((*result.shape, problem.p))
     icc[..., problem.clusters.inner] = margins(iccs(result.blank), widen=widen).draws
     variables: dict[str, Any] = {"icc": ((*DRAWS, "feature"), icc)}

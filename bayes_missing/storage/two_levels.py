@@ -27,7 +27,6 @@ def store_two_levels(core: TwoLevelPosterior) -> Record:
         "deltas": core.deltas,
         "ratios": core.default_ratios,
         "shifts": core.shifts and core.shifts._asdict(),
-        "corrected": core.corrected_components and core.corrected_components._asdict(),
         "shifts_categories": core.shifts_categories,
     }
 
@@ -36,15 +35,13 @@ def restore_two_levels(problem: Problem, stored: Record) -> TwoLevelPosterior:
     edges = np.tile(problem.structure.edges, (*stored["means"].shape[:2], 1))
     edges[..., np.isfinite(problem.structure.edges)] = stored["thresholds"]
     draws = Components(stored["means"], stored["within"], stored["between"], edges)
-    corrected = Components(**stored["corrected"]) if stored.get("corrected") else None
     core = TwoLevelPosterior(
-        TwoLevelCompanion(problem, is_settled=True),
+        TwoLevelCompanion(problem),
         Sampler(**stored["sampler"]),
         stored["seed"],
         Run(draws, {}, Diagnostics(**stored["diagnostics"])),  # type: ignore[arg-type]
         stored_shifts=stored["shifts"] and ShiftMoments(**stored["shifts"]),
         shifts_categories=stored.get("shifts_categories", False),
-        stored_components=corrected,
     )
     population = replace(core.population, deltas=stored["deltas"], saved_ratios=stored["ratios"])
     return replace(core, stored=population)
