@@ -20,7 +20,6 @@ NAMES = [
     "07-extending-in-pymc",
     "08-an-interaction",
     "09-pupils-within-schools",
-    "10-when-the-line-bends",
     "10-a-factor-and-its-tipping-point",
 ]
 
