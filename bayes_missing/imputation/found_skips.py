@@ -1,6 +1,7 @@
 """Find the columns that were never observed in some category of another, as after a skip."""
 
 from collections.abc import Collection, Hashable, Iterator, Mapping
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -51,7 +52,13 @@ def find_skips(
         # A row that skipped the filter may still have been asked this question.
         blank = [other for other in excluded if (skipped.get(other, False) & ~gaps[name]).any()]
         conditions[name] = _condition(excluded, blank)
-    return conditions, list(_cautions(frame, found, conditions))
+    amounts = [
+        name
+        for name in filters
+        if name in columns and name not in (*coded, *nominal) and frame[name].dtype.kind in "iuf"
+    ]
+    rest = [name for name in unstated if name not in found]
+    return conditions, [*_cautions(frame, found, conditions), *_thresholds(frame, rest, amounts)]
 
 
 def _never_observed(
@@ -114,3 +121,27 @@ def _cautions(
             f"those too, from the rest of the table, pass applies={{{quoted(name)}: True}}.",
             code="skipped",
         )
+
+
+def _thresholds(
+    frame: pd.DataFrame, names: Collection[Hashable], amounts: Collection[Hashable]
+) -> Iterator[Warning]:
+    """A column that stops at a value of a number. Only the user can tell a skip from a cut-off."""
+    level = FALSE_ALARM / max(2 * len(names) * len(amounts), 1)
+    gaps = {name: frame[name].isna().to_numpy() for name in names}
+    for amount in amounts:
+        values = frame[amount].to_numpy(float, na_value=np.nan)
+        rising = np.argsort(values)[: frame[amount].count()]
+        for name, (sign, order) in product(names, ((">=", rising), ("<=", rising[::-1]))):
+            in_order = gaps[name][order]
+            edge = values[order[in_order.argmin()]]
+            run = int((values[order] == edge).argmax())  # the rows beyond every observed one
+            inside = in_order[run : 2 * run]
+            if run and ((inside.sum() + 1) / (len(inside) + 2)) ** run < level:
+                condition = f"{spelt_in_formula(amount)} {sign} {edge:.15g}"
+                yield DataWarning(
+                    f"{quoted(name)} is observed only where {condition}, and was extrapolated to "
+                    f"the other {counted(run, 'row')}. If they were not asked, pass "
+                    f"applies={{{quoted(name)}: {condition!r}}} to leave them empty.",
+                    code="threshold",
+                )

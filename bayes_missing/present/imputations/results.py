@@ -42,5 +42,7 @@ class Account:
         return list(found)
 
     def label(self, name: Hashable, category: Hashable) -> str:
+        if self.imputed.frames[0][name].dtype.kind == "b":
+            return str(bool(category))
         text = f"{category:.12g}" if isinstance(category, float) else str(category)
         return value_labels(self.problem.table.frame, name).get(category, text)
