@@ -19,7 +19,7 @@ FLAT = 1e-8
 TIE = 1e-5
 
 type Rows = slice | np.ndarray
-ALL_ROWS = slice(None)
+ALL_ROWS: Rows = slice(None)
 
 
 class Curvature(Protocol):

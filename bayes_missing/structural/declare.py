@@ -76,7 +76,7 @@ def _theta(prior: StructuralPrior, start: np.ndarray) -> Any:
     for block, (first, last) in enumerate(
         zip(prior.block_starts, prior.block_starts[1:], strict=False)
     ):
-        root = pm.LKJCorr(f"chol_{block}", n=int(last - first), eta=prior.eta)
+        root: Any = pm.LKJCorr(f"chol_{block}", n=int(last - first), eta=prior.eta)
         root = (prior.sd_factor[first:last] * sd[prior.sd_parameter[first:last]])[:, None] * root
         a, b = np.tril_indices(last - first, -1)
         theta = theta[prior.covariances[done : done + len(a)]].set((root @ root.T)[a, b])

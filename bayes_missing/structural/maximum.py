@@ -67,7 +67,9 @@ def negative_variances(model: StructuralModel, theta: np.ndarray) -> list[int]:
     """Their rows of the table."""
     values = Solution(model, theta[None]).as_held[0] / model.entry_units
     return [
-        row for row in np.flatnonzero(values < -1e-6) if model.table.entries[row].link.is_variance
+        row
+        for row in np.flatnonzero(values < -1e-6).tolist()
+        if model.table.entries[row].link.is_variance
     ]
 
 

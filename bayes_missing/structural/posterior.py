@@ -172,11 +172,11 @@ class StructuralPosterior(Posterior):
     @cached_property
     def deltas(self) -> np.ndarray:
         if self.group is None:
-            return Posterior.deltas.func(self)
+            return Posterior.deltas.func(self)  # type: ignore[attr-defined]  # not that of groups
         return self.joint.posterior.deltas[self.joint.model.own_shifts[self.group]]
 
     @cached_property
-    def population(self) -> MomentDraws:  # type: ignore[override]
+    def population(self) -> MomentDraws:
         joint, source = self.joint, self.joint.moments
         if self.group is not None:
             source = source.of_group(self.group, list(joint.posterior.deltas))
@@ -198,7 +198,7 @@ class StructuralPosterior(Posterior):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class StructuralGroups(StructuralPosterior, GroupedPosterior):
+class StructuralGroups(StructuralPosterior, GroupedPosterior):  # type: ignore[misc]
     """Of everyone, in a model with groups."""
 
     @cached_property

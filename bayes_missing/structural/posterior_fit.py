@@ -72,7 +72,7 @@ def _of_completed(part: Problem, sets: Parameters, rng: np.random.Generator) -> 
         checkpoint()
         residuals = completer(each)[:, : part.p] - each.coef.T
         whitened = np.linalg.solve(np.linalg.cholesky(each.cov), residuals.T).T
-        ratios.append([_ratio(whitened), _ratio(rng.standard_normal(whitened.shape))])
+        ratios.append([_ratio(whitened), _ratio(rng.standard_normal((len(whitened), part.p)))])
     return np.transpose(ratios)
 
 

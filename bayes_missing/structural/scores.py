@@ -32,9 +32,10 @@ def factor_scores(
         thetas = np.resize(thetas, (DRAWS, model.size))
     columns = np.empty((problem.rows, len(factors), 2))
     for g, rows in enumerate(model.rows):
-        total, squares, first = 0.0, 0.0, None
-        for mean, variance in _given_rows(model, g, thetas, rng):
-            first = mean if first is None else first
+        passes = _given_rows(model, g, thetas, rng)
+        first, squares = next(passes)
+        total = np.zeros_like(first)
+        for mean, variance in passes:
             total, squares = total + (mean - first), squares + (mean - first) ** 2 + variance
         apart, scale = total / len(thetas), model.units.scale[g, model.p :]
         columns[rows, :, 0] = (first + apart) * scale

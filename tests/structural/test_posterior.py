@@ -129,7 +129,7 @@ def test_the_gradient_is_that_of_the_density(cuts):
     model = quick._core.joint.model
     start, prior = sampler_parts(model)
     chains = StructuralChains(model, prior, start, np.random.SeedSequence(1).spawn(1))
-    arguments = prior, model.cell_map, *chains.data, chains.chains[0].rows
+    arguments = prior, model.cell_map, chains.data, chains.nodes, chains.chains[0].rows
     x = chains.chains[0].x + 0.02 * np.cos(np.arange(model.size))
     values = [[log_posterior(x + h, *arguments)[0] for h in (k, -k)] for k in np.eye(len(x)) * 1e-5]
     np.testing.assert_allclose(

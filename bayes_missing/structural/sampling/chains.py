@@ -46,7 +46,8 @@ class StructuralChains:
     ) -> None:
         self.model, self.prior, self.target = model, prior, 0.0
         is_integrated = integrates(model)
-        self.data = (model.data, model.nodes) if is_integrated else (None, None)
+        self.data = model.data if is_integrated else None
+        self.nodes = model.nodes if is_integrated else None
         x = near(start, prior)
         self.chains = [
             _Chain(
@@ -66,7 +67,7 @@ class StructuralChains:
             self.metric = self._from_curvature(self.chains)
 
     def _density(self, chain: _Chain, x: np.ndarray) -> tuple[float, np.ndarray]:
-        return log_posterior(x, self.prior, self.model.cell_map, *self.data, chain.rows)
+        return log_posterior(x, self.prior, self.model.cell_map, self.data, self.nodes, chain.rows)
 
     def _mode(self, x: np.ndarray) -> np.ndarray:
         density = partial(self._density, self.chains[0])
@@ -115,7 +116,7 @@ class StructuralChains:
         checkpoint()
         draws, records = np.empty((steps, len(chain.x))), np.zeros((steps, len(STATISTICS) + 1))
         tuning = Tuning(self.metric, chain.step_size, target)
-        arguments = self.prior, self.model.cell_map, *self.data, chain.rows, chain.rng
+        arguments = self.prior, self.model.cell_map, self.data, self.nodes, chain.rows, chain.rng
         chain.step_size = advance(chain.x, draws, records, tuning, *arguments)
         return draws, records
 
