@@ -8,7 +8,7 @@ import lazy_loader
 
 from bayes_missing.runtime.home import provide_compile_folder
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 provide_compile_folder()
 
