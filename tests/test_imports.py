@@ -4,6 +4,7 @@ import ast
 import re
 import subprocess
 import sys
+from collections import Counter
 from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
@@ -126,3 +127,13 @@ def test_the_usual_fit_loads_no_sampling_library():
 def test_the_plain_programs_stand_alone():
     needed = {name.partition(".")[0] for names in imports("models").values() for name in names}
     assert needed - sys.stdlib_module_names <= {"arviz", "numpy", "pandas", "pymc", "pytensor"}
+
+
+def test_no_two_classes_share_a_name():
+    names = Counter(
+        node.name
+        for path in (ROOT / PACKAGE).rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.ClassDef)
+    )
+    assert [name for name, count in names.items() if count > 1] == []

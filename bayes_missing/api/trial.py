@@ -32,13 +32,13 @@ from bayes_missing.table.possible_values import Bounds
 from bayes_missing.table.table import Data
 from bayes_missing.trials import attrition, description, effects
 from bayes_missing.trials.analysis import Variance
-from bayes_missing.trials.completed import Grid, possible_completions
+from bayes_missing.trials.completed import SubjectVisitGrid, possible_completions
 from bayes_missing.trials.endpoints import FamilyName
 from bayes_missing.trials.estimand import estimand
 from bayes_missing.trials.events import require_applied
 from bayes_missing.trials.inference_data import inference_data
 from bayes_missing.trials.model import Covariance, TrialModel, plan_of
-from bayes_missing.trials.reading import Layout, names_in, read_events, read_subjects
+from bayes_missing.trials.reading import FileLayout, names_in, read_events, read_subjects
 from bayes_missing.trials.responders import MOST_IMPUTATIONS, Missing, Rule, responders_table
 from bayes_missing.trials.roles import Roles
 from bayes_missing.wording import quoted
@@ -366,13 +366,13 @@ class Trial(Printable):
         else:
             completions = self._model.completions(m, seed)
         with progress("Imputing"):
-            return list(map(Grid(subjects).rows, completions))
+            return list(map(SubjectVisitGrid(subjects).rows, completions))
 
     @property
     def incomplete(self) -> pd.DataFrame:
         """The rows of `impute` before imputation: a missed visit has a missing outcome."""
         subjects = self._model.subjects
-        return Grid(subjects).rows(subjects.outcomes.copy())
+        return SubjectVisitGrid(subjects).rows(subjects.outcomes.copy())
 
     def printout(self) -> "Iterable[Block]":
         from bayes_missing.present.trials.printouts import trial_printout
@@ -549,7 +549,7 @@ def trial(
         exposure,
         names_in(categorical, "categorical"),
     )
-    layout = Layout(reference, visits, where, population, baseline, family)
+    layout = FileLayout(reference, visits, where, population, baseline, family)
     subjects, notes = read_subjects(data, roles, layout)
     subjects.by_arm(plan.delta, "delta")  # fail before sampling
     subjects, found, of_events = read_events(subjects, events, after_event)

@@ -26,7 +26,7 @@ from bayes_missing.trials.model import TrialModel
 from bayes_missing.trials.pooled import Analysed
 from bayes_missing.trials.responders import Responders, Rule
 from bayes_missing.trials.subjects import Subjects
-from bayes_missing.trials.swept import Effect
+from bayes_missing.trials.swept import ArmEffect
 from bayes_missing.trials.tipping import (
     LinearCurve,
     PooledCurve,
@@ -217,7 +217,7 @@ def sweep_trial(
     if has_rule:
         measure = "stratified difference" if question.strata else "difference"
         outcome = "the share of responders"
-    target = Effect(names[arm], names[0], outcome, subjects.visit_names[t], measure, is_ratio)
+    target = ArmEffect(names[arm], names[0], outcome, subjects.visit_names[t], measure, is_ratio)
     return TrialSensitivity(
         table=table,
         tipping_points=tipping,

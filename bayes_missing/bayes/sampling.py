@@ -44,9 +44,9 @@ def sample(
     require_within_limit(problem, sampler)
     method, run = first_method(problem, sampler), None
     if method == "pymc":
-        from bayes_missing.bayes.pymc.engine import Engine
+        from bayes_missing.bayes.pymc.engine import PyMCChains
 
-        engine = Engine(problem)
+        engine = PyMCChains(problem)
         return _by_gradient(
             problem,
             lambda effort: engine.sample(

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_missing.correction.odds import Terms, gap_odds, truncated
+from bayes_missing.correction.odds import LogitTerms, gap_odds, truncated
 from bayes_missing.errors import AssumptionWarning
 from bayes_missing.inference.corrected import design_terms, obstacle
 from bayes_missing.inference.maximum_likelihood import may_trust_information
@@ -29,7 +29,7 @@ LEAST_REACH = 0.75  # the share of the gaps that rows with a value must stand fo
 SEVERAL = "several columns together"
 
 
-class Curve(NamedTuple):
+class CurvedRelation(NamedTuple):
     """A column's most curved relation."""
 
     other: Hashable | None  # None where none was tested
@@ -41,7 +41,7 @@ class Curve(NamedTuple):
         return self.p < LEVEL and self.share > LEAST_SHARE
 
 
-def curves(problem: Problem, parameters: Parameters) -> list[Curve]:
+def curves(problem: Problem, parameters: Parameters) -> list[CurvedRelation]:
     """One for each column. Only the regressions that fill gaps are tested."""
     from scipy.special import ndtr
 
@@ -69,9 +69,9 @@ def curves(problem: Problem, parameters: Parameters) -> list[Curve]:
     sizes[-1] *= 0.999  # where it only repeats one column's test, that column is named
     names = (*problem.columns, *problem.covariates.terms, SEVERAL)
     return [
-        Curve(names[k], min(1.0, 2 * ndtr(-sizes[k, j]) * tested.sum()), share[k, j])
+        CurvedRelation(names[k], min(1.0, 2 * ndtr(-sizes[k, j]) * tested.sum()), share[k, j])
         if sizes[k, j]
-        else Curve(None, np.nan, np.nan)
+        else CurvedRelation(None, np.nan, np.nan)
         for j, k in enumerate(sizes.argmax(axis=0))
     ]
 
@@ -165,6 +165,6 @@ def _reach(problem: Problem, j: int) -> float:
     if not 0 < missing.mean() < 1:
         return np.inf
     terms = np.hstack([others, problem.covariates.values[rows], design_terms(problem)[rows]])
-    if (odds := gap_odds(Terms.of(terms), missing, 1 - missing)) is None:
+    if (odds := gap_odds(LogitTerms.of(terms), missing, 1 - missing)) is None:
         return 1.0 if problem.selections else np.inf
     return float(truncated(odds, missing, 1 - missing) @ (1 - missing) / missing.sum())

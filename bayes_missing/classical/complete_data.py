@@ -24,7 +24,7 @@ from bayes_missing.targets.scales import SCALES
 from bayes_missing.targets.target import Target
 
 
-class Analysed(NamedTuple):
+class CompleteEstimate(NamedTuple):
     """An estimate on the target's own scale, where it is near normal."""
 
     value: float
@@ -33,7 +33,7 @@ class Analysed(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Pooled:
+class CompleteTables:
     """One or more versions of a problem's values, with categories as scores, analysed as complete.
 
     Each loses the rows that lack one of the target's columns. Several go through Rubin's rules.
@@ -48,7 +48,7 @@ class Pooled:
         if more:
             values, variances, dfs = zip(found, *more, strict=True)
             row = pool(estimates=values, variances=variances, df_complete=dfs[0]).iloc[0]
-            found = Analysed(row["estimate"], row["se"] ** 2, row["df"])
+            found = CompleteEstimate(row["estimate"], row["se"] ** 2, row["df"])
         steps, se = np.r_[0, stdtrit(found.df, tails(prob))], np.sqrt(found.variance)
         value, lower, upper = analysis.scale.inverse(found.value + steps * se)
         return pd.Series([value, se / analysis.scale.slope(value), lower, upper], COLUMNS)
@@ -77,7 +77,7 @@ class CompleteData:
         self.blank = replace(blank, centre=np.zeros(len(blank.names)), types=self.types)
         self.scale = SCALES[target.scale(target.part(self.blank))]
 
-    def analyse(self, values: np.ndarray) -> Analysed:
+    def analyse(self, values: np.ndarray) -> CompleteEstimate:
         """From the rows of `values` that have all the target's columns."""
         rows = ~np.isnan(values[:, self.columns]).any(axis=1)
         if rows.sum() < len(self.positions) + 2:
@@ -88,7 +88,7 @@ class CompleteData:
             values[:, j] = (values[:, j] - low) / (high - low)
         return self._latent(values, rows) if self.types else self._normal(values, rows)
 
-    def _normal(self, values: np.ndarray, rows: np.ndarray) -> Analysed:
+    def _normal(self, values: np.ndarray, rows: np.ndarray) -> CompleteEstimate:
         terms = self.problem.covariates
         table = np.hstack([values, terms.centre + terms.scale * terms.values])[rows]
         used = table[:, sorted(set(self.positions))]
@@ -100,9 +100,9 @@ class CompleteData:
         value = float(
             self.scale.forward(self.target.offset(moments) + self.target.evaluate(moments))
         )
-        return Analysed(value, *self.target.complete_data_variance(moments, len(used)))
+        return CompleteEstimate(value, *self.target.complete_data_variance(moments, len(used)))
 
-    def _latent(self, values: np.ndarray, rows: np.ndarray) -> Analysed:
+    def _latent(self, values: np.ndarray, rows: np.ndarray) -> CompleteEstimate:
         """Maximum likelihood, so that a latent truth is never set against a Pearson estimate."""
         for name, kind in self.types.items():
             column = values[rows, self.problem.columns.index(name)]
@@ -123,6 +123,6 @@ class CompleteData:
         value, se = found["estimate"], found["se"]
         if not np.isfinite(se):
             raise DataError("The maximum is at the boundary, and has no standard error.")
-        return Analysed(
+        return CompleteEstimate(
             float(self.scale.forward(value)), (se * self.scale.slope(value)) ** 2, np.inf
         )

@@ -16,9 +16,9 @@ from bayes_missing.cli.options import (
     Model,
     Output,
     Paper,
-    Question,
+    QuestionOptions,
     Sampling,
-    Source,
+    SourceOptions,
     with_groups,
 )
 from bayes_missing.cli.trial_options import Departures, Design, Requests
@@ -52,9 +52,9 @@ def _defer_numpy_tools() -> None:
 
 
 def fit(
-    source: Source,
+    source: SourceOptions,
     model: Model,
-    question: Question,
+    question: QuestionOptions,
     sampling: Sampling,
     asked: Paper,
     output: Output,
@@ -82,9 +82,9 @@ def fit(
 
 
 def fiml(
-    source: Source,
+    source: SourceOptions,
     model: Model,
-    question: Question,
+    question: QuestionOptions,
     asked: Paper,
     output: Output,
     plot: options.Plot = None,
@@ -106,7 +106,7 @@ def fiml(
 
 
 def patterns(
-    source: Source,
+    source: SourceOptions,
     output: Output,
     group: PatternGroup = None,
     plot: options.Plot = None,
@@ -122,9 +122,9 @@ def patterns(
 
 
 def sensitivity(
-    source: Source,
+    source: SourceOptions,
     model: Model,
-    question: Question,
+    question: QuestionOptions,
     sampling: Sampling,
     output: Output,
     threshold: options.Threshold = None,
@@ -142,7 +142,7 @@ def sensitivity(
 
 
 def impute(
-    source: Source,
+    source: SourceOptions,
     model: Model,
     sampling: Sampling,
     filling: Filling,
@@ -160,9 +160,9 @@ def impute(
 
 
 def report(
-    source: Source,
+    source: SourceOptions,
     model: Model,
-    question: Question,
+    question: QuestionOptions,
     sampling: Sampling,
     asked: Paper,
     threshold: options.Threshold = None,
@@ -195,7 +195,7 @@ def report(
 
 
 def trial(
-    source: Source,
+    source: SourceOptions,
     design: Design,
     departures: Departures,
     requests: Requests,

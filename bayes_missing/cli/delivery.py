@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from bayes_missing.cli.messages import reworded
-from bayes_missing.cli.options import Output, Source
+from bayes_missing.cli.options import Output, SourceOptions
 from bayes_missing.cli.results import View, to_json
 from bayes_missing.errors import DataError
 from bayes_missing.files.csv_writing import to_csv
@@ -26,7 +26,7 @@ FORMATS = {".json": "json", ".csv": "csv", ".md": "markdown", ".tex": "latex", "
 OFFICE = {".docx": office.to_word, ".xlsx": office.to_excel}
 
 
-def require_outputs(source: Source, output: Output, plot: Path | None, *more: str) -> None:
+def require_outputs(source: SourceOptions, output: Output, plot: Path | None, *more: str) -> None:
     require_output(
         output.out, {each: RESULTS[each] for each in (*more, *FORMATS, *OFFICE)}, source.file
     )

@@ -11,7 +11,7 @@ import pandas as pd
 import bayes_missing as bm
 from bayes_missing.cli import delivery, inputs
 from bayes_missing.cli.messages import tell
-from bayes_missing.cli.options import Filling, Model, Sampling, Source
+from bayes_missing.cli.options import Filling, Model, Sampling, SourceOptions
 from bayes_missing.errors import ConvergenceWarning, DataError
 from bayes_missing.files.programs import PROGRAMS, STATA
 from bayes_missing.files.sources import Scan
@@ -24,7 +24,12 @@ from bayes_missing.table.typed import Names, number
 
 
 def run(
-    source: Source, model: Model, sampling: Sampling, filling: Filling, m: int, out: Path | None
+    source: SourceOptions,
+    model: Model,
+    sampling: Sampling,
+    filling: Filling,
+    m: int,
+    out: Path | None,
 ) -> bool:
     """Impute and write. Returns whether the sampler converged."""
     delivery.require_output(out, IMPUTATIONS, source.file)

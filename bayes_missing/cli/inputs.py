@@ -10,7 +10,7 @@ import pandas as pd
 
 import bayes_missing as bm
 from bayes_missing.cli import kinds, paper
-from bayes_missing.cli.options import Model, Question, Sampling, Source
+from bayes_missing.cli.options import Model, QuestionOptions, Sampling, SourceOptions
 from bayes_missing.cli.outcome import outcome_of
 from bayes_missing.errors import DataError, announce
 from bayes_missing.files.body import require_settled_blanks
@@ -33,7 +33,7 @@ _ROBUST: dict[str | None, Any] = {None: "auto", "auto": "auto", "yes": True, "no
 
 
 @dataclass(frozen=True)
-class Analysis:
+class GivenAnalysis:
     """A table with the user's assumptions."""
 
     frame: pd.DataFrame
@@ -47,7 +47,7 @@ class Analysis:
     def swept(self) -> list[Mechanism]:
         return [each for each in self.spec.mechanisms if each.is_swept]
 
-    def target(self, question: Question, *, regresses: bool = False) -> "bm.Target | None":
+    def target(self, question: QuestionOptions, *, regresses: bool = False) -> "bm.Target | None":
         return _target(Names(self.frame), question, self.spec, regresses=regresses)
 
     def run(self, verb: Any, **arguments: Any) -> Any:
@@ -74,7 +74,7 @@ class Analysis:
         _require_sweep(self.swept)
         return self.run(bm.sensitivity, target=target, threshold=threshold, prob=prob)
 
-    def without_sweeps(self) -> "Analysis":
+    def without_sweeps(self) -> "GivenAnalysis":
         """The analysis at the origin of its sweeps, whose instruments stay out of the model."""
         fixed = tuple(each for each in self.spec.mechanisms if not each.is_swept)
         spec = replace(self.spec, mechanisms=fixed)
@@ -82,7 +82,9 @@ class Analysis:
         return replace(self, frame=self.frame.drop(columns=list(unused)), spec=spec)
 
 
-def _target(names: Names, question: Question, spec: Spec, *, regresses: bool) -> "bm.Target | None":
+def _target(
+    names: Names, question: QuestionOptions, spec: Spec, *, regresses: bool
+) -> "bm.Target | None":
     """The target: at one level, in one group, or as the difference between two.
 
     A command that `regresses` has a use for --level without a target.
@@ -114,17 +116,17 @@ def _require_sweep(swept: Sequence[Mechanism]) -> None:
         )
 
 
-def is_saved_fit(source: Source) -> bool:
+def is_saved_fit(source: SourceOptions) -> bool:
     return source.file is not None and source.file.suffix.lower() == ".nc"
 
 
 def from_table(
-    source: Source,
+    source: SourceOptions,
     model: Model | None = None,
     sampling: Sampling | None = None,
     *,
     wants_rows: bool = False,
-) -> Analysis:
+) -> GivenAnalysis:
     model, sampling = model or Model(), sampling or Sampling()
     if options_given(model).keys() - {"shift", "delta", "where", "robust"}:
         wants_rows = True
@@ -160,10 +162,10 @@ def from_table(
         require_settled_blanks(notes)
     sampler = bm.Sampler(**options_given(sampling, "draws", "chains", "method"))
     settings = {"sampler": sampler, "seed": settle_seed(sampling.seed)}
-    return Analysis(frame, notes, spec, settings, origin, large)
+    return GivenAnalysis(frame, notes, spec, settings, origin, large)
 
 
-def load_fit(source: Source, *groups: Model | Sampling, allowed: Sequence[str]) -> "bm.Fit":
+def load_fit(source: SourceOptions, *groups: Model | Sampling, allowed: Sequence[str]) -> "bm.Fit":
     saved = load_saved(source, *groups, allowed=allowed)
     if isinstance(saved, bm.Trial):
         raise DataError(
@@ -173,7 +175,7 @@ def load_fit(source: Source, *groups: Model | Sampling, allowed: Sequence[str]) 
     return saved
 
 
-def load_saved(source: Source, *groups: Any, allowed: Sequence[str]) -> "bm.Fit | bm.Trial":
+def load_saved(source: SourceOptions, *groups: Any, allowed: Sequence[str]) -> "bm.Fit | bm.Trial":
     """A saved result. Options that it has already settled are refused, not ignored."""
     settled = {name for group in (source, *groups) for name in options_given(group)}
     if refused := sorted(settled - {"file", *allowed}):
@@ -194,7 +196,7 @@ def mechanism_flags() -> list[str]:
 def sweeps_of_fit(
     fit: "bm.Fit",
     model: Model,
-    question: Question,
+    question: QuestionOptions,
     threshold: float | None,
     prob: float,
     *,
@@ -218,7 +220,9 @@ def options_given(group: Any, *names: str) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value not in (None, [])}
 
 
-def read_source(source: Source, large: bool) -> tuple[pd.DataFrame, list[Warning], Scan | None]:
+def read_source(
+    source: SourceOptions, large: bool
+) -> tuple[pd.DataFrame, list[Warning], Scan | None]:
     if (source.file is None) == (source.example is None):
         raise DataError("Give either a data file or an example, such as --example aptitude.")
     if is_saved_fit(source):
@@ -257,7 +261,7 @@ def _lines(text: str) -> list[int]:
     return list(map(int, numbers))
 
 
-def _codes(text: str, source: Source) -> list[str]:
+def _codes(text: str, source: SourceOptions) -> list[str]:
     if re.fullmatch(r"[+-]?\d+,\d+", text):
         if source.decimal is None:
             raise DataError(

@@ -94,7 +94,7 @@ _FAMILY_PANELS = {"column type": _types, "mechanism": _why, "target": _target, "
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceOptions:
     file: Annotated[
         Path | None,
         typer.Argument(metavar="FILE", help="A CSV, TSV, Excel, SPSS, Stata, SAS or Parquet file."),
@@ -157,7 +157,7 @@ class Model:
 
 
 @dataclass(frozen=True)
-class Question:
+class QuestionOptions:
     families: ClassVar = ("target",)
     kinds: dict[str, Any] = field(default_factory=dict)
     in_group: Annotated[str | None, _target("X", "The target in this level of --group.")] = None

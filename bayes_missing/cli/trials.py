@@ -11,7 +11,7 @@ import pandas as pd
 import bayes_missing as bm
 from bayes_missing.cli import delivery, imputations, inputs, results
 from bayes_missing.cli.messages import tell
-from bayes_missing.cli.options import Output, Source
+from bayes_missing.cli.options import Output, SourceOptions
 from bayes_missing.cli.trial_options import Departures, Design, Requests
 from bayes_missing.errors import DataError, announce
 from bayes_missing.files.labels import value_labels
@@ -40,7 +40,7 @@ type Grids = dict[str, dict[Hashable, list[float]]]  # by the option's name, and
 
 
 def run(
-    source: Source,
+    source: SourceOptions,
     design: Design,
     departures: Departures,
     requests: Requests,
@@ -137,7 +137,7 @@ def _require_their_tables(requests: Requests, departures: Departures) -> None:
 
 
 def _analyse(
-    source: Source, design: Design, departures: Departures, imputed: Path | None
+    source: SourceOptions, design: Design, departures: Departures, imputed: Path | None
 ) -> "tuple[bm.Trial, Grids, Scan | None]":
     given = inputs.options_given(design)
     if absent := [f"--{name}" for name in _REQUIRED if name not in given]:

@@ -32,7 +32,7 @@ class Weighting(NamedTuple):
         return Weighting(*(None if part is None else part * factors for part in self))  # type: ignore[arg-type]
 
 
-class Probit(NamedTuple):
+class SelectionProbit(NamedTuple):
     """A selection equation: the cell at `place` is seen with the chance Φ(offset + loadings·w)."""
 
     place: int
@@ -65,7 +65,7 @@ class Expected:
     # For each selection equation, as (row, place): a row's covariance is less the square of this.
     revealed: tuple[np.ndarray, ...] = ()
 
-    def given(self, probit: Probit, is_gap: np.ndarray) -> "Expected":
+    def given(self, probit: SelectionProbit, is_gap: np.ndarray) -> "Expected":
         """Condition also on whether each row's selected cell was seen (Heckman 1979)."""
         along = self.covariances[:, packed_places(len(probit.loadings))] @ probit.loadings
         scale = np.where(is_gap, -1, 1) / np.sqrt(1 + along @ probit.loadings)[self.pattern]
@@ -122,13 +122,13 @@ class Expected:
 
 
 @dataclass(frozen=True, eq=False)
-class Chain:
+class RegressionChain:
     """The rows of a table, as `blocks` sorts them, and the order of their regressions."""
 
     blocks: Blocks  # not collapsed, and with no intervals
     order: np.ndarray  # the position in z of each place: the known terms, then the columns
     row_weights: np.ndarray  # those of a sampling design
-    selections: tuple[Probit, ...] = ()
+    selections: tuple[SelectionProbit, ...] = ()
     clusters: np.ndarray | None = None  # each row's, where the model has them
 
     @property

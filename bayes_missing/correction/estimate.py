@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayes_missing.correction.chain import Chain, Expected, Weighting
+from bayes_missing.correction.chain import Expected, RegressionChain, Weighting
 from bayes_missing.correction.gate import information, is_needed
 from bayes_missing.correction.move import Move
 from bayes_missing.correction.weighting import weighted
@@ -22,7 +22,7 @@ class UnsettledError(ArithmeticError):
 
 @dataclass(frozen=True, eq=False)
 class Correction:
-    chain: Chain
+    chain: RegressionChain
     weighting: Weighting  # apart from the design's weights
     start: np.ndarray  # the whitener of the model's own estimate
     whitener: np.ndarray  # of the corrected one
@@ -72,7 +72,7 @@ class Correction:
         return changes[:, *self.chain.entries]
 
 
-def correct(chain: Chain, estimate: Parameters, others: np.ndarray) -> Correction | None:
+def correct(chain: RegressionChain, estimate: Parameters, others: np.ndarray) -> Correction | None:
     """Correct the model's own estimate, or give None where the data show no need.
 
     `others` are further terms, as (row of the chain, term), that may bear on the gaps.
@@ -86,7 +86,7 @@ def correct(chain: Chain, estimate: Parameters, others: np.ndarray) -> Correctio
     return Correction(chain, found.weighting, whitener, _solved(chain, whitener, found.weighting))
 
 
-def _solved(chain: Chain, start: np.ndarray, weighting: Weighting) -> np.ndarray:
+def _solved(chain: RegressionChain, start: np.ndarray, weighting: Weighting) -> np.ndarray:
     """Find the whitener at which the weighted scores vanish, by EM with Anderson mixing."""
     weighting, expected = weighting.times(chain.row_weights[:, None]), chain.expected(start)
     totals = weighting.weights.sum(axis=0)

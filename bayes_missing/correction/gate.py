@@ -2,14 +2,16 @@
 
 import numpy as np
 
-from bayes_missing.correction.chain import Chain, Expected, Weighting
+from bayes_missing.correction.chain import Expected, RegressionChain, Weighting
 from bayes_missing.correction.odds import LEVEL, critical_z
 from bayes_missing.correction.weighting import Selected, Weighted
 
 LEAST_MOVE = 0.25  # in standard errors; such a bias takes under a point from a 95% interval
 
 
-def is_needed(chain: Chain, root: np.ndarray, expected: Expected, found: Weighted) -> bool:
+def is_needed(
+    chain: RegressionChain, root: np.ndarray, expected: Expected, found: Weighted
+) -> bool:
     """Compare each weighted regression with the plain one (DuMouchel and Duncan 1983).
 
     They are compared in what they give the column: its mean, its variance, and its covariance with
@@ -32,7 +34,7 @@ def is_needed(chain: Chain, root: np.ndarray, expected: Expected, found: Weighte
     return False
 
 
-def _skew_z(chain: Chain, expected: Expected, j: int, selected: Selected) -> float:
+def _skew_z(chain: RegressionChain, expected: Expected, j: int, selected: Selected) -> float:
     """Test the third moment of the residuals that are known against the selection model's."""
     is_known = (expected.hidden_shares[:, j] < 1e-9) & (chain.row_weights > 0)
     residuals = expected.means[:, j]
@@ -50,7 +52,7 @@ def information(expected: Expected, weights: np.ndarray, j: int) -> np.ndarray:
 
 
 def _influence(
-    chain: Chain, expected: Expected, weighting: Weighting, j: int, loadings: np.ndarray
+    chain: RegressionChain, expected: Expected, weighting: Weighting, j: int, loadings: np.ndarray
 ) -> np.ndarray:
     matrix = information(expected, weighting.weights[:, j] * chain.row_weights, j)
     scores = expected.scores(j, weighting, slice(None)) * chain.row_weights[:, None]

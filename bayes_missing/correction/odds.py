@@ -17,23 +17,23 @@ def critical_z(tests: int, level: float = LEVEL) -> float:
     return NormalDist().inv_cdf(1 - level / (2 * max(tests, 1)))
 
 
-class Terms(NamedTuple):
+class LogitTerms(NamedTuple):
     """Candidates for a logit, as (term, row), each standardised."""
 
     lines: np.ndarray  # the variables themselves
     folds: np.ndarray  # their distances from their means, for gaps that lie at both ends
 
     @classmethod
-    def of(cls, variables: np.ndarray) -> "Terms":
+    def of(cls, variables: np.ndarray) -> "LogitTerms":
         """Take variables as (row, variable)."""
         lines = _standardised(variables.T)
         return cls(lines, _standardised(np.abs(lines)))
 
-    def first(self, count: int) -> "Terms":
-        return Terms(self.lines[:count], self.folds[:count])
+    def first(self, count: int) -> "LogitTerms":
+        return LogitTerms(self.lines[:count], self.folds[:count])
 
 
-def gap_odds(terms: Terms, missing: np.ndarray, seen: np.ndarray) -> np.ndarray | None:
+def gap_odds(terms: LogitTerms, missing: np.ndarray, seen: np.ndarray) -> np.ndarray | None:
     """Fit the odds of each row's amounts `missing` to `seen`; None if no term bears on them.
 
     Terms enter one at a time, by score tests. Once a variable is in, a bend or a step at each of

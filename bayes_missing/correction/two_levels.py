@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayes_missing.correction.chain import Chain, Weighting
+from bayes_missing.correction.chain import RegressionChain, Weighting
 from bayes_missing.correction.estimate import Correction, UnsettledError, correct
 from bayes_missing.likelihood.blocks import group, plain_cells
 from bayes_missing.ml.maximum import Maximum
@@ -70,6 +70,8 @@ def correct_levels(clusters: Clusters, values: np.ndarray) -> LevelCorrection | 
         raise UnsettledError
     blocks, p = group(cells, collapse=False), inner.shape[1]
     order = np.r_[p : p + len(to_terms), np.argsort(counts[clusters.inner], kind="stable")]
-    chain = Chain(blocks, order, np.ones(len(values)), clusters=clusters.of_row[blocks.source])
+    chain = RegressionChain(
+        blocks, order, np.ones(len(values)), clusters=clusters.of_row[blocks.source]
+    )
     found = correct(chain, peak.parameters, np.empty((len(values), 0)))
     return found and LevelCorrection(found, clusters, to_terms)

@@ -8,8 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_missing.correction.chain import Chain, Expected, Probit, Weighting, mills_ratio
-from bayes_missing.correction.odds import Terms, gap_odds, truncated
+from bayes_missing.correction.chain import (
+    Expected,
+    RegressionChain,
+    SelectionProbit,
+    Weighting,
+    mills_ratio,
+)
+from bayes_missing.correction.odds import LogitTerms, gap_odds, truncated
 
 
 class Selected(NamedTuple):
@@ -19,7 +25,7 @@ class Selected(NamedTuple):
     slope: float
 
     @classmethod
-    def of(cls, probit: Probit, whitened: np.ndarray) -> "Selected":
+    def of(cls, probit: SelectionProbit, whitened: np.ndarray) -> "Selected":
         j, loadings = probit.place, probit.loadings
         noise = np.sqrt(1 + (loadings[j + 1 :] ** 2).sum())
         return cls((probit.offset + whitened[:, :j] @ loadings[:j]) / noise, loadings[j] / noise)
@@ -47,7 +53,7 @@ class Weighted(NamedTuple):
 
 
 def weighted(
-    chain: Chain, whitener: np.ndarray, expected: Expected, others: np.ndarray
+    chain: RegressionChain, whitener: np.ndarray, expected: Expected, others: np.ndarray
 ) -> Weighted:
     """Weight each regression. `others` (row, term) may also bear on the gaps.
 
@@ -55,7 +61,7 @@ def weighted(
     (Scharfstein, Rotnitzky and Robins 1999).
     """
     filled, is_counted = chain.filled_forward(whitener), chain.row_weights > 0
-    terms = Terms.of(np.hstack([others, filled[:, 1:-1]]))
+    terms = LogitTerms.of(np.hstack([others, filled[:, 1:-1]]))
     selected = {one.place: Selected.of(one, filled @ whitener.T) for one in chain.selections}
     weights, places = np.ones(filled.shape), []
     added = np.zeros((2, *filled.shape) if selected else 0)

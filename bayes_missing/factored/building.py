@@ -16,13 +16,13 @@ from bayes_missing.factored.formula import Formula
 from bayes_missing.factored.levels import clusterings_of, with_levels
 from bayes_missing.factored.model import FactoredModel
 from bayes_missing.factored.outcome_equation import OutcomeEquation
-from bayes_missing.factored.parts import Added, Equation, Variable
+from bayes_missing.factored.parts import Added, ChainEquation, Variable
 from bayes_missing.factored.preparation import formula_of
 from bayes_missing.factored.regressions import FEWEST_ROWS, LOG_ODDS_SHARE, Regressions
 from bayes_missing.factored.starts import normal_between
 from bayes_missing.factored.terms import Terms
 from bayes_missing.factored.variables import variables_of
-from bayes_missing.model.mechanism import Equation as SelectionEquation
+from bayes_missing.model.mechanism import Equation
 from bayes_missing.model.prior import SELECTION_SCALE
 from bayes_missing.model.problem import Problem
 from bayes_missing.table.expressions import Column, Node
@@ -52,7 +52,7 @@ class _Builder:
     def __init__(self, features: Features, has_shapes: bool) -> None:
         self.features, self.problem, self.has_shapes = features, features.problem, has_shapes
         self.regressions, self.earlier = Regressions(features), Earlier(features)
-        self.equations: list[Equation] = []
+        self.equations: list[ChainEquation] = []
         self.cluster_means: dict[int, int] = {}  # the latent one of each variable, by position
         self.is_split: set[int] = set()  # the columns whose latent cluster means are reported
 
@@ -154,7 +154,7 @@ class _Builder:
 
     def _under_design(
         self, outcome: OutcomeEquation, response: Variable, chosen: list[int]
-    ) -> Equation:
+    ) -> ChainEquation:
         """Give the outcome the terms that its imputations need, after those of its formula."""
         features = self.features
         extra = list(self.earlier.of_design)
@@ -265,7 +265,7 @@ class _Builder:
             return variable
         return Variable(variable.name, variable.latent, families.NORMAL, level=variable.level)
 
-    def _about_cluster_mean(self, variable: Variable, chosen: list[int]) -> Equation:
+    def _about_cluster_mean(self, variable: Variable, chosen: list[int]) -> ChainEquation:
         """Add the equation of a variable's latent mean in each cluster, and return its own.
 
         Without such means, imputations would blur the relations within and between clusters, and
@@ -338,7 +338,7 @@ class _Builder:
                     "to tell how they are related. Leave one of them out."
                 )
 
-    def selection(self, response: int, selection: SelectionEquation) -> Equation:
+    def selection(self, response: int, selection: Equation) -> ChainEquation:
         features = self.features
         variable, others = features.by_name(selection.column), []
         for predictor in map(features.by_name, selection.predictors):
@@ -360,4 +360,4 @@ class _Builder:
         fixed = np.zeros((1, len(chosen)))
         fixed[0, -1] = selection.slope
         basis = np.vstack([basis, np.zeros(len(basis))])
-        return Equation(response, families.PROBIT, chosen, fixed, basis, level=variable.level)
+        return ChainEquation(response, families.PROBIT, chosen, fixed, basis, level=variable.level)

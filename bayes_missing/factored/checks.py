@@ -10,7 +10,7 @@ from bayes_missing import families
 from bayes_missing.errors import AssumptionWarning, ConvergenceWarning
 from bayes_missing.factored import trees
 from bayes_missing.factored.measures import measures_of
-from bayes_missing.factored.parts import Equation
+from bayes_missing.factored.parts import ChainEquation
 from bayes_missing.factored.posterior import FactoredPosterior
 from bayes_missing.factored.preparation import formula_of
 from bayes_missing.families import sinh_arcsinh
@@ -82,7 +82,7 @@ def residual_shapes(posterior: FactoredPosterior) -> pd.DataFrame:
 
 
 def _statistics(
-    equation: Equation, values: np.ndarray, design: np.ndarray, coef: np.ndarray, sigma: float
+    equation: ChainEquation, values: np.ndarray, design: np.ndarray, coef: np.ndarray, sigma: float
 ) -> np.ndarray:
     """Skew, excess kurtosis, dispersion, and the z of the squared linear predictor as a term."""
     family, response, eta = equation.family, values[equation.response], coef @ design
@@ -111,7 +111,7 @@ def _statistics(
     )
 
 
-def _deviates(equation: Equation, response: np.ndarray, eta: np.ndarray) -> np.ndarray:
+def _deviates(equation: ChainEquation, response: np.ndarray, eta: np.ndarray) -> np.ndarray:
     """Residuals that are standard normal if the model holds (Dunn and Smyth 1996)."""
     low, high = sinh_arcsinh.deviates(response, eta, equation.knots)
     chances = np.random.default_rng(0).uniform(ndtr(low), ndtr(high))

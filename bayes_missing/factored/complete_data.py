@@ -13,7 +13,7 @@ from bayes_missing.factored.completions import CompletedTables, Deltas
 from bayes_missing.factored.model import FactoredModel
 from bayes_missing.factored.newton import Mode, find_mode
 from bayes_missing.factored.parameters import OutcomeParameters
-from bayes_missing.factored.parts import Equation
+from bayes_missing.factored.parts import ChainEquation
 from bayes_missing.factored.predictions import Averages, OutcomeDraws
 from bayes_missing.inference.design_variance import Influence, by_unit, design_variance
 from bayes_missing.wording import quoted
@@ -178,7 +178,7 @@ def _separates(model: FactoredModel, features: list[int], rows: np.ndarray) -> b
     return not _maximum(model, values, features).converged
 
 
-def _directions(equation: Equation, features: list[int]) -> np.ndarray:
+def _directions(equation: ChainEquation, features: list[int]) -> np.ndarray:
     """Return an orthonormal basis of the ways in which those features' coefficients can move."""
     outputs, size = equation.fixed.shape
     columns = [equation.features.index(f) for f in features]

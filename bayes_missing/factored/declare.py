@@ -12,7 +12,7 @@ from bayes_missing.bayes.settings import Sampler
 from bayes_missing.errors import DataError
 from bayes_missing.factored.model import FactoredModel
 from bayes_missing.factored.parameters import OutcomeParameters
-from bayes_missing.factored.parts import Equation, RandomEffects, Variable
+from bayes_missing.factored.parts import ChainEquation, RandomEffects, Variable
 from bayes_missing.families.sinh_arcsinh import U, X
 from bayes_missing.table.expressions import evaluate
 
@@ -64,7 +64,7 @@ def _name_outcome(declared: pm.Model, outcome: OutcomeParameters, drawn: Any) ->
         pm.Deterministic("sigma", pt.exp(in_units[outcome.places.stop]))
 
 
-def _thresholds(k: int, equation: Equation) -> Any:
+def _thresholds(k: int, equation: ChainEquation) -> Any:
     """Those that are free have a flat prior, in their order."""
     start, free = equation.thresholds, equation.free_thresholds
     if not free:
@@ -76,7 +76,7 @@ def _thresholds(k: int, equation: Equation) -> Any:
     return start[0] + pt.concatenate([[0.0], gaps.cumsum()])
 
 
-def _completed(model: FactoredModel, equation: Equation, thresholds: Any) -> tuple[Any, Any]:
+def _completed(model: FactoredModel, equation: ChainEquation, thresholds: Any) -> tuple[Any, Any]:
     """Return an equation's response in every row, and the same as its family reads it."""
     j, level = equation.response, model.levels[equation.level]
     known = model.values[j, level.first_rows]
@@ -148,7 +148,7 @@ def _score_ranges(values: np.ndarray, knots: np.ndarray) -> Any:
     return pt.as_tensor(ranges)
 
 
-def _regression(k: int, equation: Equation, design: Any, response: Any) -> Any:
+def _regression(k: int, equation: ChainEquation, design: Any, response: Any) -> Any:
     """Add its prior and likelihood, and return its coefficients and any log residual SD."""
     size = equation.basis.shape[1]
     free = pm.Normal(f"theta_{k}", shape=size) if size else pt.zeros(0)

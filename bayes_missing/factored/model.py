@@ -16,7 +16,7 @@ import numpy as np
 from bayes_missing import families
 from bayes_missing.errors import DataError
 from bayes_missing.factored import knots, trees
-from bayes_missing.factored.parts import Added, Clustering, Equation, Feature, Variable
+from bayes_missing.factored.parts import Added, ChainEquation, Clustering, Feature, Variable
 from bayes_missing.model.problem import Problem
 
 __all__ = ["Bounds", "FactoredModel", "Variable", "held_values", "hot_deck"]
@@ -34,12 +34,12 @@ class FactoredModel:
     problem: Problem  # the table, and the assumptions as they were resolved against it
     variables: list[Variable]
     features: list[Feature]
-    equations: list[Equation]
+    equations: list[ChainEquation]
     outcome: int | None  # a position among the equations
     term_names: list[str]  # of the outcome's terms
     added: list[Added] = field(default_factory=list)
     clusterings: list[Clustering] = field(default_factory=list)  # from level 1
-    named: Equation | None = None  # the outcome's regression, if no equation is that very one
+    named: ChainEquation | None = None  # the outcome's regression, if no equation is that very one
     score: Variable | None = None  # an outcome that is no column: a scale, or a time and event
 
     @cached_property
@@ -137,7 +137,7 @@ class FactoredModel:
         return self.named is None
 
     @property
-    def outcome_equation(self) -> Equation:
+    def outcome_equation(self) -> ChainEquation:
         assert self.outcome is not None
         return self.named or self.equations[self.outcome]
 
@@ -295,7 +295,7 @@ class FactoredModel:
         """Return the column that a variable is, or whose categories cut it."""
         return next((v for v in self.variables if position in (v.position, v.latent)), None)
 
-    def describe_response(self, equation: Equation) -> str:
+    def describe_response(self, equation: ChainEquation) -> str:
         if column := self.column_of(equation.response):
             return f"the model of {column.name!r}"
         if equation.response >= self.first_added:

@@ -9,7 +9,7 @@ from bayes_missing.errors import DataError
 from bayes_missing.factored import trees
 from bayes_missing.factored.features import CONSTANT, Features
 from bayes_missing.factored.formula import Formula, RandomPart
-from bayes_missing.factored.parts import Equation, Variable
+from bayes_missing.factored.parts import ChainEquation, Variable
 from bayes_missing.factored.regressions import Regressions
 from bayes_missing.factored.terms import Terms
 from bayes_missing.table.rank import adds_rank
@@ -24,7 +24,7 @@ class OutcomeEquation(NamedTuple):
     def features(self) -> Features:
         return self.terms.features
 
-    def equation(self, variable: Variable, chosen: list[int]) -> Equation:
+    def equation(self, variable: Variable, chosen: list[int]) -> ChainEquation:
         """Regress the outcome on those features, with the formula's offsets and random effects."""
         regressions = Regressions(self.features)
         equation = regressions.equation(variable, chosen)

@@ -151,7 +151,7 @@ class RandomEffects(NamedTuple):
         return len(self.terms) * (len(self.terms) + 1) // 2
 
 
-class Equation(NamedTuple):
+class ChainEquation(NamedTuple):
     """One regression. Its flattened coefficients are `fixed` + `basis` θ.
 
     The prior of θ is N(0, I) times (1 + c θ'θ)^−w, where `taper` is (w, c). A draw holds the `kept`
@@ -220,7 +220,7 @@ class Equation(NamedTuple):
         inverse = np.linalg.pinv(self.basis)
         return inverse.T @ inverse
 
-    def with_offset(self, feature: int, loading: np.ndarray | None = None) -> "Equation":
+    def with_offset(self, feature: int, loading: np.ndarray | None = None) -> "ChainEquation":
         """Add a feature with known coefficients: by default, 1 in the first linear predictor."""
         outputs, size = self.fixed.shape
         basis = np.pad(self.basis.reshape(outputs, size, -1), [(0, 0), (0, 1), (0, 0)])

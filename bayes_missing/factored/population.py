@@ -36,7 +36,7 @@ class ClusterBootstrap(BayesianBootstrap):
 
 
 @dataclass(frozen=True, eq=False)
-class Population:
+class FactoredPopulation:
     """Draws of the moments of some arithmetic on the variables, for everyone and for each group.
 
     A draw has the same multipliers whatever is asked, so any of them can be combined.
@@ -64,7 +64,7 @@ class Population:
     ) -> Moments:
         """Draw those at `positions`, along (chain, draw), with the parameters of `regressions`."""
         like, problem = self.blank.only(positions), self.bootstrap.problem
-        chosen = _Rows([self.measured[k] for k in sorted(set(positions))], like)
+        chosen = _MeasuredRows([self.measured[k] for k in sorted(set(positions))], like)
         rows: dict[Hashable, np.ndarray | slice] = {EVERYONE: slice(None)}
         rows |= {label: problem.group_rows[label] for label in groups}
         draws: dict[Hashable, list[list[np.ndarray]]] = {label: [] for label in rows}
@@ -103,7 +103,7 @@ class Population:
         return draws.reshape(*self.shape, *draws.shape[1:])
 
 
-class _Rows:
+class _MeasuredRows:
     """The numbers whose moments are taken: some measures, their latent values and their levels."""
 
     def __init__(self, measures: Sequence[Measure], like: Moments) -> None:

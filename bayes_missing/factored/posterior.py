@@ -28,7 +28,7 @@ from bayes_missing.factored.completions import (
 from bayes_missing.factored.measures import Measure, blank_measures, blank_of, measures_of
 from bayes_missing.factored.model import FactoredModel
 from bayes_missing.factored.parameters import OutcomeParameters
-from bayes_missing.factored.population import EVERYONE, ClusterBootstrap, Population
+from bayes_missing.factored.population import EVERYONE, ClusterBootstrap, FactoredPopulation
 from bayes_missing.factored.predictions import Averages, OutcomeDraws
 from bayes_missing.factored.preparation import require_outcome
 from bayes_missing.factored.questions import with_parameters
@@ -191,7 +191,7 @@ class ChainPosterior(Fitted):
         measures = measures_of(self.model, self.as_recorded)
         if self.measured is not None:
             measures = [Measure(name, name, -1, tree) for name, tree in self.measured.items()]
-        population = Population(
+        population = FactoredPopulation(
             self.completions,
             bootstrap,
             self.stream(Stream.ROWS),

@@ -8,8 +8,8 @@ from bayes_missing.factored.gibbs.program import CODES
 from bayes_missing.factored.model import FactoredModel
 from bayes_missing.factored.parts import (
     Added,
+    ChainEquation,
     Clustering,
-    Equation,
     Feature,
     RandomEffects,
     Variable,
@@ -62,17 +62,17 @@ def restore_model(problem: Problem, stored: dict[str, Any]) -> FactoredModel:
     )
 
 
-def _store_part(part: Variable | Equation) -> dict[str, Any]:
+def _store_part(part: Variable | ChainEquation) -> dict[str, Any]:
     return part._asdict() | {"family": store(part.family)}
 
 
-def _store_equation(equation: Equation) -> dict[str, Any]:
+def _store_equation(equation: ChainEquation) -> dict[str, Any]:
     return _store_part(equation) | {"effects": [block._asdict() for block in equation.effects]}
 
 
-def _restore_equation(stored: dict[str, Any]) -> Equation:
+def _restore_equation(stored: dict[str, Any]) -> ChainEquation:
     effects = tuple(RandomEffects(**block) for block in stored.get("effects", ()))
-    return Equation(**_with_family(stored) | {"effects": effects})
+    return ChainEquation(**_with_family(stored) | {"effects": effects})
 
 
 def _with_tree(stored: dict[str, Any]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from bayes_missing import families
 from bayes_missing.errors import DataError
 from bayes_missing.factored import shapes, trees
 from bayes_missing.factored.features import CONSTANT, Features
-from bayes_missing.factored.parts import Added, Equation, RandomEffects, Variable
+from bayes_missing.factored.parts import Added, ChainEquation, RandomEffects, Variable
 from bayes_missing.factored.stepwise import forward_selection
 from bayes_missing.table.expressions import Column, Node
 from bayes_missing.table.rank import adds_rank
@@ -37,7 +37,7 @@ class Regressions(NamedTuple):
 
     def equation(
         self, variable: Variable, chosen: list[int], slope_sd: float | None = None
-    ) -> Equation:
+    ) -> ChainEquation:
         family, count = variable.family, len(variable.levels)
         slope_sd = slope_sd or self.prior_scale * (LOG_ODDS_SHARE if count else 1)
         basis = self.features.basis(chosen, variable.level, self.prior_scale, slope_sd)
@@ -51,7 +51,7 @@ class Regressions(NamedTuple):
         basis = family.coefficient_prior(basis, variable.scores or range(count))
         seen = self.features.values[variable.position, self.seen(variable)]
         extras = family.extras(seen)
-        return Equation(
+        return ChainEquation(
             variable.position,
             family,
             chosen,
@@ -91,7 +91,9 @@ class Regressions(NamedTuple):
         needed = shapes.curves(self._within_clusters(variable, chosen), values)
         return [features.standardised("a curve", candidates[k]) for k in needed]
 
-    def shaped(self, variable: Variable, chosen: list[int], tolerated: float) -> Equation | None:
+    def shaped(
+        self, variable: Variable, chosen: list[int], tolerated: float
+    ) -> ChainEquation | None:
         """Return a sinh-arcsinh regression, if the rows depart from a normal one by more."""
         if shapes.departure(self._within_clusters(variable, chosen)) <= tolerated:
             return None
@@ -179,7 +181,7 @@ class Regressions(NamedTuple):
                 "their sum or product. Leave it, or one of them, out of `columns`."
             )
 
-    def with_intercepts(self, equation: Equation, variable: Variable) -> Equation:
+    def with_intercepts(self, equation: ChainEquation, variable: Variable) -> ChainEquation:
         """Give it a random intercept at each level above its own that records it twice."""
         outputs, loadings = len(equation.fixed), np.eye(1, len(equation.fixed))
         if variable.family == families.NOMINAL:
@@ -193,8 +195,8 @@ class Regressions(NamedTuple):
         return equation
 
     def with_effects(
-        self, equation: Equation, level: int, terms: list[int], loading: np.ndarray
-    ) -> Equation:
+        self, equation: ChainEquation, level: int, terms: list[int], loading: np.ndarray
+    ) -> ChainEquation:
         features, variables, products = self.features, [], []
         # An equation that reads the effects takes its prior's scale from the clusters' means.
         rough = features.levels[level].means(features.filled[equation.response])

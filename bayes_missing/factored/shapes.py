@@ -15,7 +15,7 @@ from scipy.linalg import block_diag
 from bayes_missing import families
 from bayes_missing.factored import knots, trees
 from bayes_missing.factored.newton import find_mode
-from bayes_missing.factored.parts import Equation
+from bayes_missing.factored.parts import ChainEquation
 from bayes_missing.table.expressions import Column, Node, Operation
 
 FEWEST_ROWS = 30  # beyond those that the regressors use up
@@ -130,12 +130,12 @@ class Candidate(NamedTuple):
 
 
 def sinh_arcsinh(
-    normal: Equation, scale_basis: np.ndarray, observed: Observed, zero: float
-) -> Equation:
+    normal: ChainEquation, scale_basis: np.ndarray, observed: Observed, zero: float
+) -> ChainEquation:
     """In place of a normal regression. The prior of its log scale is `scale_basis` θ."""
     count = len(normal.features)
 
-    def judged(candidate: Candidate) -> tuple[float, Equation]:
+    def judged(candidate: Candidate) -> tuple[float, ChainEquation]:
         """By Laplace's approximation to the log evidence."""
         shape = [sd * np.eye(count, 1) for sd in candidate.shape_sds]
         fixed, basis = np.zeros((4, count)), block_diag(normal.basis, scale_basis, *shape)

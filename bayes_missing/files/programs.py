@@ -23,7 +23,7 @@ class Limit(NamedTuple):
         return text[: self.size]
 
 
-class Program(NamedTuple):
+class StatisticalProgram(NamedTuple):
     name: str
     inputs: tuple[str, ...]  # the extensions of its own files
     write: Callable[..., None]
@@ -39,7 +39,7 @@ class Program(NamedTuple):
     cell: Limit
 
 
-SPSS = Program(
+SPSS = StatisticalProgram(
     name="SPSS",
     inputs=(".sav", ".zsav"),
     write=pyreadstat.write_sav,
@@ -54,7 +54,7 @@ SPSS = Program(
     file_label=Limit(64),
     cell=Limit(32_767),
 )
-STATA = Program(
+STATA = StatisticalProgram(
     name="Stata",
     inputs=(".dta",),
     # This is format 118. The library's default is 119, which only Stata/MP opens.
@@ -74,7 +74,7 @@ PROGRAMS = {".sav": SPSS, ".dta": STATA}
 
 
 def legal_names(
-    names: Iterable[Hashable], program: Program, labelled: Collection[Hashable] = ()
+    names: Iterable[Hashable], program: StatisticalProgram, labelled: Collection[Hashable] = ()
 ) -> dict[Hashable, str]:
     """Return each name as the program accepts it. The `labelled` columns have value labels."""
     legal: dict[Hashable, str] = {}
@@ -96,7 +96,7 @@ def legal_names(
     return legal
 
 
-def _legal_stem(name: str, program: Program) -> str:
+def _legal_stem(name: str, program: StatisticalProgram) -> str:
     stem = "".join(
         sign if sign.isalpha() or sign.isdecimal() or sign in program.signs else "_"
         for sign in unicodedata.normalize("NFC", re.sub(r"\.$", "_", name))

@@ -13,7 +13,14 @@ from pandas.api.types import infer_dtype
 
 from bayes_missing.errors import DataError, DataWarning, announce
 from bayes_missing.files.long_form import MICE_NAMES, numbered, require_free_names
-from bayes_missing.files.programs import PROGRAMS, SPSS, STATA, Limit, Program, legal_names
+from bayes_missing.files.programs import (
+    PROGRAMS,
+    SPSS,
+    STATA,
+    Limit,
+    StatisticalProgram,
+    legal_names,
+)
 from bayes_missing.files.reading import read_contents
 from bayes_missing.files.sources import Scan
 from bayes_missing.files.statistical import as_counts, read_stored
@@ -34,7 +41,7 @@ class Codebook:
     native: Any = None
 
 
-def codebook_of(origin: Scan, program: Program | None) -> Codebook:
+def codebook_of(origin: Scan, program: StatisticalProgram | None) -> Codebook:
     """Return what the file `origin` says of its columns, for writing them to `program`."""
     contents = read_contents(origin.file, origin.options)
     native = None
@@ -55,7 +62,7 @@ def require_stackable(table: pd.DataFrame, path: Path | None) -> None:
 
 
 def write_stack(
-    tables: Iterator[pd.DataFrame], path: Path, program: Program, codebook: Codebook
+    tables: Iterator[pd.DataFrame], path: Path, program: StatisticalProgram, codebook: Codebook
 ) -> dict[Hashable, str]:
     """Write the copies, warn of what the format cannot hold, and return each column's name."""
     stack = pd.concat(
@@ -104,7 +111,7 @@ def write_stack(
 class _Fitter:
     """Makes each column fit the format, and gathers its labels and what had to change."""
 
-    def __init__(self, program: Program, codebook: Codebook) -> None:
+    def __init__(self, program: StatisticalProgram, codebook: Codebook) -> None:
         self.program, self.codebook = program, codebook
         self.value_labels: dict[Hashable, dict[Any, str]] = {}
         self.formats: dict[Hashable, str] = {}

@@ -12,7 +12,7 @@ from bayes_missing.imputation.completions import Completions, Describe
 from bayes_missing.imputation.design import design_terms
 from bayes_missing.imputation.donors import Donors, Matcher
 from bayes_missing.imputation.long_tails import reach
-from bayes_missing.imputation.regressions import Regressions, predictors
+from bayes_missing.imputation.regressions import DonorRegressions, predictors
 from bayes_missing.inference.imputation import censored_cells, plain_two_values
 from bayes_missing.wording import quoted
 
@@ -128,7 +128,7 @@ class FactoredCompletions(Completions):
         asked = np.where(matcher.skipped & problem.discrete, 0.0, values)
         parts = predictors(problem, asked), self.terms(values), design_terms(problem)
         z, gaps = np.asfortranarray(np.hstack(parts)), np.isnan(problem.table.values)
-        for j, cells in matcher(Regressions(gaps, rng, clusters), z, rng).items():
+        for j, cells in matcher(DonorRegressions(gaps, rng, clusters), z, rng).items():
             values[gaps[:, j], j] = cells
 
     def gap_draws(self, describe: Describe) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from bayes_missing.errors import DataError
 from bayes_missing.imputation.column_bounds import ColumnBounds, split_bounds
 from bayes_missing.imputation.completions import Completions
 from bayes_missing.imputation.options import ImputationOptions
-from bayes_missing.imputation.regressions import Regressions, predictors
+from bayes_missing.imputation.regressions import DonorRegressions, predictors
 from bayes_missing.inference.imputation import plain_two_values
 from bayes_missing.model.problem import Problem
 from bayes_missing.table.labelled import labelled_ends, labels_of
@@ -104,7 +104,7 @@ class Limits:
     def give_way(self, completed: np.ndarray) -> None:
         """Drop each guessed limit that the gaps are predicted to pass, as behind a cut-off."""
         rows = self.is_counted
-        z, regression = predictors(self.problem, completed)[rows], Regressions(self.gaps[rows])
+        z, regression = predictors(self.problem, completed)[rows], DonorRegressions(self.gaps[rows])
         for j in self.guessed:
             guess, seen = self.possible[j], self.seen[j]
             if not (self.wanted[rows, j].any() and np.isfinite([guess.lower, guess.upper]).any()):

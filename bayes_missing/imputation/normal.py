@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayes_missing.imputation.completions import Completions, Describe
 from bayes_missing.imputation.donors import Donors, Matcher
-from bayes_missing.imputation.regressions import Regressions
+from bayes_missing.imputation.regressions import DonorRegressions
 from bayes_missing.inference.imputation import Redraw, RowCompleter, completed_rows
 from bayes_missing.inference.posterior import Posterior
 from bayes_missing.inference.summaries import is_determined
@@ -47,7 +47,7 @@ def _as_redraw(matcher: Matcher | None) -> Redraw | None:
     if matcher is None:
         return None
     if matcher.has_skips:
-        return lambda _, z, rng: matcher(Regressions(matcher.is_missing, rng), z, rng)
+        return lambda _, z, rng: matcher(DonorRegressions(matcher.is_missing, rng), z, rng)
     return lambda parameters, z, rng: matcher(partial(given_the_rest, parameters), z, rng)
 
 

@@ -30,7 +30,7 @@ def predictors(problem: Problem, values: np.ndarray) -> np.ndarray:
     )
 
 
-class Regressions:
+class DonorRegressions:
     """Each is fitted to the rows in which its column was observed.
 
     Between two calls, only the column of the first may change. With `rng`, the coefficients are

@@ -11,7 +11,7 @@ from bayes_missing.files import long_form, spelling
 from bayes_missing.files.csv_writing import count_formulas
 from bayes_missing.files.gaps import without_declared
 from bayes_missing.files.labels import value_labels, variable_labels
-from bayes_missing.files.programs import PROGRAMS, Program
+from bayes_missing.files.programs import PROGRAMS, StatisticalProgram
 from bayes_missing.files.reading import read_contents
 from bayes_missing.files.sources import Scan
 from bayes_missing.files.statistical import read_stored
@@ -86,13 +86,13 @@ class Stack:
         marked = {**table.schema.metadata, PARQUET_MARK: b""}
         parquet.write_table(table.replace_schema_metadata(marked), path)
 
-    def _codebook(self, program: Program) -> Codebook:
+    def _codebook(self, program: StatisticalProgram) -> Codebook:
         if self.origin:
             return codebook_of(self.origin, program)
         by_code = {name: value_labels(self.original, name) for name in self.original}
         return Codebook(variable_labels(self.original), by_code)
 
-    def _copies(self, program: Program | None) -> Iterator[pd.DataFrame]:
+    def _copies(self, program: StatisticalProgram | None) -> Iterator[pd.DataFrame]:
         as_given: Columns = {}
         if self.origin and self.same_rows:
             changed = {*self.filled, *self.modelled}
@@ -105,7 +105,9 @@ class Stack:
         return long_form.copies(self.original, self.completed, as_given)
 
 
-def _as_given(origin: Scan, names: Sequence[Hashable], program: Program | None) -> Columns:
+def _as_given(
+    origin: Scan, names: Sequence[Hashable], program: StatisticalProgram | None
+) -> Columns:
     """The columns `names` as the file has them, in a form for `program` or else for CSV."""
     # A code such as 99 that was declared for all columns is also somebody's number.
     identifiers = list(filter(is_named_as_identifier, names))

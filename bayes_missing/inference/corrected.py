@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayes_missing.correction.chain import Chain, Probit
+from bayes_missing.correction.chain import RegressionChain, SelectionProbit
 from bayes_missing.correction.estimate import Correction, UnsettledError, correct
 from bayes_missing.inference.maximum_likelihood import MOST_COLUMNS, MaximumLikelihood
 from bayes_missing.inference.propagation import Propagator
@@ -99,7 +99,7 @@ def corrected(ml: MaximumLikelihood | Unavailable) -> CorrectedEstimate | Unavai
     return CorrectedEstimate(problem, ml.exploration, moved, correction=found)
 
 
-def _chain(problem: Problem) -> Chain:
+def _chain(problem: Problem) -> RegressionChain:
     """Order the columns from the fewest gaps to the most.
 
     But a selection equation's columns come before the other incomplete ones, and its own last.
@@ -112,10 +112,12 @@ def _chain(problem: Problem) -> Chain:
     ranks[structure.selected[departing]] = 2
     ranks[problem.observed_counts == problem.rows] = 0
     order = np.r_[p : p + structure.q, np.lexsort([-problem.observed_counts, ranks])]
-    return Chain(blocks, order, problem.row_weights[blocks.source])
+    return RegressionChain(blocks, order, problem.row_weights[blocks.source])
 
 
-def _selections(problem: Problem, chain: Chain, estimate: Parameters) -> tuple[Probit, ...]:
+def _selections(
+    problem: Problem, chain: RegressionChain, estimate: Parameters
+) -> tuple[SelectionProbit, ...]:
     """Put each selection equation that departs from MAR in the chain's terms."""
     layout, structure, found = problem.layout, problem.structure, []
     for k in np.flatnonzero(structure.slope):
@@ -123,7 +125,7 @@ def _selections(problem: Problem, chain: Chain, estimate: Parameters) -> tuple[P
         on_chain = row[np.r_[layout.columns, layout.design]][chain.order]
         offset = problem.selectors.values[chain.blocks.source] @ row[layout.selectors]
         place = chain.order.tolist().index(structure.selected[k])
-        found.append(Probit(place, offset, on_chain @ chain.root(estimate)))
+        found.append(SelectionProbit(place, offset, on_chain @ chain.root(estimate)))
     return tuple(found)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from bayes_missing.likelihood import conditional, ghk
 from bayes_missing.likelihood.blocks import Blocks
-from bayes_missing.likelihood.ghk import Box, Nodes, Runs
+from bayes_missing.likelihood.ghk import Box, HiddenRuns, Nodes
 from bayes_missing.likelihood.parameters import Parameters, precision_from
 from bayes_missing.likelihood.truncated_normal import LOG_ROOT_2PI
 from bayes_missing.likelihood.vectors import dot
@@ -76,7 +76,7 @@ def e_step(
     latent_at = 0
 
     for g in range(len(ends)):
-        runs = Runs(ends[g, 0], ends[g, 1], ends[g, 2])
+        runs = HiddenRuns(ends[g, 0], ends[g, 1], ends[g, 2])
         k = runs.hidden
         axes = max(runs.coupled - runs.missing - 1, 0)
         for a in range(k):

@@ -46,7 +46,7 @@ class Box(NamedTuple):
     noise_grad: np.ndarray  # and in each cell's noise
 
 
-class Runs(NamedTuple):
+class HiddenRuns(NamedTuple):
     """Where the runs of a pattern's hidden cells end: a row of `Blocks.ends`."""
 
     missing: int
@@ -92,7 +92,7 @@ def _rule(axes: int, sizes: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
 
 
 @inlined
-def place_nodes(box: Box, runs: Runs, nodes: Nodes, axes: int) -> int:
+def place_nodes(box: Box, runs: HiddenRuns, nodes: Nodes, axes: int) -> int:
     """Start a path from each node of the rule for that many axes, and count them."""
     paths = nodes.starts[axes + 1] - nodes.starts[axes]
     for node in range(paths):
@@ -105,7 +105,7 @@ def place_nodes(box: Box, runs: Runs, nodes: Nodes, axes: int) -> int:
 
 
 @inlined
-def place_latent(box: Box, runs: Runs, latent: np.ndarray, at: int) -> None:
+def place_latent(box: Box, runs: HiddenRuns, latent: np.ndarray, at: int) -> None:
     """Start a single path, with u = Φ(v) for the numbers v from latent[at] on."""
     box.log_terms[0] = 0.0
     for cell in range(runs.missing + 1, runs.coupled):
@@ -116,7 +116,7 @@ def place_latent(box: Box, runs: Runs, latent: np.ndarray, at: int) -> None:
 
 @inlined
 def place_latent_adjoint(
-    box: Box, runs: Runs, latent: np.ndarray, at: int, latent_grad: np.ndarray
+    box: Box, runs: HiddenRuns, latent: np.ndarray, at: int, latent_grad: np.ndarray
 ) -> None:
     """Carry the gradient in the noise e to v, by de/dv = mass × φ(v) / φ(e)."""
     for cell in range(runs.missing + 1, runs.coupled):
@@ -127,7 +127,7 @@ def place_latent_adjoint(
 
 @inlined
 def box_log_prob(
-    box: Box, runs: Runs, paths: int, block_chol: np.ndarray, t: np.ndarray, edges: np.ndarray
+    box: Box, runs: HiddenRuns, paths: int, block_chol: np.ndarray, t: np.ndarray, edges: np.ndarray
 ) -> float:
     """log Σ weight × probability over the paths that have been placed."""
     top = -math.inf
@@ -145,7 +145,7 @@ def box_log_prob(
 @inlined
 def box_adjoint(
     box: Box,
-    runs: Runs,
+    runs: HiddenRuns,
     paths: int,
     block_chol: np.ndarray,
     log_prob: float,
@@ -170,7 +170,7 @@ def box_adjoint(
 
 @inlined
 def _path_log_prob(
-    box: Box, runs: Runs, node: int, block_chol: np.ndarray, t: np.ndarray, edges: np.ndarray
+    box: Box, runs: HiddenRuns, node: int, block_chol: np.ndarray, t: np.ndarray, edges: np.ndarray
 ) -> float:
     """Σ log(Φ(upper) − Φ(lower)) along one path, whose steps are recorded for the adjoint."""
     path = box.path
@@ -195,7 +195,7 @@ def _path_log_prob(
 @inlined
 def _path_adjoint(
     box: Box,
-    runs: Runs,
+    runs: HiddenRuns,
     node: int,
     block_chol: np.ndarray,
     weight: float,

@@ -4,14 +4,14 @@ import numpy as np
 
 from bayes_missing.errors import DataError, NoMaximumError, StalledError
 from bayes_missing.likelihood.blocks import Blocks
-from bayes_missing.ml.em import State
+from bayes_missing.ml.em import EMState
 from bayes_missing.model.problem import Problem
 from bayes_missing.wording import listed, quoted
 
 WAY_OUT = "The posterior exists, but leans on the prior; fewer columns may help."
 
 
-def explain(problem: Problem, state: State) -> NoMaximumError:
+def explain(problem: Problem, state: EMState) -> NoMaximumError:
     """The reason, for an ascent that ended at `state`. Raises DataError for exact dependence."""
     blocks = state.blocks
     values, vectors = np.linalg.eigh(state.updated()[:, -problem.p :])

@@ -17,7 +17,7 @@ CLOSE = 0.05  # times a peak's least information, and its least variance given t
 
 
 @dataclass(frozen=True, eq=False)
-class State:
+class EMState:
     """The likelihood at one point, held as the matrix [B, Σ]."""
 
     blocks: Blocks
@@ -84,7 +84,7 @@ class State:
         return np.concatenate([coef, (cov + cov.T) / 2], axis=1)
 
 
-def evaluate(blocks: Blocks, point: np.ndarray) -> State | None:
+def evaluate(blocks: Blocks, point: np.ndarray) -> EMState | None:
     """The E step, or None where Σ is not positive definite."""
     p = len(point)
     with np.errstate(all="ignore"):
@@ -94,10 +94,10 @@ def evaluate(blocks: Blocks, point: np.ndarray) -> State | None:
     loglik, scatter, _, _ = e_step(precision, log_root_det, edges, blocks, None, NO_LATENT, NO_ROWS)
     if not np.isfinite(loglik):
         return None
-    return State(blocks, point, loglik, scatter / blocks.counts.sum(), precision)
+    return EMState(blocks, point, loglik, scatter / blocks.counts.sum(), precision)
 
 
-def climb(state: State, cycles: int, summits: Sequence[tuple[State, float]] = ()) -> State:
+def climb(state: EMState, cycles: int, summits: Sequence[tuple[EMState, float]] = ()) -> EMState:
     """Run until the gradient vanishes, Σ turns singular or `cycles` are spent.
 
     `summits` are peaks, each with its least information. A climb that comes close to one would end
@@ -131,7 +131,7 @@ def climb(state: State, cycles: int, summits: Sequence[tuple[State, float]] = ()
     return state
 
 
-def _close_to(point: np.ndarray, summits: Sequence[tuple[State, float]]) -> State | None:
+def _close_to(point: np.ndarray, summits: Sequence[tuple[EMState, float]]) -> EMState | None:
     for summit, least in summits:
         if np.abs(point - summit.point).max() < CLOSE * least * summit.residual_share:
             return summit

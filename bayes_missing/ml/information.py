@@ -14,7 +14,7 @@ import numpy as np
 from bayes_missing.likelihood.blocks import Blocks, group
 from bayes_missing.likelihood.parameters import Parameters, normal_parameters
 from bayes_missing.likelihood.whitened import whitened_moments
-from bayes_missing.ml.em import State, evaluate
+from bayes_missing.ml.em import EMState, evaluate
 from bayes_missing.ml.maximum import ALL_ROWS, STEP, Rows, inverse_root
 from bayes_missing.model.problem import Problem
 from bayes_missing.runtime.threads import checkpoint
@@ -28,7 +28,7 @@ MOST_PRODUCTS = 2000  # of the information with a vector, for one variance
 class NormalCurvature:
     """The `Curvature` of the normal likelihood. The information is formed only on first use."""
 
-    state: State
+    state: EMState
     is_flat: bool
 
     @cached_property
@@ -111,17 +111,17 @@ def _layout(p: int, width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return a, b, np.where(a == b, np.sqrt(0.5), 1.0)
 
 
-def dimension(state: State) -> int:
+def dimension(state: EMState) -> int:
     return len(_layout(state.p, len(state.scatter))[0])
 
 
-def gradient(state: State) -> np.ndarray:
+def gradient(state: EMState) -> np.ndarray:
     """The mean score: I − E[ww'] for whitened rows w, by Fisher's identity."""
     a, b, weight = _layout(state.p, len(state.scatter))
     return -weight * state.discrepancy[a, b]
 
 
-def moved(state: State, steps: np.ndarray, *, linear: bool = False) -> np.ndarray:
+def moved(state: EMState, steps: np.ndarray, *, linear: bool = False) -> np.ndarray:
     """The points [B, Σ] at `steps` (..., coordinates) from `state`; `linear` for tiny steps."""
     p, width = state.p, len(state.scatter)
     a, b, weight = _layout(p, width)
@@ -136,7 +136,7 @@ def moved(state: State, steps: np.ndarray, *, linear: bool = False) -> np.ndarra
     return state.point - np.concatenate([coef, (cov + np.swapaxes(cov, -1, -2)) / 2], axis=-1)
 
 
-def coordinates(state: State, changes: np.ndarray) -> np.ndarray:
+def coordinates(state: EMState, changes: np.ndarray) -> np.ndarray:
     """The steps that make tiny `changes` (..., p, width) in [B, Σ]: the inverse of `moved`."""
     p, whiten = state.p, state.whitener[: state.p, : state.p]
     a, b, weight = _layout(p, len(state.scatter))
@@ -145,7 +145,7 @@ def coordinates(state: State, changes: np.ndarray) -> np.ndarray:
     return np.asarray(-whitened[..., a, b] * weight)
 
 
-def least_information(state: State, steps: int = 16) -> float:
+def least_information(state: EMState, steps: int = 16) -> float:
     """The smallest eigenvalue of the information, by Lanczos, without forming the matrix."""
     size = dimension(state)
     basis = np.empty((0, size))
@@ -164,7 +164,7 @@ def least_information(state: State, steps: int = 16) -> float:
     return 1 - float(np.linalg.eigvalsh(basis @ np.transpose(images))[-1])
 
 
-def _missing_information(state: State, direction: np.ndarray) -> np.ndarray | None:
+def _missing_information(state: EMState, direction: np.ndarray) -> np.ndarray | None:
     """F times a unit vector, from one E step. None where Σ is all but singular."""
     a, b, weight = _layout(state.p, len(state.scatter))
     nearby = evaluate(state.blocks, moved(state, 1e-4 * direction, linear=True))
@@ -174,7 +174,7 @@ def _missing_information(state: State, direction: np.ndarray) -> np.ndarray | No
     return np.asarray(-weight * change[a, b] / 1e-4)
 
 
-def information(state: State) -> np.ndarray:
+def information(state: EMState) -> np.ndarray:
     """I − F."""
     p, width = state.p, len(state.scatter)
     a, b, weight = _layout(p, width)
@@ -193,7 +193,7 @@ def information(state: State) -> np.ndarray:
     return result
 
 
-def _moment_products(state: State) -> np.ndarray:
+def _moment_products(state: EMState) -> np.ndarray:
     """Σ over patterns of C ⊗ M, packed: C the conditional covariance and M = Σ ẑẑ' + n C / 2."""
     blocks, size = state.blocks, len(state.scatter) * (len(state.scatter) + 1) // 2
     columns, whitened = _whitened(state, blocks)
@@ -211,7 +211,7 @@ def _moment_products(state: State) -> np.ndarray:
     return products
 
 
-def _whitened(state: State, blocks: Blocks) -> tuple[np.ndarray, np.ndarray]:
+def _whitened(state: EMState, blocks: Blocks) -> tuple[np.ndarray, np.ndarray]:
     """The first two arguments of `whitened_moments`."""
     columns = np.ascontiguousarray(state.whitener.T)
     return columns, blocks.values @ columns

@@ -12,7 +12,7 @@ import numpy as np
 
 from bayes_missing.likelihood.blocks import Blocks
 from bayes_missing.ml import information
-from bayes_missing.ml.em import SINGULAR, State, climb, evaluate
+from bayes_missing.ml.em import SINGULAR, EMState, climb, evaluate
 from bayes_missing.ml.maximum import FLAT, Maximum, Peak, along_ridge, among_peaks, newton_step
 
 AMPLE = 0.02  # with this much information in every direction, a stationary point is a peak
@@ -23,7 +23,7 @@ MOST_SADDLES = 4  # left one after another in a single ascent
 class Ending(NamedTuple):
     """Where one ascent stopped."""
 
-    state: State
+    state: EMState
     least: float  # the smallest eigenvalue of the information; NaN if this is no peak
     ridge: np.ndarray | None = None  # flat directions, as columns
     curvature: information.NormalCurvature | None = None  # if it has been found already
@@ -40,7 +40,7 @@ class Ending(NamedTuple):
 class Failure(NamedTuple):
     """No peak was found; `state` is where the first ascent ended."""
 
-    state: State
+    state: EMState
 
 
 def search(blocks: Blocks, *, has_ridge: bool) -> Maximum | Failure:
@@ -104,7 +104,7 @@ def _random_point(p: int, q: int, rng: np.random.Generator) -> np.ndarray:
     return np.hstack([0.3 * rng.standard_normal((p, q)), cov * np.outer(sd, sd)])
 
 
-def _ascend(state: State | None, known: Sequence[Ending] = (), saddles: int = 0) -> list[Ending]:
+def _ascend(state: EMState | None, known: Sequence[Ending] = (), saddles: int = 0) -> list[Ending]:
     """The endings reached from `state`, but for those `known` already."""
     if state is None:
         return []
@@ -136,7 +136,7 @@ def _ascend(state: State | None, known: Sequence[Ending] = (), saddles: int = 0)
 
 
 def _leave_saddle(
-    state: State, direction: np.ndarray, known: Sequence[Ending], saddles: int
+    state: EMState, direction: np.ndarray, known: Sequence[Ending], saddles: int
 ) -> list[Ending]:
     """Climb on both sides, since each may have a peak of its own."""
     found: list[Ending] = []
@@ -146,7 +146,7 @@ def _leave_saddle(
     return found or [Ending(state, np.nan)]
 
 
-def _line_search(state: State, step: np.ndarray) -> State:
+def _line_search(state: EMState, step: np.ndarray) -> EMState:
     step = step / max(1.0, float(np.abs(step).max()))
     for _ in range(12):
         trial = evaluate(state.blocks, information.moved(state, 0.999 * step))
@@ -156,5 +156,5 @@ def _line_search(state: State, step: np.ndarray) -> State:
     return state
 
 
-def _is_known(state: State, known: Sequence[Ending]) -> bool:
+def _is_known(state: EMState, known: Sequence[Ending]) -> bool:
     return any(np.abs(state.point - other.state.point).max() < SAME_POINT for other in known)

@@ -24,7 +24,13 @@ from bayes_missing.likelihood.pair_sums import pair_sums
 from bayes_missing.likelihood.structure import Structure
 from bayes_missing.model.column_type import ColumnType, Intervals, Types, type_of
 from bayes_missing.model.layout import Layout
-from bayes_missing.model.mechanism import Equation, Mechanism, Offset, equations_of, offsets_of
+from bayes_missing.model.mechanism import (
+    Equation,
+    Mechanism,
+    Offset,
+    equations_of,
+    offsets_of,
+)
 from bayes_missing.model.normal import Normal
 from bayes_missing.model.prior import Scales
 from bayes_missing.model.scale import Composite

@@ -21,7 +21,7 @@ from bayes_missing.inference.widening import (
 from bayes_missing.model.labels import column_index
 from bayes_missing.model.problem import Problem
 from bayes_missing.multilevel.components import Components
-from bayes_missing.multilevel.maximum import Maximum, beyond, maximise
+from bayes_missing.multilevel.maximum import TwoLevelMaximum, beyond, maximise
 from bayes_missing.multilevel.moments import LevelMoments, level_moments
 from bayes_missing.multilevel.quantities import own_clusters, require_defined
 from bayes_missing.multilevel.within_shape import within_shapes
@@ -38,7 +38,7 @@ LEAST_DF = 12.0
 NEAR, LESS_NEAR = 1e-6, 1e-4  # two distances from the boundary
 
 
-class Errors(NamedTuple):
+class TwoLevelErrors(NamedTuple):
     """Of each quantity. At an end of its range it has an estimate and nothing else."""
 
     estimate: np.ndarray
@@ -49,7 +49,7 @@ class Errors(NamedTuple):
     units: np.ndarray  # how many values it rests on: from the clusters to the rows
 
 
-class Widened(NamedTuple):
+class WidenedEstimate(NamedTuple):
     estimate: np.ndarray
     model_se: np.ndarray  # NaN where there is none to be trusted
     ratio: np.ndarray  # by which `robust` changes it
@@ -59,8 +59,8 @@ class Widened(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class TwoLevelEstimate(Estimated):
     problem: Problem
-    proper: Maximum  # the best with a positive semi-definite B
-    maximum: Maximum  # the same, unless `beyond` found a better one
+    proper: TwoLevelMaximum  # the best with a positive semi-definite B
+    maximum: TwoLevelMaximum  # the same, unless `beyond` found a better one
 
     @property
     def loglik(self) -> float:
@@ -107,13 +107,13 @@ class TwoLevelEstimate(Estimated):
         table["identified"] = table["estimate"].notna()
         return table.set_axis(column_index(quantities.labels))
 
-    def widened(self, quantities: Quantities) -> Widened:
+    def widened(self, quantities: Quantities) -> WidenedEstimate:
         errors = self.errors(quantities)
         is_thin = rests_on_thin_pair(self.problem, quantities) & (errors.model_se != 0)
         model_se = np.where(is_thin, np.nan, errors.model_se)
-        return Widened(errors.estimate, model_se, *self._width(quantities, errors))
+        return WidenedEstimate(errors.estimate, model_se, *self._width(quantities, errors))
 
-    def _width(self, quantities: Quantities, errors: Errors) -> Width:
+    def _width(self, quantities: Quantities, errors: TwoLevelErrors) -> Width:
         robust, ones = self.problem.spec.robust, np.ones_like(errors.sandwich)
         if robust != "auto":
             return Width(errors.sandwich if robust else ones, np.inf * ones)
@@ -122,16 +122,18 @@ class TwoLevelEstimate(Estimated):
         return Width(errors.shape * normal.stretch / Width(ones, df).stretch, df)
 
     @one_blas_thread
-    def errors(self, quantities: Quantities) -> Errors:
+    def errors(self, quantities: Quantities) -> TwoLevelErrors:
         if quantities.is_default:
             return self._default_errors
         found = self._errors(quantities, self.maximum)
         if (improper := self._needs_proper(quantities)).any():
-            found = Errors(*np.where(improper, self._errors(quantities, self.proper), found))
+            found = TwoLevelErrors(
+                *np.where(improper, self._errors(quantities, self.proper), found)
+            )
         return found
 
     @cached_property
-    def _default_errors(self) -> Errors:
+    def _default_errors(self) -> TwoLevelErrors:
         return self._errors(self.defaults, self.maximum)
 
     def _needs_proper(self, quantities: Quantities) -> np.ndarray:
@@ -151,7 +153,7 @@ class TwoLevelEstimate(Estimated):
         with np.errstate(all="ignore"):  # a step from the boundary can leave a negative variance
             return level_moments(self.problem, sets).evaluate(quantities, [])
 
-    def _errors(self, quantities: Quantities, maximum: Maximum) -> Errors:
+    def _errors(self, quantities: Quantities, maximum: TwoLevelMaximum) -> TwoLevelErrors:
         axes, directions = maximum.axes, maximum.directions
         steps = STEP * np.eye(axes.size)
         nearby = [axes.moved(steps), axes.moved(-steps)]
@@ -186,7 +188,7 @@ class TwoLevelEstimate(Estimated):
             units = 1 / (share**2 / clusters + (1 - share) ** 2 / (rows - clusters).clip(clusters))
             tails = self._within_tails(quantities, maximum)
             shape = np.fmax(shape, np.sqrt(share + (1 - share) * tails))
-        return Errors(
+        return TwoLevelErrors(
             estimate,
             np.sqrt(model),
             np.nan_to_num(plain, nan=1.0),
@@ -195,7 +197,7 @@ class TwoLevelEstimate(Estimated):
             np.fmax(units, clusters),
         )
 
-    def _within_tails(self, quantities: Quantities, maximum: Maximum) -> np.ndarray:
+    def _within_tails(self, quantities: Quantities, maximum: TwoLevelMaximum) -> np.ndarray:
         """By what factor the columns' tails raise the variance that comes from within clusters.
 
         It is NaN for a quantity that reads a within correlation, and not just the variances.
@@ -216,7 +218,9 @@ class TwoLevelEstimate(Estimated):
     def _within_shapes(self) -> np.ndarray:
         return within_shapes(self.problem)
 
-    def _limits(self, quantities: Quantities, maximum: Maximum) -> tuple[np.ndarray, np.ndarray]:
+    def _limits(
+        self, quantities: Quantities, maximum: TwoLevelMaximum
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Each one's limit at the boundary, and whether that is inside its range.
 
         A limit that depends on the way of approach is NaN, as a correlation is with no variance.

@@ -10,7 +10,7 @@ from bayes_missing.groups.parts import EstimatedInParts
 from bayes_missing.groups.split import naming, split
 from bayes_missing.inference.widening import welch_df
 from bayes_missing.model.problem import Problem
-from bayes_missing.multilevel.estimate import TwoLevelEstimate, Widened, estimate_two_levels
+from bayes_missing.multilevel.estimate import TwoLevelEstimate, WidenedEstimate, estimate_two_levels
 from bayes_missing.preparation.two_levels import with_checked_clusters
 from bayes_missing.targets.quantities import Quantities
 from bayes_missing.wording import listed
@@ -48,11 +48,11 @@ class GroupedLevelsEstimate(EstimatedInParts[TwoLevelEstimate], TwoLevelEstimate
     def at_ties(self, quantities: Quantities) -> np.ndarray:
         return self.widened(quantities).estimate[None]
 
-    def widened(self, quantities: Quantities) -> Widened:
+    def widened(self, quantities: Quantities) -> WidenedEstimate:
         with np.errstate(all="ignore"):  # as in each group's own, at a boundary
             return self._combined(next(self._points.views(quantities, [])))
 
-    def _combined(self, views: Views) -> Widened:
+    def _combined(self, views: Views) -> WidenedEstimate:
         """Independent groups add their variances, each widened as its own clusters need."""
         own = [part.widened(view) for part, view in zip(self.parts, views.of_groups, strict=True)]
         # A group on the boundary moves the value to its limit. The others leave it as it is.
@@ -63,7 +63,7 @@ class GroupedLevelsEstimate(EstimatedInParts[TwoLevelEstimate], TwoLevelEstimate
         variances = np.array([*((part.model_se * part.ratio) ** 2 for part in own), of_shares])
         ratio = np.nan_to_num(np.sqrt(variances.sum(axis=0) / model), nan=1.0)
         df = np.array([*(part.df for part in own), np.full(len(model), np.inf)])
-        return Widened(estimate, np.sqrt(model), ratio, welch_df(variances, df))
+        return WidenedEstimate(estimate, np.sqrt(model), ratio, welch_df(variances, df))
 
 
 def estimate_levels(problem: Problem) -> TwoLevelEstimate:

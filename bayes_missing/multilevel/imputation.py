@@ -13,7 +13,7 @@ from bayes_missing.inference.imputation import (
 )
 from bayes_missing.likelihood.parameters import Parameters, normal_parameters
 from bayes_missing.multilevel.components import padded
-from bayes_missing.multilevel.gibbs.chains import Completer
+from bayes_missing.multilevel.gibbs.chains import ClusterCompleter
 from bayes_missing.multilevel.posterior import TwoLevelPosterior
 from bayes_missing.multilevel.shift import shifted_cells
 
@@ -37,7 +37,7 @@ class LevelCompleter:
         self.problem = problem = result.problem
         self.clusters = problem.clusters
         self.sets = result.components.flat()
-        self.completer = Completer(problem, self.sets.at(0), rng, SWEEPS)
+        self.completer = ClusterCompleter(problem, self.sets.at(0), rng, SWEEPS)
         self.values = self.clusters.spread_values
         self.gaps = np.isnan(self.values)
         self.shifted = shifted_cells(problem) if problem.shifts else np.empty((0, 0), bool)

@@ -20,7 +20,7 @@ from bayes_missing.multilevel.components import Components
 from bayes_missing.multilevel.rows import sorted_rows, standardised
 
 
-class Gradient(NamedTuple):
+class TwoLevelGradient(NamedTuple):
     """The change in the log-likelihood is the sum of each part times the change in its own."""
 
     mean: np.ndarray
@@ -100,7 +100,7 @@ class Likelihood:
             reach[:, inner] - reach @ information @ reach.T,
         )
 
-    def gradient(self, found: Evaluation) -> Gradient:
+    def gradient(self, found: Evaluation) -> TwoLevelGradient:
         """By Fisher's identity, the expected gradient of the rows with their intercepts known."""
         mean, precision = found.intercept_mean, found.precision
         products = found.intercept_cov + mean[:, :, None] * mean[:, None]
@@ -109,9 +109,9 @@ class Likelihood:
         residual = self.scatter - cross - cross.mT + own
         within = precision @ residual @ precision - self.pattern_rows[:, None, None] * precision
         between = found.score.T @ found.score - found.information.sum(axis=0)
-        return Gradient(found.score.sum(axis=0), within.sum(axis=0) / 2, between / 2)
+        return TwoLevelGradient(found.score.sum(axis=0), within.sum(axis=0) / 2, between / 2)
 
-    def cluster_gradients(self, found: Evaluation) -> Gradient:
+    def cluster_gradients(self, found: Evaluation) -> TwoLevelGradient:
         """Each cluster's part in the gradient, along a leading axis."""
         within = np.zeros_like(found.intercept_cov)
         pattern = self.rows.pattern
@@ -121,4 +121,4 @@ class Likelihood:
             unsure = precision @ found.intercept_cov[cluster] @ precision
             np.add.at(within, cluster, pull * pull.mT + unsure - precision)
         between = found.score[:, :, None] * found.score[:, None] - found.information
-        return Gradient(found.score, within / 2, between / 2)
+        return TwoLevelGradient(found.score, within / 2, between / 2)

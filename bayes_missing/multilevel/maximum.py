@@ -18,7 +18,7 @@ from bayes_missing.inference.influence import Scores
 from bayes_missing.model.moments import pair_correlations
 from bayes_missing.model.problem import Problem
 from bayes_missing.multilevel.components import Components, padded, rough_components
-from bayes_missing.multilevel.likelihood import Evaluation, Gradient, Likelihood
+from bayes_missing.multilevel.likelihood import Evaluation, Likelihood, TwoLevelGradient
 
 MOST_COLUMNS = 40
 EM_STEPS = 8
@@ -83,7 +83,7 @@ class Axes:
             np.empty((*x.shape[:-1], 0)),
         )
 
-    def slopes(self, gradient: Gradient) -> np.ndarray:
+    def slopes(self, gradient: TwoLevelGradient) -> np.ndarray:
         """The gradient in the `x` of `moved`."""
         return self.packed(
             gradient.mean,
@@ -93,7 +93,7 @@ class Axes:
 
 
 @dataclass(frozen=True, eq=False)
-class Maximum:
+class TwoLevelMaximum:
     likelihood: Likelihood
     axes: Axes
     is_interior: bool  # whether the likelihood is flat there
@@ -147,7 +147,7 @@ class Maximum:
         return axes.moved(np.zeros((count, axes.size)))._replace(between=roots @ roots.mT)
 
 
-def maximise(problem: Problem) -> Maximum:
+def maximise(problem: Problem) -> TwoLevelMaximum:
     """Raises NoMaximumError where there is none."""
     if (p := problem.p) > MOST_COLUMNS:
         raise NoMaximumError(
@@ -207,17 +207,19 @@ def _climb(likelihood: Likelihood, axes: Axes) -> tuple[Components, bool]:
     return point(result.x)[0], bool(np.abs(result.jac).max() < FLAT)
 
 
-def _settled(problem: Problem, likelihood: Likelihood, at: Components) -> Maximum:
+def _settled(problem: Problem, likelihood: Likelihood, at: Components) -> TwoLevelMaximum:
     """With the variances that the search has all but removed at exactly 0."""
     axes = Axes(problem, at)
     values, vectors = np.linalg.eigh(axes.whitened_between)
     kept = values > NEGLIGIBLE
     root = axes.between_root @ vectors[:, kept] * np.sqrt(values[kept])
     root[(root**2).sum(axis=1) < NEGLIGIBLE * (axes.between_root**2).sum(axis=1)] = 0.0
-    return Maximum(likelihood, Axes(problem, at._replace(between=root @ root.T)), bool(kept.all()))
+    return TwoLevelMaximum(
+        likelihood, Axes(problem, at._replace(between=root @ root.T)), bool(kept.all())
+    )
 
 
-def beyond(problem: Problem, boundary: Maximum) -> Maximum | None:
+def beyond(problem: Problem, boundary: TwoLevelMaximum) -> TwoLevelMaximum | None:
     """The maximum past the boundary, if each of its variances and correlations is possible."""
     axes, likelihood = boundary.axes, boundary.likelihood
     x = np.zeros(axes.size)
@@ -226,7 +228,7 @@ def beyond(problem: Problem, boundary: Maximum) -> Maximum | None:
     for _ in range(MOST_SCORING_STEPS):
         slopes = boundary.directions @ axes.slopes(likelihood.gradient(found))
         if np.abs(slopes).max() < FLAT / 30:
-            return Maximum(likelihood, Axes(problem, axes.moved(x)), is_interior=True)
+            return TwoLevelMaximum(likelihood, Axes(problem, axes.moved(x)), is_interior=True)
         while True:
             at = axes.moved(proposed := x + step * slopes @ boundary.directions)
             if _is_possible(problem, at) and (new := likelihood.evaluate(at)).loglik > found.loglik:

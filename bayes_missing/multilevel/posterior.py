@@ -19,7 +19,7 @@ from bayes_missing.inference.widening import Z, normal_width
 from bayes_missing.model.problem import Problem
 from bayes_missing.multilevel.components import Components
 from bayes_missing.multilevel.corrected import level_correction, moved
-from bayes_missing.multilevel.estimate import Errors, TwoLevelEstimate, estimate_two_levels
+from bayes_missing.multilevel.estimate import TwoLevelErrors, TwoLevelEstimate, estimate_two_levels
 from bayes_missing.multilevel.moments import LevelMoments, level_moments
 from bayes_missing.multilevel.quantities import require_defined
 from bayes_missing.multilevel.sampling import sample
@@ -53,7 +53,7 @@ class TwoLevelCompanion(Companion):
     def _correct(self) -> LevelCorrection | Unavailable | None:
         return level_correction(self.problem)
 
-    def errors(self, quantities: Quantities) -> Errors | None:
+    def errors(self, quantities: Quantities) -> TwoLevelErrors | None:
         """Those of `plain_ml`, if it exists and intervals are to allow for the data's shape."""
         if self.problem.spec.robust and isinstance(self.plain_ml, TwoLevelEstimate):
             return self.plain_ml.errors(quantities)

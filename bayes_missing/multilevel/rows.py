@@ -8,7 +8,7 @@ from bayes_missing.likelihood.blocks import group, plain_cells
 from bayes_missing.model.problem import Problem
 
 
-class Rows(NamedTuple):
+class ClusteredRows(NamedTuple):
     """The columns that vary within clusters, with the rows sorted by pattern and then cluster."""
 
     values: np.ndarray  # standardised, with 0 in the gaps
@@ -32,11 +32,11 @@ def standardised(problem: Problem, values: np.ndarray) -> np.ndarray:
     return (values - centre) / scale
 
 
-def sorted_rows(problem: Problem) -> Rows:
+def sorted_rows(problem: Problem) -> ClusteredRows:
     clusters = problem.clusters
     by_cluster = np.argsort(clusters.of_row, kind="stable")
     values = standardised(problem, problem.table.values)[by_cluster][:, clusters.inner]
     blocks = group(plain_cells(values), collapse=False)
     source = by_cluster[blocks.source]
     own = np.ascontiguousarray(blocks.values[:, :-1])
-    return Rows(own, clusters.of_row[source], source, blocks.starts, ~blocks.observed)
+    return ClusteredRows(own, clusters.of_row[source], source, blocks.starts, ~blocks.observed)

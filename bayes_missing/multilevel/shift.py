@@ -16,7 +16,7 @@ from bayes_missing.inference.shift import ShiftableMoments
 from bayes_missing.model.population import thresholds
 from bayes_missing.model.problem import Problem
 from bayes_missing.multilevel.components import Components
-from bayes_missing.multilevel.gibbs.chains import Completer
+from bayes_missing.multilevel.gibbs.chains import ClusterCompleter
 from bayes_missing.multilevel.moments import LevelMoments
 from bayes_missing.runtime.progress import progress
 
@@ -44,7 +44,7 @@ def shifted_cells(problem: Problem) -> np.ndarray:
 
 def shift_moments(problem: Problem, sets: Components, rng: np.random.Generator) -> ShiftMoments:
     indicators = _Indicators(problem)
-    completer = Completer(problem, sets.at(0), rng, SWEEPS)
+    completer = ClusterCompleter(problem, sets.at(0), rng, SWEEPS)
     found = []
     with progress("Completing the table", len(sets.mean)) as advance:
         for at in map(sets.at, range(len(sets.mean))):
@@ -85,7 +85,7 @@ def with_latent_shift(
     if not moving:
         return source
     typical = Components(*(part.mean(axis=0) for part in sets))
-    completer, values, means = Completer(problem, typical, rng, SWEEPS), [], []
+    completer, values, means = ClusterCompleter(problem, typical, rng, SWEEPS), [], []
     within, between = np.linalg.inv(typical.within), np.linalg.inv(typical.between)
     precision = between.diagonal().copy()
     precision[clusters.inner] = within.diagonal()

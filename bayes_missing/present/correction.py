@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from bayes_missing.present.blocks import Block, fact
-from bayes_missing.present.results import Result
+from bayes_missing.present.results import ResultView
 from bayes_missing.wording import joined
 
 MOST_NAMED = 3
@@ -13,7 +13,7 @@ NOTABLE = 0.5  # standard errors, from which FIML's printout gives the corrected
 MISFIT = "model misfits the rows that resemble those with gaps"
 
 
-def posterior_facts(fit: Result) -> Iterator[Block]:
+def posterior_facts(fit: ResultView) -> Iterator[Block]:
     table = fit.correction
     if len(moved := _moved(table, 0)):
         text = f"The {MISFIT}, so its estimates were moved: {_largest(moved)}."
@@ -22,13 +22,13 @@ def posterior_facts(fit: Result) -> Iterator[Block]:
         yield fact("Corrected", f"No. A misfit cannot be corrected, since {reason}.")
 
 
-def fiml_facts(ml: Result) -> Iterator[Block]:
+def fiml_facts(ml: ResultView) -> Iterator[Block]:
     if len(moved := _moved(ml.correction, NOTABLE)):
         text = f"The normal {MISFIT}. These estimates are FIML's own, and bm.fit would move them"
         yield fact("Misfit", f"{text}: {_moves(moved)}.")
 
 
-def describe_correction(fit: Result) -> str:
+def describe_correction(fit: ResultView) -> str:
     """Write the methods paragraph's sentences, which are none if nothing was moved."""
     if not len(moved := _moved(fit.correction, 0)):
         return ""

@@ -12,7 +12,7 @@ from bayes_missing.model.mechanism import Mechanism, equations_of
 from bayes_missing.model.prior import SELECTION_SCALE
 from bayes_missing.present.factored import sentences as of_chain
 from bayes_missing.present.numbers import format_percent
-from bayes_missing.present.results import Fit, Patterns, Sensitivity
+from bayes_missing.present.results import FitView, PatternsView, SensitivityView
 from bayes_missing.present.sentences import (
     describe_groups,
     describe_levels,
@@ -25,7 +25,10 @@ from bayes_missing.wording import counted, joined
 
 
 def methods_paragraph(
-    fit: Fit, gaps: Patterns, sweeps: Sequence[Sensitivity], tables: Iterable[pd.DataFrame] = ()
+    fit: FitView,
+    gaps: PatternsView,
+    sweeps: Sequence[SensitivityView],
+    tables: Iterable[pd.DataFrame] = (),
 ) -> str:
     """`tables` are the user's own. Each says in its `attrs` which analyses it holds."""
     if fit.spec.factored_part:
@@ -66,7 +69,7 @@ def methods_paragraph(
     return " ".join(filter(None, sentences))
 
 
-def describe_gaps_assumed(mechanisms: Sequence[Mechanism], types: Types, gaps: Patterns) -> str:
+def describe_gaps_assumed(mechanisms: Sequence[Mechanism], types: Types, gaps: PatternsView) -> str:
     if not isinstance(mechanisms[0], MAR):
         stated = describe_mechanism(mechanisms, types)
         return f"The missing values were assumed to arise as follows. {stated}"
@@ -74,7 +77,7 @@ def describe_gaps_assumed(mechanisms: Sequence[Mechanism], types: Types, gaps: P
     return "Values were assumed to be missing at random (MAR)." if has_gaps else ""
 
 
-def describe_sweeps(sweeps: Sequence[Sensitivity]) -> str:
+def describe_sweeps(sweeps: Sequence[SensitivityView]) -> str:
     models = (
         f"the {each.parameter} of a {each.model_name}" for sens in sweeps for each in sens.swept
     )
@@ -84,7 +87,7 @@ def describe_sweeps(sweeps: Sequence[Sensitivity]) -> str:
     return f"Sensitivity to departures from MAR was assessed for {targets}, by varying {varied}."
 
 
-def describe_amounts(gaps: Patterns) -> str:
+def describe_amounts(gaps: PatternsView) -> str:
     missing, table = gaps.columns["missing"], gaps.table
     size = f"The data had {counted(gaps.n, 'row')} and {counted(len(missing), 'modelled column')}"
     if not missing.any():
@@ -98,7 +101,7 @@ def describe_amounts(gaps: Patterns) -> str:
     )
 
 
-def describe_model(fit: Fit) -> str:
+def describe_model(fit: FitView) -> str:
     family = "multivariate normal" if len(fit.columns) > 1 else "normal"
     if fit.types:
         family = f"latent {family}"
@@ -108,7 +111,7 @@ def describe_model(fit: Fit) -> str:
     )
 
 
-def describe_priors(fit: Fit) -> str:
+def describe_priors(fit: FitView) -> str:
     """Only the priors that this model has."""
     prior, equations = fit.prior, equations_of(fit.mechanism)
     discrete = sum(each.is_discrete for each in fit.types.values())
@@ -132,7 +135,7 @@ def describe_priors(fit: Fit) -> str:
     return f"The priors{scale} were {'; '.join(text for text, used in priors.items() if used)}."
 
 
-def _intervals(fit: Fit) -> str:
+def _intervals(fit: FitView) -> str:
     if not fit.robust:
         return "They rest on the normal model alone."
     if fit.design:

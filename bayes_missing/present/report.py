@@ -22,7 +22,7 @@ from bayes_missing.present.methods_paragraph import methods_paragraph
 from bayes_missing.present.numbers import DASH, format_percent
 from bayes_missing.present.paper_grid import paper_grid
 from bayes_missing.present.redaction import public_warnings
-from bayes_missing.present.results import Fit, Patterns, Sensitivity
+from bayes_missing.present.results import FitView, PatternsView, SensitivityView
 from bayes_missing.runtime.atomic_write import Destination, atomically, require_writable
 from bayes_missing.runtime.file_kinds import REPORT
 from bayes_missing.runtime.progress import progress
@@ -33,9 +33,9 @@ MOST_OPEN_PAIRS = 45  # a longer table of correlations is folded away
 
 
 def write_report(
-    fit: Fit,
+    fit: FitView,
     path: Destination,
-    sensitivity: Sensitivity | Sequence[Sensitivity] | None,
+    sensitivity: SensitivityView | Sequence[SensitivityView] | None,
     source: Path | None,
     tables: Tables | None = None,
 ) -> Path:
@@ -43,9 +43,9 @@ def write_report(
 
 
 def write_page(
-    render: Callable[[list[Sensitivity]], str],
+    render: Callable[[list[SensitivityView]], str],
     path: Destination,
-    sensitivity: Sensitivity | Sequence[Sensitivity] | None,
+    sensitivity: SensitivityView | Sequence[SensitivityView] | None,
     source: Path | None,
 ) -> Path:
     target = require_writable(path, REPORT, source)
@@ -60,7 +60,7 @@ def write_page(
     return target
 
 
-def _render(fit: Fit, sweeps: list[Sensitivity], tables: Tables | None) -> str:
+def _render(fit: FitView, sweeps: list[SensitivityView], tables: Tables | None) -> str:
     named: dict[Any, Any] = {} if tables is None else dict(titled(tables))
     if fit.scales and not any("descriptives" in table.attrs for table in named.values()):
         with suppress(DataError):  # an ordinal item with a mechanism leaves a scale no estimate
@@ -95,7 +95,7 @@ def _render(fit: Fit, sweeps: list[Sensitivity], tables: Tables | None) -> str:
     )
 
 
-def _comparisons(fit: Fit) -> dict[str, Any]:
+def _comparisons(fit: FitView) -> dict[str, Any]:
     """Tabulate the means, correlations and SDs, with one list of footnotes."""
     p = len(fit.columns)
     notes: list[str] = []
@@ -109,7 +109,7 @@ def _comparisons(fit: Fit) -> dict[str, Any]:
     }
 
 
-def _warnings(fit: Fit, sweeps: list[Sensitivity]) -> list[str]:
+def _warnings(fit: FitView, sweeps: list[SensitivityView]) -> list[str]:
     """They may quote the names of columns, groups and categories, and no other text of the data."""
     levels = [level for kind in fit.types.values() for level in getattr(kind, "levels", None) or ()]
     names = [*fit.columns, *fit.covariates, *(fit.data.columns if fit.has_rows else ())]
@@ -129,7 +129,7 @@ class _Unsaid:
         return " ".join(new)
 
 
-def _amounts(gaps: Patterns) -> pd.DataFrame:
+def _amounts(gaps: PatternsView) -> pd.DataFrame:
     """The counts by column, and the other column that most sets its missing rows apart."""
     largest = {}
     for name, sizes in zip(gaps.differences.index, gaps.differences.to_numpy(), strict=True):
@@ -142,7 +142,7 @@ def _amounts(gaps: Patterns) -> pd.DataFrame:
     )
 
 
-def _commonest(gaps: Patterns) -> pd.DataFrame:
+def _commonest(gaps: PatternsView) -> pd.DataFrame:
     top, names = gaps.table.iloc[:MOST_PATTERNS], gaps.columns.index
     seen = top.iloc[:, : len(names)].to_numpy(bool)
     return pd.DataFrame(

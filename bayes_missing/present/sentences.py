@@ -11,7 +11,7 @@ from bayes_missing.model.column_type import Types, type_of
 from bayes_missing.model.mechanism import Mechanism
 from bayes_missing.model.prior import CovariancePrior
 from bayes_missing.present.numbers import format_together, rounded_by_error
-from bayes_missing.present.results import Result, Sensitivity
+from bayes_missing.present.results import ResultView, SensitivityView
 from bayes_missing.table.row_labels import key_name
 from bayes_missing.wording import counted, distance_from_mar, format_given, joined
 
@@ -27,7 +27,7 @@ def describe_prior(prior: CovariancePrior, columns: int) -> str:
     return f"{text[0].upper()}{text[1:]}; on standardised columns."
 
 
-def describe_widening(result: Result) -> str:
+def describe_widening(result: ResultView) -> str:
     """Which intervals differ from the normal model's own, and by how much."""
     if not result.robust:
         return "The normal model's own, with no allowance for the shape of the data."
@@ -50,7 +50,7 @@ def describe_widening(result: Result) -> str:
     return f"{len(wider)} of {len(ratios)} were widened for the shape of the data: {most}{rest}."
 
 
-def describe_groups(result: Result) -> str:
+def describe_groups(result: ResultView) -> str:
     sizes = joined(
         f"{label} ({counted(each.n_rows, 'row')})" for label, each in result.groups.items()
     )
@@ -63,7 +63,7 @@ def describe_groups(result: Result) -> str:
     )
 
 
-def describe_levels(result: Result) -> str:
+def describe_levels(result: ResultView) -> str:
     key = key_name(result.spec.multilevel)
     text = (
         f"The rows lie in {counted(result.n_clusters, 'cluster')} of {key}. "
@@ -94,12 +94,12 @@ def ranked(swept: Sequence[Mechanism]) -> list[tuple[Mechanism, str]]:
     return list(zip(swept, ranks, strict=True))
 
 
-def describe_scales(result: Result) -> str:
+def describe_scales(result: ResultView) -> str:
     scores = " ".join(f"{name} is {scale.describe()}." for name, scale in result.scales.items())
     return f"{scores} The items were modelled, so every answer counts, in incomplete rows too."
 
 
-def describe_types(result: Result) -> str:
+def describe_types(result: ResultView) -> str:
     """How each column is modelled, and what that makes of its mean and correlations."""
     types, groups = result.types, dict[str, list[Hashable]]()
     for name in result.columns:
@@ -129,7 +129,7 @@ def describe_types(result: Result) -> str:
     return " ".join(sentences)
 
 
-def conclusion(sens: Sensitivity) -> str:
+def conclusion(sens: SensitivityView) -> str:
     """One sentence for a paper: the estimate under MAR, and what it takes to overturn it."""
     at_mar, target = sens.at_mar, sens.target.describe(sens.types)
     median, lower, upper = format_together(at_mar[["median", "lower", "upper"]], at_mar["sd"])
@@ -155,7 +155,7 @@ def conclusion(sens: Sensitivity) -> str:
     return f"{text}."
 
 
-def _finding(sens: Sensitivity) -> str:
+def _finding(sens: SensitivityView) -> str:
     table, nearest = sens.table, sens.nearest
     if sens.threshold is None:
         ends = format_together(table["median"].agg(["min", "max"]), table["sd"].min())
@@ -187,7 +187,7 @@ def _state(row: pd.Series, threshold: float) -> str:
     return "below" if row["upper"] < threshold else "includes"
 
 
-def _ranges(sens: Sensitivity) -> str:
+def _ranges(sens: SensitivityView) -> str:
     parts = []
     for k, (each, rank) in enumerate(ranked(sens.swept)):
         span = " to ".join(map(format_given, sens.table.iloc[:, k].agg(["min", "max"])))
@@ -198,7 +198,7 @@ def _ranges(sens: Sensitivity) -> str:
     return joined(parts)
 
 
-def _tipping_point(sens: Sensitivity, row: pd.Series) -> str:
+def _tipping_point(sens: SensitivityView, row: pd.Series) -> str:
     parts = []
     for k, (each, rank) in enumerate(ranked(sens.swept)):
         value = float(row.iloc[k])

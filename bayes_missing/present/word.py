@@ -29,7 +29,7 @@ _CHARACTER_WIDTHS = dict.fromkeys(" .,:;|iljtfr()[]-", 0.33) | dict.fromkeys("mw
 _WIDEST_TEXT, _NARROWEST_TEXT = 22.0, 14.0  # longer text wraps
 
 
-class Layout(NamedTuple):
+class PageLayout(NamedTuple):
     is_landscape: bool
     type_size: int
     margin: int
@@ -39,7 +39,11 @@ class Layout(NamedTuple):
         return _PAGE[self.is_landscape] - 2 * self.margin
 
 
-_LAYOUTS = (Layout(False, 10, 72), Layout(False, 9, 72), *(Layout(True, n, 54) for n in (10, 9, 8)))
+_LAYOUTS = (
+    PageLayout(False, 10, 72),
+    PageLayout(False, 9, 72),
+    *(PageLayout(True, n, 54) for n in (10, 9, 8)),
+)
 
 
 def set_word(tables: Mapping[str, pd.DataFrame]) -> Document:
@@ -72,7 +76,7 @@ def set_word(tables: Mapping[str, pd.DataFrame]) -> Document:
     return document
 
 
-def _begin_section(document: Document, layout: Layout, *, is_first: bool) -> None:
+def _begin_section(document: Document, layout: PageLayout, *, is_first: bool) -> None:
     section = document.sections[0] if is_first else document.add_section()
     short, long = map(Pt, _PAGE)
     if layout.is_landscape:
@@ -85,7 +89,7 @@ def _begin_section(document: Document, layout: Layout, *, is_first: bool) -> Non
     section.top_margin = section.bottom_margin = Pt(layout.margin)
 
 
-def _best_layout(grid: Grid, other_lines: int) -> Layout:
+def _best_layout(grid: Grid, other_lines: int) -> PageLayout:
     """Return the first layout that has the table on one page, or else the first wide enough."""
     wide_enough = [layout for layout in _LAYOUTS if _fits(grid, layout)] or [_LAYOUTS[-1]]
     for layout in wide_enough:
@@ -95,7 +99,7 @@ def _best_layout(grid: Grid, other_lines: int) -> Layout:
     return wide_enough[0]
 
 
-def _height(grid: Grid, layout: Layout) -> float:
+def _height(grid: Grid, layout: PageLayout) -> float:
     ems = [(width - 2 * _CELL_MARGIN) / layout.type_size for width in _shared_out(grid, layout)]
     lines = sum(
         max(math.ceil(_width(cell) / em) for cell, em in zip(row, ems, strict=True)) or 1
@@ -104,11 +108,11 @@ def _height(grid: Grid, layout: Layout) -> float:
     return lines * _LEADING * layout.type_size + len(grid.rows) * 2 * _PADDING
 
 
-def _fits(grid: Grid, layout: Layout) -> bool:
+def _fits(grid: Grid, layout: PageLayout) -> bool:
     return sum(_widths(grid, layout, _NARROWEST_TEXT)) <= layout.room
 
 
-def _widths(grid: Grid, layout: Layout, text_width: float) -> list[float]:
+def _widths(grid: Grid, layout: PageLayout, text_width: float) -> list[float]:
     """Return each column's width in points. Text wraps at `text_width`, and numbers never do."""
     widths = []
     for (name, *cells), is_number in zip(zip(*grid.rows, strict=True), grid.is_number, strict=True):
@@ -125,7 +129,7 @@ def _width(text: str) -> float:
     )
 
 
-def _shared_out(grid: Grid, layout: Layout) -> list[float]:
+def _shared_out(grid: Grid, layout: PageLayout) -> list[float]:
     """Give the room that is left first to wrapped text, and then to the gaps between columns."""
     least, most = (_widths(grid, layout, width) for width in (_NARROWEST_TEXT, _WIDEST_TEXT))
     wanted = sum(most) - sum(least)
@@ -135,7 +139,7 @@ def _shared_out(grid: Grid, layout: Layout) -> list[float]:
     return [width + gap for width in widths]
 
 
-def _add_table(document: Document, grid: Grid, layout: Layout) -> None:
+def _add_table(document: Document, grid: Grid, layout: PageLayout) -> None:
     """Add it with rules above and below the header and below the last row, as journals do."""
     table = document.add_table(len(grid.rows), len(grid.sides))
     table.autofit = False

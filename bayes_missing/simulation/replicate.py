@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_missing.bayes.settings import Sampler
-from bayes_missing.classical.complete_data import Pooled
+from bayes_missing.classical.complete_data import CompleteTables
 from bayes_missing.errors import DataError
 from bayes_missing.inference.imputation import as_scores, completed_scores
 from bayes_missing.inference.maximum_likelihood import estimate_if_possible
@@ -100,16 +100,16 @@ class _Methods:
     @property
     def listwise(self) -> Inference:
         incomplete = np.isnan(self._values).any(axis=1, keepdims=True)
-        return Pooled(self.problem, [np.where(incomplete, np.nan, self._values)])
+        return CompleteTables(self.problem, [np.where(incomplete, np.nan, self._values)])
 
     @property
     def pairwise(self) -> Inference:
-        return Pooled(self.problem, [self._values])
+        return CompleteTables(self.problem, [self._values])
 
     @property
     def mean_imputation(self) -> Inference:
         values = self._values
-        return Pooled(
+        return CompleteTables(
             self.problem, [np.where(np.isnan(values), np.nanmean(values, axis=0), values)]
         )
 
@@ -119,7 +119,7 @@ class _Methods:
 
     @cached_property
     def multiple_imputation(self) -> Inference:
-        return Pooled(self.problem, list(completed_scores(self.posterior, IMPUTATIONS)))
+        return CompleteTables(self.problem, list(completed_scores(self.posterior, IMPUTATIONS)))
 
     @cached_property
     def posterior(self) -> Posterior:

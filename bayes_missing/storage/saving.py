@@ -26,17 +26,17 @@ from bayes_missing.storage import (
 from bayes_missing.storage.migrations import Record, migrated
 
 
-class _Form(NamedTuple):
+class _StoredForm(NamedTuple):
     store: Callable[[Any], Record]
     restore: Callable[[Problem, Record], Fitted]
 
 
 # One group's draws, by the engine that made them.
 _FORMS = {
-    "collapsed": _Form(draws.store_posterior, draws.restore_posterior),
-    "two_level": _Form(two_levels.store_two_levels, two_levels.restore_two_levels),
-    "chain": _Form(factored.store_factored, factored.restore_factored),
-    "structural": _Form(structural.store_structural, structural.restore_structural),
+    "collapsed": _StoredForm(draws.store_posterior, draws.restore_posterior),
+    "two_level": _StoredForm(two_levels.store_two_levels, two_levels.restore_two_levels),
+    "chain": _StoredForm(factored.store_factored, factored.restore_factored),
+    "structural": _StoredForm(structural.store_structural, structural.restore_structural),
 }
 
 

@@ -21,7 +21,7 @@ from bayes_missing.structural.estimate import unrestricted
 from bayes_missing.structural.identification import count_moments
 from bayes_missing.structural.maximum import StructuralMaximum, maximise
 from bayes_missing.structural.model import StructuralModel
-from bayes_missing.structural.parameter_table import Roles, free_predictors
+from bayes_missing.structural.parameter_table import VariableRoles, free_predictors
 from bayes_missing.structural.preparation import syntax_of
 from bayes_missing.structural.propagation import JointCurvature
 from bayes_missing.structural.syntax import Link, Operator, Syntax
@@ -117,7 +117,7 @@ class Benchmarks:
             else Link(name, Operator.COVARIANCE, name)
             for name in syntax.observed
         ]
-        pairs = combinations(free_predictors(syntax, Roles.of(syntax)), 2)
+        pairs = combinations(free_predictors(syntax, VariableRoles.of(syntax)), 2)
         links += [Link(left, Operator.COVARIANCE, right) for left, right in pairs]
         model = self.model.with_syntax(Syntax({link: [] for link in links}, {}, []))
         try:

@@ -10,7 +10,7 @@ import pandas as pd
 from bayes_missing.errors import DataError
 from bayes_missing.structural.maximum import StructuralMaximum
 from bayes_missing.structural.model import StructuralModel
-from bayes_missing.structural.parameter_table import Entry, Roles, free_predictors
+from bayes_missing.structural.parameter_table import Entry, VariableRoles, free_predictors
 from bayes_missing.structural.preparation import syntax_of
 from bayes_missing.structural.scoring import slopes
 from bayes_missing.structural.syntax import Link, Operator
@@ -50,7 +50,7 @@ def _candidates(model: StructuralModel, g: int) -> Iterator[Entry]:
     for row in np.flatnonzero(table.is_reported & ~table.is_unconstrained):
         if table.entries[row].group == g:
             yield table.entries[row]
-    roles = Roles.of(syntax)
+    roles = VariableRoles.of(syntax)
     items = [name for name in syntax.observed if name in roles.indicators]
     explained = [name for name in syntax.observed if name not in free_predictors(syntax, roles)]
     in_equations = dict.fromkeys(roles.outcomes + roles.predictors)

@@ -124,7 +124,7 @@ class ParameterTable:
         return self._rows[Link(name, Operator.INTERCEPT), group]
 
 
-class Roles(NamedTuple):
+class VariableRoles(NamedTuple):
     """The variables by their place in the equations."""
 
     factors: list[str]
@@ -133,7 +133,7 @@ class Roles(NamedTuple):
     predictors: list[str]
 
     @classmethod
-    def of(cls, syntax: Syntax) -> "Roles":
+    def of(cls, syntax: Syntax) -> "VariableRoles":
         paths = [link for link in syntax.links if link.operator is Operator.REGRESSION]
         return cls(
             syntax.factors,
@@ -159,7 +159,7 @@ def parameter_table(
     observed = tuple(map(str, columns))
     auxiliaries = [name for name in observed if name not in set(syntax.observed)]
     _require_consistent(syntax, cuts, equal)
-    roles = Roles.of(syntax)
+    roles = VariableRoles.of(syntax)
     defaults = dict(_defaults(syntax, roles, cuts))
     defaults |= _saturated_correlates(syntax.observed, auxiliaries, cuts)
     written = {link.key for link in syntax.links}
@@ -207,7 +207,7 @@ def equalities(
     syntax: Syntax, equal: Sequence[str], discrete: Iterable[str]
 ) -> tuple[list[str], list[Link]]:
     """The kinds in `equal` that the model has, and the links whose c(...) exempts them."""
-    roles = Roles.of(syntax)
+    roles = VariableRoles.of(syntax)
     apart, defaults = (
         set(free_predictors(syntax, roles)),
         _defaults(syntax, roles, dict.fromkeys(discrete, 1)),
@@ -244,7 +244,7 @@ def _require_consistent(syntax: Syntax, cuts: Mapping[str, int], equal: Sequence
 
 
 def _defaults(
-    syntax: Syntax, roles: Roles, cuts: Mapping[str, int]
+    syntax: Syntax, roles: VariableRoles, cuts: Mapping[str, int]
 ) -> Iterator[tuple[Link, float]]:
     """What the model has unless its text says otherwise, with NaN for a free parameter."""
     loadings = [link for link in syntax.links if link.operator is Operator.LOADING]
@@ -272,7 +272,7 @@ def _thresholds(name: str, cuts: Mapping[str, int]) -> Iterator[tuple[Link, floa
         yield Link(name, Operator.THRESHOLD, f"t{k + 1}"), math.nan
 
 
-def _correlated(roles: Roles) -> Iterator[tuple[str, str]]:
+def _correlated(roles: VariableRoles) -> Iterator[tuple[str, str]]:
     """The pairs of exogenous factors, and of outcomes that predict nothing."""
     explained = {*roles.indicators, *roles.outcomes}
     yield from combinations([name for name in roles.factors if name not in explained], 2)
@@ -280,7 +280,7 @@ def _correlated(roles: Roles) -> Iterator[tuple[str, str]]:
     yield from combinations(sorted(final, key=lambda name: name not in roles.factors), 2)
 
 
-def free_predictors(syntax: Syntax, roles: Roles) -> list[str]:
+def free_predictors(syntax: Syntax, roles: VariableRoles) -> list[str]:
     """The exogenous columns that no `~~` or `~ 1` names, which all covary."""
     moments = (Operator.COVARIANCE, Operator.INTERCEPT)
     named = {name for link in syntax.links if link.operator in moments for name in link.ends}
@@ -304,7 +304,7 @@ def _saturated_correlates(
     return found
 
 
-def _kind(link: Link, roles: Roles, apart: set[str]) -> str | None:
+def _kind(link: Link, roles: VariableRoles, apart: set[str]) -> str | None:
     """Which of `KINDS` holds it equal across groups. None does for the columns `apart`."""
     if link.left in apart:
         return None
@@ -321,7 +321,7 @@ def _kind(link: Link, roles: Roles, apart: set[str]) -> str | None:
 
 
 def _freed_by_equality(
-    roles: Roles, cuts: Mapping[str, int], equal: Sequence[str]
+    roles: VariableRoles, cuts: Mapping[str, int], equal: Sequence[str]
 ) -> Iterator[Link]:
     """What the later groups need not fix, once the reference group's measurement carries over."""
     items = [name for name in roles.indicators if name not in roles.factors]

@@ -15,7 +15,7 @@ from bayes_missing.preparation.assemble import with_indicators
 from bayes_missing.preparation.inferred_types import with_gap_words, with_inferred_types
 from bayes_missing.preparation.prepare import prepare
 from bayes_missing.structural.model import StructuralModel
-from bayes_missing.structural.parameter_table import Roles
+from bayes_missing.structural.parameter_table import VariableRoles
 from bayes_missing.structural.syntax import Syntax, parse_model
 from bayes_missing.table.table import Data, load
 from bayes_missing.wording import quoted, require_distinct
@@ -52,7 +52,7 @@ def prepare_structural(data: Data, spec: Spec) -> Problem:
 
 def with_plain_predictors(problem: Problem) -> Problem:
     """An exogenous column of two categories enters as 0 and 1, as it does in a regression."""
-    exogenous = Roles.of(syntax_of(problem.spec)).exogenous_columns
+    exogenous = VariableRoles.of(syntax_of(problem.spec)).exogenous_columns
     levels = problem.table.levels
     binary = [name for name in levels if str(name) in exogenous and len(levels[name]) == 2]
     return with_indicators(problem, binary) if binary else problem

@@ -10,7 +10,7 @@ from bayes_missing.model.moments import Moments, normal_moments
 STEP = 1e-5
 
 
-class Gradient(NamedTuple):
+class MomentGradient(NamedTuple):
     """In the mean and covariance of whitened rows w, where a row is mean + `cov_chol` w."""
 
     mean: np.ndarray  # (quantity, column)
@@ -29,7 +29,7 @@ class Gradient(NamedTuple):
         return white @ self.mean.T + quadratic - np.trace(self.cov, axis1=1, axis2=2)
 
 
-def gradient(function: Callable[[Moments], np.ndarray], at: Moments) -> Gradient:
+def gradient(function: Callable[[Moments], np.ndarray], at: Moments) -> MomentGradient:
     """By central differences. `function` takes a batch of moments to (batch, quantity)."""
     size = len(at.names)
     sd = np.sqrt(at.cov.diagonal())
@@ -45,4 +45,4 @@ def gradient(function: Callable[[Moments], np.ndarray], at: Moments) -> Gradient
     slopes = ((up - down) / (2 * STEP)).T
     cov = np.empty((len(slopes), size, size))
     cov[:, a, b] = cov[:, b, a] = slopes[:, size:]
-    return Gradient(slopes[:, :size], cov, chol)
+    return MomentGradient(slopes[:, :size], cov, chol)

@@ -8,21 +8,21 @@ import numpy as np
 from bayes_missing.model.moments import fisher_z
 
 
-class Scale(NamedTuple):
+class IntervalScale(NamedTuple):
     forward: Callable[[np.ndarray], np.ndarray]
     inverse: Callable[[np.ndarray], np.ndarray]
     slope: Callable[[np.ndarray], np.ndarray]  # of `forward`
 
 
 SCALES = {
-    "plain": Scale(lambda x: x, lambda x: x, np.ones_like),
-    "log": Scale(np.log, np.exp, lambda x: 1 / x),
-    "fisher": Scale(fisher_z, np.tanh, lambda r: 1 / (1 - r**2)),
+    "plain": IntervalScale(lambda x: x, lambda x: x, np.ones_like),
+    "log": IntervalScale(np.log, np.exp, lambda x: 1 / x),
+    "fisher": IntervalScale(fisher_z, np.tanh, lambda r: 1 / (1 - r**2)),
     # For alpha, which has 1 as its ceiling and no floor (Bonett 2002).
-    "log_complement": Scale(
+    "log_complement": IntervalScale(
         lambda x: -np.log1p(-x), lambda x: -np.expm1(-x), lambda x: 1 / (1 - x)
     ),
-    "logit": Scale(
+    "logit": IntervalScale(
         lambda x: np.log(x / (1 - x)), lambda x: 1 / (1 + np.exp(-x)), lambda x: 1 / (x * (1 - x))
     ),
 }

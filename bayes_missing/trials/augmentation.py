@@ -23,7 +23,7 @@ WARM_UP = 100
 STRIDE = 2.4  # a random walk's best step, in SDs of its target
 
 
-class Augmentation:
+class TrialAugmentation:
     """All chains move together, along the first axis of every array."""
 
     def __init__(

@@ -12,7 +12,7 @@ from bayes_missing.trials.model import TrialModel
 from bayes_missing.trials.subjects import Subjects
 
 
-class Grid:
+class SubjectVisitGrid:
     """The input's columns, by subject and then visit.
 
     A row that the input lacks gets the columns that never change within a subject. The others

@@ -20,7 +20,7 @@ type Measure = Literal["means", "effects", "ratios"]
 
 
 @dataclass(frozen=True, eq=False)
-class Gaps:
+class GapVariates:
     """The random numbers behind some imputations. The same ones serve every delta."""
 
     subjects: Subjects
@@ -60,7 +60,7 @@ class Gaps:
 
 def draw_gaps(
     subjects: Subjects, cohorts: list[Cohort], sets: Estimates, rng: np.random.Generator
-) -> Gaps:
+) -> GapVariates:
     """One imputation from each of the `sets`."""
     missing = ~subjects.seen
     gap_of_cell = missing.cumsum().reshape(missing.shape) - 1
@@ -72,7 +72,7 @@ def draw_gaps(
             drawn = _MODELS[subjects.family].draw_gaps(subjects, members, course, rng)
             gaps = gap_of_cell[members][missing[members]]
             linked[:, gaps], uniforms[:, gaps] = (part[:, missing[members]] for part in drawn)
-    return Gaps(subjects, linked, uniforms)
+    return GapVariates(subjects, linked, uniforms)
 
 
 def measured(
@@ -97,7 +97,7 @@ class DiscreteAnalysis(NamedTuple):
     ratios: Pooled
 
 
-def analyse_discrete(gaps: Gaps, shifts: np.ndarray) -> DiscreteAnalysis:
+def analyse_discrete(gaps: GapVariates, shifts: np.ndarray) -> DiscreteAnalysis:
     subjects = gaps.subjects
     by_visit = [gaps.regressions(shifts, [t]) for t in range(len(subjects.visits))]
     arms = np.eye(len(subjects.arms))

@@ -34,7 +34,7 @@ def prior_means(subjects: Subjects, outcomes: np.ndarray) -> np.ndarray:
     return means
 
 
-class Posterior:
+class FrailtyPosterior:
     """Of θ: the free coefficients, and then log k. NUTS samples it, whitened about its mode."""
 
     def __init__(self, subjects: Subjects, outcomes: np.ndarray) -> None:

@@ -19,7 +19,7 @@ from bayes_missing.errors import (
 from bayes_missing.runtime.progress import progress
 from bayes_missing.runtime.seeds import Stream
 from bayes_missing.trials.analysis import Analysis, Variance, analyse
-from bayes_missing.trials.discrete import DiscreteAnalysis, Gaps, analyse_discrete, draw_gaps
+from bayes_missing.trials.discrete import DiscreteAnalysis, GapVariates, analyse_discrete, draw_gaps
 from bayes_missing.trials.estimates import Estimates
 from bayes_missing.trials.events import Events
 from bayes_missing.trials.identification import require_identified
@@ -261,7 +261,7 @@ class TrialModel:
             return analyse(self.imputer, self.used, draws, fit, self.variance, weights, over)
 
     @cached_property
-    def gaps(self) -> Gaps:
+    def gaps(self) -> GapVariates:
         """The imputations of a binary outcome or a count, from evenly spaced draws."""
         sets = self.draws.estimates
         count = min(len(sets.coef), DISCRETE_IMPUTATIONS)
@@ -269,7 +269,7 @@ class TrialModel:
         with progress("Imputing"):
             return self._gaps(sets, self.draws.seed.generator(Stream.CELLS))
 
-    def _gaps(self, sets: Estimates, rng: np.random.Generator) -> Gaps:
+    def _gaps(self, sets: Estimates, rng: np.random.Generator) -> GapVariates:
         alike = cohorts(self.subjects.arm, self.strategies, self.events.start)
         return draw_gaps(self.subjects, alike, sets, rng)
 

@@ -20,7 +20,7 @@ from bayes_missing.preparation.specify import specify
 from bayes_missing.runtime.seeds import Seed, Stream, digest
 from bayes_missing.table.table import Table
 from bayes_missing.trials import frailty, probit
-from bayes_missing.trials.augmentation import Augmentation
+from bayes_missing.trials.augmentation import TrialAugmentation
 from bayes_missing.trials.estimates import Estimates
 from bayes_missing.trials.subjects import Subjects
 
@@ -99,10 +99,12 @@ def _normal_runs(
         part = 'covariance="by_arm"' if covariances > 1 else "`main_effects`"
         raise _no_sampler("nuts", "bm.Dropout" if slopes.any() else part)
     if sampler.method == "pymc":
-        from bayes_missing.trials.pymc_model import Engine
+        from bayes_missing.trials.pymc_model import TrialPyMCChains
 
-        return partial(Engine(subjects, problem.table.values, covariances, slopes).sample, sampler)
-    chains = Augmentation(subjects, problem, covariances, slopes)
+        return partial(
+            TrialPyMCChains(subjects, problem.table.values, covariances, slopes).sample, sampler
+        )
+    chains = TrialAugmentation(subjects, problem, covariances, slopes)
     return lambda thin, _, seed: (chains.sample(sampler, thin, seed), {})
 
 
@@ -116,7 +118,7 @@ def _discrete_runs(subjects: Subjects, outcomes: np.ndarray, sampler: Sampler) -
     if sampler.method not in ("auto", _DISCRETE_METHODS[subjects.family]):
         raise _no_sampler(sampler.method, f'family="{subjects.family}"')
     if subjects.family == "negbin":
-        return partial(frailty.Posterior(subjects, outcomes).sample, sampler)
+        return partial(frailty.FrailtyPosterior(subjects, outcomes).sample, sampler)
     return lambda thin, _, seed: (probit.sample(subjects, outcomes, sampler, thin, seed), {})
 
 

@@ -28,7 +28,7 @@ from bayes_missing.trials.ties import Ties
 TUNING_STEPS = 400
 
 
-class Shape(NamedTuple):
+class TrialShape(NamedTuple):
     ties: Ties
     arms: int
     covariances: int
@@ -44,13 +44,13 @@ class _SharedBlocks(Blocks):
         return 1
 
 
-class Engine:
+class TrialPyMCChains:
     def __init__(
         self, subjects: Subjects, outcomes: np.ndarray, covariances: int, slopes: np.ndarray
     ) -> None:
         self.data = _data(subjects, outcomes, slopes)
         kinds = tuple((name, each.dtype.name, each.ndim) for name, each in self.data.items())
-        self.shape = Shape(subjects.ties, len(slopes), covariances, bool(slopes.any()), kinds)
+        self.shape = TrialShape(subjects.ties, len(slopes), covariances, bool(slopes.any()), kinds)
 
     def sample(
         self, sampler: Sampler, thin: int, target_accept: float, seed: np.random.SeedSequence
@@ -109,7 +109,7 @@ def _data(subjects: Subjects, outcomes: np.ndarray, slopes: np.ndarray) -> dict[
 
 
 @lru_cache(maxsize=4)
-def _compiled(shape: Shape) -> Any:
+def _compiled(shape: TrialShape) -> Any:
     data = {
         name: pytensor.shared(np.zeros((1,) * rank, dtype), name=name)
         for name, dtype, rank in shape.data
@@ -119,7 +119,7 @@ def _compiled(shape: Shape) -> Any:
     return nutpie.compile_pymc_model(model)
 
 
-def _declare(shape: Shape, data: dict[str, Any]) -> None:
+def _declare(shape: TrialShape, data: dict[str, Any]) -> None:
     """The priors are those of `fit`, on each visit's own standardised scale."""
     prior, visits = MarginalLKJ(), shape.ties.visits
     scale = pt.specify_shape(data["scale"], visits)[:, None]

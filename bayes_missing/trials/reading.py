@@ -23,7 +23,7 @@ from bayes_missing.wording import quoted
 MOST_NAMES = 1000
 
 
-class Layout(NamedTuple):
+class FileLayout(NamedTuple):
     """The arguments that say which rows make up the trial, and how they are read."""
 
     reference: Hashable
@@ -54,7 +54,7 @@ def _table(given: Any, argument: str) -> tuple[pd.DataFrame, list[Warning]]:
     return as_frame(given)
 
 
-def read_subjects(data: Data, roles: Roles, layout: Layout) -> tuple[Subjects, list[Warning]]:
+def read_subjects(data: Data, roles: Roles, layout: FileLayout) -> tuple[Subjects, list[Warning]]:
     """The warnings are not yet issued."""
     require_family(layout.family)
     if twice := [name for name in roles.columns if roles.columns.count(name) > 1]:

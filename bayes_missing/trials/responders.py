@@ -9,7 +9,7 @@ import pandas as pd
 from bayes_missing.errors import DataError
 from bayes_missing.runtime.progress import progress
 from bayes_missing.runtime.seeds import Stream
-from bayes_missing.trials.completed import Grid, possible_completions
+from bayes_missing.trials.completed import SubjectVisitGrid, possible_completions
 from bayes_missing.trials.effects import INFERENCE, labelled, tabulated
 from bayes_missing.trials.model import TrialModel
 from bayes_missing.trials.pooled import Analysed
@@ -39,7 +39,7 @@ class Responders:
                 "`rule` must be a function of the rows, such as lambda rows: rows['CHANGE'] <= -10."
             )
         self.model, self.subjects, self.rule = model, model.subjects, rule
-        self.grid = Grid(self.subjects, complete_only=True)
+        self.grid = SubjectVisitGrid(self.subjects, complete_only=True)
         stratum, arms = _strata(self.subjects, strata), len(self.subjects.arms)
         self.cell, self.shape = stratum * arms + self.subjects.arm, (stratum.max() + 1, arms)
         self.sizes = self._counted(np.ones((self.subjects.n, 1)))

@@ -105,7 +105,7 @@ class DropoutSlope(Mechanism):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Effect(Target):
+class ArmEffect(Target):
     """An arm's comparison with the reference at one visit. Only its trial can evaluate it."""
 
     arm: Hashable

@@ -4,10 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from scipy.special import expit
 
 import bayes_missing as bm
-from bayes_missing.correction.odds import Terms, gap_odds
+from bayes_missing.correction.odds import LogitTerms, gap_odds
 from bayes_missing.inference.companion import GivenCompanion
 from calibration import misfit, real_populations
 from testing.montecarlo import MCSES
@@ -74,9 +73,11 @@ def test_the_logit_finds_a_step_and_leaves_unrelated_gaps_alone():
     x = rng.normal(size=(20_000, 2))
     chances = np.where(x[:, 1] > 0, 0.5, 0.1)
     gaps = 1.0 * (rng.random(len(x)) < chances)
-    odds = gap_odds(Terms.of(x), gaps, 1 - gaps)
+    odds = gap_odds(LogitTerms.of(x), gaps, 1 - gaps)
     assert np.abs(odds / (1 + odds) - chances).mean() < 0.02
-    assert gap_odds(Terms.of(x[np.argsort(x[:, 0])][:, :1]), *np.tile(np.eye(2), 10_000)) is None
+    assert (
+        gap_odds(LogitTerms.of(x[np.argsort(x[:, 0])][:, :1]), *np.tile(np.eye(2), 10_000)) is None
+    )
 
 
 @pytest.mark.slow

@@ -7,7 +7,7 @@ import pytest
 import bayes_missing as bm
 from bayes_missing.cli import main
 from bayes_missing.cli.inputs import read_source
-from bayes_missing.cli.options import Source
+from bayes_missing.cli.options import SourceOptions
 from bayes_missing.files import limits
 from bayes_missing.present import office
 
@@ -55,5 +55,5 @@ def test_the_command_settles_a_doubtful_word_either_way(saved, capsys, option, g
     path = saved("region,x\neast,1\nN/A,2\n,3\nwest,5\n")
     assert main(["patterns", str(path)]) == 0
     assert "pass --na COLUMN= with no code" in " ".join(capsys.readouterr().err.split())
-    frame, notes, _ = read_source(Source(file=path, na=[option]), large=False)
+    frame, notes, _ = read_source(SourceOptions(file=path, na=[option]), large=False)
     assert (frame["region"].isna().sum(), notes) == (gaps, [])

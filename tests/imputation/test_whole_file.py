@@ -275,8 +275,12 @@ def test_a_blank_filter_whose_question_was_then_never_asked_keeps_its_share():
 
 def test_a_column_that_stops_at_an_age_is_named_with_the_condition_that_keeps_it_empty(survey):
     data = survey[["age", "smoker"]].assign(pension=survey["income"].where(survey["age"] >= 60))
-    (note,) = (str(note) for note in bm.impute(data, m=1, seed=1).warnings if note.code == "threshold")
+    (note,) = (
+        str(note) for note in bm.impute(data, m=1, seed=1).warnings if note.code == "threshold"
+    )
     assert "applies={'pension': 'age >= 60'}" in note
-    frames = bm.impute(data.assign(old=data["age"] > 70), m=1, seed=1, applies={"pension": "age >= 60"})
+    frames = bm.impute(
+        data.assign(old=data["age"] > 70), m=1, seed=1, applies={"pension": "age >= 60"}
+    )
     assert frames[0]["pension"].notna().equals(data["age"] >= 60)
     assert "old: True" in frames.describe(by="old")

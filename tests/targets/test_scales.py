@@ -6,7 +6,7 @@ import pytest
 import statsmodels.formula.api as smf
 
 import bayes_missing as bm
-from bayes_missing.classical.complete_data import Pooled
+from bayes_missing.classical.complete_data import CompleteTables
 from bayes_missing.preparation.prepare import prepare
 from testing.montecarlo import MCSES
 
@@ -127,7 +127,7 @@ def test_a_shift_of_a_reversed_item_moves_the_score_the_other_way(fit, gappy):
 
 def test_the_textbook_analysis_takes_a_scale(complete):
     problem = prepare(complete, bm.fiml(complete, ["age"], scales=SCALES, types=ORDINAL).spec)
-    analysis = Pooled(problem, [complete[list(problem.columns)].to_numpy()])
+    analysis = CompleteTables(problem, [complete[list(problem.columns)].to_numpy()])
     mean = analysis.summarise(bm.Mean("agree"), 0.95)
     assert mean["estimate"] == pytest.approx(scored(complete).agree.mean())
     assert mean["se"] == pytest.approx(scored(complete).agree.sem(), rel=1e-4)

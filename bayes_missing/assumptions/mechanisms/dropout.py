@@ -9,7 +9,13 @@ import numpy as np
 from bayes_missing.arguments import as_names, is_number
 from bayes_missing.errors import DataError
 from bayes_missing.model.column_type import Types
-from bayes_missing.model.mechanism import Context, Equation, Mechanism, read_value, settle_value
+from bayes_missing.model.mechanism import (
+    Context,
+    Equation,
+    Mechanism,
+    read_value,
+    settle_value,
+)
 from bayes_missing.model.normal import Normal
 from bayes_missing.registry import Flag, register
 from bayes_missing.table.typed import Names

@@ -26,7 +26,7 @@ class Joint(NamedTuple):
     columns: np.ndarray  # the completed rows, transposed
 
 
-class Regression(NamedTuple):
+class LatentRegression(NamedTuple):
     slopes: np.ndarray  # on all of z, with 0 for the column itself
     variance: float  # τ, of the residual
 
@@ -41,16 +41,21 @@ def joint_of(chain: Chain) -> Joint:
 
 
 @kernel
-def regression_of(j: int, joint: Joint) -> Regression:
+def regression_of(j: int, joint: Joint) -> LatentRegression:
     slopes, variance = np.zeros(len(joint.precision)), 1 / joint.precision[j, j]
     for b in range(len(slopes)):
         slopes[b] = 0.0 if b == j else -joint.precision[j, b] * variance
-    return Regression(slopes, variance)
+    return LatentRegression(slopes, variance)
 
 
 @kernel
 def log_prior(
-    j: int, new: Regression, joint: Joint, chain: Chain, prior: PriorTerms, structure: Structure
+    j: int,
+    new: LatentRegression,
+    joint: Joint,
+    chain: Chain,
+    prior: PriorTerms,
+    structure: Structure,
 ) -> float:
     """Up to a constant, were column j to have this regression."""
     value = (prior.det_power + prior.shape[j]) * math.log(new.variance)
@@ -72,7 +77,7 @@ def log_prior(
 
 
 @kernel
-def set_regression(j: int, new: Regression, joint: Joint, chain: Chain) -> None:
+def set_regression(j: int, new: LatentRegression, joint: Joint, chain: Chain) -> None:
     """Update `joint` and B. A residual w'z adds w w' / τ to the precision."""
     cov, precision, diagonal, _ = joint
     before, after = precision[j].copy(), np.zeros(len(precision))
@@ -95,7 +100,7 @@ def set_regression(j: int, new: Regression, joint: Joint, chain: Chain) -> None:
 
 
 @kernel
-def _set_coef(j: int, new: Regression, chain: Chain) -> None:
+def _set_coef(j: int, new: LatentRegression, chain: Chain) -> None:
     p, q = chain.coef.shape
     for c in range(q):
         total = new.slopes[p + len(chain.selection) + c]

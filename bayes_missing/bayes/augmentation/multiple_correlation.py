@@ -13,7 +13,7 @@ import numpy as np
 from bayes_missing.bayes.augmentation.chain import Chain
 from bayes_missing.bayes.augmentation.latent_regression import (
     Joint,
-    Regression,
+    LatentRegression,
     log_prior,
     regression_of,
     set_regression,
@@ -43,7 +43,7 @@ def update_multiple_correlation(
     step = normal(rng) * 2 * 0.1 ** rng.random()  # with an SD from 0.2 to 2
     total = old.variance + (1 - old.variance) * math.exp(2 * step)
     factor = math.exp(step) / math.sqrt(total)  # on ρ
-    new = Regression(old.slopes.copy(), old.variance / total)
+    new = LatentRegression(old.slopes.copy(), old.variance / total)
     if new.variance < LEAST_VARIANCE:
         return
     for b in range(len(new.slopes)):
@@ -61,7 +61,7 @@ def update_multiple_correlation(
 
 @kernel
 def _log_likelihood(
-    regression: Regression, ends: np.ndarray, bins: np.ndarray, joint: Joint
+    regression: LatentRegression, ends: np.ndarray, bins: np.ndarray, joint: Joint
 ) -> float:
     means, sd = np.dot(regression.slopes, joint.columns), math.sqrt(regression.variance)
     value, chance = 0.0, 1.0  # a running product spares a logarithm for each row

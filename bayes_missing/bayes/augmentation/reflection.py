@@ -12,7 +12,7 @@ import numpy as np
 from bayes_missing.bayes.augmentation.chain import Chain
 from bayes_missing.bayes.augmentation.latent_regression import (
     Joint,
-    Regression,
+    LatentRegression,
     log_prior,
     regression_of,
     set_regression,
@@ -46,7 +46,7 @@ def reflect_column(
         scatter[j, b] = scatter[b, j] = 1.0 if b == j else 0.0
     inverse = gram(invert_lower(cholesky(scatter)))
     for _ in range(TURNS):
-        trial = Regression(np.zeros(len(scatter)), regression.variance)
+        trial = LatentRegression(np.zeros(len(scatter)), regression.variance)
         for a in range(len(scatter)):
             if a != j:
                 fitted = 0.0

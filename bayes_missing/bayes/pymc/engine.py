@@ -50,7 +50,7 @@ def run_nuts(
     return trace
 
 
-class Engine:
+class PyMCChains:
     """Missing cells are integrated out, unless a mechanism needs them as variables."""
 
     def __init__(self, problem: Problem) -> None:

@@ -36,7 +36,7 @@ class Equations(NamedTuple):
     first_knot: np.ndarray
 
 
-class Rows(NamedTuple):
+class EquationRows(NamedTuple):
     """An equation of the clusters, at a level past 0, counts one row of each."""
 
     incomplete: int
@@ -46,7 +46,7 @@ class Rows(NamedTuple):
     complete_gram: np.ndarray  # (level, feature, feature): cross-products over the complete rows
 
 
-class Gaps(NamedTuple):
+class UnknownCells(NamedTuple):
     """The unknown cells. One of a cluster's variable lies in all of that cluster's rows."""
 
     rows: np.ndarray  # of each cell
@@ -64,7 +64,7 @@ class Gaps(NamedTuple):
     walks: np.ndarray  # whether the other equations can pin a cell down far better than a proposal
 
 
-class Blocks(NamedTuple):
+class EffectBlocks(NamedTuple):
     """The random effects. A block is those of one equation in one kind of cluster."""
 
     first_block: np.ndarray  # of each equation
@@ -81,7 +81,7 @@ class Blocks(NamedTuple):
     reads: np.ndarray  # (equation, equation): whether the first's effects are terms of the second
 
 
-class State(NamedTuple):
+class GibbsState(NamedTuple):
     values: np.ndarray  # (variable, row)
     features: np.ndarray  # (feature, row)
     eta: np.ndarray  # (linear predictor, row); of a conjugate equation, for incomplete rows only

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_missing.factored.gibbs.arrays import Blocks, State
+from bayes_missing.factored.gibbs.arrays import EffectBlocks, GibbsState
 from bayes_missing.likelihood.linalg import cholesky, invert_lower
 from bayes_missing.likelihood.variates import exponential, gamma, normal
 from bayes_missing.likelihood.vectors import add_multiple, copy_rows
@@ -23,7 +23,7 @@ class Block(NamedTuple):
 
 
 @compact
-def block_of(b: int, rank: int, blocks: Blocks, state: State) -> Block:
+def block_of(b: int, rank: int, blocks: EffectBlocks, state: GibbsState) -> Block:
     terms = blocks.terms[blocks.first_term[b] : blocks.first_term[b + 1]]
     size, clusters, first = len(terms), blocks.clusters[b], blocks.first_number
     return Block(
@@ -38,7 +38,9 @@ def block_of(b: int, rank: int, blocks: Blocks, state: State) -> Block:
 
 
 @kernel
-def add_effects(eta: np.ndarray, k: int, change: np.ndarray, block: Block, state: State) -> None:
+def add_effects(
+    eta: np.ndarray, k: int, change: np.ndarray, block: Block, state: GibbsState
+) -> None:
     """Add each cluster's `change` to its k-th effect, and follow that in `eta`."""
     term, of_row = state.features[block.terms[k]], block.of_row
     add_multiple(block.effects[k], 1.0, change)
@@ -50,7 +52,7 @@ def add_effects(eta: np.ndarray, k: int, change: np.ndarray, block: Block, state
 
 
 @kernel
-def cluster_scores(score: np.ndarray, k: int, block: Block, state: State) -> np.ndarray:
+def cluster_scores(score: np.ndarray, k: int, block: Block, state: GibbsState) -> np.ndarray:
     """Return the likelihood's gradient in each cluster's k-th effect."""
     term, of_row = state.features[block.terms[k]], block.of_row
     totals = np.zeros(block.effects.shape[1])

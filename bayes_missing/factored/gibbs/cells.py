@@ -8,10 +8,10 @@ from bayes_missing.bayes.augmentation.overrelaxation import overrelaxed
 from bayes_missing.factored.gibbs.arrays import (
     GAUSSIAN,
     GENERAL,
+    EquationRows,
     Equations,
-    Gaps,
-    Rows,
-    State,
+    GibbsState,
+    UnknownCells,
     knots_of,
 )
 from bayes_missing.factored.gibbs.coefficients import OVERRELAXATION
@@ -37,9 +37,9 @@ def update_cells(
     j: int,
     program: Program,
     equations: Equations,
-    rows: Rows,
-    gaps: Gaps,
-    state: State,
+    rows: EquationRows,
+    gaps: UnknownCells,
+    state: GibbsState,
     rng: np.random.Generator,
 ) -> None:
     unknowns = unknowns_of(j, gaps)
@@ -88,8 +88,8 @@ def _metropolis(
     least_role: int,
     program: Program,
     equations: Equations,
-    rows: Rows,
-    state: State,
+    rows: EquationRows,
+    state: GibbsState,
     rng: np.random.Generator,
 ) -> None:
     """Leave the accepted values in `current` and in the state."""
@@ -112,8 +112,8 @@ def _draw_categories(
     categories: int,
     program: Program,
     equations: Equations,
-    rows: Rows,
-    state: State,
+    rows: EquationRows,
+    state: GibbsState,
     rng: np.random.Generator,
 ) -> None:
     """Draw each category exactly, by the Gumbel-max trick."""

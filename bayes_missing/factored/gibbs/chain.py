@@ -2,7 +2,14 @@
 
 import numpy as np
 
-from bayes_missing.factored.gibbs.arrays import Blocks, Equations, Gaps, Recording, Rows, State
+from bayes_missing.factored.gibbs.arrays import (
+    EffectBlocks,
+    EquationRows,
+    Equations,
+    GibbsState,
+    Recording,
+    UnknownCells,
+)
 from bayes_missing.factored.gibbs.cells import update_cells
 from bayes_missing.factored.gibbs.coefficients import cross_products, update_general, update_normal
 from bayes_missing.factored.gibbs.latent import (
@@ -25,11 +32,11 @@ def advance(
     recording: Recording,
     program: Program,
     equations: Equations,
-    rows: Rows,
-    gaps: Gaps,
-    blocks: Blocks | None,
+    rows: EquationRows,
+    gaps: UnknownCells,
+    blocks: EffectBlocks | None,
     has_latent: bool | None,
-    state: State,
+    state: GibbsState,
     rng: np.random.Generator,
 ) -> None:
     """Fill `draws`, with `thin` sweeps for each row, and `cells` at every `stride`-th.
@@ -68,9 +75,9 @@ def _update_latent(
     j: int,
     program: Program,
     equations: Equations,
-    rows: Rows,
-    gaps: Gaps,
-    state: State,
+    rows: EquationRows,
+    gaps: UnknownCells,
+    state: GibbsState,
     rng: np.random.Generator,
 ) -> None:
     if gaps.is_cluster_mean[j]:

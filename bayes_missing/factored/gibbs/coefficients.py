@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from bayes_missing.bayes.augmentation.overrelaxation import overrelaxed
-from bayes_missing.factored.gibbs.arrays import Equations, Rows, State, knots_of
+from bayes_missing.factored.gibbs.arrays import EquationRows, Equations, GibbsState, knots_of
 from bayes_missing.factored.gibbs.dispatch import density_and_score
 from bayes_missing.likelihood.linalg import cholesky, invert_lower
 from bayes_missing.likelihood.variates import exponential, gamma, normal
@@ -21,7 +21,7 @@ TUNING_RATE = 0.15
 
 
 @kernel
-def cross_products(level: int, rows: Rows, state: State) -> np.ndarray:
+def cross_products(level: int, rows: EquationRows, state: GibbsState) -> np.ndarray:
     """Return those of the features that the level's conjugate equations use."""
     gram, features, count = rows.complete_gram[level].copy(), state.features, rows.incomplete
     is_used, is_counted = rows.in_gram[level], rows.is_counted[level]
@@ -45,8 +45,8 @@ def update_normal(
     e: int,
     gram: np.ndarray,
     equations: Equations,
-    rows: Rows,
-    state: State,
+    rows: EquationRows,
+    state: GibbsState,
     rng: np.random.Generator,
 ) -> None:
     """Draw the coefficients, and then the residual SD, exactly."""
@@ -75,7 +75,12 @@ def update_normal(
 
 @kernel
 def update_sd(
-    e: int, squares: float, equations: Equations, rows: Rows, state: State, rng: np.random.Generator
+    e: int,
+    squares: float,
+    equations: Equations,
+    rows: EquationRows,
+    state: GibbsState,
+    rng: np.random.Generator,
 ) -> None:
     """Draw a residual SD exactly, since its half-Cauchy prior is a gamma mixture of gammas."""
     if not equations.has_unit_sd[e]:
@@ -88,8 +93,8 @@ def update_general(
     e: int,
     is_tuning: bool,
     equations: Equations,
-    rows: Rows,
-    state: State,
+    rows: EquationRows,
+    state: GibbsState,
     rng: np.random.Generator,
 ) -> None:
     """Take a Metropolis-Hastings step about a Newton step, which is exact for a normal posterior.
@@ -148,7 +153,7 @@ def log_proposal(move: np.ndarray, sign: float, gradient: np.ndarray, share: flo
 
 @kernel
 def move_coefficients(
-    e: int, move: np.ndarray, eta: np.ndarray, equations: Equations, state: State
+    e: int, move: np.ndarray, eta: np.ndarray, equations: Equations, state: GibbsState
 ) -> None:
     """Add the equation's root times `move` to its coefficients, and follow that in `eta`."""
     free, root = free_of(e, equations), state.root[equations.first_entry[e] :]
@@ -160,7 +165,7 @@ def move_coefficients(
 
 @kernel
 def likelihood(
-    e: int, eta: np.ndarray, equations: Equations, rows: Rows, state: State
+    e: int, eta: np.ndarray, equations: Equations, rows: EquationRows, state: GibbsState
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each row's log density and score, which are 0 where the row is not counted."""
     response, knots = state.values[equations.response[e]], knots_of(e, equations)
@@ -176,7 +181,7 @@ def likelihood(
 
 @kernel
 def log_posterior(
-    e: int, density: np.ndarray, score: np.ndarray, equations: Equations, state: State
+    e: int, density: np.ndarray, score: np.ndarray, equations: Equations, state: GibbsState
 ) -> tuple[float, np.ndarray]:
     """Return it with its gradient along the columns of the equation's root."""
     free, entry, rank = free_of(e, equations), equations.first_entry[e], equations.rank[e]
@@ -203,7 +208,7 @@ def free_of(e: int, equations: Equations) -> np.ndarray:
 
 
 @kernel
-def predict(e: int, rows: int, equations: Equations, state: State) -> None:
+def predict(e: int, rows: int, equations: Equations, state: GibbsState) -> None:
     """Compute the equation's linear predictors afresh, in so many of the first rows."""
     for output in range(equations.first_output[e], equations.first_output[e + 1]):
         eta = state.eta[output, :rows]

@@ -4,7 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_missing.factored.gibbs.arrays import GAUSSIAN, Equations, Gaps, Rows, State, knots_of
+from bayes_missing.factored.gibbs.arrays import (
+    GAUSSIAN,
+    EquationRows,
+    Equations,
+    GibbsState,
+    UnknownCells,
+    knots_of,
+)
 from bayes_missing.factored.gibbs.dispatch import NORMAL, POISSON, density_and_score
 from bayes_missing.factored.gibbs.program import Program, run
 from bayes_missing.families import poisson
@@ -26,7 +33,7 @@ class Unknowns(NamedTuple):
 
 
 @kernel
-def unknowns_of(j: int, gaps: Gaps) -> Unknowns:
+def unknowns_of(j: int, gaps: UnknownCells) -> Unknowns:
     first_row = gaps.first_row[gaps.first_cell[j] : gaps.first_cell[j + 1] + 1]
     rows = leading = gaps.rows[first_row[0] : first_row[-1]]
     if len(rows) >= len(first_row):
@@ -37,7 +44,7 @@ def unknowns_of(j: int, gaps: Gaps) -> Unknowns:
 
 
 @kernel
-def place(unknowns: Unknowns, cells: np.ndarray, program: Program, state: State) -> np.ndarray:
+def place(unknowns: Unknowns, cells: np.ndarray, program: Program, state: GibbsState) -> np.ndarray:
     """Put values in the cells, and follow them through. Count each one's undefined features."""
     rows = unknowns.rows
     put(unknowns, cells, state.values[unknowns.variable])
@@ -78,7 +85,11 @@ def put(unknowns: Unknowns, cells: np.ndarray, variable: np.ndarray) -> None:
 
 @kernel
 def log_density(
-    unknowns: Unknowns, least_role: int, equations: Equations, counted: Rows, state: State
+    unknowns: Unknowns,
+    least_role: int,
+    equations: Equations,
+    counted: EquationRows,
+    state: GibbsState,
 ) -> np.ndarray:
     """Return each cell's, over the equations whose role for the variable is at least that."""
     rows = unknowns.rows
@@ -103,8 +114,8 @@ def gaussian_part(
     current: np.ndarray,
     program: Program,
     equations: Equations,
-    counted: Rows,
-    state: State,
+    counted: EquationRows,
+    state: GibbsState,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each cell's precision and the slope of its log density, by some of the equations.
 
@@ -141,7 +152,7 @@ def gaussian_part(
 
 
 @kernel
-def _count_once(terms: np.ndarray, rows: np.ndarray, level: int, counted: Rows) -> None:
+def _count_once(terms: np.ndarray, rows: np.ndarray, level: int, counted: EquationRows) -> None:
     """An equation of the clusters has the same term in each of a cluster's rows, so keep one."""
     if level:
         for i in range(len(rows)):
@@ -162,7 +173,7 @@ def _by_cell(unknowns: Unknowns, by_row: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def gathered_eta(e: int, rows: np.ndarray, equations: Equations, state: State) -> np.ndarray:
+def gathered_eta(e: int, rows: np.ndarray, equations: Equations, state: GibbsState) -> np.ndarray:
     first = equations.first_output[e]
     eta = np.empty((equations.first_output[e + 1] - first, len(rows)))
     for k in range(len(eta)):

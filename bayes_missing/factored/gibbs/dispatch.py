@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayes_missing import families
-from bayes_missing.factored.parts import Equation
+from bayes_missing.factored.parts import ChainEquation
 from bayes_missing.families import logit, multinomial, normal, poisson, probit, sinh_arcsinh
 from bayes_missing.runtime.jit import kernel
 
@@ -36,7 +36,7 @@ class Callback(NamedTuple):
 class Responder:
     """The Python side of one chain's `Callback`."""
 
-    def __init__(self, equations: list[Equation], rows: int, rng: np.random.Generator) -> None:
+    def __init__(self, equations: list[ChainEquation], rows: int, rng: np.random.Generator) -> None:
         self.equations, self.rng = equations, rng
         outputs = [len(each.fixed) for each in equations if each.family not in LINKED]
         self.buffer = np.empty((1 + max(outputs)) * rows if outputs else 0)

@@ -4,7 +4,13 @@ import math
 
 import numpy as np
 
-from bayes_missing.factored.gibbs.arrays import GENERAL, Equations, Gaps, Rows, State
+from bayes_missing.factored.gibbs.arrays import (
+    GENERAL,
+    EquationRows,
+    Equations,
+    GibbsState,
+    UnknownCells,
+)
 from bayes_missing.factored.gibbs.coefficients import free_of, predict
 from bayes_missing.factored.gibbs.conditionals import (
     Unknowns,
@@ -29,9 +35,9 @@ def update_thresholds(
     j: int,
     program: Program,
     equations: Equations,
-    rows: Rows,
-    gaps: Gaps,
-    state: State,
+    rows: EquationRows,
+    gaps: UnknownCells,
+    state: GibbsState,
     rng: np.random.Generator,
 ) -> None:
     """Move the thresholds of latent variable j, and stretch each category's cells with them.
@@ -91,7 +97,7 @@ def update_thresholds(
 
 
 @kernel
-def cut_categories(j: int, gaps: Gaps, state: State) -> None:
+def cut_categories(j: int, gaps: UnknownCells, state: GibbsState) -> None:
     """Give the column of latent variable j the categories in which its cells lie."""
     unknowns, edges = unknowns_of(j, gaps), state.edges[gaps.first_edge[j] : gaps.first_edge[j + 1]]
     lower, cells = (
@@ -113,9 +119,9 @@ def update_cluster_means(
     j: int,
     program: Program,
     equations: Equations,
-    rows: Rows,
-    gaps: Gaps,
-    state: State,
+    rows: EquationRows,
+    gaps: UnknownCells,
+    state: GibbsState,
     rng: np.random.Generator,
 ) -> None:
     """Draw the parameters of a latent mean's equation, with its standardised residuals held.
@@ -173,8 +179,8 @@ def _is_accepted(
     gain: float,
     program: Program,
     equations: Equations,
-    rows: Rows,
-    state: State,
+    rows: EquationRows,
+    state: GibbsState,
     rng: np.random.Generator,
 ) -> bool:
     """Move all the cells or none, as `gain` and the equations that are not Gaussian judge it."""

@@ -9,7 +9,7 @@ from bayes_missing.factored import trees
 from bayes_missing.factored.gibbs import arrays, dispatch
 from bayes_missing.factored.gibbs.program import compile_trees
 from bayes_missing.factored.model import FactoredModel
-from bayes_missing.factored.parts import Equation
+from bayes_missing.factored.parts import ChainEquation
 from bayes_missing.table.expressions import Column
 
 START_VARIANCE = 0.25  # of a random effect
@@ -23,7 +23,7 @@ def _firsts(sizes: Iterable[int]) -> np.ndarray:
     return np.cumsum([0, *sizes], dtype=np.int64)
 
 
-class Layout:
+class GibbsLayout:
     def __init__(self, model: FactoredModel) -> None:
         self.model = model
         is_unknown = np.isnan(model.values) | model.is_hidden
@@ -75,7 +75,7 @@ class Layout:
         )
 
     @cached_property
-    def rows(self) -> arrays.Rows:
+    def rows(self) -> arrays.EquationRows:
         model, equations = self.model, self.equations
         incomplete = int(self.is_unknown.any(axis=0).sum())
         is_counted = np.zeros(self.of_row.shape, bool)
@@ -88,10 +88,12 @@ class Layout:
             in_gram[equation.level, [*equation.features, equations.response_feature[e]]] = True
         complete = model.design(model.values[:, self.order[incomplete:]])
         grams = [(complete * marks) @ complete.T for marks in is_counted[:, incomplete:]]
-        return arrays.Rows(incomplete, is_counted, is_counted.sum(axis=1), in_gram, np.array(grams))
+        return arrays.EquationRows(
+            incomplete, is_counted, is_counted.sum(axis=1), in_gram, np.array(grams)
+        )
 
     @cached_property
-    def gaps(self) -> arrays.Gaps:
+    def gaps(self) -> arrays.UnknownCells:
         model, count = self.model, len(self.is_unknown)
         equation_of = [model.equation_of.get(j, -1) for j in range(count)]
         edges = [model.bounds[j].edges if j in model.bounds else () for j in range(count)]
@@ -125,7 +127,7 @@ class Layout:
         is_sharp = is_sharp | np.array(model.level_of, bool)[:, None]
         cut_column = {variable.latent: variable.position for variable in model.variables}
         means = [j in model.cluster_means.values() and equation_of[j] >= 0 for j in range(count)]
-        return arrays.Gaps(
+        return arrays.UnknownCells(
             rows=_joined(rows, np.uint64),  # unsigned, so that indexing is quick
             first_row=np.cumsum(np.r_[0, _joined(sizes)]),
             first_cell=_firsts(map(len, sizes)),
@@ -151,7 +153,7 @@ class Layout:
         return bool(self.gaps.is_cluster_mean.any() or self.gaps.cut_column.max() >= 0) or None
 
     @cached_property
-    def blocks(self) -> arrays.Blocks | None:
+    def blocks(self) -> arrays.EffectBlocks | None:
         if not self.effects:
             return None
         model, blocks = self.model, [block for _, block in self.effects]
@@ -172,7 +174,7 @@ class Layout:
             )
             parents.append(next(larger, -1))
         numbers = sizes * clusters, sizes**2, sizes**2 * clusters, ranks * sizes * clusters
-        return arrays.Blocks(
+        return arrays.EffectBlocks(
             first_block=_firsts(len(equation.effects) for equation in model.equations),
             of_row=self.of_row.astype(np.uint64),
             level=np.array([block.level for block in blocks]),
@@ -216,7 +218,7 @@ class Layout:
         cells = (j * len(self.order) + self.position[i] for j, i in (model.gaps, model.hidden))
         return arrays.Recording(_joined(draw), _joined(cells), _joined(thresholds))
 
-    def state(self, values: np.ndarray, callback: dispatch.Callback) -> arrays.State:
+    def state(self, values: np.ndarray, callback: dispatch.Callback) -> arrays.GibbsState:
         """Start a chain from a completed table, in the table's order."""
         values = np.ascontiguousarray(values[:, self.order])
         for _, block in self.effects:
@@ -226,7 +228,7 @@ class Layout:
         coef, sigma, edges, cov = np.split(parameters, _firsts(map(len, self._starts))[1:-1])
         coef, entries = coef.reshape(-1, len(features)), len(self.equations.prior_precision)
         numbers = self.blocks.first_number[:, -1] if self.blocks else [0] * 4
-        return arrays.State(
+        return arrays.GibbsState(
             values=values,
             features=features,
             eta=coef @ features,
@@ -245,7 +247,7 @@ class Layout:
         )
 
 
-def _role(j: int, is_normal: bool, equation: Equation, degrees: np.ndarray) -> int:
+def _role(j: int, is_normal: bool, equation: ChainEquation, degrees: np.ndarray) -> int:
     highest = degrees[equation.features].max()
     if equation.response == j:
         return arrays.GAUSSIAN if equation.is_normal else arrays.OWN_DISCRETE

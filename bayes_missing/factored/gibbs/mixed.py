@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_missing.factored.gibbs.arrays import Blocks, Equations, Rows, State
+from bayes_missing.factored.gibbs.arrays import EffectBlocks, EquationRows, Equations, GibbsState
 from bayes_missing.factored.gibbs.block import (
     Block,
     add_effects,
@@ -47,12 +47,12 @@ class Mixed(NamedTuple):
 
     e: int
     equations: Equations
-    rows: Rows
-    blocks: Blocks
-    state: State
+    rows: EquationRows
+    blocks: EffectBlocks
+    state: GibbsState
 
 
-class Point(NamedTuple):
+class PredictorPoint(NamedTuple):
     eta: np.ndarray
     density: np.ndarray  # of each row, with that of any equation that reads the effects
     score: np.ndarray
@@ -90,7 +90,7 @@ def update_mixed(mixed: Mixed, is_tuning: bool, rng: np.random.Generator) -> Non
 
 @compact
 def _move_coefficients(
-    point: Point, block: Block, roots: np.ndarray, mixed: Mixed, rng: np.random.Generator
+    point: PredictorPoint, block: Block, roots: np.ndarray, mixed: Mixed, rng: np.random.Generator
 ) -> float:
     """Move the coefficients, and each cluster's effects by as much as their conditional mean moves.
 
@@ -134,7 +134,7 @@ def _move_coefficients(
 
 @compact
 def _joint_height(
-    point: Point,
+    point: PredictorPoint,
     block: Block,
     roots: np.ndarray,
     cross: np.ndarray,
@@ -157,7 +157,7 @@ def _joint_height(
 
 @compact
 def _cluster_gradients(
-    point: Point, block: Block, roots: np.ndarray, state: State
+    point: PredictorPoint, block: Block, roots: np.ndarray, state: GibbsState
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each cluster's log prior density, and the whitened gradient of its log posterior."""
     pull, priors = prior_pull(block), np.zeros(block.effects.shape[1])
@@ -171,7 +171,7 @@ def _cluster_gradients(
 
 @compact
 def _move_effects(
-    point: Point,
+    point: PredictorPoint,
     block: Block,
     roots: np.ndarray,
     step: float,
@@ -213,7 +213,7 @@ def _drift(gradient: float, share: float) -> float:
 
 @compact
 def _move_with_cov(
-    point: Point, block: Block, k: int, other: int, mixed: Mixed, rng: np.random.Generator
+    point: PredictorPoint, block: Block, k: int, other: int, mixed: Mixed, rng: np.random.Generator
 ) -> None:
     """Add a multiple of the `other` effect to the k-th in every cluster, and transform Σ to match.
 
@@ -251,7 +251,7 @@ def _move_with_cov(
 
 @compact
 def _move_between_levels(
-    point: Point, block: Block, parent: Block, mixed: Mixed, rng: np.random.Generator
+    point: PredictorPoint, block: Block, parent: Block, mixed: Mixed, rng: np.random.Generator
 ) -> None:
     """Pass an effect between each larger cluster and its parts, which leaves `eta` as it is."""
     parent_of = np.zeros(block.effects.shape[1], np.uint64)
@@ -282,7 +282,7 @@ def _move_between_levels(
 
 
 @kernel
-def _at(eta: np.ndarray, mixed: Mixed) -> Point:
+def _at(eta: np.ndarray, mixed: Mixed) -> PredictorPoint:
     e, equations, rows, blocks, state = mixed
     density, score = likelihood(e, eta, equations, rows, state)
     for reader in range(len(equations.family)):
@@ -301,7 +301,7 @@ def _at(eta: np.ndarray, mixed: Mixed) -> Point:
                 for i in range(len(density)):
                     moved[k, i] += coef * (block.effects[0, block.of_row[i]] - state.features[f, i])
         add_multiple(density, 1.0, likelihood(reader, moved, equations, rows, state)[0])
-    return Point(eta, density, score)
+    return PredictorPoint(eta, density, score)
 
 
 @kernel
@@ -326,7 +326,7 @@ def _write_effects(mixed: Mixed) -> None:
 
 
 @kernel
-def _take(point: Point, moved: Point) -> None:
+def _take(point: PredictorPoint, moved: PredictorPoint) -> None:
     copy_rows(point.eta, moved.eta)
     copy_rows(point.score, moved.score)
     copy_into(point.density, moved.density)
@@ -334,7 +334,11 @@ def _take(point: Point, moved: Point) -> None:
 
 @kernel
 def _take_clusters(
-    point: Point, moved: Point, losses: np.ndarray, of_row: np.ndarray, rng: np.random.Generator
+    point: PredictorPoint,
+    moved: PredictorPoint,
+    losses: np.ndarray,
+    of_row: np.ndarray,
+    rng: np.random.Generator,
 ) -> np.ndarray:
     """Accept or refuse each cluster, given all of its log ratio but the rows' densities."""
     for i in range(len(of_row)):

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_missing.factored.gibbs.arrays import State
+from bayes_missing.factored.gibbs.arrays import GibbsState
 from bayes_missing.factored.gibbs.chain import advance
 from bayes_missing.factored.gibbs.dispatch import Responder
-from bayes_missing.factored.gibbs.layout import Layout
+from bayes_missing.factored.gibbs.layout import GibbsLayout
 from bayes_missing.factored.gibbs.tuning import go_to_mode, learn_information
 from bayes_missing.factored.model import FactoredModel
 from bayes_missing.factored.starts import rough_values
@@ -22,7 +22,7 @@ BATCH_WORK = 5e6  # values of features in the sweeps of one call, which Ctrl-C c
 
 
 class GibbsChain(NamedTuple):
-    state: State
+    state: GibbsState
     rng: np.random.Generator
     responder: Responder
 
@@ -38,7 +38,7 @@ class Gibbs:
         tables: Sequence[np.ndarray] = (),
     ) -> None:
         """With `tables`, each chain starts from one, and keeps the cells that have no equation."""
-        self.model, self.layout, self.stages = model, Layout(model), stages
+        self.model, self.layout, self.stages = model, GibbsLayout(model), stages
         layout, self.width = self.layout, model.slots[-1].stop
         self.arrays = (
             layout.recording,

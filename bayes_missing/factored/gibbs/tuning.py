@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from bayes_missing.factored.gibbs.arrays import State
-from bayes_missing.factored.gibbs.layout import Layout
+from bayes_missing.factored.gibbs.arrays import GibbsState
+from bayes_missing.factored.gibbs.layout import GibbsLayout
 from bayes_missing.factored.newton import find_mode, information
 
 LARGEST_VARIANCE = 1e6  # of a random effect, up to which the joint step's precision is positive
 
 
-def go_to_mode(layout: Layout, e: int, state: State, is_start: bool) -> None:
+def go_to_mode(layout: GibbsLayout, e: int, state: GibbsState, is_start: bool) -> None:
     """Move the coefficients to their mode given all else, and take the curvature there."""
     equation, places = layout.model.equations[e], layout.equations
     outputs, counted = (
@@ -37,7 +37,7 @@ def go_to_mode(layout: Layout, e: int, state: State, is_start: bool) -> None:
     state.eta[outputs] = mode.coef @ design
 
 
-def learn_information(layout: Layout, e: int, state: State, share: float) -> None:
+def learn_information(layout: GibbsLayout, e: int, state: GibbsState, share: float) -> None:
     """Give the present state that `share` in the information of an equation with random effects."""
     equation, places, blocks = layout.model.equations[e], layout.equations, layout.blocks
     assert blocks is not None

@@ -15,7 +15,7 @@ from bayes_missing.multilevel.gibbs.completion import deviations, draw_latent, e
 from bayes_missing.multilevel.gibbs.state import (
     Data,
     Priors,
-    State,
+    TwoLevelState,
     accepts,
     thresholds_prior,
     within_variance,
@@ -46,7 +46,7 @@ def update_covariance(
     is_within: bool,
     scatter: np.ndarray,
     count: int,
-    state: State,
+    state: TwoLevelState,
     data: Data,
     priors: Priors,
     rng: np.random.Generator,
@@ -77,7 +77,9 @@ def update_covariance(
 
 
 @kernel
-def update_within(state: State, data: Data, priors: Priors, rng: np.random.Generator) -> None:
+def update_within(
+    state: TwoLevelState, data: Data, priors: Priors, rng: np.random.Generator
+) -> None:
     """Rows with nothing observed, which sort first, would only slow the chain."""
     first = data.starts[1]
     for is_hidden in data.hidden[0]:
@@ -89,14 +91,16 @@ def update_within(state: State, data: Data, priors: Priors, rng: np.random.Gener
 
 
 @kernel
-def update_between(state: State, data: Data, priors: Priors, rng: np.random.Generator) -> None:
+def update_between(
+    state: TwoLevelState, data: Data, priors: Priors, rng: np.random.Generator
+) -> None:
     scatter = np.zeros_like(state.between)
     _add_scatter(scatter, deviations(state), 0)
     update_covariance(False, scatter, state.intercepts.shape[1], state, data, priors, rng)
 
 
 @kernel
-def update_mean(state: State, data: Data, priors: Priors, rng: np.random.Generator) -> None:
+def update_mean(state: TwoLevelState, data: Data, priors: Priors, rng: np.random.Generator) -> None:
     p, clusters = state.intercepts.shape
     total, linear, precision = np.zeros(p), np.zeros(p), np.zeros((p, p))
     for a in range(p):
@@ -124,7 +128,7 @@ def update_mean(state: State, data: Data, priors: Priors, rng: np.random.Generat
 
 @kernel
 def update_categories(
-    j: int, state: State, data: Data, priors: Priors, rng: np.random.Generator
+    j: int, state: TwoLevelState, data: Data, priors: Priors, rng: np.random.Generator
 ) -> None:
     """Column j's latent values, then its thresholds, at whichever level it is recorded."""
     k, values, residuals = j, state.intercepts, deviations(state)

@@ -5,8 +5,8 @@ import numpy as np
 from bayes_missing.model.problem import Problem
 from bayes_missing.multilevel.components import Components, level_scales, padded, rough_components
 from bayes_missing.multilevel.gibbs import completion, step
-from bayes_missing.multilevel.gibbs.state import Data, Priors, State
-from bayes_missing.multilevel.rows import Rows, sorted_rows, standardised
+from bayes_missing.multilevel.gibbs.state import Data, Priors, TwoLevelState
+from bayes_missing.multilevel.rows import ClusteredRows, sorted_rows, standardised
 from bayes_missing.runtime.progress import progress
 from bayes_missing.runtime.threads import checkpoint, in_parallel
 
@@ -47,7 +47,7 @@ class Chains:
         return standardise_latent(self.problem, kept.at((slice(None), slice(WARM_UP, None))))
 
 
-class Completer:
+class ClusterCompleter:
     """Draws each cluster's intercepts and each row's residuals, under one draw after another."""
 
     def __init__(
@@ -87,7 +87,7 @@ def standardise_latent(problem: Problem, draws: Components) -> Components:
     )
 
 
-def _data(problem: Problem, rows: Rows) -> Data:
+def _data(problem: Problem, rows: ClusteredRows) -> Data:
     inner = problem.clusters.inner
 
     def codes(values: np.ndarray) -> np.ndarray:
@@ -136,7 +136,7 @@ def _dispersed(start: Components, rng: np.random.Generator) -> Components:
     )
 
 
-def _state(problem: Problem, rows: Rows, data: Data, at: Components) -> State:
+def _state(problem: Problem, rows: ClusteredRows, data: Data, at: Components) -> TwoLevelState:
     values = rows.values.T.copy()
     intercepts = np.nan_to_num(standardised(problem, problem.clusters.own_values)).T.copy()
     levels = [
@@ -151,11 +151,11 @@ def _state(problem: Problem, rows: Rows, data: Data, at: Components) -> State:
             column[codes >= 0] = (lower + np.minimum(upper, lower + 1)) / 2
     blank: list[np.ndarray] = [np.empty(0)] * 6
     sums = np.array([np.bincount(data.block, column) for column in values])
-    state = State(*blank, intercepts, values, np.zeros_like(values), sums)  # type: ignore[call-arg]
+    state = TwoLevelState(*blank, intercepts, values, np.zeros_like(values), sums)  # type: ignore[call-arg]
     return _with_parameters(state, at)
 
 
-def _with_parameters(state: State, at: Components) -> State:
+def _with_parameters(state: TwoLevelState, at: Components) -> TwoLevelState:
     return state._replace(
         mean=at.mean.copy(),
         within=at.within.copy(),

@@ -14,11 +14,11 @@ from bayes_missing.likelihood.vectors import (
     multiply,
     subtract_product,
 )
-from bayes_missing.multilevel.gibbs.state import Data, State
+from bayes_missing.multilevel.gibbs.state import Data, TwoLevelState
 from bayes_missing.runtime.jit import inlined, kernel
 
 
-class Evidence(NamedTuple):
+class ClusterEvidence(NamedTuple):
     """The observed cells of cluster c have the log-likelihood h'b − b'Ab / 2 in its intercepts."""
 
     precision: np.ndarray  # A, as (inner column, inner column, cluster)
@@ -49,18 +49,18 @@ def _eliminate(precision: np.ndarray, hidden: np.ndarray, gains: np.ndarray) -> 
 
 
 @kernel
-def gather_evidence(state: State, data: Data) -> Evidence:
+def gather_evidence(state: TwoLevelState, data: Data) -> ClusterEvidence:
     clusters, q = state.intercepts.shape[1], len(data.inner)
     # A block adds to one cluster's entries, so until the end those lie side by side.
     precision, linear = np.zeros((clusters, q * q)), np.zeros((clusters, q))
     gains, flat = np.zeros((len(data.hidden), q, q)), np.zeros(q * q)
     _sum_latent_values(state, data)
-    _add_evidence(Evidence(precision, linear, gains), state, data, flat.reshape(q, q), flat)
-    return Evidence(transposed(precision).reshape(q, q, clusters), transposed(linear), gains)
+    _add_evidence(ClusterEvidence(precision, linear, gains), state, data, flat.reshape(q, q), flat)
+    return ClusterEvidence(transposed(precision).reshape(q, q, clusters), transposed(linear), gains)
 
 
 @inlined
-def _sum_latent_values(state: State, data: Data) -> None:
+def _sum_latent_values(state: TwoLevelState, data: Data) -> None:
     """The other columns' sums never change."""
     for a, j in enumerate(data.inner):
         if data.cuts[j]:
@@ -71,7 +71,11 @@ def _sum_latent_values(state: State, data: Data) -> None:
 
 @inlined
 def _add_evidence(
-    found: Evidence, state: State, data: Data, precision: np.ndarray, flat: np.ndarray
+    found: ClusterEvidence,
+    state: TwoLevelState,
+    data: Data,
+    precision: np.ndarray,
+    flat: np.ndarray,
 ) -> None:
     """`precision` is room to work in, and `flat` the same as a vector."""
     q = len(precision)
@@ -93,7 +97,7 @@ def _add_evidence(
 
 @inlined
 def add_rows_gradient(
-    gradient: np.ndarray, a: int, state: State, data: Data, evidence: Evidence
+    gradient: np.ndarray, a: int, state: TwoLevelState, data: Data, evidence: ClusterEvidence
 ) -> None:
     """That of each cluster's log-likelihood in the intercept of inner column a."""
     add_multiple(gradient, 1.0, evidence.linear[a])
@@ -102,7 +106,9 @@ def add_rows_gradient(
 
 
 @kernel
-def draw_intercepts(state: State, data: Data, evidence: Evidence, rng: np.random.Generator) -> None:
+def draw_intercepts(
+    state: TwoLevelState, data: Data, evidence: ClusterEvidence, rng: np.random.Generator
+) -> None:
     """With the missing cells integrated out, so that small clusters mix as well as large ones."""
     p, clusters = state.intercepts.shape
     precision, step = np.empty((p, p, clusters)), np.zeros((p, clusters))
@@ -116,9 +122,9 @@ def _describe_intercepts(
     precision: np.ndarray,
     gradient: np.ndarray,
     u: np.ndarray,
-    state: State,
+    state: TwoLevelState,
     data: Data,
-    evidence: Evidence,
+    evidence: ClusterEvidence,
 ) -> None:
     """The lower triangle of their precision, and their log density's gradient where they are."""
     for a in range(len(u)):
@@ -162,7 +168,9 @@ def _draw_step(
 
 
 @inlined
-def draw_residuals(state: State, data: Data, evidence: Evidence, rng: np.random.Generator) -> None:
+def draw_residuals(
+    state: TwoLevelState, data: Data, evidence: ClusterEvidence, rng: np.random.Generator
+) -> None:
     residuals = state.residuals
     for a, column in enumerate(data.inner):
         own, values, intercepts = residuals[a], state.values[a], state.intercepts[column]
@@ -205,7 +213,7 @@ def draw_latent(
 
 
 @kernel
-def deviations(state: State) -> np.ndarray:
+def deviations(state: TwoLevelState) -> np.ndarray:
     """u of each cluster."""
     found = state.intercepts.copy()
     for a in range(len(found)):
@@ -215,12 +223,12 @@ def deviations(state: State) -> np.ndarray:
 
 
 @kernel
-def ends_of(j: int, state: State, data: Data) -> np.ndarray:
+def ends_of(j: int, state: TwoLevelState, data: Data) -> np.ndarray:
     return state.edges[data.first_edge[j] : data.first_edge[j] + data.cuts[j] + 2]
 
 
 @kernel
-def complete(state: State, data: Data, sweeps: int, rng: np.random.Generator) -> None:
+def complete(state: TwoLevelState, data: Data, sweeps: int, rng: np.random.Generator) -> None:
     """One sweep is an exact draw if no column is discrete."""
     for _ in range(sweeps):
         evidence = gather_evidence(state, data)

@@ -13,8 +13,14 @@ import numpy as np
 from bayes_missing.likelihood.variates import normal
 from bayes_missing.likelihood.vectors import add_multiple, dot, fill
 from bayes_missing.model.prior import CovarianceTerms
-from bayes_missing.multilevel.gibbs.completion import Evidence, add_rows_gradient, ends_of
-from bayes_missing.multilevel.gibbs.state import Data, Priors, State, accepts, threshold_prior
+from bayes_missing.multilevel.gibbs.completion import ClusterEvidence, add_rows_gradient, ends_of
+from bayes_missing.multilevel.gibbs.state import (
+    Data,
+    Priors,
+    TwoLevelState,
+    accepts,
+    threshold_prior,
+)
 from bayes_missing.runtime.jit import inlined, kernel
 
 
@@ -72,8 +78,8 @@ def _move(
     power: int,
     gradient: np.ndarray,
     way: np.ndarray,
-    evidence: Evidence,
-    state: State,
+    evidence: ClusterEvidence,
+    state: TwoLevelState,
     data: Data,
     priors: Priors,
     rng: np.random.Generator,
@@ -110,7 +116,11 @@ def _move(
 
 @kernel
 def move_intercepts(
-    state: State, data: Data, evidence: Evidence, priors: Priors, rng: np.random.Generator
+    state: TwoLevelState,
+    data: Data,
+    evidence: ClusterEvidence,
+    priors: Priors,
+    rng: np.random.Generator,
 ) -> None:
     """For each column: its mean, its slope on each column, and the scale of what is left."""
     p, clusters = state.intercepts.shape
@@ -124,8 +134,8 @@ def _move_each(
     gradient: np.ndarray,
     way: np.ndarray,
     w: np.ndarray,
-    evidence: Evidence,
-    state: State,
+    evidence: ClusterEvidence,
+    state: TwoLevelState,
     data: Data,
     priors: Priors,
     rng: np.random.Generator,
@@ -151,7 +161,7 @@ def _move_each(
 
 @kernel
 def rescale_latent(
-    j: int, state: State, data: Data, priors: Priors, rng: np.random.Generator
+    j: int, state: TwoLevelState, data: Data, priors: Priors, rng: np.random.Generator
 ) -> None:
     """Stretch a latent variable about its mean. The data cannot tell, so the prior judges."""
     t = math.expm1(0.7 * normal(rng))

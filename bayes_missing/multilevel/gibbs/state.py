@@ -43,7 +43,7 @@ class Priors(NamedTuple):
     powers: np.ndarray  # α − 1 of each category, at the position of its lower edge
 
 
-class State(NamedTuple):
+class TwoLevelState(NamedTuple):
     """One chain, changed in place."""
 
     mean: np.ndarray

@@ -4,12 +4,12 @@ import numpy as np
 
 from bayes_missing.multilevel.components import Components
 from bayes_missing.multilevel.gibbs import centred, completion, joint_moves
-from bayes_missing.multilevel.gibbs.state import Data, Priors, State
+from bayes_missing.multilevel.gibbs.state import Data, Priors, TwoLevelState
 from bayes_missing.runtime.jit import kernel
 
 
 @kernel
-def _step(state: State, data: Data, priors: Priors, rng: np.random.Generator) -> None:
+def _step(state: TwoLevelState, data: Data, priors: Priors, rng: np.random.Generator) -> None:
     # Until the residuals are drawn again, the missing cells are integrated out.
     evidence = completion.gather_evidence(state, data)
     completion.draw_intercepts(state, data, evidence, rng)
@@ -34,7 +34,12 @@ def _copy(source: np.ndarray, target: np.ndarray) -> None:
 
 @kernel
 def run(
-    state: State, data: Data, priors: Priors, thin: int, kept: Components, rng: np.random.Generator
+    state: TwoLevelState,
+    data: Data,
+    priors: Priors,
+    thin: int,
+    kept: Components,
+    rng: np.random.Generator,
 ) -> None:
     """Fill `kept` with every `thin`-th state."""
     for draw in range(len(kept.mean)):

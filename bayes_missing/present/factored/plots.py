@@ -13,7 +13,7 @@ from bayes_missing.factored.model import Variable
 from bayes_missing.inference.widening import Z
 from bayes_missing.present.plots import canvas
 from bayes_missing.present.plots.fits import COLOURS
-from bayes_missing.present.results import Fit
+from bayes_missing.present.results import FitView
 from bayes_missing.present.sentences import interval_name
 from bayes_missing.wording import format_given
 
@@ -21,7 +21,7 @@ DASHES = ("-", "--", ":", "-.")
 
 
 @canvas.styled()
-def plot_factored(fit: Fit, kind: str) -> Figure:
+def plot_factored(fit: FitView, kind: str) -> Figure:
     if kind == "trace":
         return _trace(fit)
     if kind == "mean" or fit.spec.outcome is None:
@@ -49,7 +49,7 @@ def _beside(table: pd.DataFrame, other: str, title: str) -> Figure:
     return canvas.finish(figure, f"{title}, with 95% intervals", [note])
 
 
-def _trace(fit: Fit) -> Figure:
+def _trace(fit: FitView) -> Figure:
     draws: Any = fit.idata["posterior"]["coef" if fit.spec.outcome else "mean"]
     names, note = canvas.abridged(list(draws[draws.dims[-1]].values), canvas.MOST_PANELS, "rows")
     figure, axes = canvas.panels(len(names))

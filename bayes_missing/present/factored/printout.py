@@ -6,11 +6,11 @@ import pandas as pd
 
 from bayes_missing.present.blocks import Block, Heading, Paragraph, Ranked, fact
 from bayes_missing.present.factored import sentences
-from bayes_missing.present.results import Fit
+from bayes_missing.present.results import FitView
 from bayes_missing.present.sentences import interval_name
 
 
-def chain_facts(fit: Fit) -> Iterator[Block]:
+def chain_facts(fit: FitView) -> Iterator[Block]:
     if fit.spec.outcome:
         yield fact("Outcome", f"The {fit.spec.outcome.describe()}.")
     yield fact("Model", sentences.describe_chain(fit))
@@ -20,7 +20,7 @@ def _unnamed(table: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(table).rename_axis([None] * table.index.nlevels)
 
 
-def chain_tables(fit: Fit, prob: float) -> Iterator[Block]:
+def chain_tables(fit: FitView, prob: float) -> Iterator[Block]:
     posterior = f"the posterior median and {interval_name(prob)}"
     if fit.spec.outcome:
         table = fit.regress(prob=prob)

@@ -3,11 +3,11 @@
 from bayes_missing import families
 from bayes_missing.factored.building import LOG_ODDS_SHARE
 from bayes_missing.factored.model import Variable
-from bayes_missing.present.results import Fit
+from bayes_missing.present.results import FitView
 from bayes_missing.wording import format_given, joined
 
 
-def describe_chain(fit: Fit) -> str:
+def describe_chain(fit: FitView) -> str:
     modelled = {each.name for each in fit.chain}
     given = joined((name for name in fit.columns if name not in modelled), 200)
     if not fit.chain:
@@ -18,7 +18,7 @@ def describe_chain(fit: Fit) -> str:
     return f"{opening} column is regressed on {regressors}: {links}.{_describe_levels(fit)}"
 
 
-def _describe_levels(fit: Fit) -> str:
+def _describe_levels(fit: FitView) -> str:
     spec = fit.spec
     if spec.random_groupings or spec.multilevel is not None:
         return (
@@ -46,7 +46,7 @@ def _regression(variable: Variable) -> str:
     return f"{name} above {format_given(variable.floor)}" if variable.floor else name
 
 
-def describe_prior(fit: Fit) -> str:
+def describe_prior(fit: FitView) -> str:
     scale = fit.prior.mean_scale
     is_logit = fit.spec.outcome is not None and fit.spec.outcome.family == "logit"
     firth = " A factor modelled on Jeffreys's prior offsets the logit's small-sample bias."
@@ -60,7 +60,7 @@ def describe_prior(fit: Fit) -> str:
     )
 
 
-def describe_intervals(fit: Fit) -> str:
+def describe_intervals(fit: FitView) -> str:
     if design := fit.design:
         return (
             "From the completed tables, each analysed under the sampling design "
@@ -88,7 +88,7 @@ def describe_intervals(fit: Fit) -> str:
     return f"{len(wider)} of {len(ratios)} were widened towards the sandwich: {most}."
 
 
-def describe_model(fit: Fit) -> str:
+def describe_model(fit: FitView) -> str:
     factors = "A Bayesian model was fitted to all observed values as a chain of regressions"
     if fit.spec.outcome:
         factors = (

@@ -6,11 +6,11 @@ import pandas as pd
 
 from bayes_missing.present.blocks import Block, Heading, Ranked, Warnings
 from bayes_missing.present.numbers import format_percent
-from bayes_missing.present.results import Patterns
+from bayes_missing.present.results import PatternsView
 
 
 def with_gaps_by_group(
-    everyone: Iterable[Block], groups: Mapping[Hashable, Patterns]
+    everyone: Iterable[Block], groups: Mapping[Hashable, PatternsView]
 ) -> Iterator[Block]:
     """The section comes just before the warnings."""
     for block in everyone:

@@ -10,12 +10,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from bayes_missing.present.plots import canvas, quantities
-from bayes_missing.present.results import Fit
+from bayes_missing.present.results import FitView
 
 MOST_TRACES = 12
 
 
-def plot_forest(fit: Fit, names: Sequence[Hashable]) -> Figure:
+def plot_forest(fit: FitView, names: Sequence[Hashable]) -> Figure:
     summary = quantities.medians(fit)
     several = len(names) > 1
     table = quantities.means(fit, names, summary)
@@ -54,7 +54,7 @@ def plot_forest(fit: Fit, names: Sequence[Hashable]) -> Figure:
         )
 
 
-def plot_trace(fit: Fit, names: Sequence[Hashable]) -> Figure:
+def plot_trace(fit: FitView, names: Sequence[Hashable]) -> Figure:
     summary, p = fit.summary(), len(fit.numeric_columns)
     places = [fit.numeric_columns.index(name) for name in names]
     means = quantities.means(fit, names, summary)

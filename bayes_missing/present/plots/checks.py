@@ -12,11 +12,11 @@ from bayes_missing.errors import DataError
 from bayes_missing.model.column_type import type_of
 from bayes_missing.present.plots import canvas
 from bayes_missing.present.plots.shapes import histograms
-from bayes_missing.present.results import Fit
+from bayes_missing.present.results import FitView
 
 
 @canvas.styled()
-def plot_predictive(fit: Fit, names: Sequence[Hashable], check: ModelCheck) -> Figure:
+def plot_predictive(fit: FitView, names: Sequence[Hashable], check: ModelCheck) -> Figure:
     if not (modelled := [name for name in names if name in check.observed]):
         raise DataError('The model replicates none of these columns. Try kind="mean".')
     names, note = canvas.abridged(modelled, canvas.MOST_PANELS, "columns")
@@ -39,7 +39,7 @@ def plot_predictive(fit: Fit, names: Sequence[Hashable], check: ModelCheck) -> F
 
 
 def _observed(
-    ax: Axes, fit: Fit, name: Hashable, observed: np.ndarray, simulated: np.ndarray
+    ax: Axes, fit: FitView, name: Hashable, observed: np.ndarray, simulated: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Draw the observed histogram, and return the simulated ones in the same bins."""
     edges, shares = histograms(observed, simulated)

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from bayes_missing.present.plots import canvas
-from bayes_missing.present.results import FitComparison
+from bayes_missing.present.results import FitComparisonView
 from bayes_missing.present.sentences import interval_name
 
 MOST_QUANTITIES = 30
@@ -12,7 +12,7 @@ COLOURS = (canvas.BLUE, canvas.RED, canvas.GREEN, "black", canvas.PURPLE)
 
 
 @canvas.styled()
-def plot_fits(comparison: FitComparison) -> Figure:
+def plot_fits(comparison: FitComparisonView) -> Figure:
     """A panel for each quantity, since each has its own units."""
     table = comparison.table
     notes = []

@@ -9,7 +9,7 @@ from bayes_missing.checks.cloud import Cloud
 from bayes_missing.checks.predictive import ModelCheck
 from bayes_missing.errors import DataError
 from bayes_missing.present.plots import chains, checks, levels, matrix, methods, scatter
-from bayes_missing.present.results import Fit
+from bayes_missing.present.results import FitView
 from bayes_missing.wording import listed, require_columns
 
 _OF_THE_DRAWS = {
@@ -25,7 +25,7 @@ KINDS = (*_OF_THE_DRAWS, "ppc", "imputed", "scatter", "paths")
 
 
 def plot_fit(
-    fit: Fit,
+    fit: FitView,
     kind: str,
     columns: Sequence[Hashable] | None,
     check: Callable[[], ModelCheck],

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bayes_missing.present.plots import canvas, quantities
-from bayes_missing.present.results import Fit
+from bayes_missing.present.results import FitView
 
 STYLES = {
     "both": {"color": "black", "marker": "s"},
@@ -20,7 +20,7 @@ MOST_PAIRS = 28
 
 
 @canvas.styled()
-def plot_levels(fit: Fit, names: Sequence[Hashable]) -> Figure:
+def plot_levels(fit: FitView, names: Sequence[Hashable]) -> Figure:
     table = fit.by_level()
     inner = [name for name in fit.numeric_columns if name not in fit.cluster_columns]
     iccs = table.loc[["both"]].set_axis(range(len(inner)))
@@ -54,7 +54,7 @@ def plot_levels(fit: Fit, names: Sequence[Hashable]) -> Figure:
     return canvas.finish(figure, "Within and between clusters", notes)
 
 
-def _name(fit: Fit, *names: Hashable) -> str:
+def _name(fit: FitView, *names: Hashable) -> str:
     text = " and ".join(canvas.literal(name, 24) for name in names)
     return text + quantities.latent_mark(fit, *names)
 

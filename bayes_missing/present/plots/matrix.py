@@ -7,13 +7,13 @@ from matplotlib.figure import Figure
 
 from bayes_missing.model.labels import square
 from bayes_missing.present.plots import canvas, quantities
-from bayes_missing.present.results import Fit
+from bayes_missing.present.results import FitView
 
 MOST_COLUMNS, MOST_WRITTEN = 60, 12
 
 
 @canvas.styled()
-def plot_matrix(fit: Fit, names: Sequence[Hashable]) -> Figure:
+def plot_matrix(fit: FitView, names: Sequence[Hashable]) -> Figure:
     names, note = canvas.abridged(names, MOST_COLUMNS, "columns")
     table, p = quantities.medians(fit).iloc[2 * len(fit.numeric_columns) :], len(names)
     places = [fit.numeric_columns.index(name) for name in names]

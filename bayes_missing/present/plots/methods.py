@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from bayes_missing.present.plots import canvas, quantities
 from bayes_missing.present.plots.canvas import BLUE, MOST_PANELS, MOST_ROWS, PALE
 from bayes_missing.present.plots.shapes import correlation_density, density
-from bayes_missing.present.results import Fit
+from bayes_missing.present.results import FitView
 from bayes_missing.targets import Corr
 
 MOST_DENSITIES = 6
@@ -23,7 +23,7 @@ METHODS: dict[str, dict[str, Any]] = {
 
 
 @canvas.styled()
-def plot_correlations(fit: Fit, names: Sequence[Hashable]) -> Figure:
+def plot_correlations(fit: FitView, names: Sequence[Hashable]) -> Figure:
     if len(names) == 1:
         return plot_means(fit, names)
     table, note = quantities.pairs(fit, names, fit.compare()), ""
@@ -40,14 +40,14 @@ def plot_correlations(fit: Fit, names: Sequence[Hashable]) -> Figure:
 
 
 @canvas.styled()
-def plot_means(fit: Fit, names: Sequence[Hashable]) -> Figure:
+def plot_means(fit: FitView, names: Sequence[Hashable]) -> Figure:
     names, note = canvas.abridged(names, MOST_PANELS, "columns")
     table = quantities.means(fit, names, fit.compare("mean"))
     notes = [note, *_notes(fit, names, table)]
     return canvas.finish(_densities(fit, table), "Means by method", notes)
 
 
-def _densities(fit: Fit, table: pd.DataFrame) -> Figure:
+def _densities(fit: FitView, table: pd.DataFrame) -> Figure:
     figure, axes = canvas.panels(len(table), 1.9 if len(table) <= 12 else 1.3)
     rows = table.assign(label=quantities.flagged(table)).to_dict("records")
     for ax, row in zip(axes, rows, strict=True):
@@ -89,7 +89,7 @@ def _intervals(table: pd.DataFrame) -> Figure:
     return figure
 
 
-def _notes(fit: Fit, names: Sequence[Hashable], table: pd.DataFrame) -> list[str]:
+def _notes(fit: FitView, names: Sequence[Hashable], table: pd.DataFrame) -> list[str]:
     notes = [quantities.covariate_note(fit)]
     if table["median"].isna().any():
         notes.append("Where a number is not identified, its interval reflects the prior.")

@@ -5,7 +5,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
 from bayes_missing.present.plots import canvas
-from bayes_missing.present.results import Patterns
+from bayes_missing.present.results import PatternsView
 from bayes_missing.wording import counted
 
 MOST_PATTERNS, MOST_COLUMNS = 20, 50
@@ -13,7 +13,7 @@ SEEN, GAP = "#DCEBF5", "#9C3D00"
 
 
 @canvas.styled()
-def plot_patterns(patterns: Patterns) -> Figure:
+def plot_patterns(patterns: PatternsView) -> Figure:
     # By position, since a user's column may be called "count" or "share".
     table, missing, notes = patterns.table, patterns.columns["share_missing"].to_numpy(), []
     columns = np.sort(np.argsort(-missing, kind="stable")[:MOST_COLUMNS])

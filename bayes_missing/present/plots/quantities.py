@@ -7,24 +7,24 @@ import pandas as pd
 
 from bayes_missing.model.column_type import type_of
 from bayes_missing.present.plots.canvas import literal
-from bayes_missing.present.results import Fit
+from bayes_missing.present.results import FitView
 from bayes_missing.targets import Corr, Mean
 
 
-def is_latent(fit: Fit, *names: Hashable) -> bool:
+def is_latent(fit: FitView, *names: Hashable) -> bool:
     return any(type_of(fit.readings, name).is_discrete for name in names)
 
 
-def latent_mark(fit: Fit, *names: Hashable) -> str:
+def latent_mark(fit: FitView, *names: Hashable) -> str:
     return " (latent)" if is_latent(fit, *names) else ""
 
 
-def medians(fit: Fit) -> pd.DataFrame:
+def medians(fit: FitView) -> pd.DataFrame:
     """A row per mean, SD and correlation, with its posterior median and 95% interval."""
     return fit.estimates().rename(columns={"estimate": "median"})
 
 
-def means(fit: Fit, names: Sequence[Hashable], table: pd.DataFrame) -> pd.DataFrame:
+def means(fit: FitView, names: Sequence[Hashable], table: pd.DataFrame) -> pd.DataFrame:
     """Of a `table` with a row per column, those of `names`, with a `target` and a `label`."""
     labels = [
         f"{type_of(fit.types, name).mean_name.capitalize()} of {literal(name, 24)}"
@@ -34,7 +34,7 @@ def means(fit: Fit, names: Sequence[Hashable], table: pd.DataFrame) -> pd.DataFr
     return rows.assign(target=pd.Series(map(Mean, names)), label=labels)
 
 
-def pairs(fit: Fit, names: Sequence[Hashable], table: pd.DataFrame) -> pd.DataFrame:
+def pairs(fit: FitView, names: Sequence[Hashable], table: pd.DataFrame) -> pd.DataFrame:
     """The same, of a `table` with a row per pair."""
     every, wanted = list(combinations(fit.numeric_columns, 2)), set(names)
     chosen = {k: pair for k, pair in enumerate(every) if wanted.issuperset(pair)}
@@ -50,5 +50,5 @@ def flagged(table: pd.DataFrame) -> pd.Series:
     return table["label"].mask(table["median"].isna(), table["label"] + " (not identified)")
 
 
-def covariate_note(fit: Fit) -> str:
+def covariate_note(fit: FitView) -> str:
     return "Estimates are marginal, not given the covariates." if fit.covariates else ""

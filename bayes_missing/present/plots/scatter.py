@@ -9,11 +9,11 @@ from bayes_missing.checks.cloud import MOST_POINTS, Cloud
 from bayes_missing.errors import DataError
 from bayes_missing.present.plots import canvas, quantities
 from bayes_missing.present.plots.shapes import outline
-from bayes_missing.present.results import Fit
+from bayes_missing.present.results import FitView
 from bayes_missing.wording import counted
 
 
-def most_telling(fit: Fit, names: Sequence[Hashable]) -> list[Hashable]:
+def most_telling(fit: FitView, names: Sequence[Hashable]) -> list[Hashable]:
     """The pair whose ellipse dropping rows moves most, with the more complete column first."""
     means = fit.compare("mean").reset_index(drop=True)
     moved = ((means["median"] - means["listwise"]).abs() / fit.sd.to_numpy()).fillna(0).to_numpy()
@@ -27,7 +27,9 @@ def most_telling(fit: Fit, names: Sequence[Hashable]) -> list[Hashable]:
 
 
 @canvas.styled()
-def plot_scatter(fit: Fit, names: Sequence[Hashable], cloud: Callable[[int, int], Cloud]) -> Figure:
+def plot_scatter(
+    fit: FitView, names: Sequence[Hashable], cloud: Callable[[int, int], Cloud]
+) -> Figure:
     if len(names) != 2:
         raise DataError(f"The 'scatter' plot takes two columns, x and y; got {len(names)}.")
     found = cloud(fit.numeric_columns.index(names[0]), fit.numeric_columns.index(names[1]))

@@ -7,12 +7,12 @@ from matplotlib.figure import Figure
 from bayes_missing.present.numbers import rounded_by_error
 from bayes_missing.present.plots import canvas
 from bayes_missing.present.plots.canvas import BLUE, GREY, RED, literal
-from bayes_missing.present.results import Sensitivity
+from bayes_missing.present.results import SensitivityView
 from bayes_missing.present.sentences import interval_name, ranked
 
 
 @canvas.styled()
-def plot_sensitivity(sens: Sensitivity) -> Figure:
+def plot_sensitivity(sens: SensitivityView) -> Figure:
     table, two_way = sens.table, len(sens.swept) == 2
     figure = canvas.Plot(figsize=(7.5, 6.2 if two_way else 5))
     ax = figure.add_subplot()
@@ -33,7 +33,7 @@ def plot_sensitivity(sens: Sensitivity) -> Figure:
     return canvas.finish(figure, f"Sensitivity of the {_target(sens)}", notes)
 
 
-def _curve(ax: Axes, sens: Sensitivity) -> None:
+def _curve(ax: Axes, sens: SensitivityView) -> None:
     table, x, mar = sens.table, sens.table["value"], sens.at_mar
     interval = interval_name(sens.prob)
     ax.fill_between(x, table["lower"], table["upper"], color=canvas.PALE, label=interval)
@@ -68,7 +68,7 @@ def _curve(ax: Axes, sens: Sensitivity) -> None:
         top.set_xlabel(f"Implied distance of the missing {name} from the MAR prediction")
 
 
-def _heat_map(ax: Axes, sens: Sensitivity) -> None:
+def _heat_map(ax: Axes, sens: SensitivityView) -> None:
     grid = sens.table.pivot(index="value_2", columns="value", values=["median", "lower", "upper"])
     x, y = grid["median"].columns.to_numpy(float), grid.index.to_numpy(float)
     mesh = ax.pcolormesh(x, y, grid["median"], cmap="YlGnBu", shading="nearest", alpha=0.75)
@@ -93,20 +93,20 @@ def _heat_map(ax: Axes, sens: Sensitivity) -> None:
         ax.plot(points["value"], points["value_2"], "o", **style)  # type: ignore[arg-type]
 
 
-def _origin(sens: Sensitivity) -> str:
+def _origin(sens: SensitivityView) -> str:
     return "At 0" if sens.fixed else sens.captions.origin
 
 
-def _target(sens: Sensitivity) -> str:
+def _target(sens: SensitivityView) -> str:
     return literal(sens.target.describe(sens.types), 90)
 
 
-def _target_label(sens: Sensitivity) -> str:
+def _target_label(sens: SensitivityView) -> str:
     label = _target(sens)
     return canvas.wrapped(label[0].upper() + label[1:], 45)
 
 
-def _axis_label(sens: Sensitivity, k: int) -> str:
+def _axis_label(sens: SensitivityView, k: int) -> str:
     mechanism, rank = ranked(sens.swept)[k]
     return "\n".join(
         literal(line, 90) for line in mechanism.describe_axis(sens.types, rank) if line

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from bayes_missing.present.plots import canvas
-from bayes_missing.present.results import Study
+from bayes_missing.present.results import StudyView
 from bayes_missing.present.sentences import describe_latent_targets, interval_name
 
 MOST_TARGETS = 8
@@ -12,7 +12,7 @@ MEASURES = {"bias": "Bias", "rmse": "RMSE", "coverage": "Coverage", "width": "In
 
 
 @canvas.styled()
-def plot_study(study: Study) -> Figure:
+def plot_study(study: StudyView) -> Figure:
     targets, note = canvas.abridged(list(study.table.index.unique(0)), MOST_TARGETS, "targets")
     places = np.arange(len(study.table.index.unique("method")))
     figure = canvas.Plot(figsize=(9, 0.9 + len(targets) * (0.9 + 0.22 * len(places))))

@@ -13,14 +13,14 @@ from bayes_missing.present.printouts.groups import group_table
 from bayes_missing.present.printouts.levels import level_tables
 from bayes_missing.present.printouts.patterns import amounts
 from bayes_missing.present.results import (
-    FIML,
-    Fit,
-    Result,
+    FIMLView,
+    FitView,
+    ResultView,
 )
 from bayes_missing.present.sentences import interval_name
 
 
-def fit_printout(fit: Fit, prob: float) -> Iterator[Block]:
+def fit_printout(fit: FitView, prob: float) -> Iterator[Block]:
     yield _heading("posterior", fit)
     if fit.spec.factored_part:
         from bayes_missing.present.factored import printout as of_chain
@@ -53,7 +53,7 @@ def fit_printout(fit: Fit, prob: float) -> Iterator[Block]:
     yield from _closing(fit, prob)
 
 
-def _comparisons(fit: Fit, prob: float) -> Iterator[Block]:
+def _comparisons(fit: FitView, prob: float) -> Iterator[Block]:
     def compared(kind: str, rows: np.ndarray) -> pd.DataFrame:
         table = fit.compare(kind, prob=prob, rows=rows).rename(columns={"n_pairs": "n"})
         return table.rename_axis([None] * table.index.nlevels)
@@ -69,7 +69,7 @@ def _comparisons(fit: Fit, prob: float) -> Iterator[Block]:
     yield _legend(fit)
 
 
-def fiml_printout(ml: FIML, prob: float) -> Iterator[Block]:
+def fiml_printout(ml: FIMLView, prob: float) -> Iterator[Block]:
     yield _heading("full-information maximum likelihood", ml)
     if ml.spec.model:
         from bayes_missing.present.structural.printout import fiml_blocks
@@ -111,13 +111,13 @@ def fiml_printout(ml: FIML, prob: float) -> Iterator[Block]:
     yield from _closing(ml, prob)
 
 
-def _heading(method: str, result: Result) -> Heading:
+def _heading(method: str, result: ResultView) -> Heading:
     title = method if result.spec.multilevel is None else f"two-level {method}"
     missing = result.n_rows - result.n_observed.to_numpy()
     return Heading(f"{title.capitalize()}: {amounts(result.n_rows, missing)}")
 
 
-def _facts(result: Result) -> Iterator[Block]:
+def _facts(result: ResultView) -> Iterator[Block]:
     """Say what each part of the model assumes."""
     if result.n < result.n_rows:
         lack = "nothing observed, or no weight" if result.design else "nothing observed"
@@ -132,11 +132,11 @@ def _facts(result: Result) -> Iterator[Block]:
         yield fact("Scales", sentences.describe_scales(result))
 
 
-def _overall(result: Result) -> str:
+def _overall(result: ResultView) -> str:
     return "" if result.spec.multilevel is None else " over both levels"
 
 
-def _legend(result: Result) -> Paragraph:
+def _legend(result: ResultView) -> Paragraph:
     legend = "n: rows observed."
     if result.spec.multilevel is None:
         legend += " fmi: fraction of missing information."
@@ -145,7 +145,7 @@ def _legend(result: Result) -> Paragraph:
     return Paragraph(legend)
 
 
-def _closing(result: Result, prob: float) -> Iterator[Block]:
+def _closing(result: ResultView, prob: float) -> Iterator[Block]:
     has_rho = not result.spec.factored_part and equations_of(result.mechanism)
     if has_rho and len(selection := result.selection_summary(prob, shift=False)):
         yield Heading(f"Selection, with {interval_name(prob)}s")

@@ -7,12 +7,12 @@ import pandas as pd
 
 from bayes_missing.present.blocks import ABRIDGED, Block, Heading, Paragraph, Ranked, Warnings
 from bayes_missing.present.results import (
-    FitComparison,
+    FitComparisonView,
 )
 from bayes_missing.present.sentences import interval_name
 
 
-def fits_printout(fits: FitComparison) -> Iterator[Block]:
+def fits_printout(fits: FitComparisonView) -> Iterator[Block]:
     yield Heading(f"Fits side by side, with {interval_name(fits.prob)}s")
     table = fits.table
     if set(table["type"]) <= {"continuous", "pearson"}:

@@ -8,14 +8,14 @@ import pandas as pd
 from bayes_missing.present.blocks import Block, Heading, Paragraph, Ranked, Warnings
 from bayes_missing.present.numbers import format_percent
 from bayes_missing.present.results import (
-    Patterns,
+    PatternsView,
 )
 from bayes_missing.wording import counted, joined
 
 MOST_NAMED = 6
 
 
-def patterns_printout(found: Patterns) -> Iterator[Block]:
+def patterns_printout(found: PatternsView) -> Iterator[Block]:
     names, columns = found.columns.index, found.columns.rename_axis(None)
     yield Heading(f"Patterns: {amounts(found.n, columns['missing'].to_numpy())}")
     columns = columns.assign(share_missing=columns["share_missing"].map(format_percent))

@@ -9,7 +9,7 @@ from bayes_missing.present import sentences
 from bayes_missing.present.blocks import ABRIDGED, Block, Heading, Paragraph, Ranked, Warnings, fact
 from bayes_missing.present.numbers import format_together
 from bayes_missing.present.results import (
-    Sensitivity,
+    SensitivityView,
 )
 from bayes_missing.present.sentences import interval_name
 from bayes_missing.table.row_labels import key_name
@@ -21,7 +21,7 @@ SHIFT_MEANING = (
 )
 
 
-def sensitivity_printout(sens: Sensitivity) -> Iterator[Block]:
+def sensitivity_printout(sens: SensitivityView) -> Iterator[Block]:
     yield Heading(f"Sensitivity of the {sens.target.describe(sens.types)}")
     kinds = [each.parameter for each in sens.swept]
     axes = kinds if len(kinds) == 1 else [f"{kind}_{k}" for k, kind in enumerate(kinds, 1)]
@@ -62,7 +62,7 @@ def sensitivity_printout(sens: Sensitivity) -> Iterator[Block]:
     yield Paragraph(sens.conclusion)
 
 
-def _curve(sens: Sensitivity, names: dict[str, str]) -> Iterator[Block]:
+def _curve(sens: SensitivityView, names: dict[str, str]) -> Iterator[Block]:
     words = sens.captions
     title = f"The {words.centre} and {interval_name(sens.prob)}"
     wanted = ["value", "shift", "median", "lower", "upper", "prob_above"]
@@ -85,7 +85,7 @@ def _curve(sens: Sensitivity, names: dict[str, str]) -> Iterator[Block]:
         yield Paragraph(SHIFT_MEANING)
 
 
-def _map(sens: Sensitivity, names: dict[str, str]) -> Iterator[Block]:
+def _map(sens: SensitivityView, names: dict[str, str]) -> Iterator[Block]:
     """A two-way grid as a picture: a character for each point."""
     table = sens.table
     down, across = names.values()

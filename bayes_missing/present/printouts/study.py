@@ -7,12 +7,12 @@ import numpy as np
 from bayes_missing.present import sentences
 from bayes_missing.present.blocks import Block, Heading, Paragraph, fact
 from bayes_missing.present.results import (
-    Study,
+    StudyView,
 )
 from bayes_missing.present.sentences import interval_name
 
 
-def study_printout(study: Study) -> Iterator[Block]:
+def study_printout(study: StudyView) -> Iterator[Block]:
     yield Heading(f"Simulation study: {study.repeats:,} repeats, {interval_name(study.prob)}s")
     yield fact("Seed", str(study.seed))
     for target, part in study.table.groupby("target", sort=False):

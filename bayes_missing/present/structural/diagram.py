@@ -11,7 +11,7 @@ from matplotlib.patches import FancyArrowPatch
 
 from bayes_missing.errors import DataError
 from bayes_missing.present.plots.canvas import BLUE, GREY, PALE, Plot, literal, styled
-from bayes_missing.structural.parameter_table import Roles
+from bayes_missing.structural.parameter_table import VariableRoles
 from bayes_missing.structural.preparation import syntax_of
 from bayes_missing.structural.syntax import Link, Operator, Syntax, parse_link
 
@@ -115,7 +115,7 @@ def _draw(ax: Axes, syntax: Syntax, places: Places, table: pd.DataFrame) -> None
         box |= {"facecolor": PALE if is_factor else "white", "edgecolor": "black"}
         node = ax.text(x, y, literal(name, 14), ha="center", va="center", bbox=box, zorder=2.5)
         shapes[name] = node.get_bbox_patch()
-    predictors = set(Roles.of(syntax).exogenous_columns)
+    predictors = set(VariableRoles.of(syntax).exogenous_columns)
     for count, (term, row) in enumerate(table.iterrows()):
         link = parse_link(str(term))
         if link is None or row["estimate"] == 0 or link.is_variance:

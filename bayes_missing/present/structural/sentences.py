@@ -6,14 +6,14 @@ import numpy as np
 
 from bayes_missing.model.mechanism import equations_of
 from bayes_missing.model.prior import SELECTION_SCALE
-from bayes_missing.present.results import Fit, Result
+from bayes_missing.present.results import FitView, ResultView
 from bayes_missing.structural.parameter_table import equalities
 from bayes_missing.structural.preparation import syntax_of
 from bayes_missing.structural.prior import settings
 from bayes_missing.wording import counted, joined
 
 
-def describe_model(result: Result) -> str:
+def describe_model(result: ResultView) -> str:
     syntax = syntax_of(result.spec)
     columns = counted(len(syntax.observed), "column")
     text = f"A path model of {columns}"
@@ -30,7 +30,7 @@ def describe_model(result: Result) -> str:
     return text
 
 
-def describe_method(fit: Fit) -> str:
+def describe_method(fit: FitView) -> str:
     theta = ""
     if any(kind.is_discrete for kind in fit.types.values()):
         theta = "Categorical items had a probit link, in the theta parameterisation. "
@@ -41,7 +41,7 @@ def describe_method(fit: Fit) -> str:
     )
 
 
-def describe_prior(fit: Fit) -> str:
+def describe_prior(fit: FitView) -> str:
     prior = settings(fit.prior)
     text = (
         f"LKJ({prior.eta:g}) for correlations, HalfNormal({prior.sd_scale:g}) for SDs, "
@@ -53,7 +53,7 @@ def describe_prior(fit: Fit) -> str:
     return f"{text}, all on standardised columns."
 
 
-def describe_intervals(result: Result) -> str:
+def describe_intervals(result: ResultView) -> str:
     if not result.robust:
         return "The normal model's own, with no allowance for the shape of the data."
     if result.design:

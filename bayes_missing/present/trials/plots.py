@@ -14,7 +14,7 @@ from bayes_missing.present.plots import canvas
 from bayes_missing.present.plots.canvas import BLUE, GREEN, GREY, PURPLE, RED, literal
 from bayes_missing.present.sentences import interval_name
 from bayes_missing.present.trials.printouts import strategies_title
-from bayes_missing.present.trials.results import Strategies, Trial
+from bayes_missing.present.trials.results import StrategiesView, TrialView
 from bayes_missing.trials.description import describe_briefly
 from bayes_missing.trials.estimand import describe_variable
 from bayes_missing.trials.model import TrialModel
@@ -23,14 +23,14 @@ from bayes_missing.wording import listed
 
 
 @canvas.styled()
-def plot_trial(trial: Trial, model: TrialModel, kind: str) -> Figure:
+def plot_trial(trial: TrialView, model: TrialModel, kind: str) -> Figure:
     kinds = {"effects": _effects, "means": _means, "dropout": _dropout, "profiles": _profiles}
     if kind not in kinds:
         raise DataError(f"A trial has no plot {kind!r}. Choose from {listed(kinds)}.")
     return kinds[kind](trial, model)
 
 
-def _effects(trial: Trial, model: TrialModel) -> Figure:
+def _effects(trial: TrialView, model: TrialModel) -> Figure:
     subjects = model.subjects
     figure, ax = _by_visit(trial.effects, subjects)
     ax.axhline(float(subjects.endpoint.effect_is_ratio), color="black", ls=":", lw=1)
@@ -40,7 +40,7 @@ def _effects(trial: Trial, model: TrialModel) -> Figure:
     return canvas.finish(figure, title, [_note(trial.prob, model.variance)])
 
 
-def _means(trial: Trial, model: TrialModel) -> Figure:
+def _means(trial: TrialView, model: TrialModel) -> Figure:
     figure, ax = _by_visit(trial.means, model.subjects)
     ax.set_ylabel(canvas.wrapped(literal(describe_variable(model.subjects), 80), 40))
     level = model.subjects.endpoint.level
@@ -70,7 +70,7 @@ def _by_visit(table: pd.DataFrame, subjects: Subjects) -> tuple[Figure, Axes]:
     return figure, ax
 
 
-def _dropout(trial: Trial, model: TrialModel) -> Figure:
+def _dropout(trial: TrialView, model: TrialModel) -> Figure:
     figure, (ax,) = canvas.panels(1, height=3.6)
     for rows, _, style in _arms(trial.dropout, model.subjects):
         ax.plot(rows["share_dropped_out"].to_numpy(), drawstyle="steps-post", **style)
@@ -80,7 +80,7 @@ def _dropout(trial: Trial, model: TrialModel) -> Figure:
     return canvas.finish(figure, "Dropout by arm")
 
 
-def _profiles(trial: Trial, model: TrialModel) -> Figure:
+def _profiles(trial: TrialView, model: TrialModel) -> Figure:
     subjects = model.subjects
     figure, axes = canvas.panels(len(subjects.arms), height=3.2)
     for ax, (arm, of_arm) in zip(axes, trial.profiles.groupby("arm", sort=False), strict=True):
@@ -103,7 +103,7 @@ def _profiles(trial: Trial, model: TrialModel) -> Figure:
 
 
 @canvas.styled()
-def plot_strategies(strategies: Strategies) -> Figure:
+def plot_strategies(strategies: StrategiesView) -> Figure:
     table = strategies.table
     names, subjects = table.index.unique("strategy"), strategies.subjects
     figure, (ax,) = canvas.panels(1, height=1.2 + 0.3 * len(table))

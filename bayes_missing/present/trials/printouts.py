@@ -6,7 +6,7 @@ import pandas as pd
 
 from bayes_missing.present.blocks import Block, Heading, Paragraph, Warnings, fact
 from bayes_missing.present.sentences import interval_name
-from bayes_missing.present.trials.results import Strategies, Trial
+from bayes_missing.present.trials.results import StrategiesView, TrialView
 from bayes_missing.trials import description
 from bayes_missing.trials.endpoints import Endpoint
 from bayes_missing.trials.estimand import describe_handling
@@ -58,7 +58,7 @@ def ratios_title(endpoint: Endpoint, reference: object) -> str:
     return f"Each arm's {endpoint.ratio} to {reference}"
 
 
-def trial_printout(trial: Trial, model: TrialModel) -> Iterator[Block]:
+def trial_printout(trial: TrialView, model: TrialModel) -> Iterator[Block]:
     subjects, intervals = model.subjects, _intervals(trial.prob, model.variance)
     endpoint, reference = subjects.endpoint, subjects.arm_names[0]
     yield Heading(f"Trial of {subjects.roles.outcome}, under {description.describe_briefly(model)}")
@@ -77,7 +77,7 @@ def trial_printout(trial: Trial, model: TrialModel) -> Iterator[Block]:
     yield Warnings(trial.warnings)
 
 
-def strategies_printout(strategies: Strategies) -> Iterator[Block]:
+def strategies_printout(strategies: StrategiesView) -> Iterator[Block]:
     yield Heading(strategies_title(strategies))
     yield Paragraph(f"With {_intervals(strategies.prob, strategies.variance)}.")
     yield with_p_values(with_labels(strategies.table, strategies.subjects))
@@ -86,7 +86,7 @@ def strategies_printout(strategies: Strategies) -> Iterator[Block]:
     yield Warnings(strategies.warnings)
 
 
-def strategies_title(strategies: Strategies) -> str:
+def strategies_title(strategies: StrategiesView) -> str:
     subjects = strategies.subjects
     compared = effects_title(subjects.endpoint, subjects.arm_names[0])
     visit = subjects.visit_names[subjects.position_of_visit(strategies.visit, "visit")]

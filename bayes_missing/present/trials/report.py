@@ -8,21 +8,21 @@ import pandas as pd
 from bayes_missing.present import page
 from bayes_missing.present.numbers import format_percent
 from bayes_missing.present.redaction import public_warnings
-from bayes_missing.present.results import Sensitivity
+from bayes_missing.present.results import SensitivityView
 from bayes_missing.present.sentences import interval_name
 from bayes_missing.present.trials import printouts
 from bayes_missing.present.trials.plots import plot_strategies, plot_trial
-from bayes_missing.present.trials.results import Strategies, Trial
+from bayes_missing.present.trials.results import StrategiesView, TrialView
 from bayes_missing.trials import description
 from bayes_missing.trials.model import TrialModel
 from bayes_missing.trials.strategies import STRATEGIES
 
 
 def render(
-    trial: Trial,
+    trial: TrialView,
     model: TrialModel,
-    strategies: Strategies | None,
-    sweeps: Sequence[Sensitivity],
+    strategies: StrategiesView | None,
+    sweeps: Sequence[SensitivityView],
     responders: Mapping[str, pd.DataFrame],
     contrasts: pd.DataFrame | None,
 ) -> str:
@@ -59,7 +59,7 @@ def render(
     )
 
 
-def _mmrm(trial: Trial, model: TrialModel) -> pd.DataFrame | None:
+def _mmrm(trial: TrialView, model: TrialModel) -> pd.DataFrame | None:
     if model.subjects.endpoint.is_discrete or model.slopes.any():
         return None
     return trial.mmrm

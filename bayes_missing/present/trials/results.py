@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from bayes_missing.bayes.diagnostics import Diagnostics
 
 
-class Trial(Warned, Protocol):
+class TrialView(Warned, Protocol):
     @property
     def effects(self) -> pd.DataFrame: ...
     @property
@@ -33,7 +33,7 @@ class Trial(Warned, Protocol):
     def methods(self) -> str: ...
 
 
-class Strategies(Warned, Protocol):
+class StrategiesView(Warned, Protocol):
     @property
     def table(self) -> pd.DataFrame: ...
     @property
