@@ -11,11 +11,11 @@ from bayes_missing.errors import DataError, IdentificationWarning
 from bayes_missing.factored import trees
 from bayes_missing.factored.completions import CompletedTables, Deltas
 from bayes_missing.factored.model import FactoredModel
-from bayes_missing.factored.newton import Mode, find_mode
 from bayes_missing.factored.parameters import OutcomeParameters
 from bayes_missing.factored.parts import ChainEquation
 from bayes_missing.factored.predictions import Averages, OutcomeDraws
 from bayes_missing.inference.design_variance import Influence, by_unit, design_variance
+from bayes_missing.ml.newton import Mode, find_mode
 from bayes_missing.wording import quoted
 
 

@@ -11,11 +11,11 @@ import numpy as np
 
 from bayes_missing.factored import trees
 from bayes_missing.factored.model import FactoredModel
-from bayes_missing.factored.newton import find_mode
 from bayes_missing.factored.parts import Variable
 from bayes_missing.factored.starts import normal_between
 from bayes_missing.families import NO_KNOTS
 from bayes_missing.families.cumulative import CumulativeProbit, thresholds
+from bayes_missing.ml.newton import find_mode
 from bayes_missing.table.expressions import Column, Node
 
 PROBIT = CumulativeProbit()

@@ -14,8 +14,8 @@ from scipy.linalg import block_diag
 
 from bayes_missing import families
 from bayes_missing.factored import knots, trees
-from bayes_missing.factored.newton import find_mode
 from bayes_missing.factored.parts import ChainEquation
+from bayes_missing.ml.newton import find_mode
 from bayes_missing.table.expressions import Column, Node, Operation
 
 FEWEST_ROWS = 30  # beyond those that the regressors use up

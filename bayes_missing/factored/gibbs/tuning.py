@@ -4,7 +4,7 @@ import numpy as np
 
 from bayes_missing.factored.gibbs.arrays import GibbsState
 from bayes_missing.factored.gibbs.layout import GibbsLayout
-from bayes_missing.factored.newton import find_mode, information
+from bayes_missing.ml.newton import find_mode, information
 
 LARGEST_VARIANCE = 1e6  # of a random effect, up to which the joint step's precision is positive
 
