@@ -23,6 +23,9 @@ from bayes_missing.multilevel.posterior import TwoLevelCompanion
 
 def correction_table(core: Fitted | Estimated) -> pd.DataFrame:
     """Tabulate model, corrected and in_se. `attrs["obstacle"]` says why nothing could be moved."""
+    if core.problem.spec.factored_part:
+        assert isinstance(core, Fitted)
+        return _of_chain(core)
     model = corrected = core.point_estimates()
     companions = [] if core.problem.spec.model else _companions(core)
     if isinstance(core, Posterior) and core.reported is not core.population:
@@ -39,6 +42,14 @@ def correction_table(core: Fitted | Estimated) -> pd.DataFrame:
     table = pd.DataFrame(columns, column_index(core.defaults.labels))
     obstacles = [one.correction for one in companions if isinstance(one.correction, Unavailable)]
     table.attrs["obstacle"] = obstacles[0].reason if obstacles else None
+    return table
+
+
+def _of_chain(core: Fitted) -> pd.DataFrame:
+    medians = core.headline_margins.medians + core.headline.offsets
+    columns = {"model": medians, "corrected": medians, "in_se": 0.0}
+    table = pd.DataFrame(columns, column_index(core.headline.labels))
+    table.attrs["obstacle"] = None
     return table
 
 

@@ -79,8 +79,9 @@ def fit(
         With `model` and `group`, what the groups share: "loadings", "intercepts", "thresholds",
         "residuals", "regressions", or another value of lavaan's `group.equal`.
     robust : "auto", True or False
-        "auto" widens each interval as far as the data's shape needs. True gives each the width of
-        the plain sandwich, and False leaves the model's own posterior.
+        "auto" corrects the posterior where the model misfits the rows that resemble those with
+        gaps, and widens each interval as far as the data's shape needs. True only gives each the
+        width of the plain sandwich, and False leaves the model's own posterior.
     sampler : Sampler, optional
     seed : int, optional
         Fixes every random number.

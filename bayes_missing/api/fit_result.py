@@ -125,7 +125,7 @@ class Fit(Result[Fitted]):
         With an `outcome` they are its `coef` (term) and `sigma`, and with only a nominal column
         each `mean`. In the group `posterior` each quantity is widened on its own, as it is in every
         table, so combine quantities through a `Target`. The group `joint` has the model's own
-        draws, which are not widened.
+        draws, which are neither corrected nor widened.
         """
         if self._saved_idata is None:
             return self._engine.inference_data(self._core)
@@ -229,6 +229,8 @@ class Fit(Result[Fitted]):
         if kind == "levels":
             return self._compare_levels(prob, rows)
         causes = {getattr(note, "code", "") for note in self.warnings}
+        if not self.spec.factored_part and self._correction["in_se"].any():
+            causes.add("corrected")
         return comparison.compare(self._core, self._completed, kind, also, prob, causes, rows)
 
     def _compare_levels(self, prob: float, rows: Sequence[int] | None) -> pd.DataFrame:

@@ -10,6 +10,7 @@ from typing import Self, overload
 import numpy as np
 import pandas as pd
 
+from bayes_missing.api.correction import correction_table
 from bayes_missing.api.descriptives import descriptives
 from bayes_missing.api.levels import Level, by_level, level_parameters
 from bayes_missing.api.printable import Printable
@@ -102,6 +103,20 @@ class Result[Core: (Estimated, Fitted)](StructuralMethods, Printable):
     def robust(self) -> Robust:
         """How the intervals allow for the data's shape: "auto", True or False."""
         return self.spec.robust
+
+    @cached_property
+    def _correction(self) -> pd.DataFrame:
+        return correction_table(self._core)
+
+    @property
+    def correction(self) -> pd.DataFrame:
+        """What `robust="auto"` does about a model that misfits the rows like those with gaps.
+
+        It has a row per mean, SD and correlation or, with an `outcome`, per coefficient. `model`
+        is the model's own estimate, `corrected` is the one that `bm.fit` reports, and `in_se` is
+        the move in standard errors. FIML reports `model`.
+        """
+        return self._correction.copy()
 
     @property
     def source(self) -> Path | None:

@@ -28,7 +28,7 @@ def compare(
     causes: Collection[str],
     only: Sequence[int] | None = None,
 ) -> pd.DataFrame:
-    """`causes` are the codes of the fit's warnings."""
+    """`causes` are the codes of the fit's warnings, and "corrected" if it is."""
     companion = result.companion
     ml, problem, p = companion.ml, companion.problem, companion.problem.p
     if kind not in ("corr", "mean"):
@@ -95,6 +95,11 @@ def compare(
 
 
 def _why_apart(problem: Problem, kind: str, causes: Collection[str]) -> str:
+    if "corrected" in causes:
+        return (
+            "The posterior and FIML differ because the posterior is corrected for a misfit of the "
+            "normal model, and FIML is not. See .correction."
+        )
     if "lkj-shrinkage" in causes:
         through = ", and with them the prediction of the missing values" if kind == "mean" else ""
         return (

@@ -152,7 +152,7 @@ class Model:
     ] = None
     robust: Annotated[
         Literal["auto", "yes", "no"] | None,
-        _out("NAME", "auto (default) widens intervals as the data's shape needs; yes is MLR; no."),
+        _out("NAME", "auto (default) corrects a misfit and widens intervals; yes is MLR; no."),
     ] = None
 
 

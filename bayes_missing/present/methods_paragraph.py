@@ -10,6 +10,7 @@ from bayes_missing.bayes.diagnostics import Diagnostics
 from bayes_missing.model.column_type import Types
 from bayes_missing.model.mechanism import Mechanism, equations_of
 from bayes_missing.model.prior import SELECTION_SCALE
+from bayes_missing.present.correction import describe_correction
 from bayes_missing.present.factored import sentences as of_chain
 from bayes_missing.present.numbers import format_percent
 from bayes_missing.present.results import FitView, PatternsView, SensitivityView
@@ -59,6 +60,7 @@ def methods_paragraph(
         sentences.append(describe_types(fit))
     sentences.append(describe_gaps_assumed(fit.mechanism, fit.readings, gaps))
     sentences += [priors, describe_sampling(fit.diagnostics, fit.seed), intervals]
+    sentences.append(describe_correction(fit))
     if lost := int(fit.summary()["median"].isna().sum()):
         sentences.append(
             f"No point estimate is given for {counted(lost, 'parameter')} that the data do not "

@@ -9,6 +9,7 @@ import pandas as pd
 from bayes_missing.model.mechanism import equations_of
 from bayes_missing.present import sentences
 from bayes_missing.present.blocks import Block, Heading, Paragraph, Ranked, Warnings, fact
+from bayes_missing.present.correction import fiml_facts, posterior_facts
 from bayes_missing.present.printouts.groups import group_table
 from bayes_missing.present.printouts.levels import level_tables
 from bayes_missing.present.printouts.patterns import amounts
@@ -42,6 +43,7 @@ def fit_printout(fit: FitView, prob: float) -> Iterator[Block]:
         prior = sentences.describe_prior(fit.prior, len(fit.columns))
         tables = _comparisons(fit, prob)
     yield from _facts(fit)
+    yield from posterior_facts(fit)
     yield fact("Intervals", intervals)
     yield fact("Prior", prior)
     yield fact("Seed", str(fit.seed))
@@ -77,6 +79,7 @@ def fiml_printout(ml: FIMLView, prob: float) -> Iterator[Block]:
         yield from (*fiml_blocks(ml, _facts(ml), prob), *_closing(ml, prob))
         return
     yield from _facts(ml)
+    yield from fiml_facts(ml)
     yield fact("Intervals", sentences.describe_widening(ml))
     place = "" if ml.converged else ", on the boundary, where an estimate has no standard error"
     yield fact("Maximum", f"Log-likelihood {ml.loglik:.3f}{place}.")
