@@ -111,7 +111,7 @@ def parse_piece(
     notes: list[Warning] = []
     if mark is None:
         rest = {name: text for name, text in columns.items() if name not in whole}
-        mark, notes = decimal_mark(rest, delimiter)
+        mark = decimal_mark(rest, delimiter)
     typed = {}
     for name, text in columns.items():
         words: list[str] = []
@@ -146,7 +146,7 @@ def proven_mark(columns: Mapping[str, Text], delimiter: str) -> str | None:
     return next(iter(votes)) if len(votes) == 1 and delimiter not in votes else None
 
 
-def decimal_mark(columns: Mapping[str, Text], delimiter: str | None) -> tuple[str, list[Warning]]:
+def decimal_mark(columns: Mapping[str, Text], delimiter: str | None) -> str:
     """The table's decimal mark. 12,5 or 0.125 proves it; 1,234 or 1.234 proves nothing."""
     for size in (1000, None):  # the first values nearly always settle it
         votes, unsure = _poll({name: text[:size] for name, text in columns.items()}, delimiter)
@@ -156,21 +156,16 @@ def decimal_mark(columns: Mapping[str, Text], delimiter: str | None) -> tuple[st
         _refuse_ticks(columns, delimiter)
     mark = "," if votes[","] > votes["."] else "."
     if not unsure or (len(votes) == 1 and mark != delimiter):
-        return mark, []
-    notes: list[Warning] = []
-    for name, (example, fixed_width) in unsure.items():
+        return mark
+    for name, example in unsure.items():
         doubt = f"Column {quoted(name)} holds numbers such as {example!r}"
         if "." in example and mark == "." and delimiter == ",":
-            continue
-        if "." in example and not votes and delimiter != ";" and fixed_width:
-            told = f"Column {quoted(name)} has three digits after each point, read as decimals."
-            notes = [DataWarning(f'{told} Pass `decimal="."` to confirm.')]
             continue
         raise DataError(
             f"{doubt}, where the mark could be a decimal mark or a thousands separator. "
             'Pass `decimal="."` or `decimal=","` to say which is the decimal mark.'
         )
-    return mark, notes
+    return mark
 
 
 def _may_be_ticks(text: Text, delimiter: str | None) -> bool:
@@ -194,7 +189,7 @@ def _refuse_ticks(columns: Mapping[str, Text], delimiter: str | None) -> None:
 
 def _poll(
     columns: Mapping[str, Text], delimiter: str | None
-) -> tuple[Counter[str], dict[str, tuple[str, bool]]]:
+) -> tuple[Counter[str], dict[str, str]]:
     """How many columns prove each mark, and an example from each that could go either way."""
     votes: Counter[str] = Counter()
     unsure = {}
@@ -207,7 +202,7 @@ def _poll(
         if (point != comma).any():
             votes["." if point.sum() >= comma.sum() else ","] += 1
         elif (either := _matches(text, _EITHER_WAY)).any():
-            unsure[name] = text[either.argmax()].as_py(), bool(either.all())
+            unsure[name] = text[either.argmax()].as_py()
     return votes, unsure
 
 

@@ -10,6 +10,7 @@ from bayes_missing.errors import DataError, DataWarning
 from bayes_missing.files import headers
 from bayes_missing.files.body import Body
 from bayes_missing.files.contents import Contents
+from bayes_missing.files.formula_results import require_results
 from bayes_missing.files.na_categories import NaCategories
 from bayes_missing.files.numerals import as_text, blanked, decimal_mark, is_numeral, parse
 from bayes_missing.files.options import Options
@@ -37,6 +38,7 @@ def read_workbook(path: Path, options: Options) -> Contents:
     ]
     if not rows:
         raise DataError(f"Sheet {name!r} has a header but no rows of data.")
+    require_results(path, name, lambda line: line > at + 1 and line not in options.skipped)
     columns = list(zip(*rows, strict=True))
     notes += above
     mark = options.mark
@@ -45,8 +47,7 @@ def read_workbook(path: Path, options: Options) -> Contents:
             label: blanked(as_text([cell for cell in cells if isinstance(cell, str)]))
             for label, cells in zip(head[max(at, 0)], columns, strict=True)
         }
-        mark, doubts = decimal_mark(typed, None)
-        notes += doubts
+        mark = decimal_mark(typed, None)
     body = Body(head[at] if at >= 0 else None, options, notes)
     named, spelt = body.columns([as_text([_text(c, mark) for c in cells]) for cells in columns])
     frame, guesses = parse(named, mark, None)

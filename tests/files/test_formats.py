@@ -2,6 +2,7 @@
 
 import datetime
 import re
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -177,3 +178,24 @@ def test_partition_keys_keep_their_type_whole_or_scanned(tmp_path, keys):
     assert_frame_equal(whole, bm.scan(tmp_path / "table").head())
     assert whole["key"].tolist() == frame["key"].tolist()
     assert ("key" in check(whole).columns) != isinstance(keys[0], str)
+
+
+@pytest.mark.parametrize(
+    ("kind", "stored", "expected"),
+    [("", "", None), ("", "0", None), ("", "6", 6), (' t="str"', "", NAN)],
+    ids=["no result", "a placeholder", "a number", "empty text"],
+)
+def test_a_formula_needs_its_result(kind, stored, expected, tmp_path):
+    written, path = tmp_path / "written.xlsx", tmp_path / "book.xlsx"
+    pd.DataFrame({"a": [1, 2, 3, 4], "b": [2, 4, "=A4*2", 8]}).to_excel(written, index=False)
+    cell = f'<c r="B4"{kind}><f>A4*2</f><v>{stored}</v></c>'.encode()
+    with zipfile.ZipFile(written) as source, zipfile.ZipFile(path, "w") as book:
+        for name in source.namelist():
+            book.writestr(name, re.sub(rb'<c r="B4".*?</c>', cell, source.read(name)))
+    if expected is not None:
+        assert_array_equal(bm.read(path)["b"], [2, 4, expected, 8])
+        return
+    for each in (written, path):
+        with pytest.raises(bm.DataError, match="1 formula with no stored result, first in cell B4"):
+            bm.read(each)
+    assert bm.read(path, skip_lines=[4])["b"].tolist() == [2, 4, 8]

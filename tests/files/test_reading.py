@@ -123,6 +123,7 @@ def test_summary_rows_below_text_labels_are_not_data(saved):
         ('a,b\n1,"x\n2,y\n3,"z\n4,w\n', "Line 2 .* quotation"),
         ('a,b\n1,"1,234"\n2,950\n', "'b' .* '1,234'.*`decimal"),
         ("a;b\n1;1.234\n2;5.678\n", "'b' .* '1.234'.*`decimal"),
+        ("a\tb\n1\t1.234\n2\t5.678\n", "'b' .* '1.234'.*`decimal"),
         ("a\tb\n1\t1.234\n2\t950\n", "'b' .* '1.234'.*`decimal"),
         ('a,b\n"0,5",1.234\n"2,5",5.678\n', "'b' .* '1.234'.*`decimal"),
         ("a,b\n1,2\n\0\0\0", "damaged"),
