@@ -370,9 +370,9 @@ class Trial(Printable):
 
     @property
     def incomplete(self) -> pd.DataFrame:
-        """The rows of `impute` before imputation: a missed visit has a missing outcome."""
+        """The rows of `impute` before imputation: what is imputed, even in part, is missing."""
         subjects = self._model.subjects
-        return SubjectVisitGrid(subjects).rows(subjects.outcomes.copy())
+        return SubjectVisitGrid(subjects).rows(subjects.whole_outcomes)
 
     def printout(self) -> "Iterable[Block]":
         from bayes_missing.present.trials.printouts import trial_printout
@@ -494,7 +494,8 @@ def trial(
         For a measurement, a binary outcome or a count. By default it is normal, but an outcome
         with two values must state it.
     exposure : optional
-        The column with a count's time at risk.
+        The column with a count's time at risk. If a subject's last period falls clearly short of
+        the others', they left within it, and the rest of it is imputed.
     visits : list, optional
         The visits in order, where their labels do not settle it. With `where`, `population` or
         `baseline`, rows at any other visit are left out.

@@ -46,7 +46,7 @@ def flow_table(subjects: Subjects, events: Events) -> pd.DataFrame:
         "With an intercurrent event": events.start < len(subjects.visits),
         "With outcomes set aside": (attended & ~subjects.seen).any(axis=1),
         "Seen at the last visit": attended[:, -1],
-        "Imputed at the last visit": ~subjects.seen[:, -1],
+        "Imputed at the last visit": ~subjects.whole[:, -1],
         "Analysed": everyone,
     }
     if events.sets_aside is None:
@@ -66,7 +66,8 @@ def reasons_table(subjects: Subjects, events: Events) -> pd.DataFrame:
 
 def reasons_of(subjects: Subjects, events: Events) -> np.ndarray:
     """Each subject's reason, in words that stand in where none is given."""
-    is_dropout = events.start == after_last(~np.isnan(subjects.recorded))
+    left_at = after_last(~np.isnan(subjects.recorded)) - subjects.lost_time.any(axis=1)
+    is_dropout = events.start == left_at
     unstated = np.where(is_dropout, "Dropout", "Unspecified event")
     return (
         unstated

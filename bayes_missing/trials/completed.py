@@ -36,7 +36,7 @@ class SubjectVisitGrid:
                 self.frame[name] = self.frame[name].mask(is_set_aside)
         self.frame[self.outcome] = 0.0
         if roles.exposure is not None and subjects.exposure is not None:
-            self.frame[roles.exposure] = subjects.exposure.ravel()
+            self.frame[roles.exposure] = subjects.planned_exposure.ravel()
         if complete_only:
             self.frame = self.frame.dropna(axis="columns")
 

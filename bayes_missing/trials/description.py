@@ -111,7 +111,13 @@ def describe_model(model: TrialModel) -> str:
         if subjects.roles.exposure is not None:
             text += (
                 f" The time at risk is {subjects.roles.exposure}. A missed visit that states none "
-                "has the median of that visit, and a visit with a count is not extended."
+                "has the median of that visit."
+            )
+        if cut := int(subjects.cut_short.sum()):
+            text += (
+                f" {counted(cut, 'subject')} left within a period, as its short time at risk "
+                "shows. Their count so far is kept, and the rest of the period, up to its median "
+                "length, is imputed."
             )
         return text
     return f"The visits are multivariate normal, with {terms} and {_describe_covariance(model)}."
@@ -161,7 +167,10 @@ def _strategies(model: TrialModel) -> list[str]:
     if not has_event.any():
         return ["No subject has an event, and any gaps are missing at random."]
     if model.events.are_dropouts(subjects) and model.events.sets_aside is None:
-        sentences = ["The event is dropping out, from the visit after the last one attended."]
+        within = ", or within a period that was cut short" * bool(subjects.cut_short.any())
+        sentences = [
+            f"The event is dropping out, from the visit after the last one attended{within}."
+        ]
     else:
         sentences = ["The events are those given."]
     for key, count in Counter(sorted(model.strategies[has_event].tolist())).items():
@@ -174,9 +183,9 @@ def _strategies(model: TrialModel) -> list[str]:
     if subjects.endpoint.is_discrete and (model.strategies != "MAR").any():
         means = "latent means" if subjects.family == "logit" else "log rates"
         sentences.append(f"The strategies act on the {means}.")
-    if unlisted := int((~has_event & ~subjects.seen[:, -1]).sum()):
+    if unlisted := int((~has_event & ~subjects.whole[:, -1]).sum()):
         sentences.append(f"Dropouts with no event ({unlisted:,}) are MAR, and get no delta.")
-    if fitted := int((model.used & model.affected).sum()):
+    if fitted := int((model.used & model.following).sum()):
         sentences.append(
             f"Outcomes observed after a MAR event ({fitted:,}) are fitted and analysed as they "
             "are, so for those events the estimand is the treatment policy."

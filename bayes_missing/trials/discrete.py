@@ -29,12 +29,13 @@ class GapVariates:
 
     def at_visit(self, t: int, shifts: np.ndarray, chosen: slice) -> np.ndarray:
         """The `chosen` imputations, as (imputations, subjects). `shifts` has every cell's delta."""
-        who, when = np.nonzero(~self.subjects.seen)
+        who, when = np.nonzero(~self.subjects.whole)
         gaps = np.flatnonzero(when == t)
         linked = self.linked[chosen, gaps] + shifts[who[gaps], t]
-        completed = np.tile(self.subjects.outcomes[:, t], (len(linked), 1))
+        completed = np.tile(np.nan_to_num(self.subjects.outcomes[:, t]), (len(linked), 1))
         model = _MODELS[self.subjects.family]
-        completed[:, who[gaps]] = model.outcomes_at(linked, self.uniforms[chosen, gaps])
+        # A count that was cut short is added to.
+        completed[:, who[gaps]] += model.outcomes_at(linked, self.uniforms[chosen, gaps])
         return completed
 
     def completions(self, shifts: np.ndarray) -> Iterator[np.ndarray]:
@@ -46,14 +47,14 @@ class GapVariates:
         subjects, found = self.subjects, []
         size = subjects.n * max(subjects.design.shape[1], len(subjects.arms) * len(visits))
         at_once = max(NUMBERS_AT_ONCE // size, 1)
-        count = 1 if subjects.seen[:, visits].all() else len(self.linked)
+        count = 1 if subjects.whole[:, visits].all() else len(self.linked)
         for first in range(0, count, at_once):
             chosen = slice(first, min(first + at_once, count))
             by_visit = [self.at_visit(t, shifts, chosen) for t in visits]
             if subjects.exposure is None:
                 found.append(logistic(subjects, by_visit))
             else:
-                exposure = subjects.exposure[:, visits].sum(axis=1)
+                exposure = subjects.planned_exposure[:, visits].sum(axis=1)
                 found.append(negative_binomial(subjects, np.sum(by_visit, axis=0), exposure))
         return found
 
@@ -62,14 +63,19 @@ def draw_gaps(
     subjects: Subjects, cohorts: list[Cohort], sets: Estimates, rng: np.random.Generator
 ) -> GapVariates:
     """One imputation from each of the `sets`."""
-    missing = ~subjects.seen
+    missing = ~subjects.whole
     gap_of_cell = missing.cumsum().reshape(missing.shape) - 1
     linked, uniforms = np.empty((2, len(sets.coef), missing.sum()))
     for cohort in cohorts:
         members = cohort.members[missing[cohort.members].any(axis=1)]
         if len(members):
             course = cohort.course(sets, subjects.into_arm[0])
-            drawn = _MODELS[subjects.family].draw_gaps(subjects, members, course, rng)
+            if subjects.family == "logit":
+                drawn = probit.draw_gaps(subjects, members, course, rng)
+            else:
+                later = cohort._replace(start=cohort.start + 1).course(sets, subjects.into_arm[0])
+                is_ended = subjects.cut_short[members, cohort.start]
+                drawn = frailty.draw_gaps(subjects, members, course, later, is_ended, rng)
             gaps = gap_of_cell[members][missing[members]]
             linked[:, gaps], uniforms[:, gaps] = (part[:, missing[members]] for part in drawn)
     return GapVariates(subjects, linked, uniforms)

@@ -65,7 +65,7 @@ def describe_handling(model: TrialModel) -> str:
     """For each kind of event, the strategy of ICH E9(R1) that the analysis amounts to."""
     subjects, has_event = model.subjects, model.affected[:, -1]
     unlisted = []
-    if count := int((~has_event & ~subjects.seen[:, -1]).sum()):
+    if count := int((~has_event & ~subjects.whole[:, -1]).sum()):
         unlisted = [f"Dropouts with no event ({count:,}) are imputed under MAR."]
     if not has_event.any():
         none = "None is recorded, so every outcome is analysed as it is (treatment policy)."
@@ -77,7 +77,7 @@ def describe_handling(model: TrialModel) -> str:
         np.zeros(subjects.n, bool) if model.events.sets_aside is None else model.events.sets_aside
     )
     kinds = list(zip(reasons.tolist(), model.strategies.tolist(), aside.tolist(), strict=True))
-    later = (model.affected & ~np.isnan(subjects.recorded)).sum(axis=1)
+    later = (model.following & ~np.isnan(subjects.recorded)).sum(axis=1)
     sizes = Counter(kind for kind, applies in zip(kinds, has_event, strict=True) if applies)
     sentences = []
     for kind, size in sorted(sizes.items()):
@@ -98,7 +98,7 @@ def _handling(model: TrialModel, strategy: str, is_set_aside: bool, recorded: in
     how = f"with {lead}every later outcome imputed {imputed}"
     if strategy == "MAR":
         # Where others' outcomes after an event are fitted, an arm's course is partly off treatment.
-        if (model.used & model.affected).any():
+        if (model.used & model.following).any():
             return f"hypothetical, had they gone on like the rest of their arm, {how}"
         return f"hypothetical, had the event not occurred, {how}"
     if STRATEGIES[strategy].borrows and not is_set_aside:

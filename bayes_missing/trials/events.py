@@ -32,11 +32,17 @@ class Events(NamedTuple):
         """For each subject and visit, whether it comes after an event."""
         return np.arange(visits) >= self.start[:, None]
 
+    def following(self, subjects: Subjects) -> np.ndarray:
+        """The cells whose record comes after an event. A count that it cut short came before."""
+        visits = np.arange(len(subjects.visits))
+        is_ended = (subjects.lost_time > 0) & (visits == self.start[:, None])
+        return self.affected(len(visits)) & ~is_ended
+
     def applied_to(self, subjects: Subjects) -> Subjects:
         """The subjects without the outcomes that these events set aside."""
         if self.sets_aside is None:
             return subjects
-        cells = self.affected(len(subjects.visits)) & self.sets_aside[:, None]
+        cells = self.following(subjects) & self.sets_aside[:, None]
         return replace(subjects, outcomes=np.where(cells, np.nan, subjects.recorded))
 
     def are_dropouts(self, subjects: Subjects) -> bool:
@@ -57,7 +63,7 @@ class Events(NamedTuple):
 
 
 def dropouts(subjects: Subjects) -> Events:
-    """An event for each who lacks the last visit, from the one after their last."""
+    """An event for each who left: at the visit after their last, or in a period cut short."""
     return Events(subjects.leaves_at, np.full(subjects.n, "", "U4"))
 
 
@@ -89,7 +95,9 @@ def events_of(
             f"but the visits are {listed(subjects.visits)}. Give the first that it affects."
         )
     events = Events(np.full(subjects.n, len(subjects.visits)), np.full(subjects.n, "", "U4"))
-    events.start[rows] = starts
+    # Someone who left within a period is affected for the rest of it, too.
+    was_cut = (starts > 0) & subjects.cut_short[rows, starts - 1]
+    events.start[rows] = starts - was_cut
     if "strategy" in optional:
         events.own[rows] = [
             "" if is_empty else strategy_named(given, f"The strategy of subject {quoted(subject)}")
@@ -201,9 +209,9 @@ def require_periods(subjects: Subjects) -> None:
     """Refuse to depart from MAR where leaving early shows only as a shorter time at risk."""
     if subjects.hides_dropout:
         raise DataError(
-            "Leaving early shows only in the times at risk, so a strategy or a delta would not "
-            "reach those who left. Split the follow-up into periods, with a row for each, and "
-            "leave the count empty in those after a subject left."
+            "The times at risk have no common planned length that would show who left early, so a "
+            "strategy or a delta would not reach them. Split the follow-up into periods, with a "
+            "row for each, and leave the count empty in those after a subject left."
         )
 
 
@@ -211,7 +219,7 @@ def require_reached(events: Events, subjects: Subjects, arm: int) -> None:
     """Refuse a delta for an arm whose dropouts it would not move."""
     require_periods(subjects)
     visits, in_arm = len(subjects.visits), subjects.arm == arm
-    is_imputed = in_arm & (events.affected(visits) & ~subjects.seen).any(axis=1)
+    is_imputed = in_arm & (events.affected(visits) & ~subjects.whole).any(axis=1)
     argument = f"A delta in {quoted(subjects.arms[arm])}"
     if is_imputed.any():
         if events.delta is not None and not np.isnan(events.delta[is_imputed]).any():

@@ -114,12 +114,25 @@ class FrailtyPosterior:
 
 
 def draw_gaps(
-    subjects: Subjects, members: np.ndarray, course: Course, rng: np.random.Generator
+    subjects: Subjects,
+    members: np.ndarray,
+    course: Course,
+    later: Course,
+    is_ended: np.ndarray,
+    rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each set and cell: the log of its Poisson mean, at a drawn frailty, and a uniform."""
+    """For each set and cell: the log of its Poisson mean, at a drawn frailty, and a uniform.
+
+    `is_ended` marks the members whose event cut a count short. That count came before the event,
+    so it has the rate of `later`, the course under an event one visit on.
+    """
     assert subjects.exposure is not None
-    log_means = np.log(subjects.exposure[members]) + subjects.design[members] @ course.coef.mT
-    expected = (np.exp(log_means) * subjects.seen[members]).sum(axis=-1)
+    design, exposure = subjects.design[members], subjects.exposure[members]
+    log_rates, seen = design @ course.coef.mT, subjects.seen[members]
+    of_seen = np.where(is_ended[:, None], design @ later.coef.mT, log_rates)
+    expected = (np.exp(of_seen) * exposure * seen).sum(axis=-1)
+    lost = subjects.lost_time[members]
+    log_means = log_rates + np.log(np.where(subjects.cut_short[members], lost, exposure + lost))
     shape = 1 / course.cov[:, 0]
     observed = np.nansum(subjects.outcomes[members], axis=1)
     frailties = rng.gamma(shape + observed, 1 / (shape + expected)).clip(1e-300)

@@ -28,7 +28,7 @@ from bayes_missing.trials.kenward_roger import KenwardRoger, kenward_roger
 from bayes_missing.trials.posterior import Draws, draw
 from bayes_missing.trials.reml import Reml, fit_reml
 from bayes_missing.trials.strategies import STRATEGIES, cohorts, strategy_named
-from bayes_missing.trials.subjects import Subjects
+from bayes_missing.trials.subjects import Subjects, after_last
 from bayes_missing.wording import counted, joined, quoted
 
 type Covariance = Literal["common", "by_arm"]
@@ -129,7 +129,7 @@ class TrialModel:
     @property
     def can_compare_strategies(self) -> bool:
         """Not if there are dropouts and no events, when each would be MAR under another name."""
-        is_reached = self.affected.any() or self.subjects.seen[:, -1].all()
+        is_reached = self.affected.any() or self.subjects.whole[:, -1].all()
         return bool(is_reached) and not self.subjects.hides_dropout
 
     @property
@@ -156,6 +156,10 @@ class TrialModel:
     def affected(self) -> np.ndarray:
         return self.events.affected(len(self.subjects.visits))
 
+    @cached_property
+    def following(self) -> np.ndarray:
+        return self.events.following(self.subjects)
+
     @property
     def _default(self) -> str:
         return "MAR" if isinstance(self.plan.strategy, Dropout) else self.plan.strategy
@@ -167,13 +171,13 @@ class TrialModel:
     @cached_property
     def used(self) -> np.ndarray:
         """The outcomes that are fitted: all but those after an event that is not MAR."""
-        return self.subjects.seen & ~(self.affected & (self.strategies != "MAR")[:, None])
+        return self.subjects.seen & ~(self.following & (self.strategies != "MAR")[:, None])
 
     @cached_property
     def imputer(self) -> Imputer:
         subjects, stated = self.subjects, self.events.delta
         steps = self.affected.cumsum(axis=1) if self.plan.cumulative else self.affected
-        steps, offsets = np.where(subjects.seen, 0.0, steps), None
+        steps, offsets = np.where(subjects.whole, 0.0, steps), None
         if stated is not None and not np.isnan(stated).all():
             offsets = steps * np.nan_to_num(stated)[:, None]
             steps = steps * np.isnan(stated)[:, None]
@@ -290,14 +294,14 @@ class TrialModel:
                 drawn = subjects.centre + shifts + subjects.scale * self.imputer.drawn(sets, rng)
                 yield from np.where(subjects.seen, subjects.outcomes, drawn)
 
-    def _cut_short(self) -> int:
-        """How many subjects seem to have left within the period of their last count."""
+    def _short_in_doubt(self) -> int:
+        """How many have a short last period, among lengths that vary too much to call it cut."""
         subjects = self.subjects
         if subjects.exposure is None:
             return 0
         is_short = subjects.exposure < SHORT_PERIOD * np.median(subjects.exposure, axis=0)
-        is_last = np.arange(len(subjects.visits)) == subjects.leaves_at[:, None] - 1
-        return int((is_short & is_last).sum())
+        is_last = np.arange(len(subjects.visits)) == after_last(subjects.seen)[:, None] - 1
+        return int((is_short & is_last & subjects.whole).sum())
 
     def cautions(self) -> list[Warning]:
         notes: list[Warning] = []
@@ -326,11 +330,12 @@ class TrialModel:
                 "and there it is the same as MAR."
             )
             notes.append(AssumptionWarning(text))
-        if (departing.any() or self.shifts(self.deltas).any()) and (cut := self._cut_short()):
+        if (departing.any() or self.shifts(self.deltas).any()) and (cut := self._short_in_doubt()):
             text = (
                 f"For {counted(cut, 'subject')} the last period with a count is under "
-                f"{SHORT_PERIOD:.0%} of its usual length. The rest of it is not imputed, so no "
-                "strategy or delta reaches that time. Shorter periods leave less of it out."
+                f"{SHORT_PERIOD:.0%} of its usual length. The periods vary so much that this "
+                "does not show who left early, so they are analysed as whole. Where someone did, "
+                "no strategy or delta reaches the rest of that period."
             )
             notes.append(AssumptionWarning(text))
         if isinstance(analysis, DiscreteAnalysis) and np.isnan(analysis.ratios.estimate).any():

@@ -81,8 +81,8 @@ class Responders:
     def at_rates(self, m: int, rates: np.ndarray) -> Iterable[np.ndarray]:
         """Each missing outcome is a response with its arm's chance."""
         subjects = self.subjects
-        observed = self._responses(subjects.outcomes)
-        chances = np.where(subjects.seen, 0.0, rates[subjects.arm, None])
+        observed = self._responses(subjects.whole_outcomes)
+        chances = np.where(subjects.whole, 0.0, rates[subjects.arm, None])
         rng = self.model.draws.seed.generator(Stream.IMPUTATION)
         return (observed + (rng.random(chances.shape) < chances) for _ in range(m))
 

@@ -18,6 +18,7 @@ from bayes_missing.table.long_format import (
 )
 from bayes_missing.trials.endpoints import ENDPOINTS, Endpoint
 from bayes_missing.trials.labels import FileLabels
+from bayes_missing.trials.lost_time import lost_time
 from bayes_missing.trials.outcome import read_outcome
 from bayes_missing.trials.roles import Intake, Roles
 from bayes_missing.trials.terms import arms_in, at_baseline, terms_of
@@ -58,9 +59,37 @@ class Subjects:
 
     @property
     def hides_dropout(self) -> bool:
-        """Whether leaving early shows only in the time at risk, and not as later gaps."""
+        """Whether leaving early could show only in times at risk that have no planned length."""
         is_unequal = self.exposure is not None and np.ptp(self.exposure, axis=0).any()
-        return bool(is_unequal and (self.seen.all() or len(self.visits) == 1))
+        has_no_later_gaps = self.seen.all() or len(self.visits) == 1
+        return bool(is_unequal and has_no_later_gaps and not self.lost_time.any())
+
+    @cached_property
+    def lost_time(self) -> np.ndarray:
+        """For each subject and visit, the rest of a count's period in which they left."""
+        if self.exposure is None:
+            return np.zeros(self.recorded.shape)
+        return lost_time(self.exposure, ~np.isnan(self.recorded))
+
+    @property
+    def planned_exposure(self) -> np.ndarray:
+        """The time at risk of the completed counts."""
+        assert self.exposure is not None
+        return self.exposure + self.lost_time
+
+    @cached_property
+    def cut_short(self) -> np.ndarray:
+        """The counts that cover only the start of their period."""
+        return self.seen & (self.lost_time > 0)
+
+    @cached_property
+    def whole(self) -> np.ndarray:
+        """The cells in which nothing is imputed."""
+        return self.seen & ~self.cut_short
+
+    @property
+    def whole_outcomes(self) -> np.ndarray:
+        return np.where(self.whole, self.outcomes, np.nan)
 
     @cached_property
     def ties(self) -> Ties:
@@ -98,7 +127,7 @@ class Subjects:
 
     @cached_property
     def leaves_at(self) -> np.ndarray:
-        return after_last(self.seen)
+        return after_last(self.seen) - self.cut_short.any(axis=1)
 
     @cached_property
     def into_arm(self) -> np.ndarray:

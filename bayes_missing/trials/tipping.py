@@ -76,7 +76,7 @@ def grid_of_rates(model: TrialModel, rate: Any, visit: int) -> tuple[np.ndarray,
     held, grids = _split(model, rate, "rate")
     if not all(0 <= x <= 1 for values in (held.values(), *grids.values()) for x in values):
         raise DataError("A `rate` is a chance of response, from 0 to 1.")
-    missing = np.bincount(subjects.arm, ~subjects.seen[:, visit])
+    missing = np.bincount(subjects.arm, ~subjects.whole[:, visit])
     swept: list[Mechanism] = [
         ResponseRate(subjects.roles.outcome, subjects.arm_names[arm], grid, int(missing[arm]))
         for arm, grid in grids.items()

@@ -231,9 +231,58 @@ def test_dropout_that_shows_only_in_the_exposure_needs_periods():
         run(totals, "negbin").strategies()
     with pytest.raises(bm.DataError, match="Split the follow-up into periods"):
         run(totals.assign(y=totals["y"].mask(totals["id"] == 99)), "negbin", strategy="JR")
-    long.loc[long.drop_duplicates("id", keep="last").index[:5], "years"] = 0.5
+    long.loc[long.drop_duplicates("id", keep="last").index[:5], "years"] = 1.3
     with pytest.warns(bm.AssumptionWarning, match="For 5 subjects the last period"):
         run(long, "negbin", strategy="JR")
+
+
+def leaving_at_any_time(visits, per_arm):
+    """Periods of one year at rates of 3 and 1. Those who leave have 3 in `jumped`."""
+    rng, n = np.random.default_rng(1), 2 * per_arm
+    who, when = np.divmod(np.arange(n * visits), visits)
+    leaves = np.where(rng.random(n) < 0.4, rng.uniform(0, visits - 0.1, n), visits)
+    years, frailty = (leaves[who] - when).clip(0, 1), rng.gamma(2, 0.5, n)[who]
+    counts = rng.poisson(frailty * years * np.where(who < per_arm, 3, 1))
+    columns = {"id": who, "week": when + 1, "y": counts, "years": years}
+    return pd.DataFrame(columns).assign(
+        arm=np.where(who < per_arm, "arm 0", "arm 1"),
+        jumped=counts + frailty * (1 - years) * 3,  # the expected count
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("visits", [1, 2])
+def test_the_rest_of_a_period_follows_the_strategy(visits):
+    long = leaving_at_any_time(visits, 1500)
+    rates = long.groupby("arm")["jumped"].mean()
+    ratios = {"MAR": 1 / 3, "JR": rates.iloc[1] / rates.iloc[0]}
+    for strategy, expected in ratios.items():
+        trial = run(long[long["years"] > 0], "negbin", covariates=[], strategy=strategy)
+        found = trial.contrast("arm 1", visits=range(1, visits + 1))
+        assert abs(found["estimate"] - expected) < 3 * found["se"] < (ratios["JR"] - 1 / 3) / 2
+    assert "the rest of the period" in trial.methods
+
+
+def test_a_count_that_was_cut_short_is_added_to(tmp_path):
+    long = leaving_at_any_time(2, 80)
+    trial = run(long, "negbin", covariates=[], strategy="JR")
+    is_cut = long["years"].between(0, 0.9, "neither")
+    table = trial.impute(1)[0]
+    assert (table["years"][is_cut] == 1).all()
+    assert (table["y"] >= long["y"]).all()
+    assert (table["y"] > long["y"])[is_cut].any()
+    assert trial.incomplete["y"].isna().equals(is_cut | (long["years"] == 0))
+    assert trial.reasons.index.tolist() == ["Dropout"]
+    first_gaps = long[long["years"] == 0].drop_duplicates("id")[["id", "week"]]
+    last_cuts = long[is_cut & (long["week"] == 2)][["id", "week"]]
+    for events in (trial.events, pd.concat([first_gaps, last_cuts])):
+        for after in ("keep", "set_aside"):
+            again = run(
+                long, "negbin", covariates=[], strategy="JR", events=events, after_event=after
+            )
+            assert again.effects.equals(trial.effects)
+    loaded = bm.load(trial.save(tmp_path / "trial.nc", other_columns=True))
+    assert loaded.impute(1)[0].equals(table)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
