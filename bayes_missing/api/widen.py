@@ -2,10 +2,12 @@
 
 from collections.abc import Hashable, Sequence
 
+import numpy as np
 import pandas as pd
 
 from bayes_missing.arguments import as_names
 from bayes_missing.errors import DataError, announce
+from bayes_missing.table.imputed_rows import imputed_notes, imputed_rows
 from bayes_missing.table.long_format import (
     LongTable,
     are_dots_in_doubt,
@@ -45,7 +47,8 @@ def widen(
     -------
     DataFrame
         Indexed by subject. A column that changes within subjects becomes one for each time, such
-        as ``score_1`` and ``score_2``, and an absent row is a gap. Any other is kept once.
+        as ``score_1`` and ``score_2``, and an absent row is a gap, as is one that the file marks as
+        imputed. Any other column is kept once.
     """
     frame, notes = as_frame(data)
     require_keys(frame, subject, time)
@@ -58,7 +61,8 @@ def widen(
             "column that numbers the waves or visits."
         )
     table = long_table(frame, subject, time, order)
-    rows = table.row_of_cell
+    is_imputed = imputed_rows(frame, (subject, time), np.ones(len(frame), bool))
+    rows = np.where(is_imputed[table.row_of_cell], -1, table.row_of_cell)
     wide: list[tuple[Hashable, object]] = []
     for name in dict.fromkeys(each for each in names if each not in (subject, time)):
         if _describes_subjects(table, name):
@@ -70,7 +74,7 @@ def widen(
             for t, label in enumerate(table.times)
         ]
     require_distinct((name for name, _ in wide), "Rename the column that already has that name.")
-    announce(notes)
+    announce([*notes, *imputed_notes(int(is_imputed.sum()))])
     return pd.DataFrame(dict(wide), index=table.subjects)
 
 

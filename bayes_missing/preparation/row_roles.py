@@ -10,7 +10,7 @@ from bayes_missing.model.spec import Spec
 from bayes_missing.table.checks import with_counted_notes
 from bayes_missing.table.dependence import crossing_notes, dependence_notes
 from bayes_missing.table.grouping import rows_by_group
-from bayes_missing.table.row_labels import columns_of, label_notes
+from bayes_missing.table.row_labels import as_key, columns_of, label_notes
 from bayes_missing.table.sampling_design import (
     matching_notes,
     nesting_notes,
@@ -43,7 +43,8 @@ def with_row_roles(table: Table, spec: Spec) -> Table:
         notes += weight_notes(table.frame, spec.weights)
     for role in ("cluster", "multilevel"):
         if role in spec.row_roles:
-            notes += crossing_notes(table, spec.row_roles[role], role, spec.strata)
+            notes += crossing_notes(table, spec.row_roles[role], role, [spec.strata])
+    notes += _grouping_notes(table, spec)
     if spec.has_design:
         design = read_design(table.frame, spec.weights, spec.cluster, spec.strata)
         require_spread(design, table.columns, table.values)
@@ -53,6 +54,17 @@ def with_row_roles(table: Table, spec: Spec) -> Table:
     notes += undeclared_roles(table.frame, table.columns, spec)
     table = with_counted_notes(replace(table, design=design))
     return replace(table, notes=(*table.notes, *notes))
+
+
+def _grouping_notes(table: Table, spec: Spec) -> list[Warning]:
+    """The clusters of a formula's random effects get the checks of those in `multilevel`."""
+    known = {str(name).strip(): name for name in table.frame}
+    names = [known[name] for name in spec.random_groupings if name in known]
+    notes = [note for name in names for note in label_notes(table.frame, name, "grouping")]
+    if spec.outcome and 0 < len(names) == len(spec.random_groupings):
+        finest = max((term.grouping[1] for term in spec.outcome.random_terms), key=len)
+        notes += crossing_notes(table, as_key([known[name] for name in finest]), "grouping", names)
+    return notes
 
 
 def undeclared_roles(

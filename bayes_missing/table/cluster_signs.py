@@ -4,7 +4,9 @@ from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
+LABEL_KINDS = ("integer", "floating", "string", "categorical")
 LARGEST_COUNT = 30  # of years at school, or of people in a household
 MOST_ROWS, MOST_COLUMNS = 20_000, 20
 
@@ -13,6 +15,16 @@ def is_in_blocks(column: pd.Series) -> bool:
     """Whether the rows of each value lie together."""
     codes = pd.factorize(column.dropna())[0]
     return bool((np.diff(codes) >= 0).all())
+
+
+def restarts_in(column: pd.Series, clusters: np.ndarray, fewest: int) -> bool:
+    """Whether a column has `fewest` values or more, in blocks that each list the clusters anew."""
+    if infer_dtype(column) not in LABEL_KINDS or column.hasnans or not is_in_blocks(column):
+        return False
+    outer = pd.factorize(column)[0]
+    pairs = pd.Series(outer * (int(clusters.max()) + 1) + clusters)
+    is_wave = pairs.nunique() > len(pairs) / 2  # in which a cluster has one row
+    return bool(outer.max() + 1 >= fewest and not is_wave and is_in_blocks(pairs))
 
 
 def is_like_count(labels: pd.Series) -> bool:

@@ -262,7 +262,7 @@ def factorize(column: pd.Series, levels: Sequence[Hashable] = ()) -> tuple[np.nd
         positions, seen = column.factorize()
     except (TypeError, NotImplementedError):
         raise DataError(f"{cell(column, 0)}, but a cell must hold a single value.") from None
-    _require_one_spelling(column.name, pd.Index(seen))
+    require_one_spelling(column.name, pd.Index(seen))
     return positions, [int(v) if isinstance(v, float) and v.is_integer() else v for v in seen]
 
 
@@ -289,7 +289,7 @@ def _gap_words(column: pd.Series, levels: Sequence[Hashable] = ()) -> set[str]:
     return words
 
 
-def _require_one_spelling(name: Hashable, seen: pd.Index) -> None:
+def require_one_spelling(name: Hashable, seen: pd.Index) -> None:
     if seen.dtype.kind in "biufmM":
         return
     spelled = pd.Index([" ".join(str(value).split()) for value in seen])

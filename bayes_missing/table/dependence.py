@@ -9,9 +9,11 @@ from pandas.api.types import infer_dtype
 
 from bayes_missing.errors import DataError, DataWarning
 from bayes_missing.table.cluster_signs import (
+    LABEL_KINDS,
     is_heaped,
     is_in_blocks,
     is_like_count,
+    restarts_in,
     sets_rows_apart,
 )
 from bayes_missing.table.identifiers import (
@@ -51,7 +53,6 @@ _WEIGHT = re.compile(
 )
 # These also name a body's weight, so they count only where the values average 1.
 _BARE_WEIGHT = re.compile(r"weights?|wgt|wt|w")
-_LABEL_KINDS = ("integer", "floating", "string", "categorical")
 FEWEST_CLUSTERS = 5  # with fewer, the column is more likely a plain variable
 CODE = "dependence"
 
@@ -131,7 +132,7 @@ def _is_like_cluster(name: Hashable, column: pd.Series, frame: pd.DataFrame) -> 
 
 def _is_unnamed_cluster(name: Hashable, column: pd.Series, frame: pd.DataFrame) -> bool:
     """Many labels, each in one block of rows, whose means differ in no smooth way."""
-    if is_named_as_quantity(name) or infer_dtype(column) not in _LABEL_KINDS:
+    if is_named_as_quantity(name) or infer_dtype(column) not in LABEL_KINDS:
         return False
     head = _labels(column.iloc[:1000])  # which settles most columns
     if head.is_unique or not (is_in_blocks(head) and is_in_blocks(column)):
@@ -142,23 +143,35 @@ def _is_unnamed_cluster(name: Hashable, column: pd.Series, frame: pd.DataFrame) 
     )
 
 
-def crossing_notes(table: Table, key: Key, argument: str, strata: Hashable | None) -> list[Warning]:
-    """Refuse clusters that a coarser column plainly numbers anew, and warn where one may."""
+def crossing_notes(
+    table: Table, key: Key, argument: str, declared: Collection[Hashable]
+) -> list[Warning]:
+    """Refuse clusters that a coarser column plainly numbers anew, and warn where one may.
+
+    The `declared` columns are checked against the clusters elsewhere, as strata are.
+    """
     frame = table.frame
     named, notes = columns_of(key), list[Warning]()
     clusters = categories(frame, key, argument)
     size = max(filter(None, map(_size, named)), default=None)
     for name, column in frame.items():
-        if name in (*named, strata) or not _may_hold_clusters(name, column, frame, size):
+        if name in (*named, *declared):
+            continue
+        is_label = name not in table.columns and not is_named_as_quantity(name)
+        restarts = is_label and restarts_in(column, clusters.codes, FEWEST_CLUSTERS)
+        if not (restarts or _may_hold_clusters(name, column, frame, size)):
             continue
         spans = column.groupby(clusters.codes).nunique() > 1
         is_finer = pd.Series(clusters.codes).groupby(column.to_numpy()).nunique().max() == 1
         if not spans.any() or is_finer:
             continue
+        way_out = f"pass `{argument}=[{listed([name, *named])}]`"
+        if argument == "grouping":
+            way_out = f"write `{name}:{':'.join(map(str, named))}` after the formula's bar"
         text = (
             f"Of the {len(spans):,} labels of {quoted(key)}, {spans.sum():,} occur under several "
             f"values of {quoted(name)}. If each {quoted(name)} numbers its own, they are different "
-            f"clusters: pass `{argument}=[{listed([name, *named])}]`."
+            f"clusters: {way_out}."
         )
         is_answer = name in table.columns or column.isna().any()  # such as a region of birth
         if size and _size(name) and spans.mean() > 0.5 and not is_answer:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayes_missing.arguments import as_names
 from bayes_missing.errors import DataError
+from bayes_missing.table.conversion import require_one_spelling
 from bayes_missing.table.stacks import require_one_copy
 from bayes_missing.wording import cell, counted, listed, quoted, require_columns, require_distinct
 
@@ -91,6 +92,8 @@ def require_keys(frame: pd.DataFrame, subject: Hashable, time: Hashable) -> None
             f"Column {quoted((subject, time)[column])} is missing in data row {row + 1}, so that "
             "row has no place. Fill it in, or leave the row out."
         )
+    for name in (subject, time):
+        require_one_spelling(name, pd.Index(frame[name].unique(), tupleize_cols=False))
 
 
 def is_blank(column: pd.Series) -> pd.Series:

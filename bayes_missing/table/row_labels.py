@@ -82,7 +82,7 @@ def label_notes(frame: pd.DataFrame, name: Hashable, argument: str) -> list[Warn
             f"In the `{argument}` column {quoted(name)}, {shown} looks like a code for a missing "
             "label, and not like one more label. If so, fill it in or drop those rows."
         )
-        if min(codes) < 0:
+        if min(codes) < 0 or missing_codes.unmistakable(seen, codes):
             raise DataError(f"{text} If it is a label, give it another.")
         texts.append(text)
     words = pd.Series([label for label in labels if isinstance(label, str)], dtype="str")

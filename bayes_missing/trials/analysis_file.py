@@ -9,6 +9,8 @@ import pandas as pd
 
 from bayes_missing.errors import DataError, DataWarning
 from bayes_missing.table.conditions import Condition, parse_condition
+from bayes_missing.table.conversion import require_one_spelling
+from bayes_missing.table.imputed_rows import imputed_notes, imputed_rows
 from bayes_missing.table.long_format import is_blank, natural_order
 from bayes_missing.trials.roles import Intake, Roles
 from bayes_missing.wording import (
@@ -19,16 +21,6 @@ from bayes_missing.wording import (
     require_distinct,
 )
 
-# Derivation types of ADaM's DTYPE, as whole words.
-_IMPUTED = re.compile(
-    r"\b(M?[LWB]OCF|[BW]LOCF|[BW]O?C|LOV|[BW]OV|[NS]OCB|POCF|NRI|MI|MCMC|ML|MOTH|MOV|INTERP|EXTRAP"
-    r"|PHANTOM|JR|J2R|CR|CIR|IMPUT\w*)\b"
-)
-_MEASURED = re.compile(
-    r"\b(AVERAGE|AVG|MEAN|GEOMEAN|MEDIAN|MAX(IMUM)?|MIN(IMUM)?|SUM|TOTAL|COPY|(HALF)?[LU]LO[DQ]"
-    r"|OBSERVED|OC)\b"
-)
-_IMPUTED_FLAG = re.compile(r"(is_?)?(locf|imputed)(_?fl(ag)?)?|impfl", re.IGNORECASE)
 _OF_ONE_ROW = re.compile(r"ANL\d\dFL|ABLFL|DTYPE|A?VISIT(N|NUM)?|ADY", re.IGNORECASE)
 _UNSCHEDULED = re.compile(r"unsch|unplanned", re.IGNORECASE)
 
@@ -82,7 +74,7 @@ def take_rows(
     visit = frame[roles.visit]
     is_baseline = is_chosen & visit.isin(list(baseline)).to_numpy()
     is_unscheduled = is_chosen & ~is_baseline & _unscheduled(visit, visits, is_analysis_file)
-    is_imputed = _imputed(frame, roles, is_chosen & ~is_baseline & ~is_unscheduled)
+    is_imputed = imputed_rows(frame, roles.columns, is_chosen & ~is_baseline & ~is_unscheduled)
     is_kept = is_chosen & ~(is_baseline | is_unscheduled | is_imputed)
     intake = intake._replace(
         filtered_rows=int((~is_chosen).sum()),
@@ -93,12 +85,7 @@ def take_rows(
     if intake.outside_population:
         left_out = counted(intake.outside_population, "subject")
         notes.append(DataWarning(f"Left out: {left_out} whom `population` does not list."))
-    if intake.imputed_rows:
-        text = (
-            f"The file marks {counted(intake.imputed_rows, 'row')} as imputed, as by LOCF. Such "
-            "values were not observed, so they count as gaps."
-        )
-        notes.append(DataWarning(text, code="imputed_rows"))
+    notes += imputed_notes(intake.imputed_rows)
 
     rows = frame
     if is_analysis_file or not is_kept.all():
@@ -154,6 +141,7 @@ def _joined(
             f"`population` and the data share no subject: theirs are such as {listed(who, 1)} and "
             f"{listed(frame[subject].unique(), 1)}. Write {quoted(subject)} alike in both."
         )
+    require_one_spelling(subject, pd.Index([*who, *frame[subject][~is_listed].dropna().unique()]))
     per_visit = (subject, roles.visit, roles.outcome, roles.exposure)
     wanted = [*roles.columns, *(name for clause in clauses for name in clause.columns)]
     taken = [name for name in population if name not in per_visit]
@@ -275,29 +263,6 @@ def _unscheduled(
     labels = [v for v in visit.dropna().unique() if isinstance(v, str) and _UNSCHEDULED.search(v)]
     is_labelled = visit.isin(labels).to_numpy() & ~is_listed
     return is_labelled | (is_analysis_file & is_blank(visit).to_numpy())
-
-
-def _imputed(frame: pd.DataFrame, roles: Roles, among: np.ndarray) -> np.ndarray:
-    """Which of the rows `among` the file marks as imputed."""
-    marked = np.zeros(len(frame), bool)
-    for name in (name for name in frame if name not in roles.columns):
-        is_type = str(name).strip().upper() == "DTYPE"
-        if not (is_type or _IMPUTED_FLAG.fullmatch(str(name).strip())):
-            continue
-        marks = frame[name].mask(is_blank(frame[name])).astype("string").str.strip().str.upper()
-        imputing: list[Any] = ["Y", "YES", "TRUE", "1", "1.0"]
-        if is_type:
-            words = {mark: re.sub(r"[\W_]+", " ", mark) for mark in marks[among].dropna().unique()}
-            imputing = [mark for mark, text in words.items() if _IMPUTED.search(text)]
-            unknown = [m for m in words if m not in imputing and not _MEASURED.search(words[m])]
-            if unknown:
-                raise DataError(
-                    f"{quoted(name)} marks rows as derived by {listed(unknown)}, which may or may "
-                    f'not be an imputation. If it is, leave them out with where="{name} != '
-                    f'{quoted(unknown[0])}". If they were measured, clear their {quoted(name)}.'
-                )
-        marked |= marks.isin(imputing).to_numpy()
-    return marked & among
 
 
 def _row_for_each_subject(rows: pd.DataFrame, roles: Roles) -> pd.DataFrame:

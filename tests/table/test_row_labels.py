@@ -82,6 +82,7 @@ def test_a_few_labels_that_cross_strata_are_named_until_they_are_confirmed():
         (list("abcdef"), "f ", "'f', 'f ' differ only in spaces"),
         (list("abcdef"), "-99", "-99 looks like a code"),
         ([1, 2, 3, 4, 5, 6], -99, "-99 looks like a code"),
+        ([1, 2, 3, 4, 5, 6], 999, "999 looks like a code"),
         ([1, 2, 3, 4, 5, 6], "6", "differ only in spaces or in type"),
     ],
 )
@@ -92,11 +93,30 @@ def test_a_slip_is_not_one_more_label(argument, dtype, labels, slip, cause):
 
 
 @pytest.mark.parametrize(
-    ("labels", "cause"), [([1, 2, 3, 999], "999 looks like a code"), (list("aAb"), "only in case")]
+    ("labels", "cause"), [([1, 2, 3, 97], "97 looks like a code"), (list("aAb"), "only in case")]
 )
 def test_a_doubtful_label_is_named(labels, cause):
     data = NUMBERED.assign(unit=np.resize(labels, len(NUMBERED)))
     assert cause in said(bm.fiml(data, group="unit"))
+
+
+def test_clusters_that_are_listed_anew_are_named_in_any_language():
+    data = NESTED.rename(columns={"school": "escuela", "classroom": "aula"})
+    assert "`multilevel=['escuela', 'aula']`" in said(bm.fiml(data, multilevel="aula"))
+    by_year = data.rename(columns={"escuela": "year"})
+    assert "numbers its own" not in said(bm.fiml(by_year, multilevel="aula"))
+
+
+@pytest.mark.slow
+def test_the_clusters_of_a_formula_are_checked_too():
+    quick = {"sampler": bm.Sampler(200, 2), "seed": 1}
+    with pytest.raises(bm.DataError, match="write `school:classroom` after"):
+        bm.fit(NESTED, outcome="reading ~ ses + (1 | classroom)", **quick)
+    fit = bm.fit(NESTED, outcome="reading ~ ses + (1 | school:classroom)", **quick)
+    assert fit.regress().random["lower"].iloc[0] > 4  # the merged classes have an SD of 2.3
+    coded = NUMBERED.assign(unit=NUMBERED["unit"].mask(NUMBERED.index < 9, -99))
+    with pytest.raises(bm.DataError, match="-99 looks like a code"):
+        bm.fit(coded, outcome="reading ~ ses + (1 | unit)", **quick)
 
 
 def test_weights_are_checked_for_codes_and_outliers():

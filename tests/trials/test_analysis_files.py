@@ -141,8 +141,20 @@ def test_rows_that_the_file_marks_as_imputed_are_gaps(column):
     assert trial.effects.equals(run(rows[~is_carried], **options).effects)
     assert trial.effects["ml"].iloc[-1] == pytest.approx(-3.80, abs=0.005)
     assert "marks 71 rows as imputed" in trial.methods
+    with pytest.warns(bm.DataWarning, match="marks 71 rows as imputed"):
+        wide = bm.widen(rows, subject="USUBJID", time="AVISIT", columns=["BASE", "CHG"])
+    assert wide.isna().sum(axis=None) == 71
     averaged = run(rows.assign(DTYPE="AVERAGE").drop(columns={column} - {"DTYPE"}), **options)
     assert averaged.effects["ml"].iloc[-1] == pytest.approx(-2.53, abs=0.005)
+
+
+def test_a_subject_spelt_in_two_ways_is_not_two_subjects():
+    rows = pd.read_csv(Path(__file__).parent / "locf_a.csv").drop(columns="DTYPE")
+    listed = rows[["USUBJID"]].drop_duplicates()
+    rows.loc[1, "USUBJID"] += " "
+    for options in ({}, {"population": listed}):
+        with pytest.raises(bm.DataError, match="'01-1000 ' differ only in spaces"):
+            run(rows, arm="TRTP", main_effects=None, **options)
 
 
 def test_a_label_names_its_code_and_the_figures_use_it(tmp_path):
