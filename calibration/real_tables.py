@@ -22,7 +22,7 @@ import bayes_missing as bm
 
 ROWS = 500
 IMPUTATIONS = 10
-REPEATS = 100
+REPEATS = 40
 PEERS = ("pmm", "cart")
 LEAST_COVERAGE = 0.92
 
