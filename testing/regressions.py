@@ -50,6 +50,20 @@ def two_level(rng, clusters, size):
     return pd.DataFrame({"x": x, "w": w, "school": school, **columns})
 
 
+def mediated(rng, n):
+    """m has the slopes 0.5 on x, 0.3 on x w and 0.4 on arm. The outcomes have 0.2 x + 0.6 m."""
+    x, w, arm = rng.normal(size=n), rng.normal(size=n), rng.integers(2, size=n)
+    m = 0.5 * x + 0.3 * x * w + 0.4 * arm + rng.normal(size=n)
+    eta = 0.2 * x + 0.6 * m
+    columns = {
+        "y": eta + rng.normal(size=n),
+        "ill": (rng.logistic(eta) > 0) * 1,
+        "visits": rng.poisson(np.exp(eta)),
+        "grade": np.digitize(rng.logistic(eta), [-0.5, 1]),
+    }
+    return pd.DataFrame({"x": x, "w": w, "arm": arm, "m": m, **columns})
+
+
 def three_tenths_missing(rng, table, column, cause):
     """About 30% of one column goes missing, most where the rank of `cause` is high."""
     gaps = rng.random(len(table)) < expit(3 * table[cause].rank(pct=True) - 2.5)

@@ -18,7 +18,7 @@ from bayes_missing.inference.moments_op import PopulationMoments
 from bayes_missing.model.column_type import Types
 from bayes_missing.model.labels import coordinate
 from bayes_missing.model.normal import Normal
-from bayes_missing.model.outcome import Outcome
+from bayes_missing.model.outcome import Outcomes
 from bayes_missing.model.prior import CovariancePrior
 from bayes_missing.model.problem import Problem
 from bayes_missing.multilevel.declare import two_level_model
@@ -44,7 +44,7 @@ def build_model(
     group: Hashable | None = None,
     weights: Hashable | None = None,
     multilevel: Key | None = None,
-    outcome: Outcome | str | None = None,
+    outcome: Outcomes = None,
     model: ModelText | None = None,
     equal: Sequence[str] | str | None = None,
     latent: bool = False,

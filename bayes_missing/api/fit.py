@@ -7,7 +7,7 @@ from bayes_missing.bayes.settings import Sampler, settle_sampler
 from bayes_missing.engines.choice import engine_for, prepared
 from bayes_missing.errors import announce
 from bayes_missing.model.column_type import Types
-from bayes_missing.model.outcome import Outcome
+from bayes_missing.model.outcome import Outcomes
 from bayes_missing.model.prior import CovariancePrior
 from bayes_missing.model.scale import Scales
 from bayes_missing.model.spec import Robust
@@ -32,7 +32,7 @@ def fit(
     weights: Hashable | None = None,
     cluster: Key | None = None,
     strata: Hashable | None = None,
-    outcome: Outcome | str | None = None,
+    outcome: Outcomes = None,
     multilevel: Key | None = None,
     model: ModelText | None = None,
     equal: Sequence[str] | str | None = None,
@@ -69,9 +69,10 @@ def fit(
         ``["school", "classroom"]`` do; `cluster` takes such a list too. Every column gets a random
         intercept, and the result has `within`, `between` and `icc`. A `group` must then be the same
         in all of a cluster's rows.
-    outcome : Outcome or str, optional
-        A regression to fit and to impute from, with interactions, transforms, or a logit or
-        Poisson outcome. The other modelled columns are auxiliaries.
+    outcome : Outcome, str or a list of those, optional
+        A regression to fit and to impute from, with interactions, transforms, random effects or
+        another family. A list is fitted together, as for mediation. The other modelled columns are
+        auxiliaries.
     model : str or path, optional
         A factor, path or growth model in lavaan's syntax, or a file of one. Its columns are the
         modelled ones, and any others in `columns` are auxiliaries.

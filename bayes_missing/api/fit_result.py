@@ -79,8 +79,13 @@ class Fit(Result[Fitted]):
 
     @property
     def outcome(self) -> Outcome | None:
-        """The regression that was fitted, if there is one."""
+        """The regression that was fitted, if there is one. Of several, it is the last."""
         return self.spec.outcome
+
+    @property
+    def outcomes(self) -> tuple[Outcome, ...]:
+        """Every regression that was fitted, each after those whose outcomes it reads."""
+        return self.spec.outcomes
 
     @property
     def chain(self) -> "list[Variable]":
@@ -266,22 +271,24 @@ class Fit(Result[Fitted]):
         if self._answering(formula).problem.spec.outcome is None:
             return super()._regress(formula, prob, standardize, level)
         from bayes_missing.api.outcome_regression import outcome_regression
+        from bayes_missing.factored.questions import equation_for
 
-        return outcome_regression(
-            cast("ChainPosterior", self._answering(formula)), prob, standardize
-        )
+        posterior = cast("ChainPosterior", self._answering(formula))
+        k = -1 if formula is None else equation_for(posterior.problem, formula)
+        return outcome_regression(posterior.equations[k or 0], prob, standardize)
 
     def predict(self, at: Mapping[Hashable, Any], prob: float = 0.95) -> pd.DataFrame:
         """With `outcome=`, the expected outcome at each combination of the values in `at`.
 
         It is averaged over the rows' other predictors, and over any random effects. The columns are
-        estimate, se, lower and upper.
+        estimate, se, lower and upper. Of several equations it uses the last, with any mediators
+        held as they are.
         """
         if self.spec.outcome is None:
             raise DataError('`predict` needs a regression, as in bm.fit(data, outcome="y ~ x").')
         from bayes_missing.api.outcome_regression import predict
 
-        return predict(cast("ChainPosterior", self._core), at, prob)
+        return predict(self._chained.equations[-1], at, prob)
 
     def draws(self, target: Target) -> np.ndarray:
         """The posterior draws of a target, as (chain, draw)."""

@@ -104,10 +104,8 @@ def impute(
 
 
 def _in_formula(spec: Spec, names: list[Hashable]) -> list[Hashable]:
-    if spec.outcome is None:
-        return []
-    formula = parse_formula(spec.outcome.formula, names, spec.scales)
-    return formula.columns
+    formulas = (parse_formula(each.formula, names, spec.scales) for each in spec.outcomes)
+    return list(dict.fromkeys(name for formula in formulas for name in formula.columns))
 
 
 def _needs_only_completions(spec: Spec) -> bool:

@@ -14,12 +14,14 @@ from bayes_missing.api.regression import STANDARDISED, Regression
 from bayes_missing.arguments import as_names
 from bayes_missing.errors import DataError
 from bayes_missing.factored.complete_data import complete_case, complete_rows, has_complete_case
+from bayes_missing.factored.expectation import require_mean
 from bayes_missing.factored.joint_test import joint_test
+from bayes_missing.factored.model import FactoredModel
 from bayes_missing.factored.posterior import ChainPosterior
-from bayes_missing.factored.predictions import OutcomeDraws, require_mean
+from bayes_missing.factored.predictions import OutcomeDraws
 from bayes_missing.factored.reported import overall_table
 from bayes_missing.factored.slopes import Probe, regions
-from bayes_missing.factored.standardised import standardised_slopes
+from bayes_missing.factored.standardised import has_products, standardised_slopes
 from bayes_missing.files.labels import label_attrs
 from bayes_missing.inference.protocol import COLUMNS
 from bayes_missing.model.moments import Moments
@@ -196,7 +198,7 @@ def outcome_regression(
     result.attrs = {"n": model.problem.n, "standardize": standardize, "notes": result.notes}
     slopes = ", with standardised slopes" if standardize else ""
     analysis = f"The {outcome.describe()} was fitted with a model of its missing values{slopes}."
-    result.attrs |= {"prob": prob, "analyses": (analysis,)}
+    result.attrs |= {"prob": prob, "analyses": (analysis,), "clusters": _clusters(model)}
     result.attrs |= label_attrs(posterior.problem.table.frame)
     return result
 
@@ -224,17 +226,26 @@ def predict(posterior: ChainPosterior, at: Mapping[Hashable, Any], prob: float) 
     return table[COLUMNS].set_axis(index if len(at) > 1 else index.get_level_values(0))
 
 
+def _clusters(model: FactoredModel) -> dict[str, int]:
+    """Count those of the random effects, or those of which the outcome is a property."""
+    equation = model.outcome_equation
+    levels = sorted({equation.level, *(block.level for block in equation.effects)} - {0})
+    return {model.levels[level].name: model.levels[level].count for level in levels}
+
+
 def _notes(posterior: ChainPosterior, standardize: bool) -> Iterator[str]:
     model, family = posterior.model, posterior.parameters.family
     response, effects = model.outcome_variable, model.outcome_equation.effects
     yield family.describe_predictor(response.name, response.levels)
     if family == families.NOMINAL:
         yield f"That is {response.levels[response.reference]}."
-    for level in sorted({block.level for block in effects}):
-        yield f"{model.levels[level].count:,} clusters of {model.levels[level].name}."
+    for name, count in _clusters(model).items():
+        yield f"{count:,} clusters of {name}."
     if effects:
         is_normal = family == families.NORMAL
         yield "R² is that of the fixed terms." if is_normal else "Slopes are within a cluster."
     yield f"The complete cases are {complete_rows(model).sum():,} of {model.problem.rows:,} rows."
     if standardize:
         yield STANDARDISED if family == families.NORMAL else PER_SD
+        if has_products(model):
+            yield "A product or a power is of the standardised predictors."

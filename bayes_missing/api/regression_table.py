@@ -17,6 +17,7 @@ from bayes_missing.wording import joined, listed
 
 MARKS = {"***": 0.001, "**": 0.01, "*": 0.05}
 MOST_DIGITS = 15
+_OTHER_NAMES: dict[Hashable, str] = {"sigma": "sd(residual)"}
 
 
 class _ModelColumn(NamedTuple):
@@ -36,7 +37,7 @@ def regression_table(
     digits: int | None = None,
     labels: Mapping[Hashable, str] | bool = True,
 ) -> pd.DataFrame:
-    """A column per model and a row per term, with R² and the number of rows below.
+    """A column per model and a row per term, with any random effects, R² and counts below.
 
     Parameters
     ----------
@@ -74,7 +75,10 @@ def regression_table(
     facts = {title: _facts(column, digits, labeller) for title, column in shown.items()}
     terms = list(dict.fromkeys(term for column in shown.values() for term in column.numbers.index))
     terms.sort(key=lambda term: term != "Intercept")
-    fact_names = _worth_a_row(list(facts.values()))
+    others = {title: _other_cells(column, digits, intervals) for title, column in shown.items()}
+    other_names = list(dict.fromkeys(name for cells in others.values() for name in cells))
+    facts = {title: others[title] | found for title, found in facts.items()}
+    fact_names = other_names + _worth_a_row(list(facts.values()))
 
     headers, columns = [], []
     for title, column in shown.items():
@@ -177,6 +181,19 @@ def _cells(
     return cells
 
 
+def _other_cells(column: _ModelColumn, digits: int | None, intervals: bool) -> dict[str, str]:
+    """Show a model's random effects, and its family's own parameters such as thresholds."""
+    model = column.model
+    if "clusters" not in model.attrs or model.attrs["standardize"]:
+        return {}
+    rows = pd.concat([model.random, model.overall]).drop("r_squared", errors="ignore")
+    if model.random.empty:
+        rows = rows.drop("sigma", errors="ignore")
+    as_shown = _ModelColumn(model, rows[COLUMNS].astype(float), "")
+    cells = _cells(as_shown, digits, intervals or bool(column.ratio), has_marks=False)
+    return {_OTHER_NAMES.get(name, str(name)): cell for name, cell in cells.items()}
+
+
 def _row_labels(terms: list[Hashable], labeller: TermLabels) -> list[str]:
     """Label the terms. One of several equations or groups is a pair, whose last part is a term."""
     parts = [term if isinstance(term, tuple) else (term,) for term in terms]
@@ -206,13 +223,17 @@ def _facts(column: _ModelColumn, digits: int | None, labeller: TermLabels) -> di
         facts[name] = format_fixed(r_squared, 3 if digits is None else max(digits, 2))
     if "n" in model.attrs:
         facts["Rows"] = f"{model.attrs['n']:,}"
+    for name, count in model.attrs.get("clusters", {}).items():
+        facts[f"Clusters of {name}"] = f"{count:,}"
     if "m" in model.attrs:
         facts["Imputations"] = f"{model.attrs['m']:,}"
     return facts
 
 
 def _worth_a_row(facts: list[dict[str, str]]) -> list[str]:
-    order = "Outcome", "Estimate", "Link", "Standardised", "R²", "Latent R²", "Rows", "Imputations"
+    clusters = dict.fromkeys(n for found in facts for n in found if n.startswith("Clusters of "))
+    order = ["Outcome", "Estimate", "Link", "Standardised", "R²", "Latent R²", "Rows"]
+    order += [*clusters, "Imputations"]
     usual = {"Estimate": "coefficient", "Standardised": "no"}
     return [
         name

@@ -18,7 +18,7 @@ from bayes_missing.errors import ConvergenceWarning, DataError, announce
 from bayes_missing.inference.selection import implied_shifts
 from bayes_missing.model.column_type import ColumnType, Types
 from bayes_missing.model.mechanism import Mechanism
-from bayes_missing.model.outcome import Outcome
+from bayes_missing.model.outcome import Outcomes
 from bayes_missing.model.prior import CovariancePrior
 from bayes_missing.model.problem import Problem
 from bayes_missing.model.scale import Scales
@@ -161,7 +161,7 @@ def sensitivity(
     weights: Hashable | None = None,
     cluster: Key | None = None,
     strata: Hashable | None = None,
-    outcome: Outcome | str | None = None,
+    outcome: Outcomes = None,
     multilevel: Key | None = None,
     model: ModelText | None = None,
     equal: Sequence[str] | str | None = None,

@@ -75,7 +75,8 @@ def fit(
     )
 
     def draw() -> object:
-        return view.asked["slopes"]().plot() if asked.slopes else result.plot(plot_kind)
+        name = "regions" if asked.johnson_neyman else "slopes"
+        return view.asked[name]().plot() if asked.slopes else result.plot(plot_kind)
 
     delivery.deliver(view, output, plot, draw, other_columns=other_columns)
     _require_convergence(result)

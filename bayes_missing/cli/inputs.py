@@ -11,7 +11,7 @@ import pandas as pd
 import bayes_missing as bm
 from bayes_missing.cli import kinds, paper
 from bayes_missing.cli.options import Model, QuestionOptions, Sampling, SourceOptions
-from bayes_missing.cli.outcome import outcome_of
+from bayes_missing.cli.outcome import outcomes_of
 from bayes_missing.errors import DataError, announce
 from bayes_missing.files.body import require_settled_blanks
 from bayes_missing.files.options import Options
@@ -146,7 +146,7 @@ def from_table(
         types=types,
         covariates=names.many(model.covariates),
         scales=scales,
-        outcome=outcome_of(model),
+        outcome=outcomes_of(model),
         model=model.model,
         equal=[kind.strip() for text in model.equal or () for kind in text.split(",")],
         prior=kinds.prior(sampling.prior, sampling.kinds),

@@ -124,11 +124,20 @@ class Model:
     kinds: dict[str, Any] = field(default_factory=dict)
     covariates: Annotated[Repeated, _types("A,B", "Complete columns to condition on.")] = None
     outcome: Annotated[
-        str | None, _outcome("FORMULA", "A regression to fit and impute from, such as 'y ~ x * z'.")
+        Repeated,
+        _outcome(
+            "FORMULA",
+            "A regression to fit and impute from, such as 'y ~ x * z + (1 | school)'. Give "
+            "several for mediation.",
+        ),
     ] = None
     family: Annotated[
-        Literal["normal", "logit", "poisson"] | None,
-        _outcome("NAME", "normal (default), logit or poisson."),
+        Repeated,
+        _outcome(
+            "NAME",
+            "One per --outcome: normal (default), logit, ordinal, multinomial, poisson, negbin or "
+            "cox.",
+        ),
     ] = None
     model: Annotated[
         str | None,
@@ -217,6 +226,11 @@ class Paper:
     at: Annotated[Repeated, _outcome("A=X,Y", "A moderator's values. Default: mean and ±1 SD.")] = (
         None
     )
+    johnson_neyman: Annotated[
+        bool, _outcome(None, "Where the --slopes differ from 0.", "--johnson-neyman")
+    ] = False
+    test: Annotated[Repeated, _outcome("A,B", "A joint test of these terms.")] = None
+    predict: Annotated[Repeated, _outcome("A=X,Y", "The expected outcome at these values.")] = None
 
 
 @dataclass(frozen=True)

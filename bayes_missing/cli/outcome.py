@@ -1,6 +1,10 @@
 """The options of a fit with an outcome model."""
 
+import re
+from collections.abc import Hashable, Sequence
 from typing import Any
+
+import pandas as pd
 
 import bayes_missing as bm
 from bayes_missing.cli.options import Model, Paper
@@ -8,26 +12,63 @@ from bayes_missing.errors import DataError
 from bayes_missing.table.typed import Names, number, split
 
 
-def outcome_of(model: Model) -> "bm.Outcome | None":
-    if model.outcome is None:
-        if model.family is not None:
-            raise DataError("--family needs an --outcome, such as --outcome 'y ~ x'.")
-        return None
-    return bm.Outcome(model.outcome, model.family or "normal")
-
-
-def simple_slopes(result: Any, paper: Paper, prob: float) -> "bm.SimpleSlopes":
-    if paper.slopes is None or result.spec.outcome is None:
+def outcomes_of(model: Model) -> list["bm.Outcome"]:
+    formulas = model.outcome or []
+    if model.family and not formulas:
+        raise DataError("--family needs an --outcome, such as --outcome 'y ~ x'.")
+    families = model.family or ["normal"] * len(formulas)
+    if len(families) != len(formulas):
         raise DataError(
-            "Simple slopes need --outcome and --slopes, as in --slopes x --at z=-1,0,1."
+            "Give --family once for each --outcome, in the same order, or not at all; got "
+            f"{len(families)} of --family and {len(formulas)} of --outcome."
         )
-    names, at = Names(result.data), {}
-    for text in paper.at or ():
+    return list(map(bm.Outcome, formulas, families))
+
+
+def outcome_tables(result: Any, paper: Paper, prob: float) -> dict[str, pd.DataFrame]:
+    """Make those that were asked for. Of several equations, one --regress chooses theirs."""
+    asked = {
+        "--slopes": paper.slopes,
+        "--at": paper.at,
+        "--johnson-neyman": paper.johnson_neyman,
+        "--test": paper.test,
+        "--predict": paper.predict,
+    }
+    flags = [flag for flag, value in asked.items() if value]
+    if not flags:
+        return {}
+    if result.spec.outcome is None:
+        raise DataError(f"{flags[0]} needs an --outcome, such as --outcome 'y ~ x * z'.")
+    if paper.slopes is None and (paper.at or paper.johnson_neyman):
+        raise DataError(f"{flags[0]} needs --slopes, as in --slopes x --at z=-1,0,1.")
+    formulas, found = paper.regress or (), {}
+    regression = result.regress(formulas[0] if len(formulas) == 1 else None, prob)
+    if paper.slopes:
+        focus = Names(result.data).one(paper.slopes)
+        found["slopes"] = regression.simple_slopes(focus, _values(result, paper.at, "--at"))
+    if paper.johnson_neyman:
+        found["regions"] = found["slopes"].johnson_neyman()
+    if paper.test:
+        tests = [regression.test(_terms(text)) for text in paper.test]
+        found["tests"] = pd.DataFrame(tests).astype({"df": int}).rename_axis("terms")
+    if paper.predict:
+        found["predictions"] = result.predict(_values(result, paper.predict, "--predict"), prob)
+    return found
+
+
+def _terms(text: str) -> list[str]:
+    """Split at the commas that are in no brackets, unlike that of ns(age, 4)."""
+    return [term.strip() for term in re.split(r",(?![^(\[]*[)\]])", text)]
+
+
+def _values(result: Any, texts: Sequence[str] | None, flag: str) -> dict[Hashable, list[Any]]:
+    names, found = Names(result.data).including(result.spec.scales), {}
+    for text in texts or ():
         if not (parts := names.assignment(text)):
-            raise DataError(f"--at takes a column and its values, such as z=-1,0,1; got {text!r}.")
+            raise DataError(f"{flag} takes a column and its values, as in z=-1,0,1; got {text!r}.")
         name, _, values = parts
-        at[name] = [
-            names.value(name, each) if name in result.types else number(each, "--at")
+        found[name] = [
+            names.value(name, each) if name in result.types else number(each, flag)
             for each in split(values)
         ]
-    return result.regress(prob=prob).simple_slopes(names.one(paper.slopes), at)
+    return found

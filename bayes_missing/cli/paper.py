@@ -1,13 +1,14 @@
 """The options for scales, imputed values and a paper's tables, as the library's arguments."""
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
 import bayes_missing as bm
 from bayes_missing.cli.options import Model, Paper
-from bayes_missing.cli.outcome import simple_slopes
+from bayes_missing.cli.outcome import outcome_tables
 from bayes_missing.errors import DataError
 from bayes_missing.table.typed import Names, number
 from bayes_missing.wording import listed, require_columns
@@ -51,10 +52,10 @@ def tables(
     formulas = list(paper.regress or ())
     layout = _layout(paper)
     if (paper.standardize or layout) and not formulas:
-        if not (outcome := result.spec.outcome):
+        if not result.spec.outcomes:
             flag = "--standardize" if paper.standardize else _LAYOUT_FLAGS[next(iter(layout))]
             raise DataError(f"{flag} needs a --regress or an --outcome.")
-        formulas = [outcome.formula]
+        formulas = [outcome.formula for outcome in result.spec.outcomes]
     options: dict[str, Any] = {"standardize": paper.standardize}
     if level is not None:
         if result.spec.multilevel is None:
@@ -67,12 +68,15 @@ def tables(
     elif models:
         side_by_side = bm.regression_table(models, **layout)
         found["regression"] = lambda: side_by_side
-    if paper.slopes or paper.at:
-        slopes = simple_slopes(result, paper, prob)
-        found["slopes"] = lambda: slopes
+    for name, table in outcome_tables(result, paper, prob).items():
+        found[name] = partial(_itself, table)
     if paper.descriptives:
         found["descriptives"] = result.descriptives
     return found
+
+
+def _itself(table: pd.DataFrame) -> pd.DataFrame:
+    return table
 
 
 def _layout(paper: Paper) -> dict[str, Any]:

@@ -66,6 +66,8 @@ def of_fit(fit: "bm.Fit", prob: float, target: "bm.Target | None") -> View:
         from bayes_missing.present.factored.sentences import describe_chain
 
         facts |= {"outcome": fit.outcome and asdict(fit.outcome), "model": describe_chain(fit)}
+        if len(fit.outcomes) > 1:
+            facts["outcomes"] = list(map(asdict, fit.outcomes))
         first |= _of_outcome(fit, prob) | {"mean": lambda: fit.means(prob)}
         on_request |= {"mean": first["mean"], "corr": lambda: fit.corr, "compare": compare}
         del facts["mean"]
@@ -75,17 +77,28 @@ def of_fit(fit: "bm.Fit", prob: float, target: "bm.Target | None") -> View:
 
 
 def _of_outcome(fit: "bm.Fit", prob: float) -> Tables:
-    if fit.outcome is None:
-        return {}
-    regression: Any = fit.regress(prob=prob)
-    tables: Tables = {"coefficients": lambda: regression}
-    if len(regression.overall):
-        tables["overall"] = lambda: regression.overall.rename_axis("quantity")
-    if len(regression.random):
-        tables["random"] = lambda: regression.random.rename_axis("quantity")
-    if fit.outcome.distribution.ratio:
-        tables["ratios"] = lambda: regression.ratios
-    return tables
+    """With several equations, each table has a first column for the outcome."""
+    found: dict[str, dict[str, pd.DataFrame]] = {}
+    for outcome in fit.outcomes:
+        regression: Any = fit.regress(outcome.formula, prob)
+        own = {
+            "coefficients": regression,
+            "overall": regression.overall.rename_axis("quantity"),
+            "random": regression.random.rename_axis("quantity"),
+            "ratios": regression.ratios if outcome.distribution.ratio else (),
+        }
+        for name in filter(lambda name: len(own[name]), own):
+            found.setdefault(name, {})[outcome.left_side] = own[name]
+
+    def joined(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+        if len(fit.outcomes) == 1:
+            return next(iter(tables.values()))
+        flat = {
+            name: pd.DataFrame(t).set_axis(t.index.to_flat_index()) for name, t in tables.items()
+        }
+        return pd.concat(flat, names=["outcome", "term"])
+
+    return {name: partial(joined, tables) for name, tables in found.items()}
 
 
 def of_fiml(ml: "bm.FIML", prob: float, target: "bm.Target | None") -> View:

@@ -15,9 +15,10 @@ from bayes_missing.factored.features import CONSTANT, Features
 from bayes_missing.factored.formula import Formula
 from bayes_missing.factored.levels import clusterings_of, with_levels
 from bayes_missing.factored.model import FactoredModel
+from bayes_missing.factored.ordering import Formulas
 from bayes_missing.factored.outcome_equation import OutcomeEquation
-from bayes_missing.factored.parts import Added, ChainEquation, Variable
-from bayes_missing.factored.preparation import formula_of
+from bayes_missing.factored.parts import Added, ChainEquation, NamedRegression, Variable
+from bayes_missing.factored.preparation import formulas_of
 from bayes_missing.factored.regressions import FEWEST_ROWS, LOG_ODDS_SHARE, Regressions
 from bayes_missing.factored.starts import normal_between
 from bayes_missing.factored.terms import Terms
@@ -37,12 +38,13 @@ BETWEEN_SLOPE_SD = 1.0
 
 def build_factored(problem: Problem, *, shapes: bool = True) -> FactoredModel:
     """Without `shapes` it serves only to impute: it is linear, and omits what no row can tell."""
-    formula, clusterings = formula_of(problem), clusterings_of(problem)
-    variables = with_levels(problem, variables_of(problem, formula), clusterings)
+    formulas, clusterings = formulas_of(problem), clusterings_of(problem)
+    variables = with_levels(problem, variables_of(problem, formulas), clusterings)
     builder = _Builder(Features(problem, variables, clusterings), shapes)
     if shapes:
-        builder.require_overlap(formula.columns if formula else problem.columns)
-    model = builder.with_outcome(formula) if formula else builder.without_outcome()
+        for names in [each.columns for each in formulas.values()] or [problem.columns]:
+            builder.require_overlap(names)
+    model = builder.with_outcomes(formulas) if formulas else builder.without_outcome()
     for k, selection in enumerate(problem.selections):
         model.equations.append(builder.selection(len(variables) + k, selection))
     return model
@@ -55,6 +57,7 @@ class _Builder:
         self.equations: list[ChainEquation] = []
         self.cluster_means: dict[int, int] = {}  # the latent one of each variable, by position
         self.is_split: set[int] = set()  # the columns whose latent cluster means are reported
+        self.entered: list[Hashable] = []  # the columns of the user's equations so far
 
     def _model(self, outcome: int | None, term_names: list[str]) -> FactoredModel:
         features = self.features
@@ -90,48 +93,102 @@ class _Builder:
         self._predictors(last, [], model_all=True)
         return self._model(None, [])
 
-    def with_outcome(self, formula: Formula) -> FactoredModel:
-        features, variables = self.features, self.features.variables
-        for name in formula.split_columns:
+    def with_outcomes(self, formulas: Formulas) -> FactoredModel:
+        features = self.features
+        responses = [name for formula in formulas.values() for name in formula.responses]
+        for name in (name for formula in formulas.values() for name in formula.split_columns):
+            if name in responses:
+                raise DataError(
+                    f"{quoted(name)} has an equation of its own, so it has no latent mean for "
+                    "within() and between(). Enter it by its name alone."
+                )
             self._split(features.by_name(name))
+        found = [self._outcome(each, outcome.distribution) for outcome, each in formulas.items()]
+        for variable in self._ordered(
+            [v for v in features.variables if v.name not in self.entered]
+        ):
+            self._regress(variable, tolerated_departure=AUXILIARY_DEPARTURE)
+        if any(each.named for each in found):  # so that their draws can be combined
+            found = [r._replace(named=r.named or self.equations[r.outcome]) for r in found]
+        return replace(self._model(None, []), **found.pop()._asdict(), earlier_outcomes=found)
+
+    def _outcome(self, formula: Formula, family: families.Family) -> NamedRegression:
+        """Add one of the user's equations, after any of its predictors that are new.
+
+        A predictor that only a later equation has thus follows an earlier outcome, of which it
+        need not be independent.
+        """
+        features = self.features
         outcome = OutcomeEquation(formula, Terms(features, self.cluster_means))
         terms = {
             name: features.standardised(name, tree)
             for name, tree in outcome.terms.of(formula).items()
         }
+        new = [features.by_name(name) for name in formula.predictors if name not in self.entered]
         products = [features.features[f].tree for f in terms.values()]
-        self._predictors(list(map(features.by_name, formula.predictors)), products)
+        self._predictors(new, products, model_all=self._has_unknowns(self.entered))
+        self.entered += [*(variable.name for variable in new), *formula.responses]
 
-        model = self._model(len(self.equations), ["Intercept", *terms])
-        chosen, family = [CONSTANT, *terms.values()], self.problem.spec.outcome.distribution  # type: ignore[union-attr]
+        found = NamedRegression(len(self.equations), ["Intercept", *terms])
+        chosen = [CONSTANT, *terms.values()]
         if formula.outcome in self.problem.spec.scales:
             response = self._derived(formula.outcome, outcome.terms.score(formula.outcome), family)
             outcome.require_terms(response, terms)
-            model = replace(model, named=outcome.equation(response, chosen), score=response)
-            self.earlier.add([*chosen[1:], *model.outcome_equation.features[len(chosen) :]], 0)
+            equation = outcome.equation(response, chosen)
+            self.earlier.add(equation.features[1:], 0)
             for item in self._ordered(list(map(features.by_name, formula.responses))):
                 self._regress(item, tolerated_departure=AUXILIARY_DEPARTURE)
-        else:
-            response = features.by_name(formula.outcome)._replace(level=0)
-            variables[response.position] = response
-            if formula.event is not None:
-                response = self._signed_time(response, features.by_name(formula.event), family)
-                model = replace(model, score=response)
-            outcome.require_terms(response, terms)
-            equation = outcome.equation(response, chosen)
-            if self.problem.design:
-                model = replace(model, named=equation)
-                equation = self._under_design(outcome, response, chosen)
-            self.equations.append(equation)
-            for name in formula.responses:
-                self._add_regressor(features.by_name(name))
-            for block in equation.effects:
-                if block.terms[0] == CONSTANT and not self._is_complete(response):
-                    self.earlier.add_effect(block.products[0], block.level)
-            self.earlier.add(chosen[1:], 0)
-        for variable in self._ordered([v for v in variables if v.name not in formula.columns]):
-            self._regress(variable, tolerated_departure=AUXILIARY_DEPARTURE)
-        return model
+            return found._replace(named=equation, score=response)
+
+        response = features.by_name(formula.outcome)._replace(level=self._level_of(formula))
+        features.variables[response.position] = response
+        if formula.event is not None:
+            response = self._signed_time(response, features.by_name(formula.event), family)
+            found = found._replace(score=response)
+        outcome.require_terms(response, terms)
+        equation, omitted = outcome.equation(response, chosen), self._omitted(formula)
+        if self.problem.design:
+            found = found._replace(named=equation)
+            equation = self._under_design(outcome, response, chosen + omitted)
+        elif omitted:
+            found = found._replace(named=equation)
+            equation = outcome.equation(response, features.independent(chosen + omitted))
+        self.equations.append(equation)
+        for name in formula.responses:
+            self._add_regressor(features.by_name(name))
+        for block in equation.effects:
+            if block.terms[0] == CONSTANT and not self._is_complete(response):
+                self.earlier.add_effect(block.products[0], block.level)
+        self.earlier.add(chosen[1:], response.level)
+        return found
+
+    def _has_unknowns(self, names: list[Hashable]) -> bool:
+        return not all(self._is_complete(self.features.by_name(name)) for name in names)
+
+    def _omitted(self, formula: Formula) -> list[int]:
+        """List the features of earlier equations' columns that this one leaves out.
+
+        Its imputations need them, as where two mediators are related. With random effects the
+        completed tables could not give the user's own equation back, so that is taken as it is.
+        """
+        spec, features = self.problem.spec, self.features
+        is_own = spec.random_groupings or not (spec.robust or self.problem.design)
+        if is_own or not self._has_unknowns(self.entered):
+            return []
+        names = (name for name in self.entered if name not in formula.columns)
+        return [f for name in names for f in features.recorded(features.by_name(name))]
+
+    def _level_of(self, formula: Formula) -> int:
+        """Beside another's random effects, an outcome of the clusters counts each of them once."""
+        level = self.features.by_name(formula.outcome).level
+        if formula.random or formula.event is not None or not self.problem.spec.random_groupings:
+            return 0
+        if finer := [n for n in formula.predictors if self.features.by_name(n).level < level]:
+            raise DataError(
+                f"{quoted(formula.outcome)} has one value a cluster, so its equation cannot have "
+                f"{quoted(finer[0])}, which varies within them. Use that column's cluster means."
+            )
+        return level
 
     def _derived(self, name: Hashable, tree: Node, family: families.Family) -> Variable:
         """Add a response that is a function of some columns."""

@@ -12,7 +12,7 @@ from bayes_missing.factored import trees
 from bayes_missing.factored.measures import measures_of
 from bayes_missing.factored.parts import ChainEquation
 from bayes_missing.factored.posterior import FactoredPosterior
-from bayes_missing.factored.preparation import formula_of
+from bayes_missing.factored.preparation import formulas_of
 from bayes_missing.families import sinh_arcsinh
 from bayes_missing.model.labels import column_index
 from bayes_missing.wording import listed, quoted
@@ -139,12 +139,11 @@ def cautions(posterior: FactoredPosterior) -> Iterator[Warning]:
         advice = "Do not report these results. Try bm.Sampler(draws=4000), or fewer `columns`."
         text = f"The sampler did not converge. {' '.join(report.problems)} {advice}"
         yield ConvergenceWarning(text, code="not_converged")
-    formula = formula_of(problem)
     incomplete = [problem.columns[j] for j in np.unique(posterior.model.gaps[0])]
-    watched: list[Hashable] = incomplete
-    if formula:
-        watched = [name for name in formula.predictors if name in incomplete]
-        watched += formula.responses if watched else []
+    watched: list[Hashable] = [] if problem.spec.outcomes else incomplete
+    for formula in formulas_of(problem).values():
+        if imputed := [name for name in formula.predictors if name in incomplete]:
+            watched += [*imputed, *formula.responses]
     if not watched:
         return
     shapes = residual_shapes(posterior)

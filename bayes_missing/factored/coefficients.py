@@ -10,7 +10,7 @@ import numpy as np
 from bayes_missing.factored.complete_data import CompletedRegression
 from bayes_missing.factored.completions import Deltas, SampledTables
 from bayes_missing.factored.model import FactoredModel
-from bayes_missing.factored.parameters import OutcomeParameters
+from bayes_missing.factored.parameters import parameters_of
 from bayes_missing.factored.sampling import Sample
 from bayes_missing.inference.influence import satterthwaite
 from bayes_missing.inference.stretching import FEWEST_ROWS
@@ -53,12 +53,11 @@ class Coefficients:
     @cached_property
     def held(self) -> np.ndarray:
         """(chain, draw, parameter), as the model holds them."""
-        assert self.model.outcome is not None
-        return self.sample.parameters[..., self.model.slots[self.model.outcome]]
+        return self.sample.parameters[..., self.model.outcome_slots]
 
     def widened(self, function: Function, deltas: Deltas) -> Widened:
         """Draw a function of the parameters, in the population that the deltas give."""
-        parameters = OutcomeParameters(self.model)
+        parameters = parameters_of(self.model)
 
         def of_held(held: np.ndarray) -> np.ndarray:
             return function(parameters.in_units(held))
@@ -131,7 +130,7 @@ class Coefficients:
         return self._refitted((0.0,) * len(self.model.problem.shifts))
 
     def _refitted(self, deltas: Deltas) -> _Refits:
-        if self.model.outcome_equation.effects:
+        if self.model.clusterings:
             return self._resampled(deltas)
         regression = CompletedRegression(self.completions)
         kept = self.completions.count
@@ -146,11 +145,12 @@ class Coefficients:
 
     @one_blas_thread
     def _resampled(self, deltas: Deltas) -> _Refits:
-        """Sample the outcome's equation alone on each table, from the same seeds at every delta."""
+        """Sample the user's equations alone on each table, from the same seeds at every delta."""
         from bayes_missing.factored.gibbs.sampler import Gibbs
 
         tables = list(self.completions.spaced(SAMPLED_COMPLETIONS, deltas))
-        alone = replace(self.model, equations=[self.model.outcome_equation], outcome=0)
+        equations = [each.outcome_equation for each in self.model.regressions]
+        alone = replace(self.model, equations=equations)
         entropy = self.completions.seed.generate_state(2)
         seeds = [np.random.SeedSequence([*entropy, k]) for k in range(len(tables))]
         chains = Gibbs(alone, seeds, tables=tables)

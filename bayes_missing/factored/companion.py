@@ -31,4 +31,4 @@ def numbers_of(model: FactoredModel) -> Problem:
         columns=tuple(problem.columns[j] for j in kept),
         values=as_scores(problem, problem.table.values)[:, kept],
     )
-    return as_recorded(table, replace(problem.spec, outcome=None))
+    return as_recorded(table, replace(problem.spec, outcomes=()))

@@ -4,14 +4,14 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import orth
+from scipy.linalg import block_diag, orth
 
 from bayes_missing import families
 from bayes_missing.errors import DataError, IdentificationWarning
 from bayes_missing.factored import trees
 from bayes_missing.factored.completions import CompletedTables, Deltas
 from bayes_missing.factored.model import FactoredModel
-from bayes_missing.factored.parameters import OutcomeParameters
+from bayes_missing.factored.parameters import OutcomeParameters, parameters_of
 from bayes_missing.factored.parts import ChainEquation
 from bayes_missing.factored.predictions import Averages, OutcomeDraws
 from bayes_missing.inference.design_variance import Influence, by_unit, design_variance
@@ -35,6 +35,8 @@ def regression_on(
     model: FactoredModel, values: np.ndarray, weights: np.ndarray, start: np.ndarray | None = None
 ) -> Estimate | None:
     """Fit the regression to some rows, or give None if they do not determine it."""
+    if model.earlier_outcomes:
+        return _side_by_side(model, values, weights, start)
     equation = model.outcome_equation
     size, rows = len(equation.terms), np.count_nonzero(weights)
     if rows <= size:
@@ -57,6 +59,20 @@ def regression_on(
     cov = np.pad(cov * variance, (0, 1))
     cov[-1, -1] = 1 / (2 * (rows - size))
     return Estimate(np.r_[value, np.log(variance) / 2], cov, influence)
+
+
+def _side_by_side(
+    model: FactoredModel, values: np.ndarray, weights: np.ndarray, start: np.ndarray | None
+) -> Estimate | None:
+    """Fit each of several equations. Their influences say how the estimates are related."""
+    found: list[Estimate] = []
+    for each in model.regressions:
+        own = None if start is None else start[sum(len(done.value) for done in found) :]
+        if (estimate := regression_on(each, values, weights, own)) is None:
+            return None
+        found.append(estimate)
+    value, cov, influence = zip(*found, strict=True)
+    return Estimate(np.concatenate(value), block_diag(*cov), np.vstack(influence))
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,33 +108,37 @@ class CompletedRegression:
         return estimate.value + (multipliers - 1) @ estimate.influence.T
 
     def named(self, held: np.ndarray, deltas: Deltas) -> OutcomeDraws:
-        parameters = OutcomeParameters(self.model)
+        parameters = parameters_of(self.model)
         named = parameters.named(parameters.in_units(held))
         return OutcomeDraws(named, Averages(self.tables, deltas))
 
 
-def complete_case(model: FactoredModel) -> np.ndarray:
-    """Give each coefficient's estimate and standard error in the complete rows, or NaN."""
+def complete_case(model: FactoredModel, combined: np.ndarray | None = None) -> np.ndarray:
+    """Give each coefficient's estimate and standard error in the complete rows, or NaN.
+
+    With `combined`, give those of the sums of coefficients that its rows state.
+    """
     rows, problem, parameters = complete_rows(model), model.problem, OutcomeParameters(model)
-    found = None
+    combined, found = np.eye(len(parameters.labels)) if combined is None else combined, None
     if has_complete_case(model):
         found = regression_on(model, model.values[:, rows], problem.row_weights[rows])
     if found is None:
-        return np.full((2, len(parameters.labels)), np.nan)
-    matrix = parameters.units[0]
+        return np.full((2, len(combined)), np.nan)
+    matrix = combined @ parameters.units[0][parameters.places]
     variance = (matrix @ found.cov @ matrix.T).diagonal()
     if problem.design:
         domain = problem.design.domain(np.flatnonzero(rows))
         influence = Influence(by_unit(domain, [found.influence.T]), matrix.T)
         variance = design_variance(problem.design, [influence]).variance
-    return np.array([parameters.in_units(found.value), np.sqrt(variance)])[:, parameters.places]
+    estimate = combined @ parameters.in_units(found.value)[parameters.places]
+    return np.array([estimate, np.sqrt(variance)])
 
 
 def has_complete_case(model: FactoredModel) -> bool:
     """A regression with random effects or a censored column has no quick fit to stand beside it."""
     equation = model.outcome_equation
     used = (j for f in equation.features for j in trees.positions_in(model.features[f].tree))
-    return not model.is_hidden[[equation.response, *used]].any()
+    return not (equation.level or model.is_hidden[[equation.response, *used]].any())
 
 
 def complete_rows(model: FactoredModel) -> np.ndarray:
@@ -128,7 +148,11 @@ def complete_rows(model: FactoredModel) -> np.ndarray:
 
 def separation(model: FactoredModel) -> list[Warning]:
     """Refuse terms that predict the outcome perfectly, whose coefficients only the prior bounds."""
-    if model.outcome is None or model.outcome_equation.family == families.NORMAL:
+    return [note for each in model.regressions for note in _separation(each)]
+
+
+def _separation(model: FactoredModel) -> list[Warning]:
+    if model.outcome_equation.family == families.NORMAL:
         return []
     equation, complete = model.outcome_equation, complete_rows(model)
     if not _separates(model, equation.terms, complete):

@@ -11,7 +11,7 @@ from bayes_missing.bayes.pymc.engine import run_nuts
 from bayes_missing.bayes.settings import Sampler
 from bayes_missing.errors import DataError
 from bayes_missing.factored.model import FactoredModel
-from bayes_missing.factored.parameters import OutcomeParameters
+from bayes_missing.factored.parameters import OutcomeParameters, parameters_of
 from bayes_missing.factored.parts import ChainEquation, RandomEffects, Variable
 from bayes_missing.families.sinh_arcsinh import U, X
 from bayes_missing.table.expressions import evaluate
@@ -46,21 +46,22 @@ def declare_factored(model: FactoredModel) -> pm.Model:
             design = pt.stack([features[f] for f in equation.features])[:, rows]
             drawn = _regression(k, equation, design, responses[equation.response][..., rows])
             parameters.append(pt.concatenate([drawn, *others[k]]))
-        pm.Deterministic("parameters", pt.concatenate([pt.zeros(0), *parameters]))
+        drawn = pm.Deterministic("parameters", pt.concatenate([pt.zeros(0), *parameters]))
         table = pt.stack(list(values.values()))
         cells = table[model.gaps], table[model.hidden], *(found[0] for found in others)
         pm.Deterministic("missing", pt.concatenate(cells))
         if model.outcome is not None and model.is_named_sampled:
-            _name_outcome(declared, OutcomeParameters(model), parameters[model.outcome])
+            _name_outcome(declared, model, drawn[model.outcome_slots])
     return declared
 
 
-def _name_outcome(declared: pm.Model, outcome: OutcomeParameters, drawn: Any) -> None:
+def _name_outcome(declared: pm.Model, model: FactoredModel, drawn: Any) -> None:
+    outcome = parameters_of(model)
     declared.add_coord("term", outcome.coefficients)
     matrix, offset = outcome.units
     in_units = matrix @ drawn + offset
     pm.Deterministic("coef", in_units[outcome.places], dims="term")
-    if outcome.family == families.NORMAL:
+    if isinstance(outcome, OutcomeParameters) and outcome.family == families.NORMAL:
         pm.Deterministic("sigma", pt.exp(in_units[outcome.places.stop]))
 
 

@@ -19,8 +19,9 @@ FEWEST_IN_STRATUM = 10  # observed values of every column, for the strata to hav
 def clusterings_of(problem: Problem) -> list[Clustering]:
     """List them from the smallest clusters to the largest."""
     spec, design = problem.spec, problem.design
-    if spec.outcome and spec.outcome.random_terms:
-        groupings = dict.fromkeys(term.grouping for term in spec.outcome.random_terms)
+    if spec.random_groupings:
+        terms = (term for outcome in spec.outcomes for term in outcome.random_terms)
+        groupings = dict.fromkeys(term.grouping for term in terms)
         return _nested([_named(problem, *grouping) for grouping in groupings])
     if spec.multilevel is not None:
         return [Clustering(key_name(spec.multilevel), problem.clusters.of_row)]

@@ -7,7 +7,7 @@ ones (those that are censored or latent), and then the thresholds of each latent
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,7 +16,14 @@ import numpy as np
 from bayes_missing import families
 from bayes_missing.errors import DataError
 from bayes_missing.factored import knots, trees
-from bayes_missing.factored.parts import Added, ChainEquation, Clustering, Feature, Variable
+from bayes_missing.factored.parts import (
+    Added,
+    ChainEquation,
+    Clustering,
+    Feature,
+    NamedRegression,
+    Variable,
+)
 from bayes_missing.model.problem import Problem
 
 __all__ = ["Bounds", "FactoredModel", "Variable", "held_values", "hot_deck"]
@@ -41,6 +48,28 @@ class FactoredModel:
     clusterings: list[Clustering] = field(default_factory=list)  # from level 1
     named: ChainEquation | None = None  # the outcome's regression, if no equation is that very one
     score: Variable | None = None  # an outcome that is no column: a scale, or a time and event
+    # Of several equations, all but the last. That one has the fields above.
+    earlier_outcomes: list[NamedRegression] = field(default_factory=list)
+
+    @cached_property
+    def regressions(self) -> list["FactoredModel"]:
+        """The same chain once for each of the user's equations, as if that were the only one."""
+        if not self.earlier_outcomes:
+            return [] if self.outcome is None else [self]
+        assert self.outcome is not None
+        last = NamedRegression(self.outcome, self.term_names, self.named, self.score)
+        spec = self.problem.spec
+        return [
+            replace(
+                self,
+                problem=replace(self.problem, spec=replace(spec, outcomes=(outcome,))),
+                earlier_outcomes=[],
+                **regression._asdict(),
+            )
+            for outcome, regression in zip(
+                spec.outcomes, [*self.earlier_outcomes, last], strict=True
+            )
+        ]
 
     @cached_property
     def values(self) -> np.ndarray:
@@ -161,6 +190,12 @@ class FactoredModel:
         sizes = [len(equation.is_drawn) for equation in self.equations]
         ends = np.cumsum(sizes, dtype=int).tolist()
         return [slice(end - size, end) for size, end in zip(sizes, ends, strict=True)]
+
+    @cached_property
+    def outcome_slots(self) -> np.ndarray:
+        """The places in a draw of the user's equations."""
+        places = np.arange(self.slots[-1].stop)
+        return np.concatenate([places[self.slots[each.outcome or 0]] for each in self.regressions])
 
     def unpacked(self, k: int, draw: np.ndarray) -> tuple[np.ndarray, float]:
         """Return equation k's coefficients in one draw, and its residual SD, or 1."""

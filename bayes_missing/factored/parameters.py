@@ -1,6 +1,6 @@
 """The outcome's parameters, in the data's units and by name."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,6 +13,8 @@ from bayes_missing.factored.model import FactoredModel
 from bayes_missing.factored.parts import RandomEffects
 
 LEAST_VARIANCE = 1e-300
+
+type ByName = Mapping[str, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +45,9 @@ class OutcomeParameters:
         """Where the coefficients are."""
         first = int(not self.family.has_intercept)
         return slice(first, first + len(self.labels))
+
+    def by_equation(self, named: ByName) -> list[ByName]:
+        return [named]
 
     @property
     def residual(self) -> str:
@@ -146,7 +151,7 @@ class OutcomeParameters:
                     found[name] = np.clip(cov[a][b] / sds[a] / sds[b], -1, 1)
         return found
 
-    def linear_predictors(self, named: Mapping[str, np.ndarray], design: np.ndarray) -> np.ndarray:
+    def linear_predictors(self, named: ByName, design: np.ndarray) -> np.ndarray:
         """Return (linear predictor, ..., row), from the terms in the data's units."""
         outcome = self.model.outcome_variable
         coef = np.stack([named[name] for name in self.coefficients] or [0.0], axis=-1)
@@ -158,9 +163,7 @@ class OutcomeParameters:
         eta[0] += coef[..., coef.shape[-1] + 1 - len(design) :] @ design[1:]
         return eta
 
-    def effect_variance(
-        self, named: Mapping[str, np.ndarray], terms: list[np.ndarray]
-    ) -> np.ndarray:
+    def effect_variance(self, named: ByName, terms: list[np.ndarray]) -> np.ndarray:
         """Return what the random effects add to each row's variance, given each block's terms."""
         total = np.zeros(1)
         for rows, design in zip(self._block_names, terms, strict=True):
@@ -172,3 +175,62 @@ class OutcomeParameters:
                 for b, name in enumerate(row[:-1]):
                     total = total + 2 * named[name][..., None] * parts[a] * parts[b]
         return total.clip(0)
+
+
+@dataclass(frozen=True, eq=False)
+class JoinedParameters:
+    """Those of several equations, end to end, with names such as "m ~ x" and "m: sigma"."""
+
+    parts: list[OutcomeParameters]
+
+    @staticmethod
+    def name_of(part: OutcomeParameters, name: str) -> str:
+        outcome = part.model.outcome_variable.name
+        return f"{outcome} ~ {name}" if name in part.coefficients else f"{outcome}: {name}"
+
+    def _joined[T](self, by_part: Iterable[Mapping[str, T]]) -> dict[str, T]:
+        pairs = zip(self.parts, by_part, strict=True)
+        return {self.name_of(part, name): own[name] for part, own in pairs for name in own}
+
+    @cached_property
+    def coefficients(self) -> list[str]:
+        return list(self._joined(dict.fromkeys(part.coefficients) for part in self.parts))
+
+    @cached_property
+    def _ends(self) -> np.ndarray:
+        return np.cumsum([0, *(len(part.units[1]) for part in self.parts)])
+
+    @property
+    def places(self) -> np.ndarray:
+        starts = zip(self._ends, self.parts, strict=False)
+        return np.concatenate([start + np.r_[part.places] for start, part in starts])
+
+    @property
+    def scales(self) -> dict[str, str]:
+        return self._joined(part.scales for part in self.parts)
+
+    @cached_property
+    def units(self) -> tuple[np.ndarray, np.ndarray]:
+        matrices, offsets = zip(*(part.units for part in self.parts), strict=True)
+        return block_diag(*matrices), np.concatenate(offsets)
+
+    def in_units(self, held: np.ndarray) -> np.ndarray:
+        return np.asarray(held @ self.units[0].T + self.units[1])
+
+    def named(self, values: np.ndarray) -> dict[str, np.ndarray]:
+        own = np.split(values, self._ends[1:-1], axis=-1)
+        return self._joined(map(OutcomeParameters.named, self.parts, own))
+
+    def by_equation(self, named: ByName) -> list[ByName]:
+        """Split them, and give each the name that it has in its own equation."""
+        return [
+            {name: named[self.name_of(part, name)] for name in (*part.coefficients, *part.scales)}
+            for part in self.parts
+        ]
+
+
+def parameters_of(model: FactoredModel) -> OutcomeParameters | JoinedParameters:
+    """Give those of all the user's equations."""
+    if model.earlier_outcomes:
+        return JoinedParameters(list(map(OutcomeParameters, model.regressions)))
+    return OutcomeParameters(model)

@@ -1,6 +1,6 @@
 """The parts of a chain of regressions: its variables, their clusters, and its equations."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from bayes_missing import families
 from bayes_missing.factored import trees
 from bayes_missing.families import NO_KNOTS, Family
+from bayes_missing.model.scale import Scale
 from bayes_missing.table.expressions import Column, Node, Operation
 
 NO_THRESHOLDS = np.empty(0)
@@ -73,6 +74,12 @@ class Variable(NamedTuple):
         """The inverse of `held`."""
         value = self.centre + self.scale * held
         return value if self.floor is None else self.floor + np.exp(value)
+
+
+def score_tree(scale: Scale, variables: Mapping[Hashable, Variable]) -> Node:
+    items, weights, constant = scale.composite()
+    parts = (trees.affine(0, w, variables[i].tree) for w, i in zip(weights, items, strict=True))
+    return trees.affine(constant, 1, trees.combined("+", parts))
 
 
 class Added(NamedTuple):
@@ -230,3 +237,12 @@ class ChainEquation(NamedTuple):
             basis=basis.reshape(outputs * (size + 1), -1),
             offsets=self.offsets + 1,
         )
+
+
+class NamedRegression(NamedTuple):
+    """Where a model holds one of the user's equations. `FactoredModel` explains the fields."""
+
+    outcome: int
+    term_names: list[str]
+    named: ChainEquation | None = None
+    score: Variable | None = None

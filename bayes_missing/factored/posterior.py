@@ -27,7 +27,7 @@ from bayes_missing.factored.completions import (
 )
 from bayes_missing.factored.measures import Measure, blank_measures, blank_of, measures_of
 from bayes_missing.factored.model import FactoredModel
-from bayes_missing.factored.parameters import OutcomeParameters
+from bayes_missing.factored.parameters import OutcomeParameters, parameters_of
 from bayes_missing.factored.population import EVERYONE, ClusterBootstrap, FactoredPopulation
 from bayes_missing.factored.predictions import Averages, OutcomeDraws
 from bayes_missing.factored.preparation import require_outcome
@@ -127,7 +127,18 @@ class ChainPosterior(Fitted):
 
     @cached_property
     def parameters(self) -> OutcomeParameters:
+        """Those of its one equation. Each of `equations` has its own."""
         return OutcomeParameters(self.model)
+
+    @cached_property
+    def equations(self) -> list[Self]:
+        """The same draws once for each of the user's equations, as if that were the only one."""
+        if not self.model.earlier_outcomes:
+            return [self]
+        return [self._of_equation(k) for k in range(len(self.model.regressions))]
+
+    def _of_equation(self, k: int) -> Self:
+        return replace(self, model=self.model.regressions[k])
 
     def of_function(
         self, function: Callable[[Moments], np.ndarray], labels: Sequence[Hashable]
@@ -148,7 +159,7 @@ class ChainPosterior(Fitted):
     def headline(self) -> Quantities:
         if self.problem.spec.outcome is None:
             return self.means
-        return of_parameters(self.blank, self.parameters.coefficients)
+        return of_parameters(self.blank, parameters_of(self.model).coefficients)
 
     def margins(self, quantities: Quantities, *, widen: bool = True) -> Margins:
         found = [
@@ -258,12 +269,10 @@ class FactoredPosterior(ChainPosterior):
             moments = replace(moments, parameters={})
             typical = moments.mapped(lambda values: values.mean(axis=(0, 1)))
 
-        averages = Averages(self.completions, deltas)
+        averages, own = Averages(self.completions, deltas), parameters_of(self.model)
 
         def on_scales(parameters: np.ndarray, at: Moments = typical) -> np.ndarray:
-            named = replace(
-                at, parameters=OutcomeDraws(self.parameters.named(parameters), averages)
-            )
+            named = replace(at, parameters=OutcomeDraws(own.named(parameters), averages))
             return along_last_axis("forward", quantities.scales, quantities.function(named))
 
         draws, ratios = self.coefficients.widened(on_scales, deltas)
@@ -283,6 +292,15 @@ class GroupedChains(ChainPosterior):
     def by_group(self) -> list[FactoredPosterior]:
         return self.parts
 
+    def _of_equation(self, k: int) -> Self:
+        parts = [part.equations[k] for part in self.parts]
+        return replace(self, model=self.model.regressions[k], parts=parts)
+
+    @property
+    def _is_sampled(self) -> bool:
+        """Whether every group's own draws hold its coefficients."""
+        return all(part.model.is_named_sampled for part in self.parts)
+
     @property
     def diagnostics(self) -> Diagnostics:
         return worst_of(self.problem, [part.diagnostics for part in self.parts])
@@ -296,14 +314,14 @@ class GroupedChains(ChainPosterior):
         found: dict[Hashable, CompletedRegression] = {
             EVERYONE: CompletedRegression(self.completions)
         }
-        for g, label in enumerate(() if self.model.is_named_sampled else self.problem.group_rows):
+        for g, label in enumerate(() if self._is_sampled else self.problem.group_rows):
             found[label] = CompletedRegression(
                 GroupTables(self.parts[g].model, self.completions, g)
             )
         return found
 
     def _draws(self, quantities: Quantities, deltas: Deltas) -> Widened:
-        if not (quantities.reads_parameters and quantities.groups and self.model.is_named_sampled):
+        if not (quantities.reads_parameters and quantities.groups and self._is_sampled):
             return self._resampled(quantities, deltas, self._bootstrap)
         # A group's coefficients are those of its own posterior, which are as wide as they must be.
         moments = self._moments(quantities, deltas, self._bootstrap, self._regressions)
@@ -311,7 +329,8 @@ class GroupedChains(ChainPosterior):
         for g, (label, part) in enumerate(zip(self.problem.group_rows, self.parts, strict=True)):
             if label in groups:
                 of_group = self.completions.deltas_of(g, deltas)
-                named = part.parameters.named(part.coefficients.widened(np.asarray, of_group).draws)
+                draws = part.coefficients.widened(np.asarray, of_group).draws
+                named = parameters_of(part.model).named(draws)
                 parameters = OutcomeDraws(named, Averages(part.completions, of_group))
                 groups[label] = replace(groups[label], parameters=parameters)
         values = quantities.function(replace(moments, groups=groups))
@@ -326,7 +345,7 @@ def with_names(blank: Moments, model: FactoredModel) -> Moments:
     """Add the names of the outcome's parameters."""
     if model.problem.spec.outcome is None:
         return blank
-    parameters = OutcomeParameters(model)
+    parameters = parameters_of(model)
     named = parameters.named(np.zeros(len(parameters.units[1])))
     return replace(blank, parameters=named, parameter_scales=parameters.scales)
 

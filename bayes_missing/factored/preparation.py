@@ -10,7 +10,8 @@ from bayes_missing import families
 from bayes_missing.arguments import as_names, is_number
 from bayes_missing.assumptions import Binary, MarginalLKJ, Nominal, Ordinal
 from bayes_missing.errors import DataError
-from bayes_missing.factored.formula import Formula, parse_formula
+from bayes_missing.factored.formula import Formula
+from bayes_missing.factored.ordering import Formulas, in_order
 from bayes_missing.files.body import require_settled_blanks
 from bayes_missing.model.column_type import ColumnType, Types, type_of
 from bayes_missing.model.mechanism import Mechanism
@@ -34,23 +35,19 @@ def prepare_factored(data: Data, spec: Spec) -> Problem:
     """The formula's columns and the covariates join the modelled ones, each with its type."""
     loaded = load(data, with_gap_words(spec.types))
     frame = loaded.frame
-    formula = (
-        parse_formula(spec.outcome.formula, list(frame), spec.scales) if spec.outcome else None
-    )
-    needed = [*(formula.columns if formula else ()), *spec.covariates]
+    formulas = in_order(spec.outcomes, list(frame), spec.scales)
+    spec, events = replace(spec, outcomes=tuple(formulas)), _events(formulas)
+    needed = [*(name for each in formulas.values() for name in each.columns), *spec.covariates]
     require_columns(frame, needed)
     require_distinct((name for name in frame if name in needed), "Rename one of them.")
-    if (
-        formula
-        and formula.event is not None
-        and not frame[formula.event].dropna().astype(bool).any()
-    ):
-        raise DataError(f"{quoted(formula.event)} has no events, so there is no hazard to model.")
-    spec = replace(spec, types=_implied_types(frame, needed, formula, spec) | dict(spec.types))
+    for event in (formula.event for formula in formulas.values()):
+        if event is not None and not frame[event].dropna().astype(bool).any():
+            raise DataError(f"{quoted(event)} has no events, so there is no hazard to model.")
+    spec = replace(spec, types=_implied_types(frame, needed, formulas) | dict(spec.types))
     data, spec = with_inferred_types(loaded, spec, needed)
     _require_supported(spec)
     (frame, notes, source), types = load(data), spec.types
-    for name in _events(formula, spec):
+    for name in events:
         require_event(frame[name], types[name].categories)
     discrete = {name: kind.categories for name, kind in types.items() if kind.categories}
     bounds = {name: kind.bounds for name, kind in types.items()}
@@ -64,7 +61,7 @@ def prepare_factored(data: Data, spec: Spec) -> Problem:
         with_row_roles(check(frame, columns, discrete=discrete, bounds=bounds), spec)
     )
     table = replace(table, notes=(*notes, *table.notes), source=source)
-    table, types = _type_two_valued(table, types, formula.outcome if formula else None)
+    table, types = _type_two_valued(table, types, [each.outcome for each in formulas.values()])
     return with_checked_clusters(
         assemble_factored(table, replace(spec, types=types, covariates=()))
     )
@@ -83,9 +80,8 @@ def assemble_factored(table: Table, spec: Spec) -> Problem:
     return problem
 
 
-def formula_of(problem: Problem) -> Formula | None:
-    outcome = problem.spec.outcome
-    return parse_formula(outcome.formula, problem.columns, problem.spec.scales) if outcome else None
+def formulas_of(problem: Problem) -> Formulas:
+    return in_order(problem.spec.outcomes, problem.columns, problem.spec.scales)
 
 
 def _require_supported(spec: Spec) -> None:
@@ -137,52 +133,54 @@ def _require_levels(spec: Spec) -> None:
         )
 
 
-def _events(formula: Formula | None, spec: Spec) -> list[Hashable]:
+def _events(formulas: Formulas) -> list[Hashable]:
     """List any column on the left that says whether something happened."""
-    if formula is None or spec.outcome is None:
-        return []
-    is_logit = spec.outcome.distribution == families.LOGIT
-    return [formula.event] if formula.event is not None else [*formula.responses] * is_logit
+    logits = (each for outcome, each in formulas.items() if outcome.distribution == families.LOGIT)
+    events = [each.event for each in formulas.values() if each.event is not None]
+    return events + [name for each in logits if each.event is None for name in each.responses]
 
 
 def _implied_types(
-    frame: pd.DataFrame, needed: list[Hashable], formula: Formula | None, spec: Spec
+    frame: pd.DataFrame, needed: list[Hashable], formulas: Formulas
 ) -> dict[Hashable, ColumnType]:
     """Text, unordered categoricals and what C(...) marks are nominal. A logit's y is binary."""
-    marked = (
-        [each.column for each in formula.factors if each.is_marked_categorical] if formula else []
-    )
+    factors = (factor for formula in formulas.values() for factor in formula.factors)
+    marked = [each.column for each in factors if each.is_marked_categorical]
+    family_of = {
+        name: outcome.distribution for outcome, each in formulas.items() for name in each.responses
+    }
     types: dict[Hashable, ColumnType] = {}
     for name in needed:
         column = frame[name]
         kind = kind_of(column)
-        if name in _events(formula, spec):
+        if name in _events(formulas):
             types[name] = Binary()
-        elif formula and spec.outcome and name in formula.responses:
-            if spec.outcome.distribution.support == "categories":
-                is_ordered = spec.outcome.distribution != families.NOMINAL
-                types[name] = Ordinal() if is_ordered else Nominal()
+        elif name in family_of:
+            if family_of[name].support == "categories":
+                types[name] = Nominal() if family_of[name] == families.NOMINAL else Ordinal()
         elif name in marked or kind == "text" or (kind == "categories" and not column.cat.ordered):
             types[name] = Nominal()
     return types
 
 
-def _type_two_valued(table: Table, types: Types, outcome: Hashable | None) -> tuple[Table, Types]:
+def _type_two_valued(table: Table, types: Types, outcomes: list[Hashable]) -> tuple[Table, Types]:
     """Otherwise a sex of 0 or 1 would be imputed as 0.4."""
     typed = dict(types)
     for name in table.columns:
-        if name != outcome and name not in types and two_values(table, name):
+        if name not in outcomes and name not in types and two_values(table, name):
             table = with_used_levels(table, name)
             typed[name] = Binary() if table.levels[name] == (0, 1) else Ordinal()
     return table, typed
 
 
 def require_outcome(problem: Problem) -> None:
-    formula, outcome = formula_of(problem), problem.spec.outcome
-    if formula is None or outcome is None:
-        return
+    for outcome, formula in formulas_of(problem).items():
+        _require_equation(problem, formula, outcome.distribution)
+
+
+def _require_equation(problem: Problem, formula: Formula, family: families.Family) -> None:
     require_no_ready_made(problem.table, formula.predictors)
-    family, name = outcome.distribution, formula.outcome
+    name = formula.outcome
     _require_left_side(formula, family, problem)
     if name in problem.spec.scales:
         return
@@ -230,7 +228,8 @@ def _require_left_side(formula: Formula, family: families.Family, problem: Probl
     if family != families.NORMAL and (is_scale or formula.floor is not None):
         what = f"The scale {name}" if is_scale else f"The log of {name}"
         raise DataError(f'{what} is continuous, so it needs family="normal".')
-    if formula.random and (is_cox or is_scale or family == families.NOMINAL):
+    is_mixed = problem.spec.random_groupings if is_scale else formula.random
+    if is_mixed and (is_cox or is_scale or family == families.NOMINAL):
         what = "a scale as the outcome" if is_scale else f"the {family.key} family"
         raise DataError(
             f"Random effects cannot be combined with {what}. "

@@ -4,36 +4,40 @@ from dataclasses import replace
 
 from bayes_missing.errors import DataError
 from bayes_missing.factored.formula import Formula, find_term, parse_formula
+from bayes_missing.factored.mediation import natural_indirect
 from bayes_missing.factored.model import FactoredModel
-from bayes_missing.factored.parameters import OutcomeParameters
-from bayes_missing.factored.preparation import assemble_factored, formula_of
-from bayes_missing.model.outcome import Outcome
+from bayes_missing.factored.parameters import JoinedParameters, OutcomeParameters
+from bayes_missing.factored.preparation import assemble_factored, formulas_of
+from bayes_missing.model.outcome import Outcome, described
 from bayes_missing.model.problem import Problem
 from bayes_missing.targets import Coef, Corr, Indirect, Param
 from bayes_missing.targets.target import Target, require_target
 from bayes_missing.wording import listed, quoted
 
 
+def equation_for(problem: Problem, formula: str) -> int | None:
+    """Find which of the user's equations a formula is, however it is spelled."""
+    asked = parse_formula(formula, problem.columns, problem.spec.scales)
+    fitted = enumerate(formulas_of(problem).values())
+    return next((k for k, each in fitted if each.is_same(asked)), None)
+
+
 def problem_for(problem: Problem, formula: str | None) -> Problem:
     """The problem that answers a regression. One with no outcome takes it as its outcome."""
-    if formula is None:
+    if formula is None or equation_for(problem, formula) is not None:
         return problem
-    outcome = Outcome(formula)
-    asked, fitted = (
-        parse_formula(formula, problem.columns, problem.spec.scales),
-        formula_of(problem),
-    )
-    if fitted.is_same(asked) if fitted else _follows_from_moments(problem, asked):
+    asked = parse_formula(formula, problem.columns, problem.spec.scales)
+    if not problem.spec.outcomes and _follows_from_moments(problem, asked):
         return problem
     call = f"bm.fit(data, outcome=bm.Outcome({formula!r}, family=...))"
     if problem.spec.outcome:
         raise DataError(
-            f"This fit is of the {problem.spec.outcome.describe()}, and its imputations suit that "
+            f"This fit is of the {described(problem.spec.outcomes)}, and its imputations suit that "
             f"model. For another, use {call}."
         )
     if asked.outcome in problem.table.levels:
         raise DataError(f"{quoted(asked.outcome)} has categories. If it has two, use {call}.")
-    refit = assemble_factored(problem.table, replace(problem.spec, outcome=outcome))
+    refit = assemble_factored(problem.table, replace(problem.spec, outcomes=(Outcome(formula),)))
     return replace(refit, fingerprint=problem.fingerprint)
 
 
@@ -57,18 +61,18 @@ def with_parameters(target: Target, model: FactoredModel) -> Target:
         if isinstance(term, Corr) and term.reading == "latent":
             _require_latent(term, model)
         if isinstance(term, Indirect):
-            raise DataError(
-                f"The {term.label} rests on linear regressions, and this fit is of an outcome "
-                "model. Use bm.Coef with the fit's formula, or fit without `outcome`."
-            )
+            return natural_indirect(term, model)
         if not isinstance(term, Coef):
             return term
         problem_for(model.problem, term.formula)
-        coefficients = OutcomeParameters(model).coefficients
+        own = OutcomeParameters(model.regressions[equation_for(model.problem, term.formula) or 0])
+        coefficients = own.coefficients
         if (k := find_term(term.term, coefficients)) is None:
             names = listed(coefficients)
             raise DataError(f"{term.formula!r} has no term {quoted(term.term)}. It has {names}.")
-        return Param(coefficients[k], group=term.group, level=term.level)
+        name = coefficients[k]
+        name = JoinedParameters.name_of(own, name) if model.earlier_outcomes else name
+        return Param(name, group=term.group, level=term.level)
 
     return require_target(target).with_terms(translated)
 

@@ -11,6 +11,7 @@ from bayes_missing.factored.parts import (
     ChainEquation,
     Clustering,
     Feature,
+    NamedRegression,
     RandomEffects,
     Variable,
 )
@@ -36,27 +37,45 @@ def store_model(model: FactoredModel) -> dict[str, Any]:
         "variables": [_store_part(each) for each in model.variables],
         "features": [each._asdict() | {"tree": _store_tree(each.tree)} for each in model.features],
         "equations": [_store_equation(each) for each in model.equations],
-        "outcome": model.outcome,
-        "term_names": model.term_names,
         "added": [each._asdict() | {"tree": _store_tree(each.tree)} for each in model.added],
         "clusterings": [each._asdict() for each in model.clusterings],
-        "named": model.named and _store_equation(model.named),
-        "score": model.score and _store_part(model.score),
+        "earlier_outcomes": list(map(_store_regression, model.earlier_outcomes)),
+        **_store_regression(model),
     }
 
 
 def restore_model(problem: Problem, stored: dict[str, Any]) -> FactoredModel:
     """Format 2 has none of the fields from `added` on."""
-    named, score = stored.get("named"), stored.get("score")
+    last = _restore_regression(stored)
     return FactoredModel(
         problem,
         [Variable(**_with_family(each)) for each in stored["variables"]],
         [Feature(**_with_tree(each)) for each in stored["features"]],
         [_restore_equation(each) for each in stored["equations"]],
-        stored["outcome"],
-        stored["term_names"],
+        last.outcome,
+        last.term_names,
         [Added(**_with_tree(each)) for each in stored.get("added", ())],
         [Clustering(**each) for each in stored.get("clusterings", ())],
+        last.named,
+        last.score,
+        list(map(_restore_regression, stored.get("earlier_outcomes", ()))),
+    )
+
+
+def _store_regression(regression: FactoredModel | NamedRegression) -> dict[str, Any]:
+    return {
+        "outcome": regression.outcome,
+        "term_names": regression.term_names,
+        "named": regression.named and _store_equation(regression.named),
+        "score": regression.score and _store_part(regression.score),
+    }
+
+
+def _restore_regression(stored: dict[str, Any]) -> NamedRegression:
+    named, score = stored.get("named"), stored.get("score")
+    return NamedRegression(
+        stored["outcome"],
+        stored["term_names"],
         _restore_equation(named) if named else None,
         Variable(**_with_family(score)) if score else None,
     )

@@ -1,13 +1,16 @@
 """What is reported beside a chain's coefficients and means."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
 from bayes_missing.factored import trees
+from bayes_missing.factored.expectation import terms_in_units
 from bayes_missing.factored.measures import measures_of, observed_means
 from bayes_missing.factored.model import Variable
+from bayes_missing.factored.parameters import ByName
 from bayes_missing.factored.posterior import ChainPosterior
-from bayes_missing.factored.predictions import terms_in_units
 from bayes_missing.inference.protocol import COLUMNS
 from bayes_missing.inference.summaries import as_estimates, describe_draws
 from bayes_missing.model.moments import Moments
@@ -15,7 +18,6 @@ from bayes_missing.runtime.seeds import Stream
 from bayes_missing.targets.quantities import of_parameters, parameter_values
 
 COMPLETIONS = 20
-MOST_ROWS = 1000  # over which the variance of random effects is averaged
 
 
 def chain_of(posterior: ChainPosterior) -> list[Variable]:
@@ -23,11 +25,10 @@ def chain_of(posterior: ChainPosterior) -> list[Variable]:
     model = posterior.by_group[0].model if posterior.by_group else posterior.model
     columns = ((model.column_of(equation.response), equation) for equation in model.equations)
     found = [column._replace(family=equation.family) for column, equation in columns if column]
-    if model.score and model.is_named_sampled:
-        found.insert(
-            sum(bool(model.column_of(eq.response)) for eq in model.equations[: model.outcome]),
-            model.score,
-        )
+    for each in reversed(model.regressions):
+        if each.score and each.score.position in model.equation_of:  # a time and its event
+            before = model.equations[: each.outcome]
+            found.insert(sum(bool(model.column_of(eq.response)) for eq in before), each.score)
     return found
 
 
@@ -41,6 +42,20 @@ def means_table(posterior: ChainPosterior, prob: float) -> pd.DataFrame:
     return table
 
 
+def variance_of_effects(posterior: ChainPosterior) -> Callable[[ByName], np.ndarray]:
+    """Give what the random effects add to the outcome's variance, as a function of their own."""
+    model, table = posterior.model, posterior.completions.values(0, posterior.assumed)
+    # That is a quadratic form in the terms, so these few rows have the mean square of them all.
+    blocks = [
+        np.linalg.qr(terms_in_units(model, table, block.terms).T, mode="r").T
+        for block in model.outcome_equation.effects
+    ]
+    width = max((len(block) for block in blocks), default=1)
+    blocks = [np.pad(block, [(0, 0), (0, width - len(block))]) for block in blocks]
+    variance = posterior.parameters.effect_variance
+    return lambda named: variance(named, blocks).sum(axis=-1) / table.shape[1]
+
+
 def overall_table(posterior: ChainPosterior, prob: float) -> pd.DataFrame:
     """Tabulate a normal outcome's residual SD, and the usual R² with an interval."""
     model, weights = posterior.model, posterior.problem.row_weights
@@ -52,22 +67,21 @@ def overall_table(posterior: ChainPosterior, prob: float) -> pd.DataFrame:
     ]
     cov = np.mean([np.atleast_2d(np.cov(design, aweights=weights)) for design in designs], axis=0)
 
-    parameters, table = posterior.parameters, posterior.completions.values(0, posterior.assumed)
-    some = table[:, :: 1 + table.shape[1] // MOST_ROWS]
-    blocks = [terms_in_units(model, some, block.terms) for block in model.outcome_equation.effects]
+    residual, of_effects = posterior.parameters.residual, variance_of_effects(posterior)
 
     def signal(moments: Moments) -> np.ndarray:
         """Divide the SD of the fitted values by that of the residuals and random effects."""
         coef = parameter_values(model.term_names, moments)
         explained, named = ((coef @ cov) * coef).sum(axis=-1), moments.parameters
-        of_effects = parameters.effect_variance(named, blocks).mean(axis=-1)
-        return np.sqrt(explained / (named[parameters.residual] ** 2 + of_effects))[..., None]
+        return np.sqrt(explained / (named[residual] ** 2 + of_effects(named)))[..., None]
 
     draws = posterior.margins(posterior.of_function(signal, ["signal"])).draws
     # The variance of the fitted values is itself estimated, from these rows and their completions.
     coef = posterior.headline_margins.medians
     squares = np.array([(coef @ design - (coef @ design).mean()) ** 2 for design in designs])
-    clusters = model.levels[-1 if blocks else 0]
+    clusters = model.levels[
+        -1 if model.problem.spec.random_groupings or model.outcome_equation.level else 0
+    ]
     totals = np.array([clusters.sums(row - row.mean()) for row in squares])
     error = np.sqrt(
         (totals**2).sum(axis=1).mean() / squares.shape[1] ** 2 + squares.mean(axis=1).var()

@@ -16,7 +16,7 @@ from bayes_missing.errors import DataError
 from bayes_missing.factored import trees
 from bayes_missing.factored.model import Variable
 from bayes_missing.factored.posterior import ChainPosterior
-from bayes_missing.factored.predictions import held_value
+from bayes_missing.factored.settings import held_value
 from bayes_missing.inference.protocol import COLUMNS
 from bayes_missing.model.moments import Moments
 from bayes_missing.targets.quantities import parameter_values

@@ -10,6 +10,7 @@ from bayes_missing.errors import DataError
 from bayes_missing.factored import trees
 from bayes_missing.factored.features import Features
 from bayes_missing.factored.formula import Derived, Factor, Formula, products
+from bayes_missing.factored.parts import score_tree
 from bayes_missing.factored.variables import has_numbers
 from bayes_missing.table.expressions import Column, Node, Operation
 from bayes_missing.wording import quoted
@@ -88,10 +89,8 @@ class Terms(NamedTuple):
         return trees.affine(0, variable.scale, Operation("-", (Column(variable.position), mean)))
 
     def score(self, scale: Hashable) -> Node:
-        items, weights, constant = self.features.problem.spec.scales[scale].composite()
-        parts = zip(weights, map(self.features.by_name, items), strict=True)
-        total = trees.combined("+", (trees.affine(0, weight, item.tree) for weight, item in parts))
-        return trees.affine(constant, 1, total)
+        by_name = {variable.name: variable for variable in self.features.variables}
+        return score_tree(self.features.problem.spec.scales[scale], by_name)
 
 
 def natural_spline(tree: Node, knots: np.ndarray) -> list[Node]:

@@ -7,8 +7,9 @@ import numpy as np
 from bayes_missing import families
 from bayes_missing.assumptions import Nominal
 from bayes_missing.errors import DataError
-from bayes_missing.factored.formula import Factor, Formula
+from bayes_missing.factored.formula import Factor
 from bayes_missing.factored.model import hot_deck
+from bayes_missing.factored.ordering import Formulas
 from bayes_missing.factored.parts import Variable
 from bayes_missing.model.problem import Problem
 from bayes_missing.wording import cell, format_given, quoted
@@ -16,24 +17,31 @@ from bayes_missing.wording import cell, format_given, quoted
 REACH = 4  # in SDs past the observed values: where an imputation could still fall
 
 
-def variables_of(problem: Problem, formula: Formula | None) -> list[Variable]:
-    variables = [_variable(problem, j) for j in range(problem.p)]
-    if formula is None or problem.spec.outcome is None:
-        return variables
-    if formula.responses == (formula.outcome,):
-        j, family = problem.columns.index(formula.outcome), problem.spec.outcome.distribution
-        if variables[j].levels:
-            variables[j] = variables[j]._replace(family=family)
-        elif family != families.NORMAL:
-            variables[j] = Variable(formula.outcome, j, family)
-        elif formula.floor is not None:
-            variables[j] = _on_log_scale(problem, variables[j], formula.floor)
-    for factor in formula.all_factors:
+def variables_of(problem: Problem, formulas: Formulas) -> list[Variable]:
+    variables, outcomes = [_variable(problem, j) for j in range(problem.p)], set()
+    for outcome, formula in formulas.items():
+        if formula.responses == (formula.outcome,):
+            j, family = problem.columns.index(formula.outcome), outcome.distribution
+            outcomes.add(j)
+            if variables[j].levels:
+                variables[j] = variables[j]._replace(family=family)
+            elif family != families.NORMAL:
+                variables[j] = Variable(formula.outcome, j, family)
+            elif formula.floor is not None:
+                variables[j] = _on_log_scale(problem, variables[j], formula.floor)
+    for factor in (factor for formula in formulas.values() for factor in formula.all_factors):
         if factor.column is None and not factor.derived:
             for j, floor in _floors(problem, variables, factor).items():
                 known = variables[j].floor
-                if known is None or floor > known:
-                    variables[j] = _on_log_scale(problem, variables[j], floor)
+                if known is not None and floor <= known:
+                    continue
+                if j in outcomes:
+                    raise DataError(
+                        f"{quoted(factor.label)} needs {quoted(variables[j].name)} to be above "
+                        f"{format_given(floor)}, and its own equation could impute less. Put its "
+                        "log on the left of that equation."
+                    )
+                variables[j] = _on_log_scale(problem, variables[j], floor)
     return variables
 
 
@@ -52,6 +60,18 @@ def _variable(problem: Problem, j: int) -> Variable:
         return Variable(name, j, family, levels=levels, reference=levels.index(kind.reference))
     family = families.ORDINAL if len(levels) > 2 else families.LOGIT
     return Variable(name, j, family, levels=levels, scores=tuple(problem.scores(j).tolist()))
+
+
+def possible_shifts(problem: Problem, variable: Variable) -> tuple[float, float]:
+    """Bound the deltas that keep its mean in the observed range, and every cell above a floor."""
+    if variable.family.support != "real":
+        return -np.inf, np.inf
+    values = problem.table.values[:, variable.position]
+    least, mean, greatest = np.nanmin(values), np.nanmean(values), np.nanmax(values)
+    if variable.floor is None:
+        return least - mean, greatest - mean
+    room = variable.recorded(variable.held(least) - REACH) - variable.floor
+    return max(-float(room), least - mean), greatest - mean
 
 
 def has_numbers(levels: tuple[Hashable, ...]) -> bool:
@@ -90,7 +110,7 @@ def _floors(problem: Problem, variables: list[Variable], factor: Factor) -> dict
 
     floors = {}
     for k, variable in enumerate(used):
-        if variable.levels:
+        if variable.levels or variable.family != families.NORMAL:
             continue
         if variable.name in problem.types:  # a censored value is unknown too
             gaps[k] |= problem.types[variable.name].intervals(recorded[k]).rows

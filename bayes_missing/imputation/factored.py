@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayes_missing.errors import DataError
 from bayes_missing.factored.posterior import FactoredPosterior
-from bayes_missing.factored.preparation import formula_of
+from bayes_missing.factored.preparation import formulas_of
 from bayes_missing.imputation.completions import Completions, Describe
 from bayes_missing.imputation.design import design_terms
 from bayes_missing.imputation.donors import Donors, Matcher
@@ -33,19 +33,20 @@ class FactoredCompletions(Completions):
 
     def describe(self) -> str:
         text = "a sequence of regressions, each of one variable on those before it"
-        if outcome := self.problem.spec.outcome:
-            return f"{text}, among them the analysis model {outcome.formula}"
+        if formulas := [each.formula for each in self.problem.spec.outcomes]:
+            return f"{text}, among them the analysis model {' and '.join(formulas)}"
         return text
 
     @property
     def _outcome_features(self) -> list[int]:
-        return [] if self.model.outcome is None else self.model.outcome_equation.terms[1:]
+        terms = (each.outcome_equation.terms[1:] for each in self.model.regressions)
+        return list(dict.fromkeys(f for own in terms for f in own))
 
     @property
     def _in_formula(self) -> set[int]:
         """The positions of the outcome and of its predictors."""
-        formula = formula_of(self.problem)
-        return set(map(self.problem.columns.index, formula.columns if formula else ()))
+        formulas = formulas_of(self.problem).values()
+        return {self.problem.columns.index(name) for each in formulas for name in each.columns}
 
     def leaders(self, j: int) -> np.ndarray | None:
         level = self.model.variables[j].level

@@ -1,6 +1,7 @@
 """`Outcome`: the regression that an analysis is about."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -49,6 +50,12 @@ class Outcome:
         return outcome_family(self.family)
 
     @property
+    def left_side(self) -> str:
+        """What the formula has before its tilde, without the backticks of a name."""
+        left = re.split(r"~(?=(?:[^`]*`[^`]*`)*[^`]*$)", self.formula)[0].strip()
+        return left[1:-1].strip() if re.fullmatch("`[^`]*`", left) else left
+
+    @property
     def random_terms(self) -> list[RandomTerm]:
         """The formula's random effects. A nested (1 | a/b) gives a term for each level."""
         found = []
@@ -73,7 +80,18 @@ class Outcome:
         return f"{mixed}{self.distribution.name} regression {self.formula}"
 
 
-def settle_outcome(outcome: Outcome | str | None) -> Outcome | None:
-    if not isinstance(outcome, Outcome | str | None):
-        raise DataError(f"`outcome` must be a formula or a bm.Outcome(...), not {outcome!r}.")
-    return Outcome(outcome) if isinstance(outcome, str) else outcome
+def described(outcomes: Sequence[Outcome]) -> str:
+    """Name them for a sentence, which supplies the first "the"."""
+    return " and the ".join(each.describe() for each in outcomes)
+
+
+type Outcomes = Outcome | str | Sequence[Outcome | str] | None
+
+
+def settle_outcomes(outcome: Outcomes) -> tuple[Outcome, ...]:
+    given = outcome if isinstance(outcome, list | tuple) else [outcome] * (outcome is not None)
+    if not all(isinstance(each, Outcome | str) for each in given):
+        raise DataError(
+            f"`outcome` must be a formula, a bm.Outcome(...) or a list of those, not {outcome!r}."
+        )
+    return tuple(each if isinstance(each, Outcome) else Outcome(str(each)) for each in given)

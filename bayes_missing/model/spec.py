@@ -31,11 +31,16 @@ class Spec:
     weights: Hashable | None = None
     cluster: Key | None = None
     strata: Hashable | None = None
-    outcome: Outcome | None = None
+    outcomes: tuple[Outcome, ...] = ()  # once resolved, each comes after those that it reads
     multilevel: Key | None = None
     scales: Scales = field(default_factory=dict)
     model: str | None = None  # a structural model, in lavaan's syntax
     equal: tuple[str, ...] = ()  # the kinds of its parameters that all groups share
+
+    @property
+    def outcome(self) -> Outcome | None:
+        """The regression that is meant where none is named: of several, the last."""
+        return self.outcomes[-1] if self.outcomes else None
 
     @property
     def row_roles(self) -> dict[str, Key]:
@@ -59,8 +64,8 @@ class Spec:
 
     @property
     def random_groupings(self) -> list[str]:
-        """The columns that name the clusters of the outcome's random effects."""
-        terms = self.outcome.random_terms if self.outcome else []
+        """The columns that name the clusters of the outcomes' random effects."""
+        terms = (term for outcome in self.outcomes for term in outcome.random_terms)
         return list(dict.fromkeys(name for term in terms for name in term.grouping[1]))
 
     @property
@@ -101,6 +106,7 @@ class Spec:
             "robust": self.robust,
             **self.row_roles,
             **({"outcome": self.outcome} if self.outcome else {}),
+            **({"outcome": list(self.outcomes)} if len(self.outcomes) > 1 else {}),
             **({"scales": dict(self.scales)} if self.scales else {}),
             **({"model": self.model, "equal": list(self.equal)} if self.model else {}),
         }

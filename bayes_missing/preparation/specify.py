@@ -11,7 +11,7 @@ from bayes_missing.assumptions import MAR, MarginalLKJ
 from bayes_missing.errors import DataError
 from bayes_missing.model.column_type import ColumnType, Types
 from bayes_missing.model.mechanism import Mechanism
-from bayes_missing.model.outcome import Outcome, settle_outcome
+from bayes_missing.model.outcome import Outcomes, settle_outcomes
 from bayes_missing.model.prior import CovariancePrior
 from bayes_missing.model.scale import Scales
 from bayes_missing.model.spec import Robust, Spec
@@ -38,7 +38,7 @@ def specify(
     cluster: Key | None = None,
     strata: Hashable | None = None,
     multilevel: Key | None = None,
-    outcome: Outcome | str | None = None,
+    outcome: Outcomes = None,
     model: ModelText | None = None,
     equal: Sequence[str] | str | None = None,
     robust: Robust = "auto",
@@ -62,7 +62,7 @@ def specify(
         weights=weights,
         cluster=cluster,
         strata=strata,
-        outcome=settle_outcome(outcome),
+        outcomes=settle_outcomes(outcome),
         multilevel=multilevel,
         scales=scales,
         model=None if model is None else _model_text(model),

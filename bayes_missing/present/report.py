@@ -90,7 +90,7 @@ def _render(fit: FitView, sweeps: list[SensitivityView], tables: Tables | None) 
         check=fit.check() if fit.has_rows else None,
         check_draws=DRAWS,
         comparisons=None if fit.spec.factored_part else _comparisons(fit),
-        regression=fit.regress() if fit.spec.outcome else None,
+        regressions=[(each, fit.regress(each.formula)) for each in fit.spec.outcomes],
         has_selection=not fit.spec.factored_part and bool(equations_of(fit.mechanism)),
     )
 

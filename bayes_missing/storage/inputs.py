@@ -136,12 +136,14 @@ def _store_spec(spec: Spec) -> Record:
         "scales": [[name, asdict(scale)] for name, scale in spec.scales.items()],
         "row_roles": spec.row_roles,
         "outcome": spec.outcome and asdict(spec.outcome),
+        "earlier_outcomes": list(map(asdict, spec.outcomes[:-1])),
         "model": spec.model,
         "equal": list(spec.equal),
     }
 
 
 def _restore_spec(stored: Record, columns: tuple[Hashable, ...]) -> Spec:
+    outcomes = [*stored.get("earlier_outcomes", ()), stored.get("outcome")]
     return Spec(
         columns=columns,
         types={name: registry.restore(ColumnType, kind) for name, kind in stored["types"]},
@@ -149,7 +151,7 @@ def _restore_spec(stored: Record, columns: tuple[Hashable, ...]) -> Spec:
         mechanisms=tuple(registry.restore(Mechanism, each) for each in stored["mechanisms"]),
         prior=registry.restore(CovariancePrior, stored["prior"]),
         robust=stored["robust"],
-        outcome=Outcome(**stored["outcome"]) if stored.get("outcome") else None,
+        outcomes=tuple(Outcome(**each) for each in outcomes if each),
         scales={name: Scale(**each) for name, each in stored.get("scales", ())},
         model=stored.get("model"),
         equal=tuple(stored.get("equal", ())),

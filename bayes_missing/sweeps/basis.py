@@ -43,7 +43,7 @@ class Basis(NamedTuple):
             "covariates": set(self.spec.covariates) == set(fit.spec.covariates),
             "groups, clusters or sampling design": self.spec.row_roles == fit.spec.row_roles,
             "scales": self.spec.scales == fit.spec.scales,
-            "`outcome`": self.spec.outcome == fit.spec.outcome,
+            "`outcome`": self.spec.outcomes == fit.spec.outcomes,
             "`model`": (self.spec.model, self.spec.equal) == (fit.spec.model, fit.spec.equal),
             "prior": self.spec.prior == fit.spec.prior,
             "`robust`": self.spec.robust == fit.spec.robust,

@@ -1,14 +1,13 @@
 """Which mechanisms a sweep varies, and over which values."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from bayes_missing.arguments import MOST_GRID_POINTS
 from bayes_missing.errors import DataError
 from bayes_missing.model.mechanism import Mechanism
 from bayes_missing.model.problem import Problem
-from bayes_missing.table.formula import split_formula
 from bayes_missing.wording import counted
 
 MOST_FITS = 1_001
@@ -46,6 +45,8 @@ def axes_of(problem: Problem) -> list[Axis]:
         grid = mechanism.value
         if grid is None:
             grid = mechanism.default_grid(max(sds), problem.types, len(swept))
+            if problem.spec.outcomes and mechanism.offset():
+                grid = _possible(problem, mechanism.columns, grid)
         axes.append(Axis(position, mechanism, tuple(sorted(set(map(float, grid)))), sds[0]))
     require_affordable(axes)
     return axes
@@ -53,11 +54,22 @@ def axes_of(problem: Problem) -> list[Axis]:
 
 def _unit(problem: Problem, name: Hashable) -> float:
     """Give a column's observed SD, or 1 where a delta is not in the column's own units."""
-    if outcome := problem.spec.outcome:
-        left = split_formula(outcome.formula, problem.columns).left.text
-        if outcome.distribution.support == "count" and left.strip() == str(name).strip():
-            return 1.0
+    counts = (each for each in problem.spec.outcomes if each.distribution.support == "count")
+    if any(each.left_side == str(name).strip() for each in counts):
+        return 1.0
     return float(problem.units[1][problem.columns.index(name)])
+
+
+def _possible(
+    problem: Problem, columns: Sequence[Hashable], deltas: Sequence[float]
+) -> list[float]:
+    """Keep the deltas that leave the missing values where each column could have them."""
+    from bayes_missing.factored.preparation import formulas_of
+    from bayes_missing.factored.variables import possible_shifts, variables_of
+
+    variables = variables_of(problem, formulas_of(problem))
+    limits = [possible_shifts(problem, variables[problem.columns.index(name)]) for name in columns]
+    return [delta for delta in deltas if all(low <= delta <= high for low, high in limits)]
 
 
 def require_affordable(axes: list[Axis], most_fits: int = MOST_FITS) -> None:

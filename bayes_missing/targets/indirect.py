@@ -1,7 +1,7 @@
 """`Indirect`."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -25,31 +25,49 @@ class Indirect(Target):
 
     As in `Coef`, an `x` or `m` with two categories enters as 0 and 1, one with more as its latent
     variable, and a binary or ordinal `y` gives a probit.
+
+    In a fit with several equations as its `outcome`, it is the natural indirect effect on the scale
+    of `y`, averaged over the rows: per unit of `x`, or for its second category against the first.
+    There ``at={"w": 1}`` sets moderators for everyone.
     """
 
     x: Hashable
     m: Hashable
     y: Hashable
     given: Sequence[Hashable] = ()
+    at: Any = field(default=(), kw_only=True)  # a mapping, which is held as its pairs
 
     key = "indirect"
     flags = (
         Flag("indirect", "X M Y", "The effect of X on Y through M."),
         Flag("adjust", "C,D", "Add these columns to both regressions of --indirect."),
+        Flag("moderator", "W=X", "With several --outcome, the --indirect effect at this value."),
     )
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "given", () if self.given is None else as_names(self.given))
-        names = [self.x, self.m, self.y, *self.given]
+        try:
+            object.__setattr__(self, "at", tuple(dict(self.at or ()).items()))
+            hash(self.at)
+        except (TypeError, ValueError):
+            raise DataError('`at` maps moderators to one value each, such as {"w": 1}.') from None
+        names = [self.x, self.m, self.y, *dict.fromkeys([*self.given, *dict(self.at)])]
         if len(set(names)) < len(names):
             raise DataError(f"An indirect effect needs different columns; got {listed(names)}.")
 
     @property
     def label(self) -> str:
         given = f" given {', '.join(map(str, self.given))}" if self.given else ""
+        if self.at:
+            given += f" at {', '.join(f'{name} = {value}' for name, value in self.at)}"
         return f"indirect effect of {self.x} on {self.y} through {self.m}{given}{self.scope}"
 
     def positions(self, moments: Moments) -> list[int]:
+        if self.at:
+            raise DataError(
+                "An indirect effect with `at` needs equations with the moderator, as in "
+                'bm.fit(data, outcome=["m ~ x * w", "y ~ x + m"]).'
+            )
         given = [k for name in self.given for k in moments.positions(name)]
         return [*map(moments.position, (self.y, self.m, self.x)), *given]
 
@@ -71,5 +89,10 @@ class Indirect(Target):
 
     @classmethod
     def from_cli(cls, names: Names, *texts: Any) -> Self:
-        x, m, y, given = texts
-        return cls(names.term(x), names.term(m), names.term(y), names.many(given))
+        x, m, y, given, moderators = texts
+        at = {}
+        for text in moderators or ():
+            if not (parts := names.assignment(text)):
+                raise DataError(f"--moderator takes a column and a value, as in w=1; got {text!r}.")
+            at[parts[0]] = names.value(parts[0], parts[2])
+        return cls(names.term(x), names.term(m), names.term(y), names.many(given), at=at)

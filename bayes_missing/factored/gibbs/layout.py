@@ -24,8 +24,8 @@ def _firsts(sizes: Iterable[int]) -> np.ndarray:
 
 
 class GibbsLayout:
-    def __init__(self, model: FactoredModel) -> None:
-        self.model = model
+    def __init__(self, model: FactoredModel, *, draws_cells: bool = True) -> None:
+        self.model, self.draws_cells = model, draws_cells
         is_unknown = np.isnan(model.values) | model.is_hidden
         self.order = np.lexsort([*~is_unknown, ~is_unknown.any(axis=0)])
         self.position = np.argsort(self.order)  # of each of the table's rows
@@ -101,7 +101,7 @@ class GibbsLayout:
         rows, sizes, lower = [], [], []
         for j, level in enumerate(model.level_of):
             # A random effect, or a category that is cut from a latent value, has no equation.
-            unknown = np.flatnonzero(self.is_unknown[j] & (equation_of[j] >= 0))
+            unknown = np.flatnonzero(self.is_unknown[j] & (equation_of[j] >= 0) & self.draws_cells)
             cluster = self.of_row[level, unknown] if level else unknown
             _, leading, size = np.unique(cluster, return_index=True, return_counts=True)
             bins = np.full(len(size), -1)

@@ -37,8 +37,9 @@ class Gibbs:
         stages: Sequence[int] = TUNING_STAGES,
         tables: Sequence[np.ndarray] = (),
     ) -> None:
-        """With `tables`, each chain starts from one, and keeps the cells that have no equation."""
-        self.model, self.layout, self.stages = model, GibbsLayout(model), stages
+        """With `tables`, each chain starts from one, and leaves its cells as they are."""
+        self.model, self.stages = model, stages
+        self.layout = GibbsLayout(model, draws_cells=not tables)
         layout, self.width = self.layout, model.slots[-1].stop
         self.arrays = (
             layout.recording,

@@ -11,6 +11,7 @@ from scipy.special import expit
 from bayes_missing import families
 from bayes_missing.factored.model import Variable
 from bayes_missing.inference.widening import Z
+from bayes_missing.model.outcome import Outcome
 from bayes_missing.present.plots import canvas
 from bayes_missing.present.plots.fits import COLOURS
 from bayes_missing.present.results import FitView
@@ -27,10 +28,20 @@ def plot_factored(fit: FitView, kind: str) -> Figure:
     if kind == "mean" or fit.spec.outcome is None:
         table = fit.means().rename(columns={"observed": "other"}).assign(other_se=np.nan)
         return _beside(table, "Observed", "Means and shares")
-    table = fit.regress().rename(columns={"complete_case": "other", "complete_case_se": "other_se"})
-    return _beside(
-        table, "Complete cases", f"Coefficients of {canvas.literal(fit.spec.outcome.formula, 70)}"
-    )
+    formulas = [each.formula for each in fit.spec.outcomes]
+    table = pd.concat([_coefficients(fit, outcome) for outcome in fit.spec.outcomes])
+    table = table.rename(columns={"complete_case": "other", "complete_case_se": "other_se"})
+    title = f"Coefficients of {canvas.literal(' and '.join(formulas), 70)}"
+    return _beside(table, "Complete cases", title)
+
+
+def _coefficients(fit: Fit, outcome: Outcome) -> pd.DataFrame:
+    """Tabulate them with the SDs and correlations of any random effects, under plain names."""
+    table = fit.regress(outcome.formula)
+    rows = pd.concat([pd.DataFrame(table), table.random]) if len(table.random) else table
+    names = (": ".join(map(str, row)) if isinstance(row, tuple) else row for row in rows.index)
+    whose = f"{outcome.left_side} ~ " * (len(fit.spec.outcomes) > 1)
+    return pd.DataFrame(rows).set_axis([whose + name for name in names])
 
 
 def _beside(table: pd.DataFrame, other: str, title: str) -> Figure:

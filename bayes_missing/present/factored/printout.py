@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from bayes_missing.model.outcome import described
 from bayes_missing.present.blocks import Block, Heading, Paragraph, Ranked, fact
 from bayes_missing.present.factored import sentences
 from bayes_missing.present.results import FitView
@@ -12,7 +13,7 @@ from bayes_missing.present.sentences import interval_name
 
 def chain_facts(fit: FitView) -> Iterator[Block]:
     if fit.spec.outcome:
-        yield fact("Outcome", f"The {fit.spec.outcome.describe()}.")
+        yield fact("Outcome", f"The {described(fit.spec.outcomes)}.")
     yield fact("Model", sentences.describe_chain(fit))
 
 
@@ -22,10 +23,11 @@ def _unnamed(table: pd.DataFrame) -> pd.DataFrame:
 
 def chain_tables(fit: FitView, prob: float) -> Iterator[Block]:
     posterior = f"the posterior median and {interval_name(prob)}"
-    if fit.spec.outcome:
-        table = fit.regress(prob=prob)
+    for outcome in fit.spec.outcomes:
+        table = fit.regress(outcome.formula, prob)
+        whose = f" of {outcome.left_side}" * (len(fit.spec.outcomes) > 1)
         beside = ", beside the complete cases" if "complete_case" in table else ""
-        yield Heading(f"Coefficients: {posterior}{beside}")
+        yield Heading(f"Coefficients{whose}: {posterior}{beside}")
         yield _unnamed(table)
         yield Paragraph(" ".join(table.notes))
         if len(table.overall):
@@ -33,10 +35,10 @@ def chain_tables(fit: FitView, prob: float) -> Iterator[Block]:
         if len(table.random):
             yield Heading("Random effects")
             yield table.random
-        if (ratio := fit.spec.outcome.distribution.ratio) and len(table.ratios):
+        if (ratio := outcome.distribution.ratio) and len(table.ratios):
             yield Heading(f"{ratio.replace('_', ' ').capitalize()}s")
             yield _unnamed(table.ratios)
-    else:
+    if not fit.spec.outcomes:
         means = fit.means(prob).rename_axis(None)
         yield Heading(f"Means and shares: as observed, and {posterior}")
         yield Ranked(means, ".means()", -means["n"], "with the most gaps")

@@ -3,6 +3,7 @@
 from bayes_missing import families
 from bayes_missing.factored.building import LOG_ODDS_SHARE
 from bayes_missing.factored.model import Variable
+from bayes_missing.model.outcome import described
 from bayes_missing.present.results import FitView
 from bayes_missing.wording import format_given, joined
 
@@ -48,7 +49,7 @@ def _regression(variable: Variable) -> str:
 
 def describe_prior(fit: FitView) -> str:
     scale = fit.prior.mean_scale
-    is_logit = fit.spec.outcome is not None and fit.spec.outcome.family == "logit"
+    is_logit = any(each.family == "logit" for each in fit.spec.outcomes)
     firth = " A factor modelled on Jeffreys's prior offsets the logit's small-sample bias."
     random = ""
     if fit.spec.random_groupings or fit.spec.multilevel is not None or fit.spec.cluster is not None:
@@ -70,11 +71,7 @@ def describe_intervals(fit: FitView) -> str:
         return "From a Bayesian bootstrap of the clusters of the completed tables."
     if fit.spec.random_groupings:
         return "The model's own, in which the random effects allow for the clusters."
-    is_scale = (
-        fit.spec.outcome
-        and fit.spec.outcome.formula.partition("~")[0].strip(" `") in fit.spec.scales
-    )
-    if fit.spec.outcome is None or fit.groups or is_scale:
+    if fit.spec.outcome is None or fit.groups or not fit.regress().posterior.model.is_named_sampled:
         return "From a Bayesian bootstrap of the completed tables, which assumes no shape."
     ratios = fit.widening
     if not fit.robust:
@@ -92,7 +89,8 @@ def describe_model(fit: FitView) -> str:
     factors = "A Bayesian model was fitted to all observed values as a chain of regressions"
     if fit.spec.outcome:
         factors = (
-            f"The {fit.spec.outcome.describe()} was fitted in one Bayesian model with "
-            "regressions for its incomplete predictors and any auxiliary columns"
+            f"The {described(fit.spec.outcomes)} {'were' if fit.spec.outcomes[1:] else 'was'} "
+            "fitted in one Bayesian model with regressions for the incomplete predictors and any "
+            "auxiliary columns"
         )
     return f"{factors} (Ibrahim, Chen and Lipsitz 2002), with the missing values as unknowns."
