@@ -37,7 +37,7 @@ def require_mean(model: FactoredModel) -> None:
 
 
 @dataclass(frozen=True, eq=False)
-class Expectation:
+class RowPredictions:
     """Of some rows, whose random effects are at 0."""
 
     model: FactoredModel

@@ -9,7 +9,7 @@ import numpy as np
 
 from bayes_missing.errors import DataError
 from bayes_missing.factored.expectation import (
-    Expectation,
+    RowPredictions,
     for_each_draw,
     medians,
     require_mean,
@@ -25,6 +25,7 @@ from bayes_missing.factored.preparation import formulas_of
 from bayes_missing.factored.settings import contrast, predictors_of, with_setting
 from bayes_missing.model.moments import Moments
 from bayes_missing.targets import Indirect
+from bayes_missing.targets.composites import every_column
 from bayes_missing.targets.target import Target
 from bayes_missing.wording import listed, quoted
 
@@ -131,7 +132,7 @@ class Paths:
                     "fewer, or multiply their coefficients with bm.Coef."
                 )
         last = self._equation(self.asked.y)
-        expectation = Expectation(regressions[last], values)
+        expectation = RowPredictions(regressions[last], values)
 
         def average(named: ByName) -> np.ndarray:
             own, weights = split(named), shares[None]
@@ -157,7 +158,7 @@ class NaturalIndirect(Target):
         return True
 
     def positions(self, moments: Moments) -> list[int]:
-        return list(range(len(moments.names)))
+        return every_column(moments)
 
     def evaluate(self, moments: Moments) -> np.ndarray:
         draws = cast("OutcomeDraws", moments.parameters)

@@ -1,7 +1,7 @@
 """The values that a mediator may take in each row, and their chances: a quadrature of its equation.
 
-The values are those that suit the posterior's centre. Each draw only weights them anew, so the terms
-of later equations are computed once.
+The values are those that suit the posterior's centre. Each draw only weights them anew, so the
+terms of later equations are computed once.
 """
 
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from scipy import stats
 from scipy.special import expit, ndtr, softmax
 
 from bayes_missing import families
-from bayes_missing.factored.expectation import Expectation, normal_nodes
+from bayes_missing.factored.expectation import RowPredictions, normal_nodes
 from bayes_missing.factored.model import FactoredModel
 from bayes_missing.factored.parameters import ByName
 from bayes_missing.factored.settings import put_number
@@ -32,7 +32,7 @@ def mediated(model: FactoredModel, centre: ByName, given: np.ndarray, kept: np.n
     outcome, equation = model.outcome_variable, model.outcome_equation
     has_nodes = equation.effects and not equation.is_normal
     effects, effect_weights = normal_nodes(NODES_OF_EFFECTS if has_nodes else 1)
-    expectation = Expectation(model, given)
+    expectation = RowPredictions(model, given)
 
     def predictors(named: ByName) -> np.ndarray:
         """(linear predictor, draw, 1, random effect, row). A normal's SD takes those effects in."""

@@ -32,7 +32,7 @@ def in_order(outcomes: Sequence[Outcome], columns: Sequence[Hashable], scales: S
         if (outcome := next(free, None)) is None:
             raise DataError(
                 f"The equations of {listed(each.outcome for each in _circle(list(left.values())))} "
-                "go in a circle: each outcome helps to predict itself. Leave one of those paths out."
+                "go in a circle: each outcome helps to predict itself. Leave out one path."
             )
         ordered[outcome] = left.pop(outcome)
     return ordered

@@ -9,7 +9,12 @@ import numpy as np
 
 from bayes_missing.errors import DataError
 from bayes_missing.factored.completions import CompletedTables, Deltas
-from bayes_missing.factored.expectation import Expectation, for_each_draw, require_mean, some_rows
+from bayes_missing.factored.expectation import (
+    RowPredictions,
+    for_each_draw,
+    require_mean,
+    some_rows,
+)
 from bayes_missing.factored.model import FactoredModel
 from bayes_missing.factored.parameters import ByName, parameters_of
 from bayes_missing.factored.settings import Setting, contrast, predictors_of, with_setting
@@ -66,7 +71,7 @@ class Averages:
     def _averaged(self, named: ByName, values: np.ndarray) -> np.ndarray:
         model, shares = self.model.regressions[-1], self.rows[1]
         some, some_shares = some_rows(values, shares, ROWS_PER_DRAW)
-        of_some, of_all = Expectation(model, some), Expectation(model, values)
+        of_some, of_all = RowPredictions(model, some), RowPredictions(model, values)
         return for_each_draw(
             parameters_of(self.model).by_equation(named)[-1],
             lambda part: of_some.means(part) @ some_shares,

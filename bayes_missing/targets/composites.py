@@ -69,6 +69,11 @@ def columns_behind(moments: Moments, positions: Sequence[int]) -> list[Hashable]
     return list(dict.fromkeys(item for name in names for item in own.get(name, [name])))
 
 
+def every_column(moments: Moments) -> list[int]:
+    """The positions of all but the scales' scores, on which a model's own parameter depends."""
+    return [k for k, name in enumerate(moments.names) if name not in moments.composites]
+
+
 def discrete_items(moments: Moments, scales: Sequence[Hashable]) -> tuple[Hashable, ...]:
     """The binary and ordinal items of those of `scales` that are scales."""
     items = (

@@ -10,6 +10,7 @@ from bayes_missing.errors import DataError
 from bayes_missing.model.column_type import Types
 from bayes_missing.model.moments import Moments
 from bayes_missing.registry import Flag, register
+from bayes_missing.targets.composites import every_column
 from bayes_missing.targets.target import Target
 
 
@@ -70,7 +71,7 @@ class Effect(Target):
     def positions(self, moments: Moments) -> list[int]:
         if not moments.parameters:
             raise _needs_outcome()
-        return list(range(len(moments.names)))
+        return every_column(moments)
 
     def evaluate(self, moments: Moments) -> np.ndarray:
         if not isinstance(moments.parameters, HasEffects):

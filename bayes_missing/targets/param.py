@@ -11,6 +11,7 @@ from bayes_missing.errors import DataError
 from bayes_missing.model.moments import Moments
 from bayes_missing.registry import Flag, register
 from bayes_missing.table.typed import Names
+from bayes_missing.targets.composites import every_column
 from bayes_missing.targets.corr import Corr
 from bayes_missing.targets.icc import ICC
 from bayes_missing.targets.mean import Mean
@@ -59,7 +60,7 @@ class Param(Target):
 
     def positions(self, moments: Moments) -> list[int]:
         if self._key(moments):
-            return list(range(len(moments.names)))
+            return every_column(moments)
         return self._as_moment(moments).positions_in(moments)
 
     def evaluate(self, moments: Moments) -> np.ndarray:

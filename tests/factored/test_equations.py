@@ -12,6 +12,7 @@ from testing.regressions import mediated, three_tenths_missing, two_level
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 QUICK = {"sampler": bm.Sampler(230, 2), "seed": 1}
+QUADRATURE = 0.05  # the most that it may err by in any draw, in posterior SDs
 MODERATED = ["m ~ x * w", "y ~ x + m"]
 
 
@@ -48,7 +49,7 @@ def test_each_equation_has_its_own_table(table):
 def test_a_moderated_indirect_effect_is_the_product_of_its_slopes(fit):
     a, by_w, b = (bm.Coef(MODERATED[k], term) for k, term in ((0, "x"), (0, "x:w"), (1, "m")))
     found = fit.draws(bm.Indirect("x", "m", "y", at={"w": 2}))
-    assert found == pytest.approx(fit.draws((a + 2 * by_w) * b), abs=1e-3)
+    assert found == pytest.approx(fit.draws((a + 2 * by_w) * b), abs=QUADRATURE * found.std())
 
 
 @pytest.mark.slow
@@ -100,7 +101,8 @@ def test_a_scale_can_mediate(table):
     formulas, scales = ["score ~ x", "y ~ x + score"], {"score": bm.Scale(["m1", "m2"])}
     fit = bm.fit(data, [], outcome=formulas, scales=scales, **QUICK)
     product = bm.Coef(formulas[0], "x") * bm.Coef(formulas[1], "score")
-    assert fit.draws(bm.Indirect("x", "score", "y")) == pytest.approx(fit.draws(product), abs=1e-3)
+    found = fit.draws(bm.Indirect("x", "score", "y"))
+    assert found == pytest.approx(fit.draws(product), abs=QUADRATURE * found.std())
 
 
 def test_related_mediators_inform_each_others_gaps():

@@ -132,7 +132,7 @@ def test_questions_that_the_fit_cannot_answer(table):
     questions = {
         "For another, use bm.fit": lambda: fit.regress("y ~ x"),
         "has no term 'w'": lambda: fit.estimate(bm.Coef("y ~ x * z", "w")),
-        "rests on linear regressions": lambda: fit.estimate(bm.Indirect("z", "x", "y")),
+        "needs an equation for": lambda: fit.estimate(bm.Indirect("z", "x", "y")),
         "'x:z' is a product": lambda: fit.regress(standardize=True),
         "no odds or rate ratios": lambda: fit.regress().ratios,
         "Predictor 'y' was not found": lambda: fit.regress().simple_slopes("y"),

@@ -22,7 +22,8 @@ def table():
     rng = np.random.default_rng(1)
     table = missing_given(rng, moderated(rng, 300, square=0.2), "x")
     table["region"] = np.where(rng.random(300) < 0.2, None, rng.choice(REGIONS, 300))
-    table["yes"] = np.where(table.y + rng.normal(size=300) > 0, "<b>yes</b>", "<b>no</b>")
+    is_yes = table.y + rng.normal(size=300) > 0
+    table["yes"] = pd.Categorical.from_codes(is_yes * 1, ["<b>no</b>", "<b>yes</b>"], ordered=True)
     table["smokes"] = np.where(rng.random(300) < 0.2, np.nan, rng.integers(1, 3, 300))
     return table.set_axis(range(900, 600, -1))
 

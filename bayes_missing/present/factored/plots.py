@@ -35,7 +35,7 @@ def plot_factored(fit: FitView, kind: str) -> Figure:
     return _beside(table, "Complete cases", title)
 
 
-def _coefficients(fit: Fit, outcome: Outcome) -> pd.DataFrame:
+def _coefficients(fit: FitView, outcome: Outcome) -> pd.DataFrame:
     """Tabulate them with the SDs and correlations of any random effects, under plain names."""
     table = fit.regress(outcome.formula)
     rows = pd.concat([pd.DataFrame(table), table.random]) if len(table.random) else table
