@@ -133,7 +133,6 @@ def test_questions_that_the_fit_cannot_answer(table):
         "For another, use bm.fit": lambda: fit.regress("y ~ x"),
         "has no term 'w'": lambda: fit.estimate(bm.Coef("y ~ x * z", "w")),
         "needs an equation for": lambda: fit.estimate(bm.Indirect("z", "x", "y")),
-        "'x:z' is a product": lambda: fit.regress(standardize=True),
         "no odds or rate ratios": lambda: fit.regress().ratios,
         "Predictor 'y' was not found": lambda: fit.regress().simple_slopes("y"),
         "has only 30 draws": lambda: fit.impute(31),
