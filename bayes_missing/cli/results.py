@@ -61,7 +61,7 @@ def of_fit(fit: "bm.Fit", prob: float, target: "bm.Target | None") -> View:
         "check": fit.check,
         **_of_parameters(fit, prob),
     }
-    first = {name: tables[name] for name in ("target", "parameters") if name in tables}
+    first: Tables = {name: tables[name] for name in ("target", "parameters") if name in tables}
     if fit.spec.factored_part:
         from bayes_missing.present.factored.sentences import describe_chain
 

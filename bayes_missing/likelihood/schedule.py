@@ -65,12 +65,17 @@ def schedule(blocks: Blocks) -> Schedule:
     return Schedule(known, rows.pattern, rows.source, *visits, blocks.scatter, has_intervals)
 
 
+def completed_counts(blocks: Blocks) -> np.ndarray:
+    """How many rows each pattern's draws stand for. Under weights, at least those it holds."""
+    return np.maximum(blocks.counts.round().astype(int), np.diff(blocks.starts))
+
+
 def _rows_to_complete(blocks: Blocks, batch: int) -> _Rows:
     """The rows that have hidden cells, each pattern's followed by Bartlett's, in batches."""
     patterns = np.flatnonzero(blocks.ends[:, 2])
     k, held = blocks.ends[patterns, 2], np.diff(blocks.starts)[patterns]
-    removed = blocks.counts[patterns].round().astype(int) - held
-    sizes = held + removed.clip(0, k)
+    removed = completed_counts(blocks)[patterns] - held
+    sizes = held + np.minimum(removed, k)
     which = np.repeat(np.arange(len(patterns)), sizes)
     c = np.arange(len(which)) - (sizes.cumsum() - sizes + held)[which]  # negative in a held row
     fields = (

@@ -96,9 +96,10 @@ def _add_group(
     ends = np.cumsum([size * size, size * size, size, layout.equations * layout.width])
     paths = cells[: ends[0]].reshape((size, size))
     residual = cells[ends[0] : ends[1]].reshape((size, size))
-    total = pt.linalg.inv(np.eye(size) - paths)[:p]
+    inverse: Any = pt.linalg.inv(np.eye(size) - paths)
+    total = inverse[:p]
     into_intercepts = paths * ~cell_map.holds_mean[g, :, None]
-    means = pt.linalg.solve(np.eye(size) - into_intercepts, cells[ends[1] : ends[2]])
+    means: Any = pt.linalg.solve(np.eye(size) - into_intercepts, cells[ends[1] : ends[2]])
     cov = total @ residual @ total.T
 
     cov_chol = pt.linalg.cholesky(cov)

@@ -140,3 +140,18 @@ def test_many_mostly_missing_columns_share_one_copy_of_the_rows():
     tracemalloc.stop()
     assert len(chains.setup.sparse.columns) == 30
     assert held < 8 * values.nbytes
+
+
+@pytest.mark.slow
+def test_weighted_augmentation_samples_the_weighted_posterior():
+    """Few rows, and weights that depend on the gaps, leave the Metropolis step the most to do."""
+    rng = np.random.default_rng(1)
+    table = with_gaps(rng, normal_table(rng, 60), 0.3)
+    weights = np.where(table["y"].isna(), 0.2, 1.0) * rng.lognormal(0, 0.7, 60)
+    table["w"] = np.r_[0.0, weights[1:]]
+    first, second = (
+        bm.fit(table, weights="w", sampler=bm.Sampler(method=method, draws=draws), seed=1)
+        for method, draws in (("augmentation", 10_000), ("nuts", 3000))
+    )
+    assert 0.5 < first.idata.sample_stats["acceptance_rate"].mean() < 1
+    assert_same_posterior(first.idata.joint, second.idata.joint)

@@ -39,6 +39,7 @@ from bayes_missing.bayes.augmentation.single_cells import (
     suits_single_cells,
 )
 from bayes_missing.bayes.augmentation.unseen_pairs import update_unseen_pairs
+from bayes_missing.bayes.augmentation.weights import ExcessRows, excess_rows, update_weighted_covariance
 from bayes_missing.bayes.prior_terms import PriorTerms, prior_terms
 from bayes_missing.likelihood.blocks import Blocks
 from bayes_missing.likelihood.completion import complete
@@ -94,6 +95,7 @@ class Setup(NamedTuple):
     sparse: Sparse | None
     extras: Extras | None
     censored_groups: CensoredGroups | None
+    excess: ExcessRows | None
 
 
 def obstacle(problem: Problem) -> str | None:
@@ -101,8 +103,8 @@ def obstacle(problem: Problem) -> str | None:
     structure = problem.structure
     if reason := nuts.obstacle(problem):
         return reason
-    if problem.is_weighted:
-        return "sampling weights"
+    if problem.is_weighted and not (problem.is_plain and _has_wishart_prior(problem)):
+        return "sampling weights beside a column type, a Selection or a prior that is not conjugate"
     if problem.truncated.any():
         return "a truncated column"
     if any(equation.waves for equation in problem.selections):
@@ -112,6 +114,13 @@ def obstacle(problem: Problem) -> str | None:
     if (_in_equations(problem) & problem.discrete).any():
         return "selection on a binary or ordinal column"
     return None
+
+
+def _has_wishart_prior(problem: Problem) -> bool:
+    """Whether every term of the prior that is not a function of Ω's diagonal is a Wishart's."""
+    prior = prior_terms(problem)
+    has_its_power = prior.det_power == -(prior.extra_df + problem.p + 1) / 2
+    return bool(has_its_power and not (prior.rate or prior.power))
 
 
 def _in_equations(problem: Problem) -> np.ndarray:
@@ -195,9 +204,7 @@ def _setup(problem: Problem, exploration: Exploration) -> Setup:
     blocks, structure = problem.blocks, problem.structure
     design = problem.layout.design
     prior = prior_terms(problem)
-    # Every term that is not a function of Ω's diagonal is then the Wishart's own.
-    is_wishart = prior.det_power == -(prior.extra_df + problem.p + 1) / 2
-    is_wishart = is_wishart and not (prior.rate or prior.power)
+    is_wishart = _has_wishart_prior(problem)
     is_conjugate = bool(is_wishart and not problem.discrete.any())
     sparse, groups = _sparse(problem, exploration), censored_groups(problem, _stands_alone(problem))
     unseen_pairs = exploration.never_together[: 0 if problem.selections else None]
@@ -214,22 +221,28 @@ def _setup(problem: Problem, exploration: Exploration) -> Setup:
     )
     is_plain = is_conjugate and not problem.selections and not len(unseen_pairs)
     has_few_rows = is_conjugate and not problem.selections and problem.n < FEW_ROWS * problem.p
-    return Setup(
-        prior,
-        structure,
-        schedule(blocks),
-        blocks.bins,
-        float(problem.n),
-        np.tril(np.linalg.inv(np.linalg.cholesky(blocks.scatter[design, design]))),
-        is_conjugate,
-        0.0,
-        bool(prior.weight.max() < 0.1 * np.sqrt(problem.n)),
-        blocks if has_few_rows and blocks.ends[:, 0].any() else None,
-        latent_columns(problem),
-        sparse,
-        None if is_plain else extras,
-        groups,
+    setup = Setup(
+        prior=prior,
+        structure=structure,
+        schedule=schedule(blocks),
+        bins=blocks.bins,
+        n=float(blocks.counts.sum()),
+        design_root=np.tril(np.linalg.inv(np.linalg.cholesky(blocks.scatter[design, design]))),
+        is_conjugate=is_conjugate,
+        overrelaxation=0.0,
+        has_vague_means=bool(prior.weight.max() < 0.1 * np.sqrt(problem.n)),
+        few_rows=blocks if has_few_rows and blocks.ends[:, 0].any() else None,
+        latent=latent_columns(problem),
+        sparse=sparse,
+        extras=None if is_plain else extras,
+        censored_groups=groups,
+        excess=None,
     )
+    if not problem.is_weighted:
+        return setup
+    # The further steps for hard tables count whole rows. NUTS takes over if they are missed.
+    excess = excess_rows(blocks, starting_point(problem, exploration.guess))
+    return setup._replace(few_rows=None, sparse=None, extras=None, excess=excess)
 
 
 def _sparse(problem: Problem, exploration: Exploration) -> Sparse | None:
@@ -340,6 +353,7 @@ def _steps(
                 setup.extras,
                 setup.few_rows,
                 setup.latent,
+                setup.excess,
                 proposal_scale,
                 residual_sum,
                 rng,
@@ -359,6 +373,7 @@ def _sweep(
     extras: Extras | None,
     few_rows: Blocks | None,
     latent: Latent | None,
+    excess: ExcessRows | None,
     proposal_scale: np.ndarray,
     residual_sum: np.ndarray,
     rng: np.random.Generator,
@@ -385,6 +400,8 @@ def _sweep(
         for _ in range(2):  # the gaps are what mixes slowest
             update_gaps(chain, few_rows, scatter, residual, df, setup.design_root, prior, rng)
         share = draw_covariance(chain, residual, df, rng, 0.0)
+    elif excess is not None:
+        share = update_weighted_covariance(chain, excess, residual, df, alpha, rng)
     elif extras is None or setup.is_conjugate:
         share = draw_covariance(chain, residual, df, rng, alpha)
     else:
