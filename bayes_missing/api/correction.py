@@ -1,5 +1,7 @@
 """The table of what the doubly robust correction moves."""
 
+from typing import TYPE_CHECKING, cast
+
 import numpy as np
 import pandas as pd
 
@@ -19,13 +21,16 @@ from bayes_missing.multilevel.estimate import TwoLevelEstimate
 from bayes_missing.multilevel.grouped_estimate import GroupedLevelsEstimate
 from bayes_missing.multilevel.moments import level_moments
 from bayes_missing.multilevel.posterior import TwoLevelCompanion
+from bayes_missing.targets.quantities import Quantities
+
+if TYPE_CHECKING:
+    from bayes_missing.factored.posterior import ChainPosterior
 
 
 def correction_table(core: Fitted | Estimated) -> pd.DataFrame:
     """Tabulate model, corrected and in_se. `attrs["obstacle"]` says why nothing could be moved."""
     if core.problem.spec.factored_part:
-        assert isinstance(core, Fitted)
-        return _of_chain(core)
+        return _of_chain(cast("ChainPosterior", core))
     model = corrected = core.point_estimates()
     companions = [] if core.problem.spec.model else _companions(core)
     if isinstance(core, Posterior) and core.reported is not core.population:
@@ -35,21 +40,34 @@ def correction_table(core: Fitted | Estimated) -> pd.DataFrame:
         corrected = _of_two_levels(core, companions)
     elif isinstance(core, Estimated) and any(one.corrected is not one for one in companions):
         corrected = _joined(core, [one.corrected.ml for one in companions]).point_estimates()
-    in_se = corrected - model
-    if np.nan_to_num(in_se).any():
-        in_se /= core.table(core.defaults, 0.95)["se"].to_numpy()
-    columns = {"model": model, "corrected": corrected, "in_se": in_se}
-    table = pd.DataFrame(columns, column_index(core.defaults.labels))
     obstacles = [one.correction for one in companions if isinstance(one.correction, Unavailable)]
-    table.attrs["obstacle"] = obstacles[0].reason if obstacles else None
-    return table
+    reason = obstacles[0].reason if obstacles else None
+    return _tabulated(core, core.defaults, model, corrected, reason)
 
 
-def _of_chain(core: Fitted) -> pd.DataFrame:
-    medians = core.headline_margins.medians + core.headline.offsets
-    columns = {"model": medians, "corrected": medians, "in_se": 0.0}
-    table = pd.DataFrame(columns, column_index(core.headline.labels))
-    table.attrs["obstacle"] = None
+def _of_chain(core: "ChainPosterior") -> pd.DataFrame:
+    """Compare the coefficients with those of the chain whose outcome keeps its own regression."""
+    from bayes_missing.factored.richer import obstacle
+
+    model, corrected = (
+        one.headline_margins.medians + core.headline.offsets for one in (core.of_model, core)
+    )
+    return _tabulated(core, core.headline, model, corrected, obstacle(core.model))
+
+
+def _tabulated(
+    core: Fitted | Estimated,
+    quantities: Quantities,
+    model: np.ndarray,
+    corrected: np.ndarray,
+    obstacle: str | None,
+) -> pd.DataFrame:
+    in_se = np.nan_to_num(corrected - model)
+    if in_se.any():
+        in_se = np.nan_to_num(in_se / core.table(quantities, 0.95)["se"].to_numpy())
+    columns = {"model": model, "corrected": corrected, "in_se": in_se}
+    table = pd.DataFrame(columns, column_index(quantities.labels))
+    table.attrs["obstacle"] = obstacle
     return table
 
 

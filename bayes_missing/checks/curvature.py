@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayes_missing.correction.gate import LEAST_MOVE
 from bayes_missing.correction.odds import LogitTerms, gap_odds, truncated
 from bayes_missing.errors import AssumptionWarning
 from bayes_missing.inference.corrected import design_terms, obstacle
@@ -135,7 +136,7 @@ def curve_warnings(
         for j, (name, curve) in enumerate(
             zip(problem.columns, curves(problem, parameters), strict=True)
         )
-        if curve.is_found and _reach(problem, j) < enough
+        if curve.is_found and _can_bias(problem, j, curve) and _reach(problem, j) < enough
     ]
     if not found:
         return []
@@ -152,6 +153,12 @@ def curve_warnings(
         f"so that biases the estimates, and wider intervals do not mend it. {way_out}"
     )
     return [AssumptionWarning(text, code="curved")]
+
+
+def _can_bias(problem: Problem, j: int, curve: Curve) -> bool:
+    """Say whether missing every gap by the curve's SD would move the column's mean notably."""
+    gaps = problem.rows - problem.observed_counts[j]
+    return bool(gaps * np.sqrt(curve.share / problem.rows) > LEAST_MOVE)
 
 
 def _reach(problem: Problem, j: int) -> float:

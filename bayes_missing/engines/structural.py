@@ -7,7 +7,7 @@ import numpy as np
 
 from bayes_missing.bayes.settings import Sampler
 from bayes_missing.checks.cautions import about_convergence
-from bayes_missing.checks.curvature import curves
+from bayes_missing.checks.curvature import curve_warnings
 from bayes_missing.checks.monotone import dropout_notes
 from bayes_missing.engines.collapsed import Collapsed
 from bayes_missing.errors import AssumptionWarning
@@ -37,7 +37,6 @@ from bayes_missing.structural.preparation import (
 from bayes_missing.structural.tables import placed
 from bayes_missing.table.table import Data
 from bayes_missing.targets.target import Target
-from bayes_missing.wording import listed
 
 if TYPE_CHECKING:
     from xarray import DataTree
@@ -117,12 +116,4 @@ def _about_gaps(core: Any) -> Iterator[Warning]:
     yield from dropout_notes(problem)
     if problem.is_plain and problem.observed_counts.min() < problem.rows:
         # Without the structure, whose own misfit would look like a curve.
-        found = zip(problem.columns, curves(problem, core.exploration.guess), strict=True)
-        if curved := [name for name, curve in found if curve.is_found]:
-            text = (
-                f"The relation of {listed(curved)} to other columns is curved, not linear. Unless "
-                "the gaps are completely at random, that biases the estimates, and wider intervals "
-                "do not mend it. Transform the columns, or add the square of a complete one to "
-                "`columns`, as an auxiliary."
-            )
-            yield AssumptionWarning(text, code="curved")
+        yield from curve_warnings(problem, core.exploration.guess)

@@ -32,6 +32,7 @@ from bayes_missing.factored.population import EVERYONE, ClusterBootstrap, Factor
 from bayes_missing.factored.predictions import Averages, OutcomeDraws
 from bayes_missing.factored.preparation import require_outcome
 from bayes_missing.factored.questions import with_parameters
+from bayes_missing.factored.richer import enrichments
 from bayes_missing.factored.sampling import Sample, sample
 from bayes_missing.groups.posterior import worst_of
 from bayes_missing.groups.split import naming, split
@@ -109,6 +110,11 @@ class ChainPosterior(Fitted):
     def measuring(self, names: Sequence[Hashable], trees: Sequence[Node]) -> Self:
         """Give the same posterior, with the moments of other arithmetic on the variables."""
         return replace(self, measured=dict(zip(names, trees, strict=True)))
+
+    @property
+    @abstractmethod
+    def of_model(self) -> "ChainPosterior":
+        """The posterior in which the outcome's own regression fills the gaps; often this one."""
 
     def refitted(self, problem: Problem) -> "ChainPosterior":
         return sample_chains(problem, self.sampler, self.seed)
@@ -232,6 +238,11 @@ class ChainPosterior(Fitted):
 @dataclass(frozen=True, eq=False)
 class FactoredPosterior(ChainPosterior):
     sample: Sample
+    plain: "FactoredPosterior | None" = None  # the model's own, if this one's is richer
+
+    @property
+    def of_model(self) -> "FactoredPosterior":
+        return self.plain or self
 
     @property
     def diagnostics(self) -> Diagnostics:
@@ -295,6 +306,12 @@ class GroupedChains(ChainPosterior):
     def _of_equation(self, k: int) -> Self:
         parts = [part.equations[k] for part in self.parts]
         return replace(self, model=self.model.regressions[k], parts=parts)
+
+    @cached_property
+    def of_model(self) -> "GroupedChains":
+        if not any(part.plain for part in self.parts):
+            return self
+        return replace(self, parts=[part.of_model for part in self.parts])
 
     @property
     def _is_sampled(self) -> bool:
@@ -374,6 +391,11 @@ def _sampled(problem: Problem, sampler: Sampler, seed: int) -> FactoredPosterior
     separation(model)
     stream = Seed(seed, problem.fingerprint).sequence(Stream.SAMPLER)
     posterior = FactoredPosterior(model, sampler, seed, sample(model, sampler, stream))
+    if richer := enrichments(model, posterior.sample):
+        model = build_factored(problem, richer=richer)
+        posterior = FactoredPosterior(
+            model, sampler, seed, sample(model, sampler, stream), posterior
+        )
     for index in range(posterior.completions.count if any(posterior.assumed) else 0):
         posterior.completions.cells(index, posterior.assumed)  # refuses a shift past a floor
     return posterior

@@ -97,6 +97,10 @@ class Regressions(NamedTuple):
         """Return a sinh-arcsinh regression, if the rows depart from a normal one by more."""
         if shapes.departure(self._within_clusters(variable, chosen)) <= tolerated:
             return None
+        return self.sinh_arcsinh(variable, chosen)
+
+    def sinh_arcsinh(self, variable: Variable, chosen: list[int]) -> ChainEquation:
+        """Return the one that suits the rows best."""
         # A regressor's long tail would make the scale explode.
         design = self.features.matrix(chosen, self.features.rows_at(variable.level))
         is_used = np.abs(design).max(axis=1) < shapes.LONG_TAIL

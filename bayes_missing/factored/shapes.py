@@ -52,7 +52,7 @@ class Observed(NamedTuple):
         """Whether many gaps are predicted to lie past every observed row, as behind a cut-off."""
         coef = np.linalg.lstsq(self.design.T, self.response)[0]
         seen, unseen = coef @ self.design, coef @ self.design_of_gaps
-        return bool(((unseen < seen.min()) | (unseen > seen.max())).mean() > FAR_GAPS)
+        return bool(((unseen < seen.min()) | (unseen > seen.max())).sum() > FAR_GAPS * len(unseen))
 
     @property
     def can_judge(self) -> bool:
@@ -63,23 +63,30 @@ class Observed(NamedTuple):
         return values - np.linalg.lstsq(self.design.T, values.T)[0].T @ self.design
 
 
-def curves_of(position: int, seen: np.ndarray) -> list[Node]:
-    """A step, a bend, and a square or, for a column with a long tail, something like its log."""
+def _root(tree: Node) -> Node:
+    return Operation("sqrt", (Operation("+", (Operation("**", (tree, 2.0)), 1.0)),))
 
-    def root(tree: Node) -> Node:
-        return Operation("sqrt", (Operation("+", (Operation("**", (tree, 2.0)), 1.0)),))
 
-    x = Column(position)
-    gentle = [Operation("/", (x, root(x))), root(x)]
-    if np.abs(seen).max() < LONG_TAIL:
-        return [*gentle, Operation("**", (x, 2.0))]
+def step_of(position: int) -> Node:
+    return Operation("/", (Column(position), _root(Column(position))))
+
+
+def log_of(position: int, seen: np.ndarray) -> Node:
+    """The inverse hyperbolic sine of a column's distance from its nearer end."""
     origin = seen.min() if seen.max() > -seen.min() else seen.max()
     unit = (seen.mean() - origin) / 8
-    distance = trees.affine(-origin / unit, 1 / unit, x)
-    return [*gentle, Operation("log", (Operation("+", (distance, root(distance))),))]  # asinh
+    distance = trees.affine(-origin / unit, 1 / unit, Column(position))
+    return Operation("log", (Operation("+", (distance, _root(distance))),))
 
 
-def curves(observed: Observed, candidates: np.ndarray) -> list[int]:
+def curves_of(position: int, seen: np.ndarray) -> list[Node]:
+    """A step, a bend, and a square or, for a column with a long tail, something like its log."""
+    x, is_long = Column(position), np.abs(seen).max() >= LONG_TAIL
+    last = log_of(position, seen) if is_long else Operation("**", (x, 2.0))
+    return [step_of(position), _root(x), last]
+
+
+def curves(observed: Observed, candidates: np.ndarray, least_z: float = BEYOND_CHANCE) -> list[int]:
     """Which rows of `candidates` to add to the design, chosen forwards."""
     chosen: list[int] = []
     if not (len(candidates) and observed.can_judge):
@@ -92,7 +99,7 @@ def curves(observed: Observed, candidates: np.ndarray) -> list[int]:
         with np.errstate(divide="ignore", invalid="ignore"):
             corr = np.abs(products.sum(axis=1)) / (lengths[1:] * lengths[0])
             z = np.abs(products.sum(axis=1)) / np.linalg.norm(products, axis=1)
-        is_needed = (lengths[1:] > floor) & (z > BEYOND_CHANCE)
+        is_needed = (lengths[1:] > floor) & (z > least_z)
         is_needed &= BIAS_OF_CURVE * corr * observed.exposure > NOTABLE_BIAS
         if not is_needed.any():
             break

@@ -11,12 +11,14 @@ from bayes_missing.wording import joined
 MOST_NAMED = 3
 NOTABLE = 0.5  # standard errors, from which FIML's printout gives the corrected value
 MISFIT = "model misfits the rows that resemble those with gaps"
+RICHER = "The outcome's regression misfits its rows, and a richer one filled the gaps"
 
 
 def posterior_facts(fit: ResultView) -> Iterator[Block]:
     table = fit.correction
     if len(moved := _moved(table, 0)):
-        text = f"The {MISFIT}, so its estimates were moved: {_largest(moved)}."
+        cause = RICHER if fit.spec.outcome else f"The {MISFIT}"
+        text = f"{cause}, so its estimates were moved: {_largest(moved)}."
         yield fact("Corrected", f"{text} The result's .correction has them all.")
     elif reason := table.attrs["obstacle"]:
         yield fact("Corrected", f"No. A misfit cannot be corrected, since {reason}.")
@@ -32,6 +34,11 @@ def describe_correction(fit: ResultView) -> str:
     """Write the methods paragraph's sentences, which are none if nothing was moved."""
     if not len(moved := _moved(fit.correction, 0)):
         return ""
+    if fit.spec.outcome:
+        return (
+            f"{RICHER} (Meng 1994). The regression itself was then estimated on the completed "
+            f"tables. The largest moves were: {_largest(moved)}."
+        )
     return (
         f"The {MISFIT}, so the posterior was moved to a doubly robust estimate, in which each "
         "column's regression is weighted by the inverse of its chance of being observed (Bang and "

@@ -17,6 +17,7 @@ def store_factored(posterior: FactoredPosterior) -> Record:
         "sampler": asdict(posterior.sampler),
         "seed": posterior.seed,
         "sample": sample._asdict() | {"diagnostics": asdict(sample.diagnostics)},
+        "plain": posterior.plain and store_factored(posterior.plain),
     }
 
 
@@ -24,4 +25,5 @@ def restore_factored(problem: Problem, stored: Record) -> FactoredPosterior:
     model = restore_model(problem, stored)
     diagnostics = Diagnostics(**stored["sample"]["diagnostics"])
     sample = Sample(**stored["sample"] | {"diagnostics": diagnostics})
-    return FactoredPosterior(model, Sampler(**stored["sampler"]), stored["seed"], sample)
+    plain = restore_factored(problem, stored["plain"]) if stored.get("plain") else None
+    return FactoredPosterior(model, Sampler(**stored["sampler"]), stored["seed"], sample, plain)

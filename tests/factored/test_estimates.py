@@ -91,7 +91,7 @@ def test_overdispersed_counts_get_the_sandwich_and_a_warning():
     for setting in (True, "auto"):
         ours = bm.fit(table, ["y"], outcome=outcome, robust=setting, seed=1).regress()
         np.testing.assert_allclose(ours["se"], robust, rtol=0.12)  # 4 errors of a variance
-    fit = bm.fit(missing_given(rng, table, "x"), ["y"], outcome=outcome, seed=1)
+    fit = bm.fit(missing_given(rng, table, "x"), ["y"], outcome=outcome, robust=True, seed=1)
     assert "overdispersed" in [note.code for note in fit.warnings]
     assert fit.check().loc["y", "overdispersed"]
 

@@ -119,7 +119,7 @@ def test_a_sweep_passes_through_the_fits_and_finds_its_tipping_point(table):
 def test_checks_find_a_missing_power_and_a_skewed_outcome():
     rng = np.random.default_rng(2)
     table = missing_given(rng, moderated(rng, 1500, square=0.5), "x")
-    quick = {"sampler": bm.Sampler(200, 1), "seed": 1}
+    quick = {"sampler": bm.Sampler(200, 1), "seed": 1, "robust": False}
     assert bm.fit(table, outcome="y ~ x + z", **quick).check().loc["y", "curved"]
     right = bm.fit(table, outcome="y ~ x * z + I(x**2)", **quick).check()
     assert not right[["curved", "far_from_normal"]].any().any()
