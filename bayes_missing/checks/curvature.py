@@ -155,7 +155,7 @@ def curve_warnings(
     return [AssumptionWarning(text, code="curved")]
 
 
-def _can_bias(problem: Problem, j: int, curve: Curve) -> bool:
+def _can_bias(problem: Problem, j: int, curve: CurvedRelation) -> bool:
     """Say whether missing every gap by the curve's SD would move the column's mean notably."""
     gaps = problem.rows - problem.observed_counts[j]
     return bool(gaps * np.sqrt(curve.share / problem.rows) > LEAST_MOVE)
