@@ -12,7 +12,14 @@ PYTHON ?= python3 python3.13 python3.12 python3.14 \
 .PHONY: demo test test-quick test-browser test-lowest lint docs notebooks calibrate bench install chromium constraints
 
 demo: $(VENV)/.installed
+	@echo "1. Ten applicants. The four with the lowest IQ never took the test."
 	$(BIN)/bayes-missing fit --example aptitude --seed 1
+	@echo
+	@echo "2. Ten rows say little. Here are 1,000, of whom only those with an IQ of 100 or more took it."
+	$(BIN)/bayes-missing fit --example applicants --seed 1
+	@echo
+	@echo "That table was simulated, with a mean test score of 50 and a correlation of 0.6."
+	@echo "Dropping the incomplete rows (listwise) misses both. The posterior's intervals hold both."
 
 test: install
 	$(BIN)/python -m pytest -n 2 --dist worksteal

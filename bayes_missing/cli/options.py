@@ -100,7 +100,7 @@ class SourceOptions:
         typer.Argument(metavar="FILE", help="A CSV, TSV, Excel, SPSS, Stata, SAS or Parquet file."),
     ] = None
     example: Annotated[
-        str | None, _data("NAME", "aptitude, airquality, nhanes or antidepressant.")
+        str | None, _data("NAME", "A built-in table, such as applicants, airquality or survey.")
     ] = None
     columns: Annotated[Repeated, _data("A,B", "The columns to use. Default: the numeric ones.")] = (
         None

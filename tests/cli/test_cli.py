@@ -42,6 +42,15 @@ def test_the_demo_prints_the_comparison(run):
     assert "test 6 117.3 117.3 110.9" in text
 
 
+def test_the_second_demo_shows_the_posterior_correcting_deletion(run_json):
+    rows = run_json("fit", "--example", "applicants", "--seed", 1)["compare"]
+    found = {row["quantity"]: row for row in rows}
+    for quantity, truth in {"mean[test]": 50, "corr[IQ, test]": 0.6}.items():
+        row = found[quantity]
+        assert row["lower"] < truth < row["upper"]
+        assert not row["lower"] < row["listwise"] < row["upper"]
+
+
 def test_json_and_csv_keep_every_digit(run, run_json):
     path = CASES / "slow_em.csv"
     ml, found = bm.fiml(path), run_json("fiml", path)
