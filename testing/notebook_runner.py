@@ -21,6 +21,7 @@ NAMES = [
     "08-an-interaction",
     "09-pupils-within-schools",
     "10-a-factor-and-its-tipping-point",
+    "11-when-the-line-bends",
 ]
 
 

@@ -120,6 +120,21 @@ def test_the_functions_and_files_that_a_page_names_exist(page):
     assert [name for name in names if not exists(name)] == []
 
 
+def test_every_citation_is_in_the_reference_list():
+    entries = re.findall(
+        r"^- (.+?) \((\d{4})\)", (ROOT / "docs/references.md").read_text(encoding="utf-8"), re.M
+    )
+    listed = {(name, year) for authors, year in entries for name in re.findall(r"\w+", authors)}
+    citation = r"([A-Z][a-z]\w*)(?:'s| et al\.| and others)? \(?((?:19|20)\d\d)[);]"
+    cited = {
+        found
+        for path in [*(ROOT / "docs").glob("*.md"), *(ROOT / "notebooks").glob("*.ipynb")]
+        for found in re.findall(citation, " ".join(path.read_text(encoding="utf-8").split()))
+    }
+    assert len(cited) > 50
+    assert cited - listed == set()
+
+
 def test_the_api_page_has_every_public_name():
     documented = re.findall(r"^\.\. auto\w+:: (\w+)", (ROOT / "docs/api.md").read_text(), re.M)
     assert sorted(documented) == sorted(bm.__all__)
