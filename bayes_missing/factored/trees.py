@@ -37,6 +37,16 @@ def positions_in(tree: Node) -> list[int]:
     return [name for name in Expression("", tree).columns if isinstance(name, int)]
 
 
+def codes_in(tree: Node, position: int) -> set[int]:
+    """Find the categories of one variable that it has indicators of, and -1 for any other use."""
+    match tree:
+        case Operation("equal", (column, float(code))) if column == Column(position):
+            return {int(code)}
+        case Operation(_, arguments):
+            return set().union(*(codes_in(each, position) for each in arguments))
+    return {-1} if tree == Column(position) else set()
+
+
 def degree(tree: Node, position: int) -> float:
     """As a polynomial in one variable; infinite if it is no polynomial."""
     if not isinstance(tree, Operation):

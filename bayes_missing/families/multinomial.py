@@ -16,17 +16,28 @@ from bayes_missing.wording import quoted
 
 @kernel
 def density_and_score(response: np.ndarray, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    density, score = np.empty(len(response)), np.empty(eta.shape)
-    for i in range(len(response)):
-        top, total = eta[0, i], 0.0
-        for k in range(len(eta)):
-            top = max(top, eta[k, i])
-        for k in range(len(eta)):
-            score[k, i] = math.exp(eta[k, i] - top)
-            total += score[k, i]
-        for k in range(len(eta)):
-            score[k, i] = (k == response[i]) - score[k, i] / total
-        density[i] = eta[int(response[i]), i] - top - math.log(total)
+    count = len(response)
+    density, score = np.empty(count), np.empty(eta.shape)
+    top, total, is_new = np.full(count, -np.inf), np.zeros(count), np.zeros(count, np.bool_)
+    for k in range(len(eta)):
+        for i in range(count):
+            top[i] = max(top[i], eta[k, i])
+        for i in range(1, count):
+            is_new[i] |= eta[k, i] != eta[k, i - 1]
+    # A row with the predictors of the one before it, as all have without terms, shares its chances.
+    for k in range(len(eta)):
+        odds = 0.0
+        for i in range(count):
+            if is_new[i] or i == 0:
+                odds = math.exp(eta[k, i] - top[i])
+            score[k, i] = odds
+            total[i] += odds
+    for i in range(count):
+        density[i] = eta[int(response[i]), i] - top[i] - math.log(total[i])
+        total[i] = 1 / total[i]
+    for k in range(len(eta)):
+        for i in range(count):
+            score[k, i] = (k == response[i]) - score[k, i] * total[i]
     return density, score
 
 

@@ -60,6 +60,7 @@ class UnknownCells(NamedTuple):
     categories: np.ndarray  # how many each variable has, or 0
     own_equation: np.ndarray
     enters: np.ndarray  # (variable, feature)
+    indicated: np.ndarray  # (variable, feature): the one category that it depends on, or -1
     role: np.ndarray  # (variable, equation)
     walks: np.ndarray  # whether the other equations can pin a cell down far better than a proposal
 

@@ -44,7 +44,7 @@ def update_cells(
 ) -> None:
     unknowns = unknowns_of(j, gaps)
     if gaps.categories[j]:
-        _draw_categories(unknowns, gaps.categories[j], program, equations, rows, state, rng)
+        _draw_categories(unknowns, gaps, program, equations, rows, state, rng)
         return
     e, current = gaps.own_equation[j], gathered(state.values[j], unknowns.leading)
     family, knots = equations.family[e], knots_of(e, equations)
@@ -109,7 +109,7 @@ def _metropolis(
 @kernel
 def _draw_categories(
     unknowns: Unknowns,
-    categories: int,
+    gaps: UnknownCells,
     program: Program,
     equations: Equations,
     rows: EquationRows,
@@ -119,8 +119,14 @@ def _draw_categories(
     """Draw each category exactly, by the Gumbel-max trick."""
     chosen = gathered(state.values[unknowns.variable], unknowns.leading)
     best = np.full(len(chosen), -np.inf)
-    for code in range(categories):
-        undefined = place(unknowns, np.full(len(chosen), float(code)), program, state)
+    j, rows_of, first_row, leading, role, enters = unknowns
+    changing = Unknowns(j, rows_of, first_row, leading, role, enters.copy())
+    for code in range(gaps.categories[j]):
+        # From one category to the next, the indicators of all the others stay as they are.
+        for f in range(len(enters) if code else 0):
+            indicated = gaps.indicated[j, f]
+            changing.enters[f] = enters[f] and (indicated < 0 or code - 1 <= indicated <= code)
+        undefined = place(changing, np.full(len(chosen), float(code)), program, state)
         density = log_density(unknowns, GAUSSIAN, equations, rows, state)
         for c in range(len(chosen)):
             utility = density[c] - math.log(exponential(rng))

@@ -12,7 +12,7 @@ from bayes_missing.factored.gibbs.arrays import (
     UnknownCells,
     knots_of,
 )
-from bayes_missing.factored.gibbs.dispatch import NORMAL, POISSON, density_and_score
+from bayes_missing.factored.gibbs.dispatch import NORMAL, POISSON, SOFTMAX, density_and_score
 from bayes_missing.factored.gibbs.program import Program, run
 from bayes_missing.families import poisson
 from bayes_missing.likelihood.vectors import add_multiple
@@ -99,9 +99,15 @@ def log_density(
             continue
         family, knots = equations.family[e], knots_of(e, equations)
         response = gathered(state.values[equations.response[e]], rows)
-        eta = gathered_eta(e, rows, equations, state)
-        density = density_and_score(family, e, response, eta, knots, state.callback)[0]
-        if family == POISSON and equations.response[e] == unknowns.variable:
+        is_own = equations.response[e] == unknowns.variable
+        if family == SOFTMAX and is_own:  # whose denominator is the same for every category
+            density = np.empty(len(rows))
+            for i in range(len(rows)):
+                density[i] = state.eta[equations.first_output[e] + int(response[i]), rows[i]]
+        else:
+            eta = gathered_eta(e, rows, equations, state)
+            density = density_and_score(family, e, response, eta, knots, state.callback)[0]
+        if family == POISSON and is_own:
             add_multiple(density, -1.0, poisson.log_factorials(response))
         _count_once(density, rows, equations.level[e], counted)
         add_multiple(total, 1 / state.sigma[e] ** 2 if family == NORMAL else 1.0, density)

@@ -112,9 +112,12 @@ class GibbsLayout:
             lower.append(np.where(bins < 0, -1, first_edge[j] + bins))
 
         degrees = np.zeros((count, len(model.features)))
+        indicated = np.full(degrees.shape, -1)
         for f, feature in enumerate(model.features):
             for j in trees.positions_in(feature.tree):
                 degrees[j, f] = trees.degree(feature.tree, j)
+                if len(codes := trees.codes_in(feature.tree, j)) == 1:
+                    indicated[j, f] = codes.pop()
         normal = {equation.response for equation in model.equations if equation.is_normal}
         role = np.array(
             [
@@ -143,6 +146,7 @@ class GibbsLayout:
             ),
             own_equation=np.array(equation_of),
             enters=degrees > 0,
+            indicated=indicated,
             role=role,
             walks=((role == arrays.GENERAL) & is_sharp).any(axis=1),
         )
