@@ -17,6 +17,8 @@ PARTS = (
     "trials",
     "endpoints",
     "outcomes",
+    "regressions",
+    "chain_ranks",
     "structural",
     "imputation",
     "combinations",

@@ -1,7 +1,4 @@
-"""Bias and coverage of mixed models and the further families, with 30% of a column missing.
-
-python -m calibration.regressions [--write]
-"""
+"""Bias and coverage of mixed models and the further families, with 30% of a column missing."""
 
 import sys
 import warnings
@@ -14,9 +11,8 @@ from scipy.special import ndtr
 
 import bayes_missing as bm
 from testing import regressions as tables
-from testing.figures import write_figure
 
-REPEATS = 200
+REPEATS = 300
 BAND, MOST_BIAS = (0.92, 0.97), 0.2
 SAMPLER = bm.Sampler(chains=1, draws=470)  # too few draws for it to try again with more sweeps
 ROWS, CLUSTERS, SIZE = 400, 60, 8
@@ -67,6 +63,13 @@ def _two_levels(rng: np.random.Generator, is_selected: bool = False) -> pd.DataF
     return table.assign(x=table.x.where(is_seen))
 
 
+def _gaps_at_both_levels(rng: np.random.Generator) -> pd.DataFrame:
+    """The clusters' w goes missing too, most where their mean outcome is high."""
+    table = tables.three_tenths_missing(rng, tables.two_level(rng, CLUSTERS, SIZE), "x", "y")
+    schools = tables.three_tenths_missing(rng, table.groupby("school").mean(), "w", "y")
+    return table.assign(w=table["school"].map(schools["w"]))
+
+
 def studies() -> Iterator[Study]:
     slopes = {"x": 0.5, "z": -0.3}
     counts = slopes | {"dispersion": tables.DISPERSION}
@@ -87,6 +90,22 @@ def studies() -> Iterator[Study]:
     formula = "context ~ within(x) + between(x) + (1 | school)"
     yield _outcome(
         "Latent means", formula, "normal", "context", {"within(x)": 0.4, "between(x)": 1}
+    )
+
+    formula = "y ~ x * w + (1 + x | school)"
+    yield _outcome("Random slope, gaps at both levels", formula, "normal", "y", mixed)._replace(
+        draw=_gaps_at_both_levels
+    )
+    growth = {"time": tables.GROWTH, "time:arm": tables.GAIN, "sd(time | person)": tables.GROWTH_SD}
+    formula = "score ~ time * arm + (1 + time | person)"
+    yield _outcome("Growth with dropout", formula, "normal", "", growth)._replace(
+        draw=lambda rng: tables.with_dropout(rng, tables.growth(rng, 100))
+    )
+    yield Study(
+        "Moderated mediation",
+        lambda rng: tables.three_tenths_missing(rng, tables.mediated(rng, ROWS), "m", "y"),
+        {"columns": [], "outcome": ["m ~ x * w", "y ~ x + m"]},
+        {bm.Indirect("x", "m", "y", at={"w": 1}): 0.8 * 0.6, bm.Param("y ~ x"): 0.2},
     )
 
     types = {"party": bm.Nominal(), "high": bm.Binary(), "rating": bm.Ordinal()}
@@ -130,13 +149,10 @@ def rows(study: Study, repeats: int) -> Iterator[str]:
         yield f"| {study.name} | {label} | {figures}{'' if passes else ' FAILED'} |"
 
 
-if __name__ == "__main__":
+def table(repeats: int = REPEATS) -> str:
     lines = ["| Model | Quantity | Bias, in SEs | Coverage, % |", "| --- | --- | --- | --- |"]
     for study in studies():
-        for line in rows(study, REPEATS):
-            print(line, flush=True)
+        for line in rows(study, repeats):
+            print(line, file=sys.stderr, flush=True)
             lines.append(line)
-    if "--write" in sys.argv:
-        source = "From `python -m calibration.regressions --write`."
-        write_figure("calibration-regressions", "\n".join(lines), source)
-    sys.exit(any("FAILED" in line for line in lines))
+    return "\n".join(lines)

@@ -8,6 +8,7 @@ GRADES = [-1.0, 0.0, 1.5]  # the thresholds of the ordinal outcome
 PARTIES = ["green", "left", "right"]
 DISPERSION = 0.5
 EFFECT_SDS, EFFECT_CORR = (0.7, 0.4), 0.3
+GROWTH, GAIN, GROWTH_SD = 1.0, 0.5, 0.6
 
 
 def single_level(rng, n):
@@ -48,6 +49,22 @@ def two_level(rng, clusters, size):
         "context": mean + 0.4 * (x - mean) + intercept + rng.normal(size=len(x)),
     }
     return pd.DataFrame({"x": x, "w": w, "school": school, **columns})
+
+
+def growth(rng, people, visits=5):
+    """Visits are about a unit of time apart. The slope is GROWTH, and GAIN more in arm 1."""
+    person = np.repeat(np.arange(people), visits)
+    time = np.tile(np.arange(visits), people) + rng.uniform(0, 0.4, len(person))
+    arm, start, slope = person % 2, rng.normal(10, 2, people), rng.normal(GROWTH, GROWTH_SD, people)
+    score = start[person] + (slope[person] + GAIN * arm) * time + rng.normal(size=len(person))
+    return pd.DataFrame({"person": person, "arm": arm, "time": time, "score": score})
+
+
+def with_dropout(rng, table):
+    """People leave for good, most often after a low score. About 30% of the scores go missing."""
+    last = table.groupby("person")["score"].shift()
+    leaves = rng.random(len(table)) < expit(-1.6 - 0.6 * (last - 10 - table["time"]))
+    return table.assign(score=table["score"].mask(leaves.groupby(table["person"]).cummax()))
 
 
 def mediated(rng, n):

@@ -282,7 +282,7 @@ class Fit(Result[Fitted]):
 
         It is averaged over the rows' other predictors, and over any random effects. The columns are
         estimate, se, lower and upper. Of several equations it uses the last, with any mediators
-        held as they are.
+        held as they are. A multinomial outcome has a row for the chance of each category.
         """
         if self.spec.outcome is None:
             raise DataError('`predict` needs a regression, as in bm.fit(data, outcome="y ~ x").')

@@ -207,23 +207,27 @@ def predict(posterior: ChainPosterior, at: Mapping[Hashable, Any], prob: float) 
     """Tabulate the expected outcome at each combination of the values in `at`."""
     if not isinstance(at, Mapping) or not at:
         raise DataError('`at` maps predictors to values, such as {"x": [0, 1]}.')
-    require_mean(posterior.model)
+    outcome = posterior.model.outcome_variable
+    categories = outcome.levels if outcome.family == families.NOMINAL else ()
+    if not categories:
+        require_mean(posterior.model)
     values = [as_names(given) for given in at.values()]
     if not 0 < prod(map(len, values)) <= MOST_PREDICTIONS:
         raise DataError(f"`at` must give from 1 to {MOST_PREDICTIONS} combinations of values.")
-    settings = [dict(zip(at, chosen, strict=True)) for chosen in product(*values)]
+    settings = (dict(zip(at, chosen, strict=True)) for chosen in product(*values))
+    asked = list(product(settings, range(len(categories) or 1)))
 
     def expected(moments: Moments) -> np.ndarray:
         named = cast("OutcomeDraws", moments.parameters)
-        return np.stack([named.averages.expected(named, each) for each in settings], axis=-1)
+        return np.stack([named.averages.expected(named, *each) for each in asked], axis=-1)
 
-    quantities = posterior.of_function(expected, range(len(settings)))
-    outcome = posterior.model.outcome_variable
-    scale = "logit" if outcome.family == families.LOGIT else "plain"
+    quantities = posterior.of_function(expected, range(len(asked)))
+    scale = "logit" if categories or outcome.family == families.LOGIT else "plain"
     scale = "log" if outcome.family.support == "count" else scale
-    table = posterior.table(replace(quantities, scales=np.full(len(settings), scale)), prob)
-    index = pd.MultiIndex.from_product(values, names=list(at))
-    return table[COLUMNS].set_axis(index if len(at) > 1 else index.get_level_values(0))
+    table = posterior.table(replace(quantities, scales=np.full(len(asked), scale)), prob)
+    levels = dict(zip(at, values, strict=True)) | ({outcome.name: categories} if categories else {})
+    index = pd.MultiIndex.from_product(list(levels.values()), names=list(levels))
+    return table[COLUMNS].set_axis(index if len(levels) > 1 else index.get_level_values(0))
 
 
 def _clusters(model: FactoredModel) -> dict[str, int]:

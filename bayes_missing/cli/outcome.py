@@ -44,7 +44,7 @@ def outcome_tables(result: Any, paper: Paper, prob: float) -> dict[str, pd.DataF
     formulas, found = paper.regress or (), {}
     regression = result.regress(formulas[0] if len(formulas) == 1 else None, prob)
     if paper.slopes:
-        focus = Names(result.data).one(paper.slopes)
+        focus = _names(result).one(paper.slopes)
         found["slopes"] = regression.simple_slopes(focus, _values(result, paper.at, "--at"))
     if paper.johnson_neyman:
         found["regions"] = found["slopes"].johnson_neyman()
@@ -56,13 +56,18 @@ def outcome_tables(result: Any, paper: Paper, prob: float) -> dict[str, pd.DataF
     return found
 
 
+def _names(result: Any) -> Names:
+    parts = (f"{part}({name})" for name in result.columns for part in ("within", "between"))
+    return Names(result.data).including([*result.spec.scales, *parts])
+
+
 def _terms(text: str) -> list[str]:
     """Split at the commas that are in no brackets, unlike that of ns(age, 4)."""
     return [term.strip() for term in re.split(r",(?![^(\[]*[)\]])", text)]
 
 
 def _values(result: Any, texts: Sequence[str] | None, flag: str) -> dict[Hashable, list[Any]]:
-    names, found = Names(result.data).including(result.spec.scales), {}
+    names, found = _names(result), {}
     for text in texts or ():
         if not (parts := names.assignment(text)):
             raise DataError(f"{flag} takes a column and its values, as in z=-1,0,1; got {text!r}.")

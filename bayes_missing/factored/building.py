@@ -156,7 +156,7 @@ class _Builder:
         response = features.by_name(formula.outcome)._replace(level=self._level_of(formula))
         features.variables[response.position] = response
         if formula.event is not None:
-            response = self._signed_time(response, features.by_name(formula.event), family)
+            response = self._signed_time(response, formula, family)
             found = found._replace(score=response)
         outcome.require_terms(response, terms)
         equation, omitted = outcome.equation(response, chosen), self._omitted(formula)
@@ -214,10 +214,13 @@ class _Builder:
         position = self.features.add_variable(added, (values - centre) / scale)
         return Variable(name, position, family, centre, scale)
 
-    def _signed_time(self, time: Variable, event: Variable, family: families.Family) -> Variable:
+    def _signed_time(self, time: Variable, formula: Formula, family: families.Family) -> Variable:
         """Add the response of a survival model: the time, with a minus sign if it is censored."""
-        recorded = self.problem.table.values
-        is_event = recorded[:, event.position] == recorded[:, event.position].max()
+        recorded, event = self.problem.table.values, self.features.by_name(formula.event)
+        codes = recorded[:, event.position].astype(int)
+        is_event = codes == codes.max()
+        if formula.event_value is not None:
+            is_event = np.array(list(map(formula.is_event, event.levels)))[codes]
         values = recorded[:, time.position] * np.where(is_event, 1, -1)
         position = self.features.add_variable(Added(quoted(time.name), given=values), values)
         return Variable(time.name, position, family)

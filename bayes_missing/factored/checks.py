@@ -13,6 +13,7 @@ from bayes_missing.factored.measures import measures_of
 from bayes_missing.factored.parts import ChainEquation
 from bayes_missing.factored.posterior import FactoredPosterior
 from bayes_missing.factored.preparation import formulas_of
+from bayes_missing.factored.shapes import BIAS_OF_SHAPE, NOTABLE_BIAS
 from bayes_missing.families import sinh_arcsinh
 from bayes_missing.model.labels import column_index
 from bayes_missing.wording import listed, quoted
@@ -139,17 +140,22 @@ def cautions(posterior: FactoredPosterior) -> Iterator[Warning]:
         advice = "Do not report these results. Try bm.Sampler(draws=4000), or fewer `columns`."
         text = f"The sampler did not converge. {' '.join(report.problems)} {advice}"
         yield ConvergenceWarning(text, code="not_converged")
-    incomplete = [problem.columns[j] for j in np.unique(posterior.model.gaps[0])]
-    watched: list[Hashable] = [] if problem.spec.outcomes else incomplete
+    gaps = dict(zip(problem.columns, np.isnan(posterior.model.values), strict=False))
+    imputed = {} if problem.spec.outcomes else dict(gaps)  # the rows in which each model imputes
     for formula in formulas_of(problem).values():
-        if imputed := [name for name in formula.predictors if name in incomplete]:
-            watched += [*imputed, *formula.responses]
+        imputed |= {name: gaps[name] | imputed.get(name, False) for name in formula.predictors}
+        in_any = np.any([gaps[name] for name in formula.predictors], axis=0)
+        imputed |= dict.fromkeys(formula.responses, in_any)
+    watched = [name for name, rows in imputed.items() if rows.any()]
     if not watched:
         return
     shapes = residual_shapes(posterior)
     shapes = shapes[shapes.index.isin(watched)]
+    departure = np.maximum(shapes["skew"].abs(), np.log1p(shapes["kurtosis"] / 3))
+    exposure = np.array([imputed[name].sum() for name in shapes.index]) / np.sqrt(problem.rows)
+    matters = BIAS_OF_SHAPE * departure * exposure > NOTABLE_BIAS
     risk = "Imputing from a wrong model can bias the estimates, which wider intervals do not mend."
-    if names := list(shapes.index[shapes["far_from_normal"]]):
+    if names := list(shapes.index[shapes["far_from_normal"] & matters]):
         yield AssumptionWarning(
             f"The residuals of {listed(names)} are far from normal. {risk} Try a log, or "
             "bm.Ordinal() for a column with few values, and see fit.check().",

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import softmax
 
 from bayes_missing import families
 from bayes_missing.errors import DataError
@@ -30,9 +31,10 @@ def terms_in_units(model: FactoredModel, values: np.ndarray, chosen: list[int]) 
 def require_mean(model: FactoredModel) -> None:
     family = model.outcome_equation.family
     if family == families.NOMINAL or isinstance(family, families.Cox):
+        chances = " fit.predict gives each category's chance." * (family == families.NOMINAL)
         raise DataError(
             f"A {family.name} regression gives no expected value of its outcome. Use its "
-            "coefficients, or `.ratios`."
+            f"coefficients, or `.ratios`.{chances}"
         )
 
 
@@ -42,6 +44,7 @@ class RowPredictions:
 
     model: FactoredModel
     values: np.ndarray
+    category: int = 0  # whose chance is expected of a multinomial outcome
 
     @cached_property
     def _parameters(self) -> OutcomeParameters:
@@ -82,6 +85,8 @@ class RowPredictions:
 
     def _mean(self, eta: np.ndarray) -> np.ndarray:
         outcome = self.model.outcome_variable
+        if outcome.family == families.NOMINAL:
+            return np.asarray(softmax(eta, axis=0)[self.category])
         if isinstance(outcome.family, families.CumulativeLogit):
             return np.asarray(np.array(outcome.scores) @ outcome.family.chances(eta))
         return outcome.family.mean(eta)

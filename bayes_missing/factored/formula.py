@@ -19,6 +19,7 @@ from bayes_missing.wording import quoted, require_columns
 MOST_SPLINE_DF = 10
 NO_SCALES: Scales = MappingProxyType({})
 _NAME = r"`[^`]*`|[\w.]+"
+_SURVIVAL = rf"""\s*({_NAME})\s*,\s*({_NAME})\s*(?:==\s*(?:(-?\d+\.?\d*)|("[^"]+"|'[^']+'))\s*)?"""
 
 
 class Derived(NamedTuple):
@@ -79,6 +80,10 @@ class Formula(NamedTuple):
     event: Hashable | None = None  # the left side is Surv(outcome, event)
     offsets: tuple[Factor, ...] = ()
     random: tuple[RandomPart, ...] = ()
+    event_value: str | float | None = None  # the left side is Surv(outcome, event == value)
+
+    def is_event(self, value: Hashable) -> bool:
+        return self.event_value in (value, str(value))
 
     @property
     def factors(self) -> list[Factor]:
@@ -115,7 +120,7 @@ class Formula(NamedTuple):
                 (part.name, part.has_intercept, spelled(part.terms)) for part in formula.random
             }
             right = spelled(formula.terms), spelled((formula.offsets,)), random
-            return formula.outcome, formula.floor, formula.event, right
+            return formula.outcome, formula.floor, formula.event, formula.event_value, right
 
         return key(self) == key(other)
 
@@ -166,11 +171,12 @@ def _called(found: Written, function: str) -> str | None:
 
 
 def _left_side(found: Written, names: Sequence[Hashable]) -> Formula:
-    if match := re.fullmatch(rf"\s*({_NAME})\s*,\s*({_NAME})\s*", _called(found, "Surv") or ""):
+    if match := re.fullmatch(_SURVIVAL, _called(found, "Surv") or ""):
         time, event = (
-            _factor(Written(name.strip("`"), True), names).column for name in match.groups()
+            _factor(Written(name.strip("`"), True), names).column for name in match.group(1, 2)
         )
-        return Formula(time, (), (time, event), event=event)
+        value = float(match[3]) if match[3] else match[4] and match[4][1:-1]
+        return Formula(time, (), (time, event), event=event, event_value=value)
     match None if _called(found, "Surv") else _factor(found, names).expression.tree:
         case Column(Derived("scale", name, items)):
             return Formula(name, (), items)

@@ -50,10 +50,10 @@ class Averages:
                 values[block.variables] = 0.0
         return values[:, weights > 0], weights[weights > 0] / weights.sum()
 
-    def expected(self, named: ByName, setting: Setting) -> np.ndarray:
+    def expected(self, named: ByName, setting: Setting, category: int = 0) -> np.ndarray:
         """Average the expected outcome, with some predictors set for everyone."""
-        predictors = predictors_of(self.model)
-        return self._averaged(named, with_setting(self.model, self.rows[0], setting, predictors))
+        values = with_setting(self.model, self.rows[0], setting, predictors_of(self.model))
+        return self._averaged(named, values, category)
 
     def effect(self, named: ByName, name: Hashable, is_ratio: bool) -> np.ndarray:
         """Average a derivative, or contrast two categories. A ratio is for one unit more."""
@@ -68,10 +68,10 @@ class Averages:
             )
         return np.asarray(high / low)
 
-    def _averaged(self, named: ByName, values: np.ndarray) -> np.ndarray:
+    def _averaged(self, named: ByName, values: np.ndarray, category: int = 0) -> np.ndarray:
         model, shares = self.model.regressions[-1], self.rows[1]
         some, some_shares = some_rows(values, shares, ROWS_PER_DRAW)
-        of_some, of_all = RowPredictions(model, some), RowPredictions(model, values)
+        of_some, of_all = (RowPredictions(model, rows, category) for rows in (some, values))
         return for_each_draw(
             parameters_of(self.model).by_equation(named)[-1],
             lambda part: of_some.means(part) @ some_shares,

@@ -9,9 +9,10 @@ import pandas as pd
 from bayes_missing import families
 from bayes_missing.arguments import as_names, is_number
 from bayes_missing.assumptions import Binary, MarginalLKJ, Nominal, Ordinal
-from bayes_missing.errors import DataError
+from bayes_missing.errors import DataError, DataWarning
 from bayes_missing.factored.formula import Formula
 from bayes_missing.factored.ordering import Formulas, in_order
+from bayes_missing.factored.recodings import recodings, share_gaps
 from bayes_missing.files.body import require_settled_blanks
 from bayes_missing.model.column_type import ColumnType, Types, type_of
 from bayes_missing.model.mechanism import Mechanism
@@ -40,9 +41,9 @@ def prepare_factored(data: Data, spec: Spec) -> Problem:
     needed = [*(name for each in formulas.values() for name in each.columns), *spec.covariates]
     require_columns(frame, needed)
     require_distinct((name for name in frame if name in needed), "Rename one of them.")
-    for event in (formula.event for formula in formulas.values()):
-        if event is not None and not frame[event].dropna().astype(bool).any():
-            raise DataError(f"{quoted(event)} has no events, so there is no hazard to model.")
+    for formula in formulas.values():
+        if formula.event is not None:
+            _require_events(frame[formula.event], formula)
     spec = replace(spec, types=_implied_types(frame, needed, formulas) | dict(spec.types))
     data, spec = with_inferred_types(loaded, spec, needed)
     _require_supported(spec)
@@ -57,14 +58,37 @@ def prepare_factored(data: Data, spec: Spec) -> Problem:
         columns, notes = list(chosen), (*notes, *left_out)
     else:
         columns = list(dict.fromkeys([*as_names(spec.columns), *needed]))
-    table = require_no_codes(
-        with_row_roles(check(frame, columns, discrete=discrete, bounds=bounds), spec)
-    )
-    table = replace(table, notes=(*notes, *table.notes), source=source)
-    table, types = _type_two_valued(table, types, [each.outcome for each in formulas.values()])
+    outcomes = [each.outcome for each in formulas.values()]
+
+    def typed(columns: list[Hashable]) -> tuple[Table, Types]:
+        checked = check(frame, columns, discrete=discrete, bounds=bounds)
+        return _type_two_valued(require_no_codes(with_row_roles(checked, spec)), types, outcomes)
+
+    table, used_types = typed(columns)
+    if recoded := _recoded(table, spec, needed):
+        types = {name: kind for name, kind in types.items() if name not in recoded}
+        discrete = {name: kind for name, kind in discrete.items() if name not in recoded}
+        table, used_types = typed([name for name in columns if name not in recoded])
+    table = replace(table, notes=(*notes, *recoded.values(), *table.notes), source=source)
     return with_checked_clusters(
-        assemble_factored(table, replace(spec, types=types, covariates=()))
+        assemble_factored(table, replace(spec, types=used_types, covariates=()))
     )
+
+
+def _recoded(table: Table, spec: Spec, needed: list[Hashable]) -> dict[Hashable, Warning]:
+    """Say why each auxiliary that recodes a needed column is left out. One that was named stays."""
+    found: dict[Hashable, Warning] = {}
+    used = {name for each in spec.mechanisms for name in each.columns}
+    for name, other in recodings(table, needed).items():
+        cause = f"One of {quoted(name)} and {quoted(other)} is a recoding of the other"
+        if spec.columns is None and name not in used:
+            found[name] = DataWarning(f"{cause}, so {quoted(name)} was left out.")
+        elif share_gaps(table, name, other):
+            raise DataError(
+                f"{cause}, so their gaps cannot be filled one at a time. Leave {quoted(name)} out "
+                "of `columns`."
+            )
+    return found
 
 
 def assemble_factored(table: Table, spec: Spec) -> Problem:
@@ -133,10 +157,22 @@ def _require_levels(spec: Spec) -> None:
         )
 
 
+def _require_events(column: pd.Series, formula: Formula) -> None:
+    values, name = column.dropna().unique().tolist(), quoted(column.name)
+    if formula.event_value is None and len(values) > 2:
+        raise DataError(
+            f"{name} has {len(values)} values. Say which is the event, as in "
+            f"Surv({formula.outcome}, {column.name} == {max(values)!r})."
+        )
+    if not any(map(bool if formula.event_value is None else formula.is_event, values)):
+        raise DataError(f"{name} has no events, so there is no hazard to model.")
+
+
 def _events(formulas: Formulas) -> list[Hashable]:
     """List any column on the left that says whether something happened."""
     logits = (each for outcome, each in formulas.items() if outcome.distribution == families.LOGIT)
-    events = [each.event for each in formulas.values() if each.event is not None]
+    timed = (each for each in formulas.values() if each.event is not None)
+    events = [each.event for each in timed if each.event_value is None]
     return events + [name for each in logits if each.event is None for name in each.responses]
 
 
@@ -155,6 +191,8 @@ def _implied_types(
         kind = kind_of(column)
         if name in _events(formulas):
             types[name] = Binary()
+        elif any(name == formula.event for formula in formulas.values()):
+            types[name] = Nominal()
         elif name in family_of:
             if family_of[name].support == "categories":
                 types[name] = Nominal() if family_of[name] == families.NOMINAL else Ordinal()

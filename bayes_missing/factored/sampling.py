@@ -1,6 +1,7 @@
 """Sample a chain of regressions, and sample harder until the draws pass or a limit is reached."""
 
 import math
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,8 @@ DRAWS_PER_COMPLETION = 10
 FEWEST_COMPLETIONS = 25  # in a chain
 MOST_THINNING = 128
 SLOW_THINNING = 2  # to start with, where a sweep is worth about a tenth of a draw
+# Of a parameter that is not reported (Gelman and others 2013, section 11.5, ask 40 and 1.1).
+FAIR_ESS, FAIR_R_HAT = 100, 1.05
 MOST_CELL_BYTES = 2**28  # past which fewer completions are kept
 
 
@@ -62,13 +65,16 @@ def sample(model: FactoredModel, sampler: Sampler, seed: np.random.SeedSequence)
     from bayes_missing.factored.gibbs.sampler import Gibbs
 
     chains = Gibbs(model, seed.spawn(sampler.chains))
-    is_slow = any(each.family == families.SINH_ARCSINH for each in model.equations)
+    is_slow = model.outcome is None and any(
+        each.family == families.SINH_ARCSINH for each in model.equations
+    )
     runs: list[Sample] = []
 
     def attempt(effort: Effort) -> Sample:
         """Double the sweeps, of which those of the last run are the first half."""
         kept = sampler.draws // (2 * stride) if runs else 0
-        parameters, cells = chains.sample(sampler.draws - kept * stride, effort.thin, stride)
+        label = "Not converged yet; sampling twice as long" if runs else "Sampling"
+        parameters, cells = chains.sample(sampler.draws - kept * stride, effort.thin, stride, label)
         if runs:
             last = runs.pop()
             parameters = np.hstack([last.parameters[:, 1::2][:, : kept * stride], parameters])
@@ -100,6 +106,14 @@ def _stride(model: FactoredModel, sampler: Sampler) -> int:
     return max(sampler.draws // kept, 1)
 
 
+def _reported_slots(model: FactoredModel) -> np.ndarray:
+    """Those of the user's equations or, if one is of a scale, which has none, those of all."""
+    responses = (each.outcome_equation.response for each in model.regressions)
+    if all(response in model.equation_of for response in responses):
+        return model.outcome_slots
+    return np.arange(model.slots[-1].stop)
+
+
 def _judged(
     model: FactoredModel,
     method: str,
@@ -107,9 +121,15 @@ def _judged(
     parameters: np.ndarray,
     statistics: dict[str, np.ndarray],
 ) -> Diagnostics:
+    """Judge the user's equations in full. The others need only be good enough to impute."""
     labels, free = [], []
     for equation, slot in zip(model.equations, model.slots, strict=True):
         free.append(slot.start + np.flatnonzero(equation.is_drawn))
         labels += [model.describe_response(equation)] * len(free[-1])
-    measures = ess_and_rhat(parameters[..., np.concatenate(free)])
+    places = np.concatenate(free)
+    measures = ess_and_rhat(parameters[..., places])
+    if model.outcome is not None:
+        is_judged = np.isin(places, _reported_slots(model))
+        is_judged |= ~((measures[:, :2].min(axis=1) >= FAIR_ESS) & (measures[:, 2] <= FAIR_R_HAT))
+        labels, measures = list(compress(labels, is_judged)), measures[is_judged]
     return diagnose(method, parameters.shape[:2], thin, labels, measures, statistics)

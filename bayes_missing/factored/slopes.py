@@ -15,10 +15,12 @@ from bayes_missing.arguments import as_names
 from bayes_missing.errors import DataError
 from bayes_missing.factored import trees
 from bayes_missing.factored.model import Variable
+from bayes_missing.factored.parts import Feature
 from bayes_missing.factored.posterior import ChainPosterior
 from bayes_missing.factored.settings import held_value
 from bayes_missing.inference.protocol import COLUMNS
 from bayes_missing.model.moments import Moments
+from bayes_missing.table.expressions import Column, Node, Operation
 from bayes_missing.targets.quantities import parameter_values
 from bayes_missing.wording import quoted, require_columns
 
@@ -37,23 +39,48 @@ class Probe:
     prob: float
 
     @cached_property
-    def _terms(self) -> list[Any]:
+    def _split(self) -> dict[int, int]:
+        """The latent mean of each column that is in within() or between(), by position."""
         model = self.posterior.model
-        return [model.features[f] for f in model.outcome_equation.terms]
+        forms = (model.features[f].tree for f in model.outcome_equation.terms)
+        used = {j for tree in forms for j in trees.positions_in(tree)}
+        return {j: mean for j, mean in model.cluster_means.items() if mean in used}
+
+    @cached_property
+    def _variables(self) -> dict[int, Variable]:
+        """By position. A split column's own position stands for its part within the cluster."""
+        found = dict(enumerate(self.posterior.model.variables))
+        for j, mean in self._split.items():
+            whole = found[j]
+            found[j] = whole._replace(name=f"within({whole.name})", centre=0.0)
+            found[mean] = whole._replace(name=f"between({whole.name})", position=mean)
+        return found
+
+    @cached_property
+    def _terms(self) -> list[Feature]:
+        def in_parts(tree: Node) -> Node:
+            match tree:
+                case Operation("-", (Column(int(j)), Column(mean))) if self._split.get(j) == mean:
+                    return Column(j)
+                case Column(int(j)) if j in self._split:
+                    return Operation("+", (tree, Column(self._split[j])))
+                case Operation(name, arguments):
+                    return Operation(name, tuple(map(in_parts, arguments)))
+            return tree
+
+        model = self.posterior.model
+        terms = (model.features[f] for f in model.outcome_equation.terms)
+        return [term._replace(tree=in_parts(term.tree)) for term in terms]
 
     @cached_property
     def _predictors(self) -> dict[Hashable, Variable]:
-        model = self.posterior.model
-        used = {j for each in self._terms for j in trees.positions_in(each.tree)}
-        if (
-            model.outcome_equation.family == families.NOMINAL
-            or max(used, default=0) >= model.first_added
-        ):
+        if self.posterior.model.outcome_equation.family == families.NOMINAL:
             raise DataError(
-                "Simple slopes are not defined for a multinomial outcome, or with within() or "
-                "between(). Write the slope as a sum of bm.Coef targets."
+                "Simple slopes are not defined for a multinomial outcome. Use fit.predict, or "
+                "write the slope as a sum of bm.Coef targets."
             )
-        return {each.name: each for each in model.variables if each.position in used}
+        used = {j for each in self._terms for j in trees.positions_in(each.tree)}
+        return {each.name: each for j, each in self._variables.items() if j in used}
 
     @cached_property
     def variable(self) -> Variable:
@@ -63,7 +90,7 @@ class Probe:
     @cached_property
     def grid(self) -> dict[Hashable, list[Any]]:
         """The values of `at`, and typical ones of any other column on which the slope depends."""
-        j, variables = self.variable.position, self.posterior.model.variables
+        j, variables = self.variable.position, self._variables
         if self.variable.levels and self.focus in self.at:
             raise DataError(f"{quoted(self.focus)} has categories, so leave it out of `at`.")
         grid = {name: list(as_names(values)) for name, values in self.at.items()}
@@ -119,10 +146,12 @@ class Probe:
                 "other moderator a single value in `at`, and leave that number out of it."
             )
         moderator = self._predictors[varied[0]]
-        seen = self.posterior.problem.table.values[:, moderator.position]
+        seen = values = self._completed(moderator)
+        if moderator.name in (problem := self.posterior.problem).columns:
+            seen = problem.table.values[:, moderator.position]
         along = np.linspace(np.nanmin(seen), np.nanmax(seen), POINTS_FOR_REGIONS)
         table = replace(self, at={**self.grid, moderator.name: along.tolist()}).slopes()
-        return table.set_axis(pd.Index(along, name=moderator.name)), self._completed(moderator)
+        return table.set_axis(pd.Index(along, name=moderator.name)), values
 
     def _described(self, rows: list[np.ndarray]) -> pd.DataFrame:
         matrix, names = np.array(rows).T, self.posterior.parameters.coefficients
@@ -132,7 +161,7 @@ class Probe:
 
     def _row(self, setting: Setting) -> np.ndarray:
         """The terms, in the data's units."""
-        held = np.zeros((len(self.posterior.model.variables), 1))
+        held = np.zeros((len(self.posterior.model.values), 1))
         for name, variable in self._predictors.items():
             value = setting[name] if name in setting else self._usual[name]
             held[variable.position] = held_value(variable, value)
@@ -161,7 +190,9 @@ class Probe:
     def _completed(self, variable: Variable) -> np.ndarray:
         """The column in several completed tables, end to end."""
         tables = self.posterior.completions.spaced(20, self.posterior.assumed)
-        return np.concatenate([variable.recorded(values[variable.position]) for values in tables])
+        j, mean = variable.position, self._split.get(variable.position)
+        held = (values[j] if mean is None else values[j] - values[mean] for values in tables)
+        return np.concatenate(list(map(variable.recorded, held)))
 
 
 def regions(curve: pd.DataFrame, values: np.ndarray) -> pd.DataFrame:

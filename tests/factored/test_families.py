@@ -172,3 +172,29 @@ def test_an_error_in_a_family_reaches_the_caller(table, monkeypatch):
 def test_bad_input_names_its_cause(table, change, formula, family, message):
     with pytest.raises(bm.DataError, match=message):
         fitted(table.assign(**change), formula, family)
+
+
+@pytest.mark.parametrize(
+    ("values", "event"), [([0, 1, 2], "2"), (["alive", "moved", "dead"], "'dead'")]
+)
+def test_one_of_several_statuses_can_be_the_event(table, values, event):
+    status = np.take(values, np.where(table.dead, 2, table.index % 2))
+    found = fitted(table.assign(status=status), f"Surv(time, status == {event}) ~ x", "cox")
+    expected = fitted(table, "Surv(time, dead) ~ x", "cox")
+    columns = ["complete_case", "complete_case_se"]
+    assert found.regress()[columns].to_numpy() == pytest.approx(
+        expected.regress()[columns].to_numpy()
+    )
+    with pytest.raises(bm.DataError, match="'status' has 3 values. Say which is the event"):
+        fitted(table.assign(status=status), "Surv(time, status) ~ x", "cox")
+
+
+def test_an_auxiliary_that_the_outcome_recodes_is_left_out_by_name(table):
+    grade = table.grade.mask(table.z > 1)
+    data = table[["x"]].assign(grade=grade, high=(grade >= 2).mask(grade.isna()).astype(float))
+    arguments = {"outcome": bm.Outcome("high ~ x", "logit"), "types": {"grade": bm.Ordinal()}}
+    fit = bm.fit(data, sampler=bm.Sampler(50, 1), **arguments)
+    assert "grade" not in fit.columns
+    assert any("so 'grade' was left out" in str(note) for note in fit.warnings)
+    with pytest.raises(bm.DataError, match="Leave 'grade' out of `columns`"):
+        bm.fit(data, ["grade"], **arguments)

@@ -7,10 +7,11 @@ from scipy.special import expit
 
 import bayes_missing as bm
 from testing.outcomes import moderated, regional
-from testing.regressions import two_level
+from testing.regressions import PARTIES, single_level, two_level
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
+QUICK = {"seed": 1, "sampler": bm.Sampler(100, 1)}
 SETTINGS = {"seed": 1, "robust": False}
 
 
@@ -66,3 +67,60 @@ def test_johnson_neyman_boundaries_are_where_the_interval_reaches_zero():
     at_ends = table.simple_slopes("x", at={"z": list(regions["to"][:2])})
     assert [at_ends["upper"].iloc[0], at_ends["lower"].iloc[1]] == pytest.approx([0, 0], abs=1e-3)
     assert regions.plot().axes[0].get_xlabel() == "z"
+
+
+@pytest.mark.parametrize("formula", ["y ~ x * z + I(x**2)", "y ~ x * z * w"])
+def test_standardised_products_are_those_of_standardised_columns(formula):
+    rng = np.random.default_rng(5)
+    data = moderated(rng, 600).assign(w=rng.integers(2, size=600))
+    data = data.assign(x=50 + 10 * data.x, z=3 + data.z)
+    found = bm.fit(data, [], outcome=formula, **SETTINGS).regress(standardize=True)
+    peer = smf.ols(formula, (data - data.mean()) / data.std()).fit()
+    expected = peer.params[found.index]
+    assert found["complete_case"].to_numpy() == pytest.approx(expected)
+    assert found["complete_case_se"].to_numpy() == pytest.approx(peer.bse[found.index])
+    assert (np.abs(found["estimate"] - expected) < 0.2 * found["se"]).all()
+
+
+def test_a_product_without_its_parts_is_not_standardised():
+    fit = bm.fit(moderated(np.random.default_rng(5), 100), outcome="y ~ x + x:z", **QUICK)
+    with pytest.raises(bm.DataError, match="'x:z' is a curve of another term, or a product"):
+        fit.regress(standardize=True)
+
+
+def test_a_multinomial_outcome_has_the_chances_of_statsmodels():
+    data = single_level(np.random.default_rng(6), 500)
+    fit = bm.fit(data, [], outcome=bm.Outcome("party ~ x + z", "multinomial"), **SETTINGS)
+    peer = smf.mnlogit("code ~ x + z", data.assign(code=data.party.rank(method="dense"))).fit(
+        disp=0
+    )
+    found = fit.predict({"x": [0, 1]}).loc[1]
+    assert list(found.index) == PARTIES
+    expected = peer.predict(data.assign(x=1)).mean().to_numpy()
+    assert (np.abs(found["estimate"] - expected) < 0.2 * found["se"]).all()
+
+
+@pytest.mark.slow
+def test_the_slope_within_clusters_is_probed_along_their_mean():
+    formula = "context ~ within(x) * between(x) + (1 | school)"
+    fit = bm.fit(two_level(np.random.default_rng(7), 40, 6), [], outcome=formula, **QUICK)
+    found = fit.regress().simple_slopes("within(x)", at={"between(x)": 2})
+    expected = fit.estimate(bm.Param("within(x)") + 2 * bm.Param("within(x):between(x)"))
+    assert found["estimate"].iloc[0] == pytest.approx(expected["median"])
+    assert fit.regress().simple_slopes("within(x)").johnson_neyman()["share"].sum() > 0.999
+
+
+def test_a_scale_has_coefficients_and_an_effect():
+    data = moderated(np.random.default_rng(8), 200).assign(w=lambda d: d.x + d.z**2)
+    scales = {"score": bm.Scale(["x", "w"])}
+    fit = bm.fit(data, [], outcome="y ~ score", scales=scales, **QUICK)
+    assert fit.draws(bm.Effect("score")) == pytest.approx(fit.draws(bm.Coef("y ~ score", "score")))
+
+
+def test_a_default_grid_leaves_a_logged_column_positive():
+    data = moderated(np.random.default_rng(9), 150)
+    data["x"] = np.exp(data.x).mask(data.z > 0.5)
+    fit = bm.fit(data, outcome="y ~ log(x)", **QUICK)
+    deltas = fit.sensitivity(bm.Shift("x"), target=bm.Param("log(x)")).table["value"]
+    assert deltas.min() == 0
+    assert deltas.max() > data.x.std()

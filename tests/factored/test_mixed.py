@@ -116,3 +116,12 @@ def test_bad_random_effects_name_their_cause(table, formula, arguments, message)
 def test_lme4s_syntax(table, random, names):
     fit = bm.fit(table, [], outcome=f"y ~ {random} + x", sampler=bm.Sampler(30, 1), seed=1)
     assert list(fit.regress().random.index) == names
+
+
+def test_a_table_of_models_has_the_random_effects_and_the_clusters(table):
+    fit = bm.fit(table, [], outcome="y ~ x + (x | school)", sampler=bm.Sampler(30, 1), seed=1)
+    cells = bm.regression_table([found := fit.regress()], digits=2)["Model 1"]
+    estimate, se = found.random.loc["sd(x | school)", ["estimate", "se"]]
+    assert cells["sd(x | school)"] == f"{estimate:.2f} ({se:.2f})"
+    assert cells["sd(residual)"].startswith(f"{found.sigma:.2f}")
+    assert cells["Clusters of school"] == "100"

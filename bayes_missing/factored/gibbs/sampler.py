@@ -53,7 +53,9 @@ class Gibbs:
         with progress("Tuning the sampler"):
             self.chains = in_parallel(lambda both: self._tuned(*both), zip_longest(seeds, tables))
 
-    def sample(self, draws: int, thin: int, stride: int) -> tuple[np.ndarray, np.ndarray]:
+    def sample(
+        self, draws: int, thin: int, stride: int, label: str = "Sampling"
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Return the parameters of every draw, and the cells of every `stride`-th, by chain."""
         model = self.model
         parameters = np.empty((len(self.chains), draws, self.width))
@@ -66,7 +68,7 @@ class Gibbs:
                 self._advance(self.chains[chain], part, cells[chain, first:], stride, thin, False)
                 count(len(part))
 
-        with progress("Sampling", len(self.chains) * draws) as count:
+        with progress(label, len(self.chains) * draws) as count:
             in_parallel(job, range(len(self.chains)))
         for equation, slot in zip(model.equations, model.slots, strict=True):
             if equation.is_normal:

@@ -3,13 +3,15 @@
 from bayes_missing import families
 from bayes_missing.factored.building import LOG_ODDS_SHARE
 from bayes_missing.factored.model import Variable
+from bayes_missing.factored.ordering import in_order
 from bayes_missing.model.outcome import described
 from bayes_missing.present.results import FitView
 from bayes_missing.wording import format_given, joined
 
 
 def describe_chain(fit: FitView) -> str:
-    modelled = {each.name for each in fit.chain}
+    formulas = in_order(fit.spec.outcomes, fit.columns, fit.spec.scales).values()
+    modelled = {each.name for each in fit.chain} | {formula.event for formula in formulas}
     given = joined((name for name in fit.columns if name not in modelled), 200)
     if not fit.chain:
         return "No value is missing, so no column needs a regression."
