@@ -8,7 +8,15 @@ import warnings
 import bayes_missing as bm
 from testing.figures import write_figure
 
-CORE = ("ranks", "coverage", "agreement")  # of docs/validation.md, from `--seed`
+CORE = (
+    "real_populations",
+    "misfit",
+    "misfit_outcomes",
+    "coverage",
+    "width",
+    "ranks",
+    "agreement",
+)  # of docs/validation.md, from `--seed`
 # Each of these has its own seeds, its own verdict, and its table in its own page of the manual.
 PARTS = (
     *CORE,

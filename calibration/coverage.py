@@ -15,6 +15,8 @@ KINDS = ["mean", "sd", "corr", "coef", "cell"]
 ERRORS = 3.0  # a design fails when it lies this many Monte Carlo errors outside its band
 AVERAGE_BAND = (0.93, 0.97)  # over the designs that meet the model
 MOST_WIDENING = 1.05  # on normal data with 200 rows
+# A design that meets the model gets more fits until this lies two errors below each kind.
+RULED_OUT, MOST_BATCHES = 0.88, 8
 CELL_ROWS = 500  # cells are checked in tables up to this length
 CELL_FITS = 12  # and in this many fits, since each has many cells
 
@@ -79,10 +81,13 @@ def measure(
     seed: int,
     verb: Callable[..., Any] = bm.fit,
     cell_fits: int = CELL_FITS,
+    skipped: int = 0,
 ) -> pd.DataFrame:
     """A row per fit: the share of each kind of interval that holds the truth."""
     rows = []
-    for rng in np.random.default_rng([seed, *design.name.encode()]).spawn(repeats):
+    for rng in np.random.default_rng([seed, *design.name.encode()]).spawn(skipped + repeats)[
+        skipped:
+    ]:
         sample = design.draw(rng)
         fit = verb(sample.table, seed=int(rng.integers(2**31)), **sample.options)
         cells = _cells_held(sample, fit) if len(rows) < cell_fits else np.nan
@@ -95,6 +100,11 @@ def is_within(fits: pd.DataFrame, band: tuple[float, float]) -> bool:
     shares = fits[KINDS].dropna(axis=1, how="all")
     slack = ERRORS * _errors(shares)
     return bool(shares.mean().between(band[0] - slack, band[1] + slack).all())
+
+
+def rules_out_shortfall(fits: pd.DataFrame) -> bool:
+    shares = fits[KINDS].drop(columns="cell").dropna(axis=1, how="all")
+    return bool((shares.mean() - 2 * _errors(shares) > RULED_OUT).all())
 
 
 def _errors(shares: pd.DataFrame) -> pd.Series:
@@ -136,8 +146,12 @@ def _holds(table: pd.DataFrame, truth: np.ndarray) -> pd.Series:
 
 def _judged(case: Case, seed: int) -> tuple[dict[str, Any], pd.DataFrame]:
     fits = measure(case.design, case.repeats, seed)
-    passes = is_within(fits, case.band)
-    if case.design.name.startswith("200 ×") and case.band[1] < 1:
+    meets_model = case.band[1] < 1
+    while meets_model and not rules_out_shortfall(fits) and len(fits) < MOST_BATCHES * case.repeats:
+        more = measure(case.design, case.repeats, seed, cell_fits=0, skipped=len(fits))
+        fits = pd.concat([fits, more], ignore_index=True)
+    passes = is_within(fits, case.band) and (rules_out_shortfall(fits) or not meets_model)
+    if case.design.name.startswith("200 ×") and meets_model:
         passes &= fits["widening"].mean() - ERRORS * fits["widening"].sem() <= MOST_WIDENING
     row = {
         "design": case.design.name,

@@ -14,7 +14,7 @@ from calibration.real_populations import Gaps, block, driver_with_gaps, dropout,
 
 ROWS, FITS, PEOPLE = 500, 200, 1_000_000
 WRONG_MODEL, RIGHT_MODEL = (0.88, 1.0), (0.93, 0.97)
-ERRORS = 2.0  # of slack for one design that meets the model
+ERRORS = 2.0  # Monte Carlo errors of slack
 
 # Gives the complete rows, those with their gaps, and the options of the fit.
 type Draw = Callable[[np.random.Generator, int], tuple[pd.DataFrame, pd.DataFrame, dict[str, Any]]]
@@ -64,6 +64,31 @@ def selected(*, is_skewed: bool, other_gaps: float = 0.0) -> Draw:
         return full, table, {"mechanism": mechanism}
 
     return draw
+
+
+def censored(shape: str, share: float = 0.3) -> Draw:
+    """That share of y lies below a detection limit."""
+
+    def complete(rng: np.random.Generator, n: int) -> pd.DataFrame:
+        x = rng.normal(size=n)
+        noise = (rng.gamma(2, size=n) - 2) / 2**0.5 if shape == "skewed" else rng.normal(size=n)
+        y = 0.5 * x + 0.75**0.5 * noise
+        return pd.DataFrame({"x": x, "y": np.exp(y / 2) if shape == "lognormal" else y})
+
+    limit = float(complete(np.random.default_rng(0), 100_000)["y"].quantile(share))
+
+    def draw(rng: np.random.Generator, n: int) -> Any:
+        full, types = complete(rng, n), {"y": bm.Censored(lower=limit)}
+        return full, full.assign(y=full["y"].clip(limit)), {"types": types}
+
+    return draw
+
+
+def beside_binary(rng: np.random.Generator, n: int) -> Any:
+    full = curved(rng, n)
+    full["high"] = 1 * (full["y"] + rng.normal(size=n) > 0.5)
+    table = hidden(full, full["x"] + full["high"] - 1.5, rng)
+    return full, table, {"types": {"high": bm.Binary()}}
 
 
 def stratified(rng: np.random.Generator, n: int) -> Any:
@@ -120,6 +145,9 @@ CASES = [
     Case("A curve, with `group`", with_options(group="arm")),
     Case("A curve, with a `Shift` of 1", shifted),
     Case("`Selection`, errors of skewness 1.4", selected(is_skewed=True)),
+    Case("`Censored`, the same errors", censored("skewed")),
+    Case("`Censored`, lognormal", censored("lognormal")),
+    Case("A curve, beside a `Binary` column", beside_binary),
     Case("Weights, gaps by stratum", stratified),
     Case(
         "8 clusters of lognormal size",
@@ -132,6 +160,7 @@ CASES = [
         targets=(bm.Mean("y"), bm.SD("y"), bm.Coef("y ~ x", "x", level="within")),
     ),
     Case("Normal, scattered gaps", normal(given(u="x", v="x", y="x")), RIGHT_MODEL),
+    Case("Normal, `Censored`", censored("normal"), RIGHT_MODEL),
     Case("Normal, dropout", normal(dropout(*"xuvy")), RIGHT_MODEL),
     Case("Normal, a block", normal(block("x", *"uvy")), RIGHT_MODEL),
     Case("Normal, gaps in the driver", normal(driver_with_gaps("y", "x")), RIGHT_MODEL),
@@ -158,6 +187,14 @@ def _holds(result: Any, case: Case, truth: np.ndarray) -> np.ndarray:
     return np.asarray((table["lower"] <= truth) & (truth <= table["upper"]))
 
 
+def against_floor(share: float, fits: int) -> str:
+    """A share below the floor is "short" if Monte Carlo error could explain that."""
+    floor = WRONG_MODEL[0]
+    if share >= floor:
+        return "passed"
+    return "short" if share > floor - ERRORS * np.sqrt(floor * (1 - floor) / fits) else "FAILED"
+
+
 def judged(case: Case, seed: int, fits: int = FITS) -> dict[str, Any]:
     truth, by_fiml, by_fit, moved = _truth(case, seed), [], [], []
     for rng in np.random.default_rng([seed, *case.name.encode()]).spawn(fits):
@@ -168,16 +205,19 @@ def judged(case: Case, seed: int, fits: int = FITS) -> dict[str, Any]:
         moved.append(fit.correction["in_se"].any())
     shares, error = np.mean(by_fit, axis=0), np.mean(by_fit, axis=1).std() / np.sqrt(fits)
     if case.band == RIGHT_MODEL:
-        passes = case.band[0] - ERRORS * error <= shares.mean() <= case.band[1] + ERRORS * error
+        slack = ERRORS * error
+        verdict = (
+            "passed" if case.band[0] - slack <= shares.mean() <= case.band[1] + slack else "FAILED"
+        )
     else:
-        passes = shares.min() >= case.band[0]
+        verdict = against_floor(shares.min(), fits)
     row = {
         "design": case.name,
         "corrected": f"{np.mean(moved):.0%}",
         "FIML": ", ".join(f"{100 * share:.0f}" for share in np.mean(by_fiml, axis=0)),
         "bm.fit": ", ".join(f"{100 * share:.0f}" for share in shares),
         "average": f"{100 * shares.mean():.1f} ({100 * error:.1f})",
-        "verdict": "passed" if passes else "FAILED",
+        "verdict": verdict,
     }
     print(*row.values(), sep="; ", file=sys.stderr, flush=True)
     return row

@@ -10,9 +10,9 @@ from scipy.special import expit, ndtri
 from scipy.stats import rankdata
 
 import bayes_missing as bm
+from calibration.misfit import against_floor
 
-FITS, PEOPLE = 100, 400_000
-FLOOR = 0.88
+FITS, PEOPLE = 200, 400_000
 SAMPLER = bm.Sampler(chains=1, draws=470)  # too few draws for it to try again with more sweeps
 
 type Draw = Callable[[np.random.Generator, int], pd.DataFrame]
@@ -100,7 +100,7 @@ def judged(misfit: Misfit, seed: int, fits: int = FITS) -> dict[str, Any]:
         "corrected": f"{np.mean(moves):.0%}",
         "uncorrected": ", ".join(f"{100 * share:.0f}" for share in before),
         "bm.fit": ", ".join(f"{100 * share:.0f}" for share in after),
-        "verdict": "passed" if after.min() >= FLOOR else "FAILED",
+        "verdict": against_floor(after.min(), fits),
     }
     print(*row.values(), sep="; ", file=sys.stderr, flush=True)
     return row

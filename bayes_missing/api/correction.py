@@ -1,10 +1,12 @@
 """The table of what the doubly robust correction moves."""
 
+from collections.abc import Hashable
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import pandas as pd
 
+from bayes_missing.correction.censoring import ShapeForm
 from bayes_missing.correction.two_levels import LevelCorrection
 from bayes_missing.groups.estimate import GroupedEstimate
 from bayes_missing.groups.mixture import Mixture
@@ -15,6 +17,7 @@ from bayes_missing.inference.maximum_likelihood import MaximumLikelihood
 from bayes_missing.inference.posterior import Posterior
 from bayes_missing.inference.protocol import Unavailable
 from bayes_missing.inference.shift import ShiftableMoments
+from bayes_missing.inference.typed_correction import TypedCorrection, censored_places
 from bayes_missing.model.labels import column_index
 from bayes_missing.multilevel.corrected import moved
 from bayes_missing.multilevel.estimate import TwoLevelEstimate
@@ -42,7 +45,21 @@ def correction_table(core: Fitted | Estimated) -> pd.DataFrame:
         corrected = _joined(core, [one.corrected.ml for one in companions]).point_estimates()
     obstacles = [one.correction for one in companions if isinstance(one.correction, Unavailable)]
     reason = obstacles[0].reason if obstacles else None
-    return _tabulated(core, core.defaults, model, corrected, reason)
+    table = _tabulated(core, core.defaults, model, corrected, reason)
+    if not reason and core.problem.spec.robust == "auto":
+        table.attrs["shapes"] = _shapes(companions)
+    return table
+
+
+def _shapes(companions: list[Companion]) -> dict[Hashable, str]:
+    """Say what each censored column's corrected estimates assume past its limit."""
+    found: dict[Hashable, list[str]] = {}
+    for companion in companions:
+        problem, typed = companion.problem, getattr(companion.correction, "correction", None)
+        shapes = typed.shapes if isinstance(typed, TypedCorrection) else {}
+        for name in (problem.columns[j] for j in censored_places(problem)):
+            found.setdefault(name, []).append(shapes.get(name, ShapeForm()).describe())
+    return {name: " or ".join(dict.fromkeys(words)) for name, words in found.items()}
 
 
 def _of_chain(core: "ChainPosterior") -> pd.DataFrame:

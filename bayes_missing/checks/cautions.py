@@ -63,7 +63,7 @@ def for_posterior(result: Posterior) -> list[Warning]:
         notes += _runner_up(problem, exploration.maximum)
     notes += _near_collinear(problem, exploration)
     notes += problem.spec.prior.cautions(_evidence(result))
-    notes += curve_warnings(problem, result.typical, is_posterior=True)
+    notes += curve_warnings(problem, result.typical, result.companion)
     if problem.truncated.any():
         notes += _mostly_unseen(problem, result.run.parameters)
     return notes + about_convergence(result)

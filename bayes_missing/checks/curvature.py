@@ -14,8 +14,11 @@ import numpy as np
 from bayes_missing.correction.gate import LEAST_MOVE
 from bayes_missing.correction.odds import LogitTerms, gap_odds, truncated
 from bayes_missing.errors import AssumptionWarning
+from bayes_missing.inference.companion import Companion
 from bayes_missing.inference.corrected import design_terms, obstacle
 from bayes_missing.inference.maximum_likelihood import may_trust_information
+from bayes_missing.inference.protocol import Unavailable
+from bayes_missing.inference.typed_correction import continuous_gaps
 from bayes_missing.likelihood.completion import Completer
 from bayes_missing.likelihood.parameters import Parameters
 from bayes_missing.model.problem import Problem
@@ -122,21 +125,25 @@ def _from_few_sums(z: np.ndarray, count: int) -> np.ndarray:
 
 
 def curve_warnings(
-    problem: Problem, parameters: Parameters, *, is_posterior: bool = False
+    problem: Problem, parameters: Parameters, companion: Companion | None = None
 ) -> list[Warning]:
-    """Warn of the curves that leave a bias. A posterior corrects those that rows can show."""
+    """Warn of the curves that leave a bias. A posterior's `companion` corrects some."""
     has_gaps = (problem.observed_counts < problem.rows).any()
     if not (problem.table.has_rows and has_gaps) or problem.spec.needs_pymc:
         return []
+    tested = enumerate(curves(problem, parameters))
+    biased = {j: curve for j, curve in tested if curve.is_found and _can_bias(problem, j, curve)}
     can_correct = obstacle(problem) is None and may_trust_information(problem)
-    is_corrected = is_posterior and can_correct and problem.spec.robust == "auto"
-    enough = LEAST_REACH if is_corrected else np.inf
+    is_corrected = False
+    if biased and companion and problem.spec.robust == "auto":
+        is_corrected = can_correct = not isinstance(companion.correction, Unavailable)
+    enough = np.where(is_corrected & continuous_gaps(problem), LEAST_REACH, np.inf)
+    left = [j for j in biased if _reach(problem, j) < enough[j]]
+    if not continuous_gaps(problem)[left].all():
+        is_corrected = can_correct = False
     found = [
-        f"{quoted(name)} on {curve.other if curve.other is SEVERAL else quoted(curve.other)}"
-        for j, (name, curve) in enumerate(
-            zip(problem.columns, curves(problem, parameters), strict=True)
-        )
-        if curve.is_found and _can_bias(problem, j, curve) and _reach(problem, j) < enough
+        f"{quoted(problem.columns[j])} on {other if other is SEVERAL else quoted(other)}"
+        for j, other in ((j, biased[j].other) for j in left)
     ]
     if not found:
         return []

@@ -1,6 +1,6 @@
 """The corrected estimate of a normal model, and each row's influence on it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -65,6 +65,27 @@ class Correction:
         chain, places = self.chain, self._sorted_place[rows]
         by_regression = range(chain.known, chain.width)
         return np.hstack([self._expected.scores(j, self._left_out, places) for j in by_regression])
+
+    @cached_property
+    def _plain(self) -> "Correction":
+        unweighted = Weighting(np.ones_like(self.weighting.weights))
+        return replace(self, weighting=unweighted, whitener=self.start)
+
+    @cached_property
+    def _inverse_slope(self) -> np.ndarray:
+        return np.linalg.inv(self.slope)
+
+    def influence_on_move(self, rows: np.ndarray | slice) -> np.ndarray:
+        """Find some rows' influence on the corrected chain, less that on the plain one."""
+        after, before = (one.row_scores(rows) @ one._inverse_slope.T for one in (self, self._plain))  # noqa: SLF001
+        return np.asarray(after - before)
+
+    def move_slopes(self) -> Move:
+        """Give the derivative of `move` in each entry of the corrected chain."""
+        chain = self.chain
+        changes = np.zeros((len(chain.entries[0]), chain.width, chain.width))
+        changes[np.arange(len(changes)), *chain.entries] = 1
+        return chain.move(np.linalg.inv(self.start), np.linalg.inv(self.whitener) @ changes)
 
     def entries(self, sets: Parameters, about: Parameters) -> np.ndarray:
         """Express a batch of parameters near `about` as changes of the chain."""

@@ -7,6 +7,7 @@ from bayes_missing.correction.odds import LEVEL, critical_z
 from bayes_missing.correction.weighting import Selected, Weighted
 
 LEAST_MOVE = 0.25  # in standard errors; such a bias takes under a point from a 95% interval
+MISFIT_LEVEL = 0.01  # of the three tests of the residuals, after Bonferroni's correction
 
 
 def is_needed(
@@ -15,9 +16,11 @@ def is_needed(
     """Compare each weighted regression with the plain one (DuMouchel and Duncan 1983).
 
     They are compared in what they give the column: its mean, its variance, and its covariance with
-    each earlier one. A selection rests on normal residuals, so skew also makes a move real.
+    each earlier one. That test has no power where a few rows make the move, so a move also counts
+    as real where the residuals are plainly not the model's.
     """
     limit = critical_z(sum(j + 1 for j in found.places), LEVEL)
+    strict = critical_z(3 * len(found.places), MISFIT_LEVEL)
     unweighted = Weighting(np.broadcast_to(1.0, expected.means.shape))
     for j in found.places:
         plain, robust = (
@@ -29,9 +32,32 @@ def is_needed(
         is_clear = move > limit * np.linalg.norm(change, axis=0)
         if j in found.selected:
             is_clear |= _skew_z(chain, expected, j, found.selected[j]) > limit
+        elif chain.clusters is None:
+            is_clear |= _misfit_z(chain, expected, j, found.weighting.weights[:, j]) > strict
         if (is_clear & (move > LEAST_MOVE * np.linalg.norm(plain, axis=0))).any():
             return True
     return False
+
+
+def _misfit_z(chain: RegressionChain, expected: Expected, j: int, weights: np.ndarray) -> float:
+    """Test the known residuals for a bend or a spread that follows the weights, and long tails.
+
+    These are the tests of Ramsey (1969), Breusch and Pagan (1979) and Jarque and Bera (1980).
+    """
+    is_known = (expected.hidden_shares[:, : j + 1] < 1e-9).all(axis=1) & (chain.row_weights > 0)
+    if is_known.sum() <= 2 * j:
+        return 0.0
+    earlier, residuals = expected.means[is_known, :j], expected.means[is_known, j]
+    along, squares = np.log(weights[is_known]), residuals**2 / (residuals**2).mean()
+    bend = along - earlier @ np.linalg.lstsq(earlier.T @ earlier, along @ earlier)[0]
+    along -= along.mean()
+    return float(
+        max(
+            abs(bend @ residuals) / (np.linalg.norm(bend) + 1e-6),
+            abs(along @ (squares - 1)) / (np.sqrt(2) * np.linalg.norm(along) + 1e-6),
+            ((squares**2).mean() - 3) / np.sqrt(24 / len(squares)),
+        )
+    )
 
 
 def _skew_z(chain: RegressionChain, expected: Expected, j: int, selected: Selected) -> float:

@@ -1,5 +1,6 @@
 """How a correction moves a model's parameters."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -20,3 +21,11 @@ class Move(NamedTuple):
         """Move one set of parameters, or a batch."""
         coef, cov = self.spread @ sets.coef + self.added, self.spread @ sets.cov @ self.spread.T
         return sets._replace(coef=coef, cov=cov)
+
+
+class EstimatedMove(NamedTuple):
+    """A move that another model gave, with the sampling error that it adds to an estimate."""
+
+    change: Move  # the map less the identity
+    slopes: Move  # a batch: its derivative in each of its own parameters
+    influence: Callable[[np.ndarray | slice], np.ndarray]  # of some rows on those parameters

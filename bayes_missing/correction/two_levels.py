@@ -5,11 +5,11 @@ on a complete column is then the one within clusters (Mundlak 1978), and the cha
 coefficient belongs between them.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from bayes_missing.correction.chain import RegressionChain, Weighting
+from bayes_missing.correction.chain import RegressionChain
 from bayes_missing.correction.estimate import Correction, UnsettledError, correct
 from bayes_missing.likelihood.blocks import group, plain_cells
 from bayes_missing.ml.maximum import Maximum
@@ -32,7 +32,8 @@ class LevelCorrection:
         chain, p = found.chain, self.to_terms.shape[1] - 1
         changes = np.zeros((max(count, 1), chain.width, chain.width))
         if rng:
-            root = np.linalg.qr(self._influence_on_move(), mode="r")
+            influence = self.clusters.sums(found.influence_on_move(slice(None)))
+            root = np.linalg.qr(influence, mode="r")
             changes[:, *chain.entries] = rng.standard_normal((count, len(root))) @ root
         after = np.linalg.inv(found.whitener) @ (np.eye(chain.width) + changes)
         within, added = chain.move(np.linalg.inv(found.start), after)
@@ -40,17 +41,6 @@ class LevelCorrection:
         between[:, inner[:, None], 1 + inner] = within
         between[:, inner] += added @ self.to_terms
         return [within, between]
-
-    def _influence_on_move(self) -> np.ndarray:
-        """Find each cluster's influence on the corrected chain, less that on the plain one."""
-        found = self.correction
-        unweighted = Weighting(np.ones_like(found.weighting.weights))
-        plain = replace(found, weighting=unweighted, whitener=found.start)
-        after, before = (
-            np.linalg.solve(one.slope, self.clusters.sums(one.row_scores(slice(None))).T).T
-            for one in (found, plain)
-        )
-        return np.asarray(after - before)
 
 
 def correct_levels(clusters: Clusters, values: np.ndarray) -> LevelCorrection | None:

@@ -4,6 +4,7 @@ A weight depends only on earlier columns, so a right model stays right. If only 
 so is the weighted regression (Robins, Rotnitzky and Zhao 1994; Bang and Robins 2005).
 """
 
+from collections.abc import Container
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,10 @@ from bayes_missing.correction.chain import (
     mills_ratio,
 )
 from bayes_missing.correction.odds import LogitTerms, gap_odds, truncated
+
+# Two columns are lost together if a gap in one cuts the chance of seeing the other to this share.
+RETURNING = 1 / 3
+FEWEST_LOST = 10  # rows, from which that is judged
 
 
 class Selected(NamedTuple):
@@ -63,7 +68,7 @@ def weighted(
     filled, is_counted = chain.filled_forward(whitener), chain.row_weights > 0
     terms = LogitTerms.of(np.hstack([others, filled[:, 1:-1]]))
     selected = {one.place: Selected.of(one, filled @ whitener.T) for one in chain.selections}
-    weights, places = np.ones(filled.shape), []
+    weights, places, lost_with = np.ones(filled.shape), [], _lost_with(chain, selected)
     added = np.zeros((2, *filled.shape) if selected else 0)
     for j in chain.incomplete:
         missing = expected.hidden_shares[:, j] * is_counted
@@ -71,7 +76,12 @@ def weighted(
         if min(missing.sum(), seen.sum()) < 1:
             continue
         tilt = selected[j].tilt(expected.means[:, j]) if j in selected else np.ones(len(seen))
-        odds = gap_odds(terms.first(others.shape[1] + j - 1), missing, seen * tilt)
+        earlier = terms.first(others.shape[1] + j - 1)
+        if (k := lost_with.get(j)) is not None:
+            stayed = ~chain.is_gap[:, k]
+            odds = _further_odds(earlier, missing * stayed, seen * stayed, weights[:, k])
+        else:
+            odds = gap_odds(earlier, missing, seen * tilt)
         if odds is None and j not in selected:
             continue
         odds = truncated(
@@ -83,3 +93,28 @@ def weighted(
         weights[:, j] += odds
         places.append(j)
     return Weighted(Weighting(weights, *added), places, selected)
+
+
+def _lost_with(chain: RegressionChain, selected: Container[int]) -> dict[int, int]:
+    """For each place, find the latest earlier one whose gaps take its cell too, as in dropout."""
+    gaps = chain.is_gap[chain.row_weights > 0].astype(np.float32)
+    both = gaps.T @ gaps
+    lost = both.diagonal()
+    seen_if_lost = 1 - both / lost.clip(1)
+    seen_if_stayed = 1 - (lost[:, None] - both) / (len(gaps) - lost).clip(1)
+    is_together = (seen_if_lost < RETURNING * seen_if_stayed) & (lost >= FEWEST_LOST)
+    pairs = np.argwhere(np.tril(is_together, -1)).tolist()
+    return {j: k for j, k in pairs if j not in selected and k not in selected}
+
+
+def _further_odds(
+    terms: LogitTerms, missing: np.ndarray, seen: np.ndarray, so_far: np.ndarray
+) -> np.ndarray | None:
+    """Multiply the weights `so_far` by those of being seen once more (Robins and others 1995).
+
+    One logit of all the gaps would have to read the cells that the rows lost before.
+    """
+    odds = gap_odds(terms, missing, seen) if missing.sum() >= 1 else None
+    if odds is None and (so_far == 1).all():
+        return None
+    return np.asarray(so_far * (1 + (missing.sum() / seen.sum() if odds is None else odds)) - 1)

@@ -5,6 +5,8 @@ from collections.abc import Collection
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from bayes_missing.families.sinh_arcsinh import FAR
+
 SPACING = 0.7  # of the knots, in scores, at the most
 LOG_SCORES = np.linspace(-5, 5, 35)
 FEWEST_BEYOND = 4  # values past the outermost knot
@@ -14,7 +16,6 @@ PILE_SHARE, FEWEST_PILED = 0.04, 5
 # How far past an extreme value a draw may lie, in that value's distances from the median. One cell
 # from a long tail could otherwise outweigh all the rows that were observed.
 REACH = 5.0
-FAR = 1e4  # a score that no draw reaches
 
 
 def piles(seen: np.ndarray) -> np.ndarray:

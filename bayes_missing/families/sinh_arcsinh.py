@@ -24,6 +24,7 @@ from bayes_missing.runtime.jit import inlined, kernel
 # The linear predictors. The last two are the same in every row.
 MEDIAN, LOG_SCALE, SKEW, LOG_TAIL = range(4)
 X, U = range(2)  # the rows of the knots
+FAR = 1e4  # a score that no draw reaches
 
 
 @kernel
@@ -80,6 +81,13 @@ def draw(eta: np.ndarray, knots: np.ndarray, rng: np.random.Generator) -> np.nda
         share = (u - knots[U, k - 1]) / (knots[U, k] - knots[U, k - 1])
         values[i] = knots[X, k - 1] + share * (knots[X, k] - knots[X, k - 1])
     return values
+
+
+def quantiles(t: np.ndarray, eta: np.ndarray) -> np.ndarray:
+    """The scores u at some standard normal t, whose last axis is the rows'."""
+    skew, tail = eta[SKEW], np.exp(eta[LOG_TAIL])
+    v = np.sinh(tail * np.arcsinh(t) + skew) - np.sinh(skew)
+    return np.asarray(eta[MEDIAN] + np.exp(eta[LOG_SCALE]) * v / (tail * np.cosh(skew)))
 
 
 @inlined

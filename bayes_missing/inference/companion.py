@@ -11,9 +11,11 @@ from bayes_missing.inference.maximum_likelihood import (
     Linearisation,
     MaximumLikelihood,
     estimate_if_possible,
+    has_inexact_shift,
 )
 from bayes_missing.inference.own_columns import OwnColumns
 from bayes_missing.inference.protocol import Unavailable
+from bayes_missing.inference.typed_correction import censored_places
 from bayes_missing.ml.exploration import Exploration, explore
 from bayes_missing.model.problem import Problem
 from bayes_missing.wording import joined
@@ -49,14 +51,20 @@ class Companion:
         """The corrected estimate, or why there cannot be one; None where none is needed."""
         problem = self.problem
         has_gaps = (problem.observed_counts < problem.rows).any()
-        if problem.spec.robust != "auto" or not has_gaps:
+        if problem.spec.robust != "auto" or not (has_gaps or censored_places(problem)):
             return None
         if reason := obstacle(problem):
             return Unavailable(reason)
         return None if self.is_settled else self._correct()
 
     def _correct(self) -> CorrectedEstimate | LevelCorrection | Unavailable | None:
-        return corrected(self.ml)
+        problem = self.problem
+        if not has_inexact_shift(problem):
+            return corrected(self.ml)
+        # No shift changes the likelihood, though FIML would not report under these.
+        others = tuple(each for each in problem.mechanisms if each.equation())
+        ml = estimate_if_possible(problem.under(mechanisms=others), self.exploration)
+        return corrected(ml if isinstance(ml, Unavailable) else replace(ml, problem=problem))
 
     @cached_property
     def corrected(self) -> "Companion":

@@ -11,6 +11,13 @@ from bayes_missing.correction.estimate import Correction, UnsettledError, correc
 from bayes_missing.inference.maximum_likelihood import MOST_COLUMNS, MaximumLikelihood
 from bayes_missing.inference.propagation import Propagator
 from bayes_missing.inference.protocol import Unavailable
+from bayes_missing.inference.typed_correction import (
+    TypedCorrection,
+    TypedCurvature,
+    censored_places,
+    continuous_gaps,
+    correct_typed,
+)
 from bayes_missing.likelihood.blocks import group
 from bayes_missing.likelihood.parameters import Parameters
 from bayes_missing.ml.maximum import ALL_ROWS, STEP, Curvature, Rows
@@ -50,11 +57,11 @@ class CorrectedCurvature:
 
 @dataclass(frozen=True, eq=False)
 class CorrectedEstimate(MaximumLikelihood):
-    correction: Correction = field(kw_only=True)
+    correction: Correction | TypedCorrection = field(kw_only=True)
 
     @cached_property
     def _propagator(self) -> Propagator:
-        return Propagator(self.problem, self.maximum.parameters, is_corrected=True)
+        return Propagator(self.problem, self.maximum.parameters, anchored=True, is_corrected=True)
 
 
 def obstacle(problem: Problem) -> str | None:
@@ -64,8 +71,12 @@ def obstacle(problem: Problem) -> str | None:
         return "`model` names the model"
     if not problem.table.has_rows:
         return "the rows are not in memory"
-    if problem.types:
-        return "some columns are declared as categorical, censored or truncated"
+    if problem.truncated.any():
+        return "a column is truncated"
+    if problem.types and (spec.multilevel is not None or problem.structure.slope.any()):
+        return "columns in `types` meet a Selection or two levels"
+    if problem.types and not (continuous_gaps(problem).any() or censored_places(problem)):
+        return "only columns in `types` have gaps"
     if spec.needs_pymc or problem.structure.slope_sd.any():
         return "the mechanism has parameters of its own to learn"
     if problem.p > MOST_COLUMNS:
@@ -78,25 +89,38 @@ def obstacle(problem: Problem) -> str | None:
 @one_blas_thread
 def corrected(ml: MaximumLikelihood | Unavailable) -> CorrectedEstimate | Unavailable | None:
     """Correct the estimate of a problem that has no `obstacle`; None if it has no need."""
-    if isinstance(ml, Unavailable) or not ml.is_trusted or ml.has_ties:
+    if isinstance(ml, Unavailable):
+        return Unavailable("FIML, from which the correction starts, has no answer")
+    if not ml.is_trusted or ml.has_ties:
         return UNDETERMINED
+    try:
+        found = _typed(ml) if ml.problem.types else _plain(ml)
+    except (UnsettledError, np.linalg.LinAlgError):
+        return UNDETERMINED
+    if found is None:
+        return None
+    estimate = found.correction.move.applied(ml.maximum.parameters)
+    moved = replace(ml.maximum, parameters=estimate, curvature=found)
+    return CorrectedEstimate(ml.problem, ml.exploration, moved, correction=found.correction)
+
+
+def _plain(ml: MaximumLikelihood) -> CorrectedCurvature | None:
     problem, peak = ml.problem, ml.maximum
     chain = _chain(problem)
     chain = replace(chain, selections=_selections(problem, chain, peak.parameters))
     others = design_terms(problem)
     if chain.selections:
         others = np.hstack([others, problem.selectors.values])
-    try:
-        found = correct(chain, peak.parameters, others[chain.blocks.source])
-    except UnsettledError:
-        return UNDETERMINED
-    if found is None:
-        return None
     assert peak.curvature
-    estimate = found.move.applied(peak.parameters)
-    curvature = CorrectedCurvature(found, peak.curvature, estimate)
-    moved = replace(peak, parameters=estimate, curvature=curvature)
-    return CorrectedEstimate(problem, ml.exploration, moved, correction=found)
+    found = correct(chain, peak.parameters, others[chain.blocks.source])
+    return found and CorrectedCurvature(found, peak.curvature, found.move.applied(peak.parameters))
+
+
+def _typed(ml: MaximumLikelihood) -> TypedCurvature | None:
+    problem, peak = ml.problem, ml.maximum
+    assert peak.curvature
+    found = correct_typed(ml, design_terms(problem))
+    return found and TypedCurvature(found, peak.curvature, peak.parameters, problem.rows)
 
 
 def _chain(problem: Problem) -> RegressionChain:

@@ -83,7 +83,8 @@ class MaximumLikelihood(Estimated):
 
     @property
     def deltas(self) -> list[float]:
-        return [float(each.delta) for each in self.problem.shifts]
+        deltas = (each.delta for each in self.problem.shifts)
+        return [float(each.mean if isinstance(each, Normal) else each) for each in deltas]
 
     @property
     def moments(self) -> Moments:
@@ -389,6 +390,12 @@ def _weighted_maximum(problem: Problem, exploration: Exploration) -> Maximum:
             "carry nearly all of them. Trim the largest, or model fewer columns."
         )
     return found
+
+
+def has_inexact_shift(problem: Problem) -> bool:
+    """Say whether a delta has a prior, or moves categories, which only a posterior can follow."""
+    has_prior = any(isinstance(each.delta, Normal) for each in problem.shifts)
+    return has_prior or any(problem.discrete[j] for _, j in problem.shift_cells)
 
 
 def require_estimable(problem: Problem) -> None:

@@ -93,7 +93,9 @@ class Posterior(Fitted):
             if not isinstance(found := self.companion.correction, CorrectedEstimate):
                 return self.population
             move = found.correction.move
-            propagator = Propagator(self.problem, move.applied(self.typical), is_corrected=True)
+            propagator = Propagator(
+                self.problem, move.applied(self.typical), anchored=True, is_corrected=True
+            )
             sets = move.applied(self.run.parameters.flat())
             source = propagator.of_draws(sets, self.generator(Stream.ROWS))
         return replace(self.population, companion=self.companion.corrected, source=source)

@@ -101,7 +101,8 @@ class ShiftableMoments:
             cov[:, :, at] += change
             for other, _, other_at, other_delta in moving:
                 cov[:, at, other_at] += delta * other_delta * self.among[:, k, other]
-            if j in cumulative:
+            # An estimate that only gives corrected draws their width has no latent cells.
+            if j in cumulative and self.latent is not None:
                 cumulative[j] = cumulative[j] + self._crossings(k, delta)
         shifted = replace(base, mean=mean, cov=cov)
         return described(self.problem, shifted, lambda name: cumulative[columns.index(name)])

@@ -6,7 +6,11 @@ Compare Müller (2013) and Shaby (2014), who rescale a posterior to the sandwich
 import numpy as np
 
 from bayes_missing.inference.companion import Companion
-from bayes_missing.inference.maximum_likelihood import MaximumLikelihood, may_trust_information
+from bayes_missing.inference.maximum_likelihood import (
+    MaximumLikelihood,
+    has_inexact_shift,
+    may_trust_information,
+)
 from bayes_missing.inference.summaries import by_quantity, critical_value, quantile
 from bayes_missing.inference.widening import (
     FEWEST_ROWS,
@@ -46,10 +50,12 @@ def stretch_ratios(companion: Companion, quantities: Quantities, ordered: np.nda
         return np.ones(len(ordered))
     rows, predictors = own_rows(problem, quantities).clip(2), quantities.predictors
     is_plain = problem.spec.robust is True
-    if ml := _reliable_ml(companion):
-        variances = ml.variances(quantities)
+    ml = _reliable_ml(companion)
+    variances = (ml or companion.own_columns).variances(quantities)
+    if ml and not has_inexact_shift(problem):
         slope = on_scales("slope", quantities.scales, ml.at_ties(quantities)[0])
-        to_fiml = ratios_to(Z * np.sqrt(variances.model) * slope, ordered, quantities.scales)
+        with np.errstate(invalid="ignore"):  # an R² at 0 has no width on its scale
+            to_fiml = ratios_to(Z * np.sqrt(variances.model) * slope, ordered, quantities.scales)
         if not is_plain:
             # Past what the prior takes from a column's regression on all the others, a narrower
             # posterior is one that the prior informs.
@@ -57,7 +63,6 @@ def stretch_ratios(companion: Companion, quantities: Quantities, ordered: np.nda
             most = np.sqrt(problem.spec.prior.residual_inflation(rows, others))
             to_fiml = np.minimum(to_fiml * normal_width(rows, predictors).stretch, most)
     else:
-        variances = companion.own_columns.variances(quantities)
         to_fiml = np.sqrt(residual_inflation(problem, quantities))
     if is_plain:
         return np.where(allowed, variances.plain_ratio * to_fiml, 1.0)

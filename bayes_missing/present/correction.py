@@ -17,32 +17,51 @@ RICHER = "The outcome's regression misfits its rows, and a richer one filled the
 def posterior_facts(fit: ResultView) -> Iterator[Block]:
     table = fit.correction
     if len(moved := _moved(table, 0)):
-        cause = RICHER if fit.spec.outcome else f"The {MISFIT}"
+        cause = RICHER if fit.spec.outcome else f"The {_misfit(table)}"
         text = f"{cause}, so its estimates were moved: {_largest(moved)}."
         yield fact("Corrected", f"{text} The result's .correction has them all.")
     elif reason := table.attrs["obstacle"]:
         yield fact("Corrected", f"No. A misfit cannot be corrected, since {reason}.")
+    if beyond := _beyond_limits(table):
+        yield fact("Censoring", beyond)
 
 
 def fiml_facts(ml: ResultView) -> Iterator[Block]:
     if len(moved := _moved(ml.correction, NOTABLE)):
-        text = f"The normal {MISFIT}. These estimates are FIML's own, and bm.fit would move them"
-        yield fact("Misfit", f"{text}: {_moves(moved)}.")
+        text = f"The normal {_misfit(ml.correction)}. These estimates are FIML's own"
+        yield fact("Misfit", f"{text}, and bm.fit would move them: {_moves(moved)}.")
 
 
 def describe_correction(fit: ResultView) -> str:
-    """Write the methods paragraph's sentences, which are none if nothing was moved."""
-    if not len(moved := _moved(fit.correction, 0)):
-        return ""
-    if fit.spec.outcome:
-        return (
-            f"{RICHER} (Meng 1994). The regression itself was then estimated on the completed "
-            f"tables. The largest moves were: {_largest(moved)}."
-        )
-    return (
+    """Write the methods paragraph's sentences, which are none if nothing was moved or censored."""
+    table = fit.correction
+    if not len(moved := _moved(table, 0)):
+        return _beyond_limits(table)
+    method = (
         f"The {MISFIT}, so the posterior was moved to a doubly robust estimate, in which each "
         "column's regression is weighted by the inverse of its chance of being observed (Bang and "
-        f"Robins 2005). The largest moves were: {_largest(moved)}."
+        "Robins 2005)."
+    )
+    if fit.spec.outcome:
+        method = f"{RICHER} (Meng 1994). Its own estimates come from the completed tables."
+    elif table.attrs.get("shapes"):
+        method = (
+            "The posterior was corrected for a misfit of the normal model: a censored column by "
+            "the shape of its exact values (Jones and Pewsey 2009), and any continuous column "
+            "with gaps by inverse-probability weights (Bang and Robins 2005)."
+        )
+    return f"{method} The largest moves were: {_largest(moved)}. {_beyond_limits(table)}".strip()
+
+
+def _misfit(table: pd.DataFrame) -> str:
+    return "model misfits the observed values" if table.attrs.get("shapes") else MISFIT
+
+
+def _beyond_limits(table: pd.DataFrame) -> str:
+    shapes = joined(f"{words} for {name}" for name, words in table.attrs.get("shapes", {}).items())
+    return shapes and (
+        f"The results rest on {shapes}. The exact values allow that, but no row can show that it "
+        "holds past a limit."
     )
 
 

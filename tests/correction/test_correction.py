@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from scipy.special import expit
 
 import bayes_missing as bm
 from bayes_missing.correction.odds import LogitTerms, gap_odds
@@ -91,6 +92,7 @@ def test_the_logit_finds_a_step_and_leaves_unrelated_gaps_alone():
         {"multilevel": "school"},
         {"mechanism": bm.Shift("y", 1)},
         {"mechanism": bm.Selection("y", -0.01)},
+        {"columns": [*XY, "arm"], "types": {"arm": bm.Binary()}},
     ],
     ids=lambda options: "+".join(options),
 )
@@ -122,6 +124,29 @@ def test_every_output_has_the_corrected_draws(fit):
     assert float(draws.median()) == pytest.approx(fit.sd["y"])
     slope = fit.corr.loc["x", "y"] * fit.sd["y"] / fit.sd["x"]
     assert fit.regress("y ~ x").loc["x", "estimate"] == pytest.approx(slope, rel=0.005)
+
+
+@pytest.mark.slow
+def test_a_shift_that_fiml_cannot_report_is_corrected_too(fit, table):
+    expected = fit.estimates().loc["sd[y]"]
+    doubted = bm.fit(table, XY, mechanism=bm.Shift("y", bm.Normal(0, 0.01)), seed=1)
+    binary = table.assign(arm=table["arm"].mask(np.arange(3000) % 5 == 0))
+    options = {"types": {"arm": bm.Binary()}, "mechanism": bm.Shift("arm", 1), "seed": 1}
+    for other in (doubted, bm.fit(binary, [*XY, "arm"], **options)):
+        found = other.estimates().loc["sd[y]"]
+        assert abs(found["estimate"] - expected["estimate"]) < expected["se"] / 4
+        assert found["se"] == pytest.approx(expected["se"], rel=0.1)
+
+
+def test_under_dropout_the_weights_are_the_products_of_each_waves():
+    rng = np.random.default_rng(1)
+    first, second = misfit.curved(rng, 20_000).to_numpy().T
+    waves = pd.DataFrame({"a": first, "b": second, "c": second + rng.normal(size=20_000)})
+    staying = expit(2 - waves[["a", "b"]].to_numpy()).cumprod(axis=1)
+    is_seen = rng.random((20_000, 1)) < staying
+    found = correction_of(bm.fiml(waves.where(np.c_[np.ones(20_000, bool), is_seen])))
+    weights = found.weighting.weights[np.argsort(found.chain.blocks.source), -1]
+    assert np.abs(np.log(weights * staying[:, 1])[is_seen[:, 1]]).mean() < 0.02
 
 
 def test_the_models_own_answers_stay_within_reach(fit, table):
@@ -175,6 +200,6 @@ def test_normal_tables_are_mostly_left_alone(slope):
 
 @pytest.mark.slow
 def test_a_real_table_is_covered_where_fiml_is_not():
-    held = real_populations.measure(real_populations.TUNED[-1], 2000, 40, seed=1).mean(axis=1)
+    held = real_populations.measure(real_populations.TUNED[5], 2000, 40, seed=1).mean(axis=1)
     assert held["fit"].mean() > 0.92 - MCSES * held["fit"].sem()
     assert held["fiml"].mean() < 0.8
