@@ -16,7 +16,7 @@ from bayes_missing.present.term_labels import TermLabels
 from bayes_missing.wording import joined, listed
 
 MARKS = {"***": 0.001, "**": 0.01, "*": 0.05}
-MOST_DIGITS = 15
+MOST_DIGITS, MOST_RATIO_DIGITS = 15, 6
 _OTHER_NAMES: dict[Hashable, str] = {"sigma": "sd(residual)"}
 
 
@@ -52,7 +52,8 @@ def regression_table(
         Whether to show odds, rate or hazard ratios, with their intervals, for each model that
         has them. A linear model beside them keeps its coefficients.
     digits : int, optional
-        The number of decimals. By default each model has as many as its smallest term needs.
+        The number of decimals. By default each model has as many as its smallest term needs,
+        and ratios have two where that is enough.
     labels : dict or bool
         Labels for columns or whole terms, such as ``{"age": "Age (years)"}``. They are added to
         those of an SPSS, Stata or SAS file. False keeps the names.
@@ -92,7 +93,8 @@ def regression_table(
             values = {term: format_p(value) for term, value in _p_values(column).items()}
             headers.append("p" if len(shown) == 1 else f"p ({title})")
             columns.append([values.get(term, "") for term in terms] + [""] * len(fact_names))
-    index = pd.Index([*_row_labels(terms, labeller), *fact_names], name="term")
+    names = _row_labels(terms, None if labels is False else labeller)
+    index = pd.Index([*names, *fact_names], name="term")
     table = pd.DataFrame(list(zip(*columns, strict=True)), index, headers, dtype=object)
     table.attrs["notes"] = _notes(shown, intervals, has_marks=p in (True, "marks"))
     analyses = (text for model in titled.values() for text in model.attrs.get("analyses", ()))
@@ -161,10 +163,10 @@ def _cells(
     column: _ModelColumn, digits: int | None, intervals: bool, *, has_marks: bool
 ) -> dict[Hashable, str]:
     numbers = column.numbers
-    if digits is None:
-        # The standard error of a ratio is that of its log.
-        scale = np.maximum(numbers["estimate"], 1) if column.ratio else 1
-        rows = zip(numbers.to_numpy(), numbers["se"] * scale, strict=True)
+    if digits is None and column.ratio:
+        digits = _ratio_decimals(numbers[["lower", "estimate", "upper"]].dropna().to_numpy())
+    elif digits is None:
+        rows = zip(numbers.to_numpy(), numbers["se"], strict=True)
         digits = min(max((paper_decimals(*row) for row in rows), default=0), MOST_DIGITS)
     p_values = _p_values(column) if has_marks else pd.Series()
     cells = {}
@@ -181,6 +183,14 @@ def _cells(
     return cells
 
 
+def _ratio_decimals(rows: np.ndarray) -> int:
+    """Two, as journals print ratios, or as many as keep each apart from its interval's ends."""
+    for digits in range(2, MOST_RATIO_DIGITS):
+        if (np.diff(rows.round(digits), prepend=0) > 0).all():
+            return digits
+    return MOST_RATIO_DIGITS
+
+
 def _other_cells(column: _ModelColumn, digits: int | None, intervals: bool) -> dict[str, str]:
     """Show a model's random effects, and its family's own parameters such as thresholds."""
     model = column.model
@@ -194,10 +204,11 @@ def _other_cells(column: _ModelColumn, digits: int | None, intervals: bool) -> d
     return {_OTHER_NAMES.get(name, str(name)): cell for name, cell in cells.items()}
 
 
-def _row_labels(terms: list[Hashable], labeller: TermLabels) -> list[str]:
+def _row_labels(terms: list[Hashable], labeller: TermLabels | None) -> list[str]:
     """Label the terms. One of several equations or groups is a pair, whose last part is a term."""
     parts = [term if isinstance(term, tuple) else (term,) for term in terms]
-    names = labeller.of_rows(part[-1] for part in parts)
+    names = [str(part[-1]) for part in parts]
+    names = labeller.of_rows(names) if labeller else names
     return [
         ": ".join([*map(str, part[:-1]), name]) for part, name in zip(parts, names, strict=True)
     ]
@@ -210,7 +221,7 @@ def _facts(column: _ModelColumn, digits: int | None, labeller: TermLabels) -> di
         (facts["Outcome"],) = labeller.of_rows([formula.partition("~")[0].strip(" `")])
     facts["Estimate"] = column.ratio or "coefficient"
     link = _link(model) or "identity"
-    if link != "identity":
+    if link != "identity" and column.ratio in ("", "ratio"):  # a named ratio says it already
         facts["Link"] = link
     if "standardize" in model.attrs:
         facts["Standardised"] = "yes" if model.attrs["standardize"] else "no"
@@ -223,6 +234,8 @@ def _facts(column: _ModelColumn, digits: int | None, labeller: TermLabels) -> di
         facts[name] = format_fixed(r_squared, 3 if digits is None else max(digits, 2))
     if "n" in model.attrs:
         facts["Rows"] = f"{model.attrs['n']:,}"
+    if "events" in model.attrs:
+        facts["Events"] = f"{model.attrs['events']:,}"
     for name, count in model.attrs.get("clusters", {}).items():
         facts[f"Clusters of {name}"] = f"{count:,}"
     if "m" in model.attrs:
@@ -233,7 +246,7 @@ def _facts(column: _ModelColumn, digits: int | None, labeller: TermLabels) -> di
 def _worth_a_row(facts: list[dict[str, str]]) -> list[str]:
     clusters = dict.fromkeys(n for found in facts for n in found if n.startswith("Clusters of "))
     order = ["Outcome", "Estimate", "Link", "Standardised", "R²", "Latent R²", "Rows"]
-    order += [*clusters, "Imputations"]
+    order += ["Events", *clusters, "Imputations"]
     usual = {"Estimate": "coefficient", "Standardised": "no"}
     return [
         name

@@ -13,7 +13,7 @@ from bayes_missing.errors import DataWarning
 from bayes_missing.files.contents import Contents
 from bayes_missing.files.numerals import as_text, to_floats
 from bayes_missing.files.options import Options
-from bayes_missing.wording import joined, listed, quoted, require_columns
+from bayes_missing.wording import counted, joined, listed, quoted, require_columns
 
 R_INTEGER_NA = -(2**31)
 _NON_ANSWER = re.compile(
@@ -44,7 +44,9 @@ def without_evident(
 ) -> tuple[pd.DataFrame, list[Warning]]:
     """`frame` with a gap for R's integer NA, and for each code labelled as no answer."""
     frame = frame.copy(deep=False)
-    from_r, labelled, doubtful = [], [], []
+    from_r = []
+    labelled: dict[str, list[Hashable]] = {}
+    doubtful: dict[str, list[Hashable]] = {}
     for position, (name, column) in enumerate(frame.items()):
         if column.dtype.kind not in "if" or options.says_no_codes(name):
             continue
@@ -55,9 +57,9 @@ def without_evident(
         labels = value_labels.get(str(name), {})
         outside, within = _non_answers(column, labels)
         if outside:
-            labelled.append(_described(name, outside, labels))
+            labelled.setdefault(_described(outside, labels), []).append(name)
         if within:
-            doubtful.append(_described(name, within, labels))
+            doubtful.setdefault(_described(within, labels), []).append(name)
         if codes := codes + outside:
             frame.isetitem(position, column.mask(column.isin(codes)).array)
     texts = []
@@ -65,13 +67,13 @@ def without_evident(
         texts.append(f"Read {R_INTEGER_NA}, R's integer NA, as missing in {listed(from_r)}.")
     if labelled:
         texts.append(
-            f"Read as missing, by the file's own labels: {joined(labelled)}. To keep a column's "
+            f"Read as missing, by the file's own labels: {_by_codes(labelled)}. To keep a column's "
             "codes as values, give it an empty list in `na_values`."
         )
     if doubtful:
         texts.append(
             "These codes are labelled as no answer but lie among the answers, and were kept: "
-            f"{joined(doubtful)}. If they mean missing, declare them in `na_values`."
+            f"{_by_codes(doubtful)}. If they mean missing, declare them in `na_values`."
         )
     return frame, [DataWarning(text) for text in texts]
 
@@ -123,9 +125,16 @@ def _is_non_answer(label: str) -> bool:
     return all(map(_NON_ANSWER.fullmatch, parts))
 
 
-def _described(name: Hashable, codes: list[Any], labels: Mapping[Any, str]) -> str:
-    described = ", ".join(f"{code:.12g} {quoted(labels[code])}" for code in codes)
-    return f"{quoted(name)} ({described})"
+def _described(codes: list[Any], labels: Mapping[Any, str]) -> str:
+    return ", ".join(f"{code:.12g} {quoted(labels[code])}" for code in codes)
+
+
+def _by_codes(columns: Mapping[str, list[Hashable]]) -> str:
+    """Columns that share their codes are named together, or counted if they are many."""
+    return joined(
+        f"{listed(names) if len(names) <= 3 else counted(len(names), 'column')} ({codes})"
+        for codes, names in columns.items()
+    )
 
 
 def _without(column: pd.Series, codes: tuple[str, ...]) -> pd.Series:

@@ -119,6 +119,9 @@ def _about(copies: list[AnalysedCopy], m: int, exponentiated: bool) -> dict[Any,
     if copies and (rows := [copy.rows for copy in copies if copy.rows]):
         about["n"] = round(sum(rows) / len(rows))
         facts.append(f"N = {about['n']:,}{' on average' if len(set(rows)) > 1 else ''}.")
+    if events := [np.count_nonzero(each.status) for each in _hazard_models(copies)]:
+        about["events"] = round(np.mean(events))
+        facts.append(f"Events: {about['events']:,}.")
     if copies and all(_has_r_squared(copy.result) for copy in copies):
         # On Fisher's scale (Harel 2009), as mice::pool.r.squared does it.
         multiple = np.sqrt(np.clip([copy.result.rsquared for copy in copies], 0, 1 - 1e-15))
@@ -127,6 +130,11 @@ def _about(copies: list[AnalysedCopy], m: int, exponentiated: bool) -> dict[Any,
     if exponentiated:
         facts.append("Estimates and intervals are ratios, and each SE is that of the log.")
     return about | {"notes": (" ".join(facts),)}
+
+
+def _hazard_models(copies: list[AnalysedCopy]) -> list[Any]:
+    models = (getattr(copy.result, "model", None) for copy in copies)
+    return [model for model in models if hasattr(model, "status")]
 
 
 def _has_r_squared(result: Any) -> bool:

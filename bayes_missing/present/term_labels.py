@@ -54,6 +54,6 @@ class TermLabels:
             for table in self._tables
             for code, label in value_labels(table, name).items()
         }
-        if not (codes or (name in self._labels and "[T." in factor)):  # mean[x] is no category
+        if not (codes or "[T." in factor):  # mean[x] is no category
             return factor
         return f"{self._labels.get(name, name)}: {codes.get(level.removesuffix('.0'), level)}"

@@ -93,13 +93,25 @@ def test_ratios_stand_beside_a_linear_models_coefficients():
     assert bm.regression_table([ratios], digits=2).loc["age"].item() == "2.00 [1.60, 2.50]"
 
 
+def test_ratios_have_two_decimals_unless_an_interval_would_close():
+    terms = {"sex[T.m]": (np.log(2.5), 0.12, 0), "age": (0.03, 0.008, 0)}
+    table = bm.regression_table([model(terms, events=31)], ratios=True)["Model 1"]
+    assert table[["sex: m", "age", "Events"]].tolist() == [
+        "2.50 [1.97, 3.18]",
+        "1.03 [1.01, 1.05]",
+        "31",
+    ]
+    table = bm.regression_table([model(terms | {"age": (0.003, 0.001, 0)})], ratios=True)
+    assert table.loc["age"].item() == "1.003 [1.001, 1.005]"
+
+
 @pytest.mark.slow
 def test_an_outcome_models_ratios_are_its_own():
     data = normal_table(np.random.default_rng(1), 200, "xy")
     data["y"] = (data["y"] > 0).astype(float)
     logit = bm.fit(data, outcome=bm.Outcome("y ~ x", "logit"), seed=1).regress()
     table = bm.regression_table([logit], ratios=True)
-    expected = "{:.3f} [{:.3f}, {:.3f}]".format(
+    expected = "{:.2f} [{:.2f}, {:.2f}]".format(
         *np.exp(logit.loc["x", ["estimate", "lower", "upper"]])
     )
     assert table.loc[["x", "Estimate"], "Model 1"].tolist() == [expected, "odds ratio"]
