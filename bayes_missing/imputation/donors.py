@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from bayes_missing.errors import DataError
-from bayes_missing.imputation.long_tails import draw_long_tail, has_long_tail
+from bayes_missing.imputation.long_tails import LogTerms, draw_long_tail, has_long_tail
 from bayes_missing.imputation.matching import bent, match
 from bayes_missing.imputation.options import Method
 from bayes_missing.imputation.propensity import PropensityCurve
@@ -87,6 +87,7 @@ class Matcher:
         self.centre, self.scale = donors.problem.units
         self.is_long_tailed: dict[int, bool] | None = None  # of those chosen at the first draw
         self.curves: dict[int, PropensityCurve] = {}
+        self.logs: dict[int, LogTerms] = {}
 
     def __call__(
         self, conditional: Conditional, z: np.ndarray, rng: np.random.Generator
@@ -175,7 +176,13 @@ class Matcher:
     ) -> tuple[np.ndarray, np.ndarray]:
         gaps, rows = self.gaps[j], self._asked(z, j)
         bend = partial(curve.bent, rows, gaps) if (curve := self.curves.get(j)) else None
-        values = draw_long_tail(self.seen[j], means, np.delete(rows, j, axis=1), gaps, rng, bend)
+        others = np.delete(rows, j, axis=1)
+        if j not in self.logs:
+            zeros = np.delete(-self.centre / self.scale, j)
+            self.logs[j] = LogTerms.if_clear(self.seen[j], means[~gaps], others[~gaps], zeros)
+        if len(self.logs[j].columns):
+            others = np.column_stack([others, self.logs[j].of(others)])
+        values = draw_long_tail(self.seen[j], means, others, gaps, rng, bend)
         return values, np.zeros(len(values), bool)
 
     def _match(

@@ -6,10 +6,11 @@ donors can lend their residuals.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from bayes_missing.imputation.matching import bent, match
+from bayes_missing.imputation.matching import DONORS, bent, match
 
 POWERS = np.linspace(0, 1, 11)  # from the logarithm to no change
 MOST_POWER = 0.7  # above this, a transformation gains nothing
@@ -17,6 +18,8 @@ LEAST_SKEW = 0.5
 FEWEST_ROWS = 50
 ROWS_PER_PREDICTOR = 5
 BEYOND = 0.5
+SKEWED_PREDICTOR = 1.0
+CLEAR_TERM = 3.0  # in standard errors
 
 
 def has_long_tail(seen: np.ndarray, predicted: np.ndarray, predictors: int) -> bool:
@@ -24,9 +27,8 @@ def has_long_tail(seen: np.ndarray, predicted: np.ndarray, predictors: int) -> b
     is_enough = len(seen) >= max(FEWEST_ROWS, ROWS_PER_PREDICTOR * predictors)
     if not (is_enough and seen.min() > 0 and len(np.unique(seen)) > min(len(seen) / 3, 100)):
         return False
-    skew = (((seen - seen.mean()) / seen.std()) ** 3).mean()
     return bool(
-        skew > LEAST_SKEW and _even_power(seen, predicted, np.ones(len(seen))) <= MOST_POWER
+        _skew(seen) > LEAST_SKEW and _even_power(seen, predicted, np.ones(len(seen))) <= MOST_POWER
     )
 
 
@@ -46,6 +48,48 @@ def _even_power(seen: np.ndarray, predicted: np.ndarray, weights: np.ndarray) ->
 def _weighted_fit(terms: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     weighted = terms.T * weights
     return np.linalg.lstsq(weighted @ terms, weighted @ values)[0]
+
+
+class LogTerms(NamedTuple):
+    """The skewed predictors whose logarithms a transformed column follows, as incomes do assets'.
+
+    On the predictors alone, the transformation would turn a large one into a vast prediction.
+    """
+
+    columns: np.ndarray
+    origins: np.ndarray
+    least: np.ndarray
+
+    @classmethod
+    def if_clear(
+        cls, seen: np.ndarray, predicted: np.ndarray, others: np.ndarray, zeros: np.ndarray
+    ) -> Self:
+        """Of the rows that are `seen`. `zeros` has 0 on each standardised predictor's scale."""
+        from scipy.special import boxcox
+
+        found = []
+        for k, zero in enumerate(zeros):
+            column = others[:, k]
+            if column.min() >= zero - 1e-9 and _skew(column) > SKEWED_PREDICTOR:
+                above = np.unique(column[column > zero + 1e-9])
+                start = 0.0 if column.min() > zero + 1e-9 else np.quantile(above, 0.1) - zero
+                found += [(k, zero - start, column.min())] * (len(above) > DONORS)
+        columns, origins, least = np.reshape(found, (-1, 3)).T
+        terms, ones = cls(columns.astype(int), origins, least), np.ones(len(seen))
+        values = boxcox(seen / np.median(seen), _even_power(seen, predicted, ones))
+        both = np.column_stack([values, terms.of(others)])
+        left = both - others @ _weighted_fit(others, both, ones)
+        products = left[:, 1:] * left[:, :1]
+        is_clear = np.abs(products.sum(axis=0)) > CLEAR_TERM * np.linalg.norm(products, axis=0)
+        return cls(*(part[is_clear] for part in terms))
+
+    def of(self, others: np.ndarray) -> np.ndarray:
+        return np.log(np.maximum(others[:, self.columns], self.least) - self.origins)
+
+
+def _skew(values: np.ndarray) -> float:
+    centred = values - values.mean()
+    return float((centred**3).mean() / (centred.std() or 1.0) ** 3)
 
 
 def draw_long_tail(
@@ -76,7 +120,9 @@ def draw_long_tail(
         means = bent(means[~gaps], transformed, means, rng)
     values = unit * inv_boxcox(transformed[donors] + means[gaps] - means[~gaps][donors], power)
     values = np.where(values > 0, values, seen[donors])  # a root has no value below its floor
-    return values.clip(max=reach(seen, predicted[gaps])[1])
+    # A row within the range of the observed predictions supports no larger value than theirs do.
+    is_beyond = predicted[gaps] > predicted[~gaps].max()
+    return values.clip(max=reach(seen, np.where(is_beyond, predicted[gaps], unit))[1])
 
 
 def reach(seen: np.ndarray, typical: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
