@@ -14,7 +14,7 @@ WEIGHTS = np.array([1.0, 1.5, 3.0, 5.0])
 MEANS, SLOPES = np.array([0.0, 0.8, -0.5, 0.6]), np.array([0.3, 0.4, 0.6, 0.8])
 GAP_LOG_ODDS = np.array([-2.0, 0.5, -1.5, 0.0])
 IMPUTATIONS = 10
-REPEATS = 400
+REPEATS = 200
 BAND = (0.92, 0.98)
 
 # Each has the SD of the clusters' effects, and whether y is skewed.

@@ -9,7 +9,7 @@ from bayes_missing.arguments import require_count
 from bayes_missing.assumptions import MarginalLKJ
 from bayes_missing.bayes.settings import Sampler, settle_sampler
 from bayes_missing.engines.choice import engine_for, prepared
-from bayes_missing.errors import announce
+from bayes_missing.errors import DataError, announce
 from bayes_missing.factored.formula import parse_formula
 from bayes_missing.factored.preparation import prepare_factored
 from bayes_missing.files.options import Options
@@ -26,6 +26,8 @@ from bayes_missing.present.imputations.results import Account
 from bayes_missing.runtime.seeds import Seed, Stream, settle_seed
 from bayes_missing.runtime.threads import one_blas_thread
 from bayes_missing.table.table import Data, Loaded, load
+
+MOST_IMPUTATIONS = 10_000
 
 
 @one_blas_thread
@@ -76,6 +78,10 @@ def impute(
         If the input cannot be analysed.
     """
     require_count("m", m, 1)
+    if m > MOST_IMPUTATIONS:
+        raise DataError(
+            f"{m:,} imputations are over the limit of {MOST_IMPUTATIONS:,}. Ask for fewer."
+        )
     spec, seed = require_values(specify(columns, **model)), settle_seed(seed)
     options = ImputationOptions(method, bounds, derived, applies, uncensored)
     words = with_gap_words(spec.types)

@@ -16,6 +16,7 @@ SPARE_ROWS = 10  # beyond twice the terms, so that no fit is exact by chance
 TOLERANCE = 1e-6  # in SDs
 DECIMALS = 12
 MOST_STRAYS = 0.01  # of the rows that do not have the commonest value
+NEARLY, LEAST_SLOPE = 0.2, 0.02  # in SDs: these find a rounded mean, which is then checked exactly
 
 
 class Relation(NamedTuple):
@@ -24,6 +25,7 @@ class Relation(NamedTuple):
     name: Hashable
     weights: dict[Hashable, float]
     constant: float
+    rounding: float = 0.0  # how far the recorded column may be from that
 
     @property
     def text(self) -> str:
@@ -44,6 +46,31 @@ class Relation(NamedTuple):
     def evaluate(self, columns: Mapping[Hashable, np.ndarray]) -> np.ndarray:
         terms = [weight * columns[name] for name, weight in self.weights.items()]
         return np.round(self.constant + np.sum(terms, axis=0), DECIMALS - 3)
+
+    def open_rows(self, columns: Mapping[Hashable, np.ndarray]) -> np.ndarray:
+        """Those that have the sum and some of its parts, but not all."""
+        gaps = np.isnan([columns[name] for name in self.weights])
+        return ~np.isnan(columns[self.name]) & gaps.any(axis=0) & ~gaps.all(axis=0)
+
+    def is_of_answers(self, columns: Mapping[Hashable, np.ndarray]) -> bool:
+        """Whether it sums or averages just the parts that a row has, as SPSS's SUM and MEAN do.
+
+        It then says nothing of the others. A part with a negative weight may have been reversed.
+        """
+        if not (rows := self.open_rows(columns)).any():
+            return False
+        parts = np.column_stack([columns[name] for name in self.weights])
+        weights, total = np.array(list(self.weights.values())), columns[self.name][rows]
+        share = ~np.isnan(parts[rows]) @ np.abs(weights) / np.abs(weights).sum()
+        tolerance = self.rounding + 10 * TOLERANCE * np.nanstd(columns[self.name])
+        for pivot in (0.0, np.nanmin(parts) + np.nanmax(parts)):
+            origins = np.where(weights < 0, pivot, 0.0)
+            summed = np.nan_to_num(parts[rows] - origins) @ weights
+            for score in (summed, summed / share):
+                strays = np.abs(self.constant + origins @ weights + score - total) > tolerance
+                if strays.mean() <= MOST_STRAYS:
+                    return True
+        return False
 
     def settle(self, frame: pd.DataFrame, known: pd.DataFrame, rng: np.random.Generator) -> None:
         """Where the sum is `known` and several of its parts were drawn, make those add up to it.
@@ -89,7 +116,7 @@ def _adding_up(
 def exact_relations(
     columns: Mapping[Hashable, np.ndarray], removable: Collection[Hashable]
 ) -> list[Relation]:
-    """Each is solved for one of the `removable` columns, and uses none that comes before it."""
+    """Each is solved for a `removable` column or a score of answers, and uses no earlier one."""
     names = list(columns)
     relations: list[Relation] = []
     if len(names) < 2:
@@ -112,11 +139,16 @@ def exact_relations(
                 terms.append(k)
         design = np.column_stack([z[np.ix_(rows, terms)], np.ones(rows.sum())])
         slopes = np.linalg.lstsq(design, z[rows, j])[0]
-        if not terms or np.abs(z[rows, j] - design @ slopes).max() > TOLERANCE:
+        if not terms or (error := np.abs(z[rows, j] - design @ slopes).max()) > NEARLY:
             continue
-        used = [k for k, slope in zip(terms, slopes, strict=False) if abs(slope) > 10 * TOLERANCE]
-        relation = _fitted(names[j], [names[k] for k in sorted(used)], columns)
-        if relation and (relation := _as_a_sum(relation, removable)):
+        by_term = {names[k]: slope for k, slope in sorted(zip(terms, slopes, strict=False))}
+        if error > TOLERANCE:
+            signs = {name: np.sign(b) for name, b in by_term.items() if abs(b) > LEAST_SLOPE}
+            relation = _rounded_mean(names[j], signs, columns)
+        else:
+            used = [name for name, slope in by_term.items() if abs(slope) > 10 * TOLERANCE]
+            relation = _fitted(names[j], used, columns)
+        if relation and (relation := _as_a_sum(relation, removable, columns)):
             relations.append(relation)
             left.remove(relation.name)
     return relations
@@ -139,9 +171,34 @@ def _fitted(
     return Relation(name, dict(zip(terms, slopes, strict=True)), round(left.mean(), decimals) + 0.0)
 
 
-def _as_a_sum(relation: Relation, removable: Collection[Hashable]) -> Relation | None:
+def _rounded_mean(
+    name: Hashable, signs: Mapping[Hashable, float], columns: Mapping[Hashable, np.ndarray]
+) -> Relation | None:
+    """The mean of items, some of them reversed, if the column is that to a few decimals.
+
+    A rounded value cannot settle an item's gap, so one that tells of any is left to the model.
+    """
+    seen = columns[name][~np.isnan(columns[name])]
+    decimals = next((k for k in range(1, 7) if np.allclose(seen.round(k), seen, 0, 1e-6)), None)
+    if decimals is None or len(signs) < 2:
+        return None
+    weights = {item: float(sign) / len(signs) for item, sign in signs.items()}
+    left = columns[name] - Relation(name, weights, 0.0).evaluate(columns)
+    constant = round(np.nanmedian(left) * len(signs)) / len(signs)
+    found = Relation(name, weights, constant, 0.5 * 10.0**-decimals + 1e-6)
+    if np.nanmax(np.abs(left - constant)) > found.rounding:
+        return None
+    return found if found.is_of_answers(columns) or not found.open_rows(columns).any() else None
+
+
+def _as_a_sum(
+    relation: Relation, removable: Collection[Hashable], columns: Mapping[Hashable, np.ndarray]
+) -> Relation | None:
     """A sum of possible values is possible, where a difference may not be."""
-    forms = [relation.solved_for(name) for name in (relation.name, *relation.weights)]
+    others = () if relation.rounding else relation.weights
+    forms = [relation.solved_for(name) for name in (relation.name, *others)]
+    if scores := [form for form in forms if form.is_of_answers(columns)]:
+        return max(scores, key=lambda form: form.open_rows(columns).sum())
     forms = [form for form in forms if form.name in removable]
     return min(forms, key=lambda form: sum(w < 0 for w in form.weights.values()), default=None)
 

@@ -1,5 +1,6 @@
 """Which columns of a whole table can be filled, and the table that their model is fitted to."""
 
+import re
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
@@ -9,7 +10,7 @@ import pandas as pd
 
 from bayes_missing.arguments import as_names
 from bayes_missing.assumptions import Binary, Nominal
-from bayes_missing.errors import DataError
+from bayes_missing.errors import DataError, DataWarning
 from bayes_missing.imputation.exact_relations import Recoding, Relation, exact_relations, recodings
 from bayes_missing.imputation.found_skips import find_skips
 from bayes_missing.imputation.imputer import Imputed
@@ -21,10 +22,10 @@ from bayes_missing.model.problem import Problem
 from bayes_missing.model.spec import Spec
 from bayes_missing.preparation.inferred_types import infer_type
 from bayes_missing.table.choice import numbers, reason_to_pass_over
-from bayes_missing.table.conversion import kind_of
+from bayes_missing.table.conversion import examine, kind_of
 from bayes_missing.table.row_labels import columns_of
 from bayes_missing.table.table import Table
-from bayes_missing.wording import listed, require_columns, require_distinct
+from bayes_missing.wording import listed, quoted, require_columns, require_distinct
 
 MOST_MODELLED_LEVELS = 12  # the rarer ones share one, since each costs a regression of its own
 SPARE_ROWS = 3  # that a regression needs beyond its terms
@@ -66,6 +67,7 @@ class WholeTable:
         self.recodings: list[Recoding] = []  # of the columns that only follow another
         self.relations: list[Recoding | Relation] = []  # that the model holds only roughly
         self.changed: list[Hashable] = []
+        self.notes: list[Warning] = []
         stated = Skips(frame, options.applies)
         self.kept = {
             *named,
@@ -81,6 +83,11 @@ class WholeTable:
             name: kind
             for name in columns
             if name not in named and (kind := infer_type(frame, name)) is not None
+        }
+        types |= {
+            name: Nominal()
+            for name in columns
+            if name not in (*types, *self.kept) and self._mixes_words_and_numbers(name)
         }
         types = {name: self._lenient(name, kind) for name, kind in types.items()} | dict(spec.types)
         self._pass_over_sparse(columns, types)
@@ -100,10 +107,10 @@ class WholeTable:
         keys = [key for key in (spec.cluster, spec.multilevel) if key is not None]
         clusters = {name for key in keys for name in columns_of(key)}
         roles = [name for name in spec.unmodelled if name in frame and name not in clusters]
-        found, self.notes = find_skips(
+        found, of_skips = find_skips(
             self.working, columns, [*columns, *roles], [*types, *roles], options.applies or {}
         )
-        self.notes += stated.cautions()
+        self.notes += [*of_skips, *stated.cautions()]
         applies = {**(options.applies or {}), **found}
         for condition in Skips(frame, applies).conditions.values():
             self.kept.update(condition.columns)
@@ -134,6 +141,24 @@ class WholeTable:
             elif column.nunique() < 2:
                 self.passed_over[name] = "one value" if column.count() else "no values"
         return [name for name in frame if name not in (*self.passed_over, *spec.unmodelled)]
+
+    def _mixes_words_and_numbers(self, name: Hashable) -> bool:
+        """Whether it has a few answers such as 9, 10, 11 and "other", which are then categories."""
+        column = self.frame[name]
+        is_few = column.dtype.kind not in "biuf" and column.nunique() <= MOST_MODELLED_LEVELS
+        if not (is_few and (fault := examine(column)[1]) and fault.words):
+            return False
+        if (
+            any(re.search(r"\d", word) for word in fault.words)
+            and fault.cells < len(fault.words) * 2
+        ):
+            return False  # a slip such as "3x", and not an answer such as "5+"
+        text = (
+            f"{quoted(name)} has {listed(fault.words)} beside its numbers, so its values are "
+            "imputed as unordered categories. If that means missing, declare it in `na_values`."
+        )
+        self.notes.append(DataWarning(text))
+        return True
 
     def _lenient(self, name: Hashable, kind: ColumnType) -> ColumnType:
         """Imputations do not depend on the order of two categories, unless a mechanism does."""
@@ -197,18 +222,37 @@ class WholeTable:
         relations = exact_relations(columns, removable)
         for relation in relations:
             self.passed_over[relation.name] = "computed from other columns"
-            for name in relation.weights:
+            if relation.is_of_answers(columns):
+                self._leave_score(relation)
+                continue
+            for name in () if relation.rounding else relation.weights:
                 implied = relation.solved_for(name).evaluate(columns)
                 if (is_known := np.isnan(columns[name]) & ~np.isnan(implied)).any():
                     columns[name] = np.where(is_known, implied, columns[name])
                     self._change(name, pd.Series(columns[name], self.frame.index))
             if (
-                self.frame[relation.name].notna()
-                & self.working[list(relation.weights)].isna().any(axis=1)
-            ).any():
+                not relation.rounding
+                and (
+                    self.frame[relation.name].notna()
+                    & self.working[list(relation.weights)].isna().any(axis=1)
+                ).any()
+            ):
                 self.relations.append(relation)
         incomplete = [found for found in relations if self.frame[found.name].isna().any()]
         return {relation.name: relation.text for relation in reversed(incomplete)}
+
+    def _leave_score(self, score: Relation) -> None:
+        """One that was computed from the answered items alone."""
+        text = (
+            f"{quoted(score.name)} was computed from whichever of {listed(score.weights)} a row "
+            "answered, so it says nothing of their gaps."
+        )
+        way_out = f'For a score of the completed items, pass derived={{"score": "{score.text}"}}.'
+        if score.name in self.kept:
+            raise DataError(f"{text} Leave it or its items out of `columns`. {way_out}")
+        self.passed_over[score.name] = "a score of the answered items"
+        kept = "Its values are kept as they are, and do not count the imputed items."
+        self.notes.append(DataWarning(f"{text} {kept} {way_out}", code="score_of_answers"))
 
     def _merge_rare(self, name: Hashable) -> None:
         column = self.working[name]

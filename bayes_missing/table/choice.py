@@ -98,6 +98,8 @@ def reason_to_pass_over(column: pd.Series) -> str | None:
     if kind == "dates":
         return kind
     counts = column.dropna().astype("str").value_counts()
+    if len(counts) > 2 and identifiers.are_dates(counts.index):
+        return "dates"
     if len(counts) > 2 and counts.max() == 1 and identifiers.is_named_as_identifier(column.name):
         return "row identifier"
     is_mostly_distinct = len(counts) > 2 and 2 * len(counts) > counts.sum()

@@ -1,6 +1,7 @@
 """One DataFrame column as numbers, or as the codes of its categories."""
 
 import re
+import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -165,6 +166,7 @@ def as_codes(column: pd.Series, declared: Categories | None) -> tuple[np.ndarray
     positions, seen = factorize(column, levels or ())
     name = quoted(column.name)
     if levels is None:
+        require_distinct_words(column.name, seen)
         levels = _find_levels(column, seen, declared)
         if declared is None or declared.is_binary:
             levels = _with_one_last(column, levels)
@@ -299,6 +301,21 @@ def require_one_spelling(name: Hashable, seen: pd.Index) -> None:
             "spaces or in type. Write them one way, as "
             f"data[{quoted(name)}].astype('str').str.split().str.join(' ') does."
         )
+
+
+def require_distinct_words(name: Hashable, categories: Iterable[Any]) -> None:
+    """Refuse a word that is written in two ways, as "North", "north" and "North." are."""
+    first: dict[str, str] = {}
+    for text in (each for each in categories if isinstance(each, str)):
+        word = unicodedata.normalize("NFKC", text).casefold().strip().removesuffix(".")
+        # Short or numbered codes, such as a and A, may well be meant to differ.
+        is_word = len(word) > 1 and not re.search(r"\d", word) and word[0] * len(word) != word
+        if is_word and first.setdefault(word, text) != text:
+            raise DataError(
+                f"In column {quoted(name)}, {listed([first[word], text])} differ only in case, in "
+                "a full stop or in the form of their letters. If they are one category, write it "
+                "one way. If not, rename one."
+            )
 
 
 def _find_levels(column: pd.Series, seen: list[Any], declared: Categories | None) -> list[Any]:

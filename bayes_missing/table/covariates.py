@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayes_missing.errors import DataError
 from bayes_missing.table.choice import numbers
-from bayes_missing.table.conversion import factorize
+from bayes_missing.table.conversion import factorize, require_distinct_words
 from bayes_missing.table.labelled import coding_of, is_continuous
 from bayes_missing.table.rank import dependent_set
 from bayes_missing.wording import listed, require_columns
@@ -83,6 +83,7 @@ def _encode(frame: pd.DataFrame, name: Hashable, role: str) -> pd.DataFrame:
         if readable > column.count() / 2:
             return pd.DataFrame({name: numbers(frame, name)})
     positions, seen = factorize(column)
+    require_distinct_words(name, seen)
     if column.dtype.kind == "f":  # so that a term is marital[2], and not marital[2.0]
         column = pd.Series(np.array([*seen, None], object)[positions])
     categories = pd.Categorical(column.mask(positions < 0)).remove_unused_categories()

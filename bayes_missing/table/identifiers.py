@@ -1,7 +1,8 @@
 """Columns that number the rows or the days, and are no measurements."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
+from itertools import islice
 
 import numpy as np
 
@@ -22,6 +23,10 @@ _QUANTITY = re.compile(
 )
 _DATE = re.compile(
     r"\b(\w*(birth|start|end|visit)date|date|datetime|timestamp|dob|dt|datum|fecha)\b|日付"
+)
+_DAY = re.compile(
+    r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}\b|\d{4}-\d\d-\d\dT|\d{4}年\d{1,2}月\d"
+    r"|\d{1,2}[-/. ]*[^\W\d]{3,9}[-/., ]*(\d\d){1,2}\b|[^\W\d]{3,9}\.? \d{1,2},? \d{4}\b"
 )
 # Days since 1960 or 1900, yyyymmdd, and seconds or milliseconds since 1970, 1960 or 1582.
 _SERIAL_RANGES = ((-25_000, 80_000), (19_000_101, 21_001_231), (1e8, 5e12))
@@ -77,6 +82,12 @@ def is_date_serial(name: Hashable, values: np.ndarray) -> bool:
     if not len(seen) or np.median(np.abs(seen)) < 2200:  # a day of the month or of a study, a year
         return False
     return any(low <= seen.min() and seen.max() <= high for low, high in _SERIAL_RANGES)
+
+
+def are_dates(texts: Collection[str]) -> bool:
+    """Whether nearly all of a column's distinct texts are days, as 2024-01-31 and 31JAN24 are."""
+    first = list(islice(texts, 100))
+    return sum(bool(_DAY.match(text.strip())) for text in first) >= 0.9 * len(first)
 
 
 def is_undecided(name: Hashable, values: np.ndarray) -> bool:

@@ -9,7 +9,7 @@ import pandas as pd
 from bayes_missing.errors import DataError, DataWarning
 from bayes_missing.table import missing_codes
 from bayes_missing.table.choice import select
-from bayes_missing.table.conversion import factorize
+from bayes_missing.table.conversion import factorize, require_distinct_words
 from bayes_missing.wording import counted, joined, listed, quoted, require_columns
 
 MOST_PARTS = 8
@@ -71,6 +71,8 @@ def label_notes(frame: pd.DataFrame, name: Hashable, argument: str) -> list[Warn
     """Refuse a label that is plainly a missing code, and warn of others that may be slips."""
     found = _labels(frame, name, argument)
     labels, counts = found.categories.tolist(), np.bincount(found.codes)
+    if argument == "group":  # the codes of clusters may differ in case alone
+        require_distinct_words(name, labels)
     texts = []
     numbers = pd.to_numeric(pd.Series(labels, dtype=object).astype(str), errors="coerce").to_numpy()
     order = np.argsort(numbers)[: np.count_nonzero(~np.isnan(numbers))]

@@ -284,3 +284,65 @@ def test_a_column_that_stops_at_an_age_is_named_with_the_condition_that_keeps_it
     )
     assert frames[0]["pension"].notna().equals(data["age"] >= 60)
     assert "old: True" in frames.describe(by="old")
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize("kind", ["sum", "mean", "rounded mean"])
+def test_a_score_of_the_answered_items_says_nothing_of_the_gaps(kind, reverse):
+    rng = np.random.default_rng(1)
+    latent = rng.standard_normal((ROWS, 1)) + rng.standard_normal((ROWS, 3))
+    whole = pd.DataFrame((3 + latent + [0.8, 0, -0.8]).round().clip(1, 5), columns=list("abc"))
+    items = whole.mask(rng.random(whole.shape) < 0.2)
+    score = items.sum(axis=1) if kind == "sum" else items.mean(axis=1)
+    data = items.assign(score=score.round(2) if kind == "rounded mean" else score)
+    data["c"] = 6 - data["c"] if reverse else data["c"]
+    with pytest.warns(bm.DataWarning, match="'score' was computed from whichever"):
+        frames = bm.impute(data, m=5, seed=1)
+    assert_frame_equal(frames[0].mask(data.isna()), data)
+    gaps = data["a"].isna()
+    errors = np.mean([frame["a"][gaps] for frame in frames], axis=0) - whole["a"][gaps]
+    assert abs(errors.mean()) < MCSES * errors.sem() < 0.5
+    with pytest.raises(bm.DataError, match="Leave it or its items out"):
+        bm.impute(data, bounds={"score": (0, 15)})
+
+
+def test_dates_as_text_pass_through_and_words_among_few_numbers_are_categories(complete):
+    days = pd.Series(pd.date_range("2020-01-01", periods=20)).sample(
+        ROWS, replace=True, random_state=1
+    )
+    forms = ["%Y-%m-%d", "%m/%d/%Y", "%d.%m.%y", "%d%b%Y", "%B %d, %Y", "%Y-%m-%dT%H:%M"]
+    data = complete[["age"]].assign(
+        **{f"day{k}": days.dt.strftime(form).to_numpy() for k, form in enumerate(forms)},
+        grade=np.resize(["9", "10", "11", "12", "other"], ROWS),
+    )
+    data.iloc[::7, 1:] = np.nan
+    with pytest.warns(bm.DataWarning, match="'other' beside its numbers"):
+        frames = bm.impute(data, m=1, seed=1)
+    assert_frame_equal(frames[0].drop(columns="grade"), data.drop(columns="grade"))
+    assert set(frames[0]["grade"]) == set(data["grade"].dropna())
+
+
+@pytest.mark.parametrize("slip", ["East", "east.", "ｅast"])
+def test_a_category_that_is_spelt_in_two_ways_is_refused(complete, slip):
+    data = complete[["age", "region"]].copy()
+    data.loc[5, "region"] = slip
+    for options in ({}, {"group": "region"}, {"covariates": ["region"]}):
+        with pytest.raises(bm.DataError, match="differ only in case"):
+            bm.impute(data, **options)
+
+
+def test_a_long_tail_that_is_linear_in_a_skewed_predictor_stays_near_its_line():
+    rng = np.random.default_rng(1)
+    x = rng.lognormal(0, 1.2, 2000)
+    y = x * rng.lognormal(0, 0.3, len(x))
+    gaps = rng.random(len(x)) < 0.3
+    frames = bm.impute(pd.DataFrame({"x": x, "y": np.where(gaps, np.nan, y)}), m=5, seed=1)
+    ratios = np.log([frame["y"] / x for frame in frames])
+    for rows in (gaps & (x > np.quantile(x, 0.97)), gaps):
+        assert abs(ratios[:, rows].mean()) < MCSES * 0.3 / np.sqrt(rows.sum())
+        assert ratios[:, rows].std() < 0.4
+
+
+def test_too_many_imputations_are_refused_at_once(complete):
+    with pytest.raises(bm.DataError, match="over the limit of 10,000"):
+        bm.impute(complete, m=10**9)

@@ -6,6 +6,7 @@ from bayes_missing import __version__
 from bayes_missing.present.imputations.results import Account
 from bayes_missing.present.numbers import format_percent
 from bayes_missing.present.sentences import describe_mechanism
+from bayes_missing.table.row_labels import key_name
 from bayes_missing.wording import counted, format_given, joined
 
 MOST_NAMED = 100
@@ -39,13 +40,13 @@ def _model(account: Account) -> Iterator[str]:
     if spec.group is not None:
         yield f"Each level of {spec.group} had a model of its own."
     if spec.multilevel is not None:
-        yield f"The clusters of {spec.multilevel} had random intercepts."
+        yield f"The clusters of {key_name(spec.multilevel)} had random intercepts."
     if design := problem.design:
         columns = {"weights": design.weights, "strata": design.strata}
         terms = [f"the {role} ({name})" for role, name in columns.items() if name is not None]
         parts = [f"{joined(terms)} as predictors"] if terms else []
         if design.cluster is not None:
-            parts.append(f"the clusters ({design.cluster}) as random intercepts")
+            parts.append(f"the clusters ({key_name(design.cluster)}) as random intercepts")
         yield f"The model held the sampling design, with {joined(parts)}."
     if problem.mechanisms:
         stated = describe_mechanism(problem.mechanisms, problem.types)
