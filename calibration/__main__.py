@@ -14,6 +14,7 @@ CORE = (
     "misfit_outcomes",
     "coverage",
     "width",
+    "shape_constants",
     "ranks",
     "agreement",
 )  # of docs/validation.md, from `--seed`

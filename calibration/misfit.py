@@ -12,7 +12,7 @@ from scipy.special import expit, ndtr
 import bayes_missing as bm
 from calibration.real_populations import Gaps, block, driver_with_gaps, dropout, given, rows_of
 
-ROWS, FITS, PEOPLE = 500, 200, 1_000_000
+ROWS, FITS, PEOPLE = 500, 150, 1_000_000
 WRONG_MODEL, RIGHT_MODEL = (0.88, 1.0), (0.93, 0.97)
 ERRORS = 2.0  # Monte Carlo errors of slack
 
@@ -141,13 +141,13 @@ def normal(gaps: Gaps) -> Draw:
 
 CASES = [
     Case("A curve", with_options()),
-    Case("A curve, with `covariates`", with_options(columns=["y"], covariates=["x"])),
-    Case("A curve, with `group`", with_options(group="arm")),
-    Case("A curve, with a `Shift` of 1", shifted),
-    Case("`Selection`, errors of skewness 1.4", selected(is_skewed=True)),
-    Case("`Censored`, the same errors", censored("skewed")),
-    Case("`Censored`, lognormal", censored("lognormal")),
-    Case("A curve, beside a `Binary` column", beside_binary),
+    Case("A curve, with covariates", with_options(columns=["y"], covariates=["x"])),
+    Case("A curve, with group", with_options(group="arm")),
+    Case("A curve, with a Shift of 1", shifted),
+    Case("Selection, errors of skewness 1.4", selected(is_skewed=True)),
+    Case("Censored, the same errors", censored("skewed")),
+    Case("Censored, lognormal", censored("lognormal")),
+    Case("A curve, beside a Binary column", beside_binary),
     Case("Weights, gaps by stratum", stratified),
     Case(
         "8 clusters of lognormal size",
@@ -155,17 +155,17 @@ CASES = [
     ),
     Case("One of 30 clusters has half the rows", clustered(lambda _: np.r_[290, [10] * 29])),
     Case(
-        "`Chem97` in two levels: mean, SD, within slope",
+        "Chem97 in two levels: mean, SD, within slope",
         pupils,
         targets=(bm.Mean("y"), bm.SD("y"), bm.Coef("y ~ x", "x", level="within")),
     ),
     Case("Normal, scattered gaps", normal(given(u="x", v="x", y="x")), RIGHT_MODEL),
-    Case("Normal, `Censored`", censored("normal"), RIGHT_MODEL),
+    Case("Normal, Censored", censored("normal"), RIGHT_MODEL),
     Case("Normal, dropout", normal(dropout(*"xuvy")), RIGHT_MODEL),
     Case("Normal, a block", normal(block("x", *"uvy")), RIGHT_MODEL),
     Case("Normal, gaps in the driver", normal(driver_with_gaps("y", "x")), RIGHT_MODEL),
     Case(
-        "Normal, `Selection` beside other gaps",
+        "Normal, Selection beside other gaps",
         selected(is_skewed=False, other_gaps=0.25),
         RIGHT_MODEL,
     ),

@@ -7,15 +7,13 @@ from scipy.special import ndtr, ndtri
 
 from bayes_missing.families.sinh_arcsinh import FAR
 
+# The first four only say how finely a smooth curve is drawn.
 SPACING = 0.7  # of the knots, in scores, at the most
 LOG_SCORES = np.linspace(-5, 5, 35)
 FEWEST_BEYOND = 4  # values past the outermost knot
 TAIL_KNOTS = 4
 GROWTH = 0.01, 1.5  # of a tail's log slope per unit of score: the least and the most
 PILE_SHARE, FEWEST_PILED = 0.04, 5
-# How far past an extreme value a draw may lie, in that value's distances from the median. One cell
-# from a long tail could otherwise outweigh all the rows that were observed.
-REACH = 5.0
 
 
 def piles(seen: np.ndarray) -> np.ndarray:
@@ -24,16 +22,16 @@ def piles(seen: np.ndarray) -> np.ndarray:
     return distinct[counts >= max(PILE_SHARE * len(seen), FEWEST_PILED)]
 
 
-def straight(seen: np.ndarray) -> np.ndarray:
+def straight() -> np.ndarray:
     """(2, knot): values, and the same as scores."""
-    return _within_reach(np.array([[-1.0, 1.0], [-1.0, 1.0]]), seen)
+    return _drawn_out(np.array([[-1.0, 1.0], [-1.0, 1.0]]))
 
 
 def log_scores(seen: np.ndarray, origin: float) -> np.ndarray:
     """(2, knot): values above an origin, and their standardised logs."""
     logs = np.log(seen - origin)
     values = origin + np.exp(logs.mean() + logs.std() * LOG_SCORES)
-    return _within_reach(np.array([values, LOG_SCORES]), seen)
+    return _drawn_out(np.array([values, LOG_SCORES]))
 
 
 def rounded(line: np.ndarray, seen: np.ndarray, limits: Collection[float] = ()) -> np.ndarray:
@@ -82,7 +80,7 @@ def normal_scores(seen: np.ndarray) -> np.ndarray:
     line = np.array(knots).T
     start = -_upper_tail(-line[:, ::-1], -seen[seen < edges[at[0]]])[:, ::-1]
     end = _upper_tail(line, seen[seen > edges[at[-1]]])
-    return _within_reach(np.hstack([start, line, end]), seen)
+    return _drawn_out(np.hstack([start, line, end]))
 
 
 def _upper_tail(line: np.ndarray, tail: np.ndarray) -> np.ndarray:
@@ -104,17 +102,10 @@ def _upper_tail(line: np.ndarray, tail: np.ndarray) -> np.ndarray:
     return np.array([value + rises, score + steps])
 
 
-def _within_reach(line: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    """With each end drawn out to the reach of the values seen, and all but flat from there."""
-    centre = np.median(seen)
+def _drawn_out(line: np.ndarray) -> np.ndarray:
+    """With its outer segments going on to scores that no draw reaches."""
     for _ in range(2):  # the upper end, then the lower one as its mirror image
-        limit = seen.max() + REACH * max(seen.max() - centre, seen.std())
         direction = line[:, -1] - line[:, -2]
         far = line[:, -2] + direction * (FAR / 2 - line[1, -2]) / direction[1]
-        line = np.c_[line[:, :-1], far]
-        if far[0] > limit:
-            k = int(np.searchsorted(line[0], limit))
-            score = np.interp(limit, *line[:, k - 1 : k + 1])
-            line = np.c_[line[:, :k], [limit, score], [limit + seen.std(), FAR]]
-        line, seen, centre = -line[:, ::-1], -seen, -centre
+        line = -np.c_[line[:, :-1], far][:, ::-1]
     return np.ascontiguousarray(line)

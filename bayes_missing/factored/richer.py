@@ -219,7 +219,7 @@ def _misfit(
     observed = shapes.Observed(mode.score[0] / root, terms[:, rows] * root, terms[:, gaps])
     candidates = _candidates(model, auxiliaries, values[:, is_counted])
     tested = trees.evaluated(candidates, values[:, rows]).reshape(-1, len(root)) * root
-    curves = shapes.curves(observed, tested, critical_z(len(candidates), LEVEL))
+    curves = shapes.curves(observed, tested, LEVEL)
     is_overdispersed = has_shape = False
     if family == families.POISSON:  # Dean and Lawless (1989)
         excess = (mode.score[0] ** 2 - response).sum() / np.sqrt(2 * (root**4).sum())

@@ -1,8 +1,8 @@
 """Where a linear, normal regression would impute a column wrongly, and what to use in its place.
 
 Each choice reads the rows that have the column. It departs from the plain regression only if the
-departure is beyond chance, and the gaps are enough for it to move an estimate by about a tenth of
-its standard error.
+departure is beyond chance, and the gaps are enough for it to move an estimate.
+`calibration/shape_constants.py` measures what the constants here and in `knots` are for.
 """
 
 from collections.abc import Iterator
@@ -11,28 +11,23 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag
+from scipy.special import chdtri
 
 from bayes_missing import families
+from bayes_missing.correction.gate import LEAST_MOVE
+from bayes_missing.correction.odds import critical_z
 from bayes_missing.factored import knots, trees
 from bayes_missing.factored.parts import ChainEquation
 from bayes_missing.ml.newton import find_mode
 from bayes_missing.table.expressions import Column, Node, Operation
 
-FEWEST_ROWS = 30  # beyond those that the regressors use up
-BEYOND_CHANCE = 3.0  # in standard errors
-# The bias that was measured, in standard errors, per unit of a departure times gaps / √rows.
-BIAS_OF_SHAPE, BIAS_OF_CURVE = 0.08, 0.33
-NOTABLE_BIAS = 0.1
-NOTABLE_PILE = 0.12  # of the rows, on the least or the greatest value
-MOST_CURVES = 6
+FEWEST_ROWS = 30  # beyond those that the regressors use up, for large-sample tests to hold
+LEVEL = 0.01  # of each family of tests, after Bonferroni's correction
+# The bias that a normal regression leaves, in standard errors, per unit of a departure times
+# gaps / √rows; and the least that is worth a slower one.
+BIAS_OF_SHAPE, NOTABLE_BIAS = 0.08, 0.1
 LONG_TAIL = 4.8  # SDs from the mean, which one of a million normal values reaches
-FAR_GAPS = 0.15
-# The prior SDs of the skew and the log tail. Logs and normal scores already have most of the shape,
-# and a few piles leave little to learn it from.
-WIDE, NARROW, NARROWEST = (0.7, 0.4), (0.25, 0.15), (0.15, 0.12)
-FEW_VALUES = 8
-# Taken off a log evidence: for each knot fitted to the data, and for each floor or ceiling.
-KNOT_PENALTY, LIMIT_PENALTY = 1.0, 3.0
+SHAPE_SDS = 0.7, 0.4  # of the priors of the skew and the log tail weight
 
 
 class Observed(NamedTuple):
@@ -46,13 +41,6 @@ class Observed(NamedTuple):
     def exposure(self) -> float:
         gaps = self.design_of_gaps.shape[1]
         return float(gaps / np.sqrt(gaps + len(self.response)))
-
-    @property
-    def must_extrapolate(self) -> bool:
-        """Whether many gaps are predicted to lie past every observed row, as behind a cut-off."""
-        coef = np.linalg.lstsq(self.design.T, self.response)[0]
-        seen, unseen = coef @ self.design, coef @ self.design_of_gaps
-        return bool(((unseen < seen.min()) | (unseen > seen.max())).sum() > FAR_GAPS * len(unseen))
 
     @property
     def can_judge(self) -> bool:
@@ -86,21 +74,23 @@ def curves_of(position: int, seen: np.ndarray) -> list[Node]:
     return [step_of(position), _root(x), last]
 
 
-def curves(observed: Observed, candidates: np.ndarray, least_z: float = BEYOND_CHANCE) -> list[int]:
+def curves(observed: Observed, candidates: np.ndarray, level: float = LEVEL) -> list[int]:
     """Which rows of `candidates` to add to the design, chosen forwards."""
     chosen: list[int] = []
     if not (len(candidates) and observed.can_judge):
         return chosen
     left = observed.residuals(np.vstack([observed.response, candidates]))
     floor = 1e-6 * np.linalg.norm(candidates, axis=1)
-    for _ in range(MOST_CURVES):
+    for _ in candidates:
         lengths = np.linalg.norm(left, axis=1)
         products = left[1:] * left[0]
         with np.errstate(divide="ignore", invalid="ignore"):
             corr = np.abs(products.sum(axis=1)) / (lengths[1:] * lengths[0])
             z = np.abs(products.sum(axis=1)) / np.linalg.norm(products, axis=1)
-        is_needed = (lengths[1:] > floor) & (z > least_z)
-        is_needed &= BIAS_OF_CURVE * corr * observed.exposure > NOTABLE_BIAS
+        is_needed = (lengths[1:] > floor) & (z > critical_z(len(candidates), level))
+        is_needed &= (
+            corr * observed.exposure > LEAST_MOVE
+        )  # if every gap were off by the curve's SD
         if not is_needed.any():
             break
         chosen.append(int(np.where(is_needed, corr, 0).argmax()))
@@ -116,15 +106,14 @@ def departure(observed: Observed) -> float:
     response, rows = observed.response, len(observed.response)
     residuals = observed.residuals(response)
     residuals /= residuals.std()
-    squares = residuals**2
-    trend = squares - observed.residuals(squares)
-    at_an_end = max((response == response.min()).mean(), (response == response.max()).mean())
-    # Each measure, and the most that chance gives it on normal rows.
+    squares, freedom = residuals**2, max(len(observed.design) - 1, 1)
+    trend, z = squares - observed.residuals(squares), critical_z(3, LEVEL)
+    # Each measure, and the most that chance gives it on normal rows: skewness, kurtosis (Jarque and
+    # Bera 1980), and a spread that follows the regressors (Breusch and Pagan 1979).
     measures = [
-        (abs((squares * residuals).mean()), (BEYOND_CHANCE - 0.5) * np.sqrt(6 / rows)),
-        (abs(np.log((squares**2).mean() / 3)), BEYOND_CHANCE * np.sqrt(24 / 9 / rows)),
-        (trend.std(), (BEYOND_CHANCE - 1 + np.sqrt(len(observed.design))) * np.sqrt(2 / rows)),
-        (2 * at_an_end, 2 * NOTABLE_PILE),
+        (abs((squares * residuals).mean()), z * np.sqrt(6 / rows)),
+        (abs(np.log((squares**2).mean() / 3)), z * np.sqrt(24 / 9 / rows)),
+        (trend.std(), np.sqrt(2 * chdtri(freedom, LEVEL / 3) / rows)),
     ]
     size = max((size for size, by_chance in measures if size > by_chance), default=0.0)
     return float(size) if BIAS_OF_SHAPE * size * observed.exposure > NOTABLE_BIAS else 0.0
@@ -132,8 +121,7 @@ def departure(observed: Observed) -> float:
 
 class Candidate(NamedTuple):
     knots: np.ndarray
-    shape_sds: tuple[float, float]
-    penalty: float
+    fitted: int  # knots or limits taken from the data, each of which costs 1 (Akaike 1974)
 
 
 def sinh_arcsinh(
@@ -144,7 +132,7 @@ def sinh_arcsinh(
 
     def judged(candidate: Candidate) -> tuple[float, ChainEquation]:
         """By Laplace's approximation to the log evidence."""
-        shape = [sd * np.eye(count, 1) for sd in candidate.shape_sds]
+        shape = [sd * np.eye(count, 1) for sd in SHAPE_SDS]
         fixed, basis = np.zeros((4, count)), block_diag(normal.basis, scale_basis, *shape)
         family = families.SINH_ARCSINH
         equation = normal._replace(family=family, fixed=fixed, basis=basis, knots=candidate.knots)
@@ -152,29 +140,25 @@ def sinh_arcsinh(
         precision = equation.prior_precision
         mode = find_mode(family, response, design, fixed, basis, precision, candidate.knots)
         evidence = mode.height - np.linalg.slogdet(mode.information)[1] / 2
-        return np.nan_to_num(evidence, nan=-np.inf) - candidate.penalty, equation
+        return np.nan_to_num(evidence, nan=-np.inf) - candidate.fitted, equation
 
-    return max(map(judged, _candidates(observed, zero)), key=lambda each: each[0])[1]
+    return max(map(judged, _candidates(observed.response, zero)), key=lambda each: each[0])[1]
 
 
-def _candidates(observed: Observed, zero: float) -> Iterator[Candidate]:
+def _candidates(seen: np.ndarray, zero: float) -> Iterator[Candidate]:
     """Regressors may move a column, as they do an error, or stretch it, as they do an income.
 
     The first suits the values as they are. The second suits their normal scores or, if they lie
     above `zero`, their logs.
     """
-    seen = observed.response
     piles = knots.piles(seen)
-    wide = WIDE if len(np.unique(seen)) >= FEW_VALUES else NARROWEST
-    narrow = NARROWEST if len(piles) else NARROW
     ends = [value for value in piles if value in (seen.min(), seen.max())]
     for count in range(len(ends) + 1):
         for limits in combinations(ends, count):
-            line = knots.rounded(knots.straight(seen), seen, limits)
-            yield Candidate(line, wide, LIMIT_PENALTY * count)
+            line = knots.rounded(knots.straight(), seen, limits)
+            yield Candidate(line, count)
     if seen.min() > zero:
-        yield Candidate(knots.rounded(knots.log_scores(seen, zero), seen), narrow, 0.0)
-    if not observed.must_extrapolate:  # ranks say nothing of what lies past them
-        line = knots.normal_scores(seen)
-        fitted = len(np.unique(line[1, (seen.min() <= line[0]) & (line[0] <= seen.max())]))
-        yield Candidate(line, narrow, KNOT_PENALTY * fitted)
+        yield Candidate(knots.rounded(knots.log_scores(seen, zero), seen), 0)
+    line = knots.normal_scores(seen)
+    fitted = len(np.unique(line[1, (seen.min() <= line[0]) & (line[0] <= seen.max())]))
+    yield Candidate(line, fitted)

@@ -49,8 +49,8 @@ def column(request):
 
 LINES = {
     "scores": knots.normal_scores,
-    "rounded": lambda seen: knots.rounded(knots.straight(seen), seen),
-    "limits": lambda seen: knots.rounded(knots.straight(seen), seen, [seen.min(), seen.max()]),
+    "rounded": lambda seen: knots.rounded(knots.straight(), seen),
+    "limits": lambda seen: knots.rounded(knots.straight(), seen, [seen.min(), seen.max()]),
 }
 
 
@@ -79,7 +79,7 @@ def test_a_rounded_line_rises_and_holds_every_pile(seed):
     rng = np.random.default_rng(seed)
     seen = rng.choice(rng.lognormal(0, rng.uniform(0.2, 3), 5), 100)
     seen[: rng.choice([0, 50])] *= rng.lognormal()
-    for smooth in (knots.straight(seen), knots.log_scores(seen, 0.0)):
+    for smooth in (knots.straight(), knots.log_scores(seen, 0.0)):
         line = knots.rounded(smooth, seen)
         assert (np.diff(line) >= 0).all()
         assert all(sinh_arcsinh.is_piled(value, line) for value in knots.piles(seen))
@@ -113,6 +113,7 @@ def test_the_interaction_is_that_of_the_complete_table(shape, monkeypatch):
     arguments = {"outcome": "y ~ x * z", "sampler": bm.Sampler(100, 2), "seed": 1}
     fit = bm.fit(table, **arguments)
     monkeypatch.setattr(shapes, "NOTABLE_BIAS", np.inf)
+    monkeypatch.setattr(shapes, "LEAST_MOVE", np.inf)
     if_normal = bm.fit(table, **arguments).draws(product).mean()
     truth = smf.ols("y ~ x * z", whole).fit().params["x:z"]
     assert_recovers(fit.draws(product), truth, naive=if_normal)
@@ -129,7 +130,7 @@ def test_a_rounded_predictor_is_extrapolated_behind_a_cut_off(errors):
     x = x.round()
     table = pd.DataFrame({"y": 0.2 * x + rng.normal(size=400), "x": x, "z": z})
     fit = bm.fit(table.assign(x=table.x.mask(z > 0)), outcome="y ~ x + z", sampler=SHORT, seed=1)
-    assert fit.chain[0].family == families.SINH_ARCSINH
+    assert (fit.chain[0].family == families.SINH_ARCSINH) == (errors == "skewed")
     draws = fit.draws(bm.Mean("x"))
     assert abs(draws.mean() - x.mean()) < 3 * draws.std()
     assert fit.missing()["mean"].max() > x[z < 0].max() + 1
