@@ -4,7 +4,7 @@
 
 The parts fiml, posterior, workflow, trials and two_levels need R with these packages:
 
-    micromamba create -y -p .r -c conda-forge r-lavaan r-norm r-mice r-mmrm r-jomo r-pan
+    micromamba create -y -p .r -c conda-forge r-lavaan r-norm r-mice r-mmrm r-jomo r-pan r-mcmcglmm
     RSCRIPT=.r/bin/Rscript make bench
 """
 
@@ -24,6 +24,7 @@ import against_peers as peers
 import on_our_own as own
 from inputs import Tables
 from measure import ROOT
+from mixed_models import mixed
 from outcomes import outcomes
 from structural import structural
 from trials import trials
@@ -39,6 +40,7 @@ NEED_R = (
     peers.posterior,
     peers.workflow,
     outcomes,
+    mixed,
     trials,
     structural,
     two_levels,

@@ -22,7 +22,7 @@ from bayes_missing.preparation.specify import specify
 from calibration.ranks import ALPHA, DRAWS, uniformity
 from testing import regressions as tables
 
-REPEATS, THIN = 150, 20
+REPEATS, THIN = 300, 20
 NARROWING = 0.1  # of the coefficients' prior SDs, without which most tables would be degenerate
 LARGEST_VALUE = 200  # that a kept table may show, as the model holds it
 

@@ -17,7 +17,7 @@ import bayes_missing as bm
 
 BAND = (0.92, 0.98)
 REPEATS = 150
-SAMPLER = bm.Sampler(chains=2, draws=300)
+SAMPLER = bm.Sampler(chains=1, draws=470)  # too few draws for it to try again with more sweeps
 PRODUCT = "y ~ x * m"
 SLOPES = {"x": 0.4, "m": 0.3, "x:m": 0.25}
 PARTY_MEANS = {"green": -0.5, "left": 0.0, "right": 0.5}
