@@ -12,6 +12,7 @@ from scipy.special import expit
 from scipy.stats import rankdata
 
 import bayes_missing as bm
+from bayes_missing.bayes.ess_and_rhat import ess_and_rhat
 from bayes_missing.factored.building import build_factored
 from bayes_missing.factored.gibbs.sampler import Gibbs
 from bayes_missing.factored.model import FactoredModel
@@ -22,7 +23,8 @@ from bayes_missing.preparation.specify import specify
 from calibration.ranks import ALPHA, DRAWS, uniformity
 from testing import regressions as tables
 
-REPEATS, THIN = 300, 20
+REPEATS = 300
+SPACING, THINS, LEAST_ESS = 20, (1, 4, 16, 64), 60
 NARROWING = 0.1  # of the coefficients' prior SDs, without which most tables would be degenerate
 LARGEST_VALUE = 200  # that a kept table may show, as the model holds it
 
@@ -101,11 +103,17 @@ def ranks(pilot: FactoredModel, rng: np.random.Generator) -> np.ndarray:
         with np.errstate(all="ignore"):
             truth, values = from_prior(pilot, rng)
         model = observed(pilot, values, rng)
-        if np.nanmax(np.abs(model.values)) < LARGEST_VALUE:
+        has_events = values[model.outcome_equation.response].max() > 0
+        if has_events and np.nanmax(np.abs(model.values)) < LARGEST_VALUE:
             break
     chain = Gibbs(model, [np.random.SeedSequence(int(rng.integers(2**63)))])
     is_drawn = np.concatenate([equation.is_drawn for equation in model.equations])
-    return np.asarray((chain.sample(DRAWS, THIN, DRAWS)[0][0] < truth).sum(axis=0)[is_drawn])
+    # Ranks need independent draws, so a slow chain runs longer (Talts and others 2018).
+    for thin in THINS:
+        draws = chain.sample(SPACING * DRAWS, thin, DRAWS)[0][..., is_drawn]
+        if ess_and_rhat(draws)[:, :2].min() > LEAST_ESS:
+            break
+    return np.asarray((draws[0, SPACING - 1 :: SPACING] < truth[is_drawn]).sum(axis=0))
 
 
 def table(repeats: int = REPEATS) -> str:

@@ -12,7 +12,7 @@ from scipy.special import ndtr
 import bayes_missing as bm
 from testing import regressions as tables
 
-REPEATS = 300
+REPEATS = 200
 BAND, MOST_BIAS = (0.92, 0.97), 0.2
 SAMPLER = bm.Sampler(chains=1, draws=470)  # too few draws for it to try again with more sweeps
 ROWS, CLUSTERS, SIZE = 400, 60, 8

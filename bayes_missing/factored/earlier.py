@@ -6,8 +6,9 @@ import numpy as np
 
 from bayes_missing.factored import trees
 from bayes_missing.factored.features import Features
-from bayes_missing.factored.levels import has_stratum_terms, level_of, stratum_of_row
+from bayes_missing.factored.levels import has_stratum_terms, level_of
 from bayes_missing.factored.parts import Added
+from bayes_missing.model.design_terms import weight_and_strata
 from bayes_missing.table.expressions import Column, Node, Operation
 
 
@@ -30,15 +31,11 @@ class Earlier:
         self.of_design = [regressor.feature for regressor in self.regressors]
 
     def _add_design(self) -> None:
-        """Follow Reiter, Raghunathan and Kinney (2006), with the weight and the strata as terms."""
         problem = self.features.problem
         assert problem.design is not None
-        if np.ptp(problem.row_weights[problem.row_weights > 0]):
-            self.weight = self._given("the weight", problem.row_weights)
-        if has_stratum_terms(problem):
-            strata = stratum_of_row(problem.design)
-            for stratum in np.unique(strata[problem.row_weights > 0])[1:]:
-                self._given("a stratum", 1.0 * (strata == stratum))
+        terms = weight_and_strata(problem.design, has_strata=has_stratum_terms(problem))
+        given = {name: [self._given(name, term) for term in terms[name].T] for name in terms}
+        self.weight = given.get("the weight", [None])[0]
 
     def _given(self, name: str, values: np.ndarray) -> int:
         features = self.features

@@ -6,9 +6,9 @@ import numpy as np
 
 from bayes_missing.errors import DataError
 from bayes_missing.factored.parts import Clustering, Variable
+from bayes_missing.model.design_terms import stratum_of_row
 from bayes_missing.model.problem import Problem
 from bayes_missing.table.row_labels import categories, key_name
-from bayes_missing.table.sampling_design import SamplingDesign
 from bayes_missing.wording import counted, quoted, require_columns
 
 FEWEST_CLUSTERS = 3
@@ -34,10 +34,6 @@ def clusterings_of(problem: Problem) -> list[Clustering]:
     elif has_stratum_terms(problem):
         return []
     return [found] if FEWEST_CLUSTERS <= found.count < problem.rows else []
-
-
-def stratum_of_row(design: SamplingDesign) -> np.ndarray:
-    return np.unique(design.stratum_of_unit[design.unit_of_row], return_inverse=True)[1]
 
 
 def has_stratum_terms(problem: Problem) -> bool:

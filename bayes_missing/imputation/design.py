@@ -10,6 +10,7 @@ import numpy as np
 
 from bayes_missing.inference.posterior import Posterior, posterior
 from bayes_missing.ml.exploration import explore
+from bayes_missing.model.design_terms import weight_and_strata
 from bayes_missing.model.problem import Problem, recorded_blocks
 from bayes_missing.table.covariates import DesignMatrix
 
@@ -29,15 +30,12 @@ def design_terms(problem: Problem) -> np.ndarray:
         return chosen
     is_counted, is_seen = design.row_weights > 0, ~np.isnan(values)
     room = _room(problem)
-    weights = np.where(is_counted, design.row_weights, 1.0)[:, None]
-    strata = np.unique(design.stratum_of_unit[design.unit_of_row], return_inverse=True)[1]
     complete = ((values - problem.centre) / problem.scale)[:, is_seen.all(axis=0)]
     known = np.hstack([np.ones((problem.rows, 1)), problem.covariates.values, complete])
-    kinds = [weights]
-    if not has_many_strata(problem):
-        kinds.append(strata[:, None] == np.arange(1, strata.max() + 1))
-    kinds.append((weights - 1) * known[:, 1:])
-    for terms in kinds:
+    kinds = weight_and_strata(design, has_strata=not has_many_strata(problem))
+    if "the weight" in kinds:
+        kinds["a product"] = (kinds["the weight"] - 1) * known[:, 1:]
+    for terms in kinds.values():
         new = _independent(terms[is_counted], np.hstack([known, chosen])[is_counted])
         if chosen.shape[1] + new.sum() <= max(room, 2):
             chosen = np.hstack([chosen, terms[:, new]])

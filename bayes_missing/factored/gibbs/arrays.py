@@ -80,6 +80,12 @@ class EffectBlocks(NamedTuple):
     first_term: np.ndarray
     first_number: np.ndarray  # (4, block): in `effects`, `cov`, `cluster_information` and `cross`
     reads: np.ndarray  # (equation, equation): whether the first's effects are terms of the second
+    # A normal equation with one block, whose effects no other reads, is drawn from sums.
+    sums: np.ndarray  # over its rows that never change, as `summed.py` lays them out
+    first_sum: np.ndarray  # any other equation has none
+    written: np.ndarray  # its rows that do change, and then those from which effects are recorded
+    first_written: np.ndarray
+    changing: np.ndarray  # how many of those change
 
 
 class GibbsState(NamedTuple):
@@ -97,7 +103,9 @@ class GibbsState(NamedTuple):
     information: np.ndarray  # (rank, rank): the likelihood's, of an equation with effects
     cluster_information: np.ndarray  # of each block, as (term, term, cluster)
     cross: np.ndarray  # the information between effects and coefficients: (rank, term, cluster)
-    step: np.ndarray  # each equation's share of a Newton step, then each block's
+    # Each equation's share of a Newton step, then each block's. That of a latent mean's equation
+    # is the chance of its non-centred step.
+    step: np.ndarray
     callback: Callback
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from bayes_missing.factored.gibbs.arrays import EffectBlocks, GibbsState
 from bayes_missing.likelihood.linalg import cholesky, invert_lower
 from bayes_missing.likelihood.variates import exponential, gamma, normal
-from bayes_missing.likelihood.vectors import add_multiple, copy_rows
+from bayes_missing.likelihood.vectors import add_multiple, copy_rows, dot
 from bayes_missing.runtime.jit import compact, kernel
 
 
@@ -155,3 +155,50 @@ def _log_weight(cov: np.ndarray) -> float:
     for k in range(len(cov)):
         total += (len(cov) + 1) * math.log(root[k, k])
     return total
+
+
+class Shear(NamedTuple):
+    """A proposal to add a multiple of one effect to another in every cluster, with Σ to match.
+
+    This is the non-centred step of interweaving (Yu and Meng 2011), which keeps the chain moving
+    where a variance is near 0 or a correlation near 1.
+    """
+
+    direction: np.ndarray  # in each cluster
+    amount: float
+    curvature: float
+    cov: np.ndarray
+    gain: float  # its log ratio, but for the likelihood and the reverse proposal
+
+
+@compact
+def propose_shear(
+    block: Block, k: int, other: int, scores: np.ndarray, weight: float, rng: np.random.Generator
+) -> Shear:
+    """Move the k-th effect, in which the likelihood has these `scores`, along the `other`."""
+    sd, direction = math.sqrt(block.cov[other, other]), np.zeros(block.effects.shape[1])
+    add_multiple(direction, 1 / sd, block.effects[other])
+    curvature, noise, cov = 1.0, normal(rng), block.cov.copy()
+    for c in range(len(direction)):
+        curvature += direction[c] ** 2 * block.information[k, k, c] * weight
+    amount = dot(direction, scores) / curvature + noise / math.sqrt(curvature)
+    add_multiple(cov[k], amount / sd, block.cov[other])
+    for a in range(len(cov)):
+        cov[a, k] += amount / sd * cov[a, other]
+    gain = log_prior(cov) - log_prior(block.cov) + noise**2 / 2
+    if k == other:  # the Jacobian, from the SD to Σ
+        gain += len(cov) * math.log(abs(1 + amount / sd))
+    return Shear(direction, amount, curvature, cov, gain)
+
+
+@compact
+def is_shear_taken(shear: Shear, gain: float, slope: float, rng: np.random.Generator) -> bool:
+    """Judge it by the likelihood's `gain`, and its `slope` along the direction after the move."""
+    reverse = shear.curvature * (shear.amount + slope / shear.curvature) ** 2 / 2
+    return exponential(rng) > reverse - gain - shear.gain
+
+
+@compact
+def shear_partner(k: int, turn: int, size: int, rng: np.random.Generator) -> int:
+    """An effect is first scaled, and on its second turn moves along one of the others."""
+    return (k + 1 + int(rng.random() * (size - 1))) % size if turn else k

@@ -19,6 +19,7 @@ from bayes_missing.factored.gibbs.latent import (
 )
 from bayes_missing.factored.gibbs.mixed import Mixed, update_mixed
 from bayes_missing.factored.gibbs.program import Program
+from bayes_missing.factored.gibbs.summed import update_summed
 from bayes_missing.runtime.jit import kernel
 
 
@@ -52,7 +53,10 @@ def advance(
                     if equations.is_conjugate[e] and equations.level[e] == level:
                         update_normal(e, gram, equations, rows, state, rng)
             for e in range(len(equations.family)):
-                if blocks is not None:  # noqa: SIM102  # numba leaves a branch out only on this test
+                if blocks is not None:
+                    if blocks.first_sum[e + 1] > blocks.first_sum[e]:
+                        update_summed(e, equations, rows, blocks, state, rng)
+                        continue
                     if blocks.first_block[e + 1] > blocks.first_block[e]:
                         update_mixed(Mixed(e, equations, rows, blocks, state), is_tuning, rng)
                         continue
@@ -62,7 +66,7 @@ def advance(
                 if gaps.first_cell[j + 1] > gaps.first_cell[j]:
                     update_cells(j, program, equations, rows, gaps, state, rng)
                 if has_latent is not None:
-                    _update_latent(j, program, equations, rows, gaps, state, rng)
+                    _update_latent(j, is_tuning, program, equations, rows, gaps, state, rng)
         _gather(draws[draw], state.parameters, recording.draw)
         if (draw + 1) % stride == 0:
             completion = cells[draw // stride]
@@ -73,6 +77,7 @@ def advance(
 @kernel
 def _update_latent(
     j: int,
+    is_tuning: bool,
     program: Program,
     equations: Equations,
     rows: EquationRows,
@@ -80,8 +85,8 @@ def _update_latent(
     state: GibbsState,
     rng: np.random.Generator,
 ) -> None:
-    if gaps.is_cluster_mean[j]:
-        update_cluster_means(j, program, equations, rows, gaps, state, rng)
+    if gaps.is_cluster_mean[j] and rng.random() < state.step[gaps.own_equation[j]]:
+        update_cluster_means(j, is_tuning, program, equations, rows, gaps, state, rng)
     if gaps.free_edges[j]:
         update_thresholds(j, program, equations, rows, gaps, state, rng)
     if gaps.cut_column[j] >= 0:

@@ -11,7 +11,7 @@ from bayes_missing.factored.gibbs.arrays import (
     GibbsState,
     UnknownCells,
 )
-from bayes_missing.factored.gibbs.coefficients import free_of, predict
+from bayes_missing.factored.gibbs.coefficients import TUNING_RATE, free_of, predict
 from bayes_missing.factored.gibbs.conditionals import (
     Unknowns,
     gathered,
@@ -28,6 +28,7 @@ from bayes_missing.likelihood.vectors import add_multiple, copy_into, dot
 from bayes_missing.runtime.jit import kernel
 
 STEPS_PER_THRESHOLD = 20
+LEAST_CHANCE = 0.1  # of a non-centred step
 
 
 @kernel
@@ -117,6 +118,7 @@ def cut_categories(j: int, gaps: UnknownCells, state: GibbsState) -> None:
 @kernel
 def update_cluster_means(
     j: int,
+    is_tuning: bool,
     program: Program,
     equations: Equations,
     rows: EquationRows,
@@ -140,6 +142,13 @@ def update_cluster_means(
         design[size, c] = (current[c] - state.eta[output, unknowns.leading[c]]) / sigma
     before = log_density(unknowns, GENERAL, equations, rows, state)
     weights, pulls = gaussian_part(unknowns, current, program, equations, rows, state)
+
+    if is_tuning:  # the step helps only if the rows leave a large share of each mean unknown
+        unknown = 0.0
+        for c in range(len(current)):
+            unknown += 1 / (weights[c] * sigma**2 * len(current))
+        chance = min(max((2 * unknown) ** 2, LEAST_CHANCE), 1.0)
+        state.step[e] += TUNING_RATE * (chance - state.step[e])
 
     prior = equations.prior_precision[equations.first_entry[e] :]
     precision, pull = np.zeros((size + 1, size + 1)), np.zeros(size + 1)

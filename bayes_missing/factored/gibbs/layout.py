@@ -178,6 +178,17 @@ class GibbsLayout:
             )
             parents.append(next(larger, -1))
         numbers = sizes * clusters, sizes**2, sizes**2 * clusters, ranks * sizes * clusters
+        is_summed = [
+            eq.is_normal and len(eq.effects) == 1 and not reads[e].any()
+            for e, eq in enumerate(model.equations)
+        ]
+        sums, written, changing = zip(
+            *(
+                self._sums(equation) if is_summed[e] else (np.empty(0), np.empty(0), 0)
+                for e, equation in enumerate(model.equations)
+            ),
+            strict=True,
+        )
         return arrays.EffectBlocks(
             first_block=_firsts(len(equation.effects) for equation in model.equations),
             of_row=self.of_row.astype(np.uint64),
@@ -191,7 +202,39 @@ class GibbsLayout:
             first_term=_firsts(sizes),
             first_number=np.array([_firsts(part) for part in numbers]),
             reads=reads,
+            sums=_joined(sums, float),
+            first_sum=_firsts(each.size for each in sums),
+            written=_joined(written, np.uint64),
+            first_written=_firsts(map(len, written)),
+            changing=np.array(changing),
         )
+
+    def _sums(self, equation: ChainEquation) -> tuple[np.ndarray, np.ndarray, int]:
+        """Give one equation's `sums`, `written` and `changing`."""
+        model, (block,) = self.model, equation.effects
+        used = {j for f in equation.features for j in trees.positions_in(model.features[f].tree)}
+        changes = self.is_unknown[list({*used, equation.response} - {*block.variables})].any(axis=0)
+        rows = self.order[~changes & self.rows.is_counted[equation.level]]
+        values, clusters = model.values[:, rows], model.levels[block.level]
+        offsets = slice(len(equation.terms), -len(block.terms))
+        known = model.design(values, [*block.terms, *equation.terms, *equation.features[offsets]])
+        size = len(block.terms) + len(equation.terms)
+        target = values[equation.response] - equation.fixed[0, offsets] @ known[size:]
+        columns, of_row = np.vstack([known[:size], target]), clusters.of_row[rows]
+        by_cluster = [
+            [
+                np.bincount(of_row, column * term, clusters.count)
+                for term in known[: len(block.terms)]
+            ]
+            for column in columns
+        ]
+        sums = np.hstack([np.reshape(by_cluster, (size + 1, -1)), columns @ columns.T])
+        recorded = self.position[clusters.first_rows]
+        written = np.r_[np.flatnonzero(changes), recorded[~changes[recorded]]]
+        return sums, written, int(changes.sum())
+
+    def is_summed(self, e: int) -> bool:
+        return self.blocks is not None and self.blocks.first_sum[e + 1] > self.blocks.first_sum[e]
 
     @cached_property
     def _starts(self) -> list[np.ndarray]:

@@ -16,9 +16,11 @@ from bayes_missing.factored.gibbs.block import (
     block_of,
     cluster_scores,
     inverse,
-    log_prior,
+    is_shear_taken,
     posterior_roots,
     prior_pull,
+    propose_shear,
+    shear_partner,
     solve,
     update_cov,
 )
@@ -78,10 +80,8 @@ def update_mixed(mixed: Mixed, is_tuning: bool, rng: np.random.Generator) -> Non
         update_cov(block, rng)
         size = len(block.terms)
         for k in range(size):
-            _move_with_cov(point, block, k, k, mixed, rng)
-            if size > 1:
-                other = (k + 1 + int(rng.random() * (size - 1))) % size
-                _move_with_cov(point, block, k, other, mixed, rng)
+            for turn in range(min(size, 2)):
+                _move_with_cov(point, block, k, shear_partner(k, turn, size, rng), mixed, rng)
     if equations.family[e] == NORMAL:
         squares = dot(point.score[0], point.score[0]) * state.sigma[e] ** 4
         update_sd(e, squares, equations, rows, state, rng)
@@ -215,36 +215,17 @@ def _drift(gradient: float, share: float) -> float:
 def _move_with_cov(
     point: PredictorPoint, block: Block, k: int, other: int, mixed: Mixed, rng: np.random.Generator
 ) -> None:
-    """Add a multiple of the `other` effect to the k-th in every cluster, and transform Σ to match.
-
-    This is the non-centred step of interweaving (Yu and Meng 2011), which keeps the chain moving
-    where a variance is near 0 or a correlation near 1.
-    """
-    state, cov = mixed.state, block.cov.copy()
-    sd, direction = math.sqrt(cov[other, other]), np.zeros(block.effects.shape[1])
-    add_multiple(direction, 1 / sd, block.effects[other])
-    curvature = 1.0
-    for c in range(len(direction)):
-        curvature += direction[c] ** 2 * block.information[k, k, c] / state.sigma[mixed.e] ** 2
-    slope = dot(direction, cluster_scores(point.score, k, block, state))
-    noise = normal(rng)
-    amount = slope / curvature + noise / math.sqrt(curvature)
-
-    add_multiple(cov[k], amount / sd, block.cov[other])
-    for a in range(len(cov)):
-        cov[a, k] += amount / sd * cov[a, other]
-    effects, eta, change = block.effects[k].copy(), point.eta.copy(), np.zeros(len(direction))
-    add_multiple(change, amount, direction)
+    state = mixed.state
+    scores = cluster_scores(point.score, k, block, state)
+    shear = propose_shear(block, k, other, scores, 1 / state.sigma[mixed.e] ** 2, rng)
+    effects, eta, change = block.effects[k].copy(), point.eta.copy(), np.zeros(len(scores))
+    add_multiple(change, shear.amount, shear.direction)
     add_effects(eta, k, change, block, state)
     moved = _at(eta, mixed)
-    slope = dot(direction, cluster_scores(moved.score, k, block, state))
-    gain = _total(moved.density) - _total(point.density) + log_prior(cov) - log_prior(block.cov)
-    gain += (noise**2 - curvature * (amount + slope / curvature) ** 2) / 2
-    if k == other:  # the Jacobian, from the SD to Σ
-        gain += len(cov) * math.log(abs(1 + amount / sd))
-    if exponential(rng) > -gain:
+    slope = dot(shear.direction, cluster_scores(moved.score, k, block, state))
+    if is_shear_taken(shear, _total(moved.density) - _total(point.density), slope, rng):
         _take(point, moved)
-        copy_rows(block.cov, cov)
+        copy_rows(block.cov, shear.cov)
     else:
         copy_into(block.effects[k], effects)
 

@@ -97,10 +97,13 @@ class Gibbs:
         )
         chain = GibbsChain(state, rng, responder)
         unused = np.empty((1, self.width)), np.empty((1, model.cell_count))
-        mixed = [e for e, equation in enumerate(model.equations) if equation.effects]
+        tuned = [
+            e for e in np.flatnonzero(~layout.equations.is_conjugate) if not layout.is_summed(e)
+        ]
+        mixed = [e for e in tuned if model.equations[e].effects]
         snapshots = SNAPSHOTS if mixed else 1
         for stage, sweeps in enumerate(self.stages):
-            for e in np.flatnonzero(~layout.equations.is_conjugate).tolist():
+            for e in tuned:
                 if stage == 0 or e not in mixed:
                     go_to_mode(layout, e, state, is_start=stage == 0)
             for snapshot in range(snapshots):
