@@ -199,6 +199,9 @@ def outcome_regression(
     slopes = ", with standardised slopes" if standardize else ""
     analysis = f"The {outcome.describe()} was fitted with a model of its missing values{slopes}."
     result.attrs |= {"prob": prob, "analyses": (analysis,), "clusters": _clusters(model)}
+    if isinstance(outcome.distribution, families.Cox):
+        is_event = model.values[model.outcome_equation.response] > 0
+        result.attrs["events"] = int((is_event & (model.problem.row_weights > 0)).sum())
     result.attrs |= label_attrs(posterior.problem.table.frame)
     return result
 

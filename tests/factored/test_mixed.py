@@ -59,8 +59,8 @@ def test_a_logit_with_a_random_intercept_matches_quadrature():
     outcome = bm.Outcome("y ~ Anger + situ + (1 | id)", "logit")
     found = bm.fit(data.assign(y=data.r2 == "Y"), [], outcome=outcome, seed=1).regress()
     # From glmer(r2 ~ Anger + situ + (1 | id), data, binomial, nAGQ = 25).
-    assert_like_lme4(found, ESTIMATES)
-    assert abs(found.random["estimate"].iloc[0] - SDID) < 0.3 * found.random["se"].iloc[0]
+    assert_like_lme4(found, [-0.90697, 0.05014, -0.88884], [0.54201, 0.02535, 0.09700])
+    assert abs(found.random["estimate"].iloc[0] - 1.24606) < 0.3 * found.random["se"].iloc[0]
 
 
 @pytest.mark.slow
