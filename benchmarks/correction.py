@@ -1,15 +1,16 @@
-"""What the doubly robust correction adds to a fit and its summary. Run it as a script."""
+"""What the doubly robust correction adds to a fit and its summary."""
 
 import time
-import warnings
-from dataclasses import replace
+from contextlib import nullcontext
+from unittest.mock import patch
 
 import numpy as np
 from measure import heading, show
 
 import bayes_missing as bm
+from bayes_missing.inference.companion import Companion
 
-SHAPES = [(150, 4), (1_000, 10), (3_000, 25), (100_000, 10), (400_000, 10)]
+SHAPES = [(150, 4), (1_000, 10), (3_000, 25), (25_000, 10), (100_000, 10)]
 
 
 def table(rows, columns, curve):
@@ -22,29 +23,21 @@ def table(rows, columns, curve):
 def seconds(data, *, is_checked):
     """The least CPU time of three runs, and whether anything was corrected."""
     times = []
-    for _ in range(3):
-        began = time.process_time()
-        fit = bm.fit(data, seed=1)
-        companion = replace(fit._core.companion, is_settled=not is_checked)
-        fit = replace(fit, _core=replace(fit._core, companion=companion))
-        fit.summary()
-        times.append(time.process_time() - began)
-    return min(times), fit._core.reported is not fit._core.population
+    with nullcontext() if is_checked else patch.object(Companion, "_correct", lambda _: None):
+        for _ in range(3):
+            began = time.process_time()
+            fit = bm.fit(data, seed=1)
+            fit.summary()
+            times.append(time.process_time() - began)
+    return min(times), fit.correction["in_se"].any()
 
 
-if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    heading(
-        "CPU seconds for a fit and its summary", "Table", "Corrected", "Without", "With", "Ratio"
-    )
+def correction(_):
+    columns = "Table", "Corrected", "Without", "With", "Ratio"
+    heading("CPU seconds for a fit and its summary, without the correction and with it", *columns)
     for shape in SHAPES:
         for curve in (0, 1):
             data = table(*shape, curve)
             (without, _), (usual, moved) = (seconds(data, is_checked=on) for on in (False, True))
-            show(
-                "{:,} × {}".format(*shape),
-                "yes" if moved else "no",
-                without,
-                usual,
-                usual / without,
-            )
+            label = "{:,} × {}".format(*shape)
+            show(label, "yes" if moved else "no", without, usual, usual / without)

@@ -22,6 +22,7 @@ from contextlib import redirect_stdout
 
 import against_peers as peers
 import on_our_own as own
+from correction import correction
 from inputs import Tables
 from measure import ROOT
 from mixed_models import mixed
@@ -48,7 +49,16 @@ NEED_R = (
 )
 PARTS = {
     part.__name__: part
-    for part in (*NEED_R, peers.sweeps, own.verbs, own.models, own.commands, own.growth, waits)
+    for part in (
+        *NEED_R,
+        peers.sweeps,
+        own.verbs,
+        own.models,
+        own.commands,
+        own.growth,
+        correction,
+        waits,
+    )
 }
 
 

@@ -4,8 +4,8 @@ The formula and the family name the regression that a complete table would give.
 misfits, it imputes wrongly. A richer one then fills the gaps, and the named one is estimated on the
 completed tables (Meng 1994).
 
-The misfit is judged on the tables that the plain model completed. If that model is right they look
-like its own rows under any mechanism, which the complete cases need not.
+The misfit is judged with the predictors as the plain model completed them. If that model is right
+the rows then look like its own, which the complete cases need not.
 """
 
 from collections import Counter
@@ -82,7 +82,7 @@ def _obstacle(model: FactoredModel) -> str | None:
 def _enrichment(model: FactoredModel, sample: Sample, *, is_alone: bool) -> Enrichment | None:
     response = model.outcome_equation.response
     has_own_gaps, imputes_others = response in _incomplete(model), _incomplete(model) != [response]
-    completions = sample.completions(TABLES if imputes_others or model.problem.selections else 1)
+    completions = sample.completions(TABLES if imputes_others else 1)
     tables = [(draw, model.completed(cells)) for draw, cells in completions]
     auxiliaries = _complete_auxiliaries(model) if has_own_gaps and is_alone else []
 
@@ -92,8 +92,10 @@ def _enrichment(model: FactoredModel, sample: Sample, *, is_alone: bool) -> Enri
         curves = [tree for tree, count in votes.items() if count > most]
         if sum(bool(each.curves) for each in found) > most:
             curves = curves or [votes.most_common(1)[0][0]]
-        # Of the outcome's own gaps, only the expected values bear on its coefficients.
-        has_shape = imputes_others and sum(each.has_shape for each in found) > most
+        # Of the outcome's own gaps at random, only the expected values bear on its coefficients.
+        has_shape = (imputes_others or _is_selected(model)) and sum(
+            each.has_shape for each in found
+        ) > most
         return _Misfit(curves, sum(each.is_overdispersed for each in found) > most, has_shape)
 
     misfit = judged(auxiliaries)
@@ -105,6 +107,10 @@ def _enrichment(model: FactoredModel, sample: Sample, *, is_alone: bool) -> Enri
     terms = [*_terms_of(model, auxiliaries), *misfit.curves]
     rough = tables[0][1][: len(model.variables)]
     return Enrichment(positions, terms, misfit.is_overdispersed, misfit.has_shape, rough)
+
+
+def _is_selected(model: FactoredModel) -> bool:
+    return any(selection.slope for selection in model.problem.selections)
 
 
 def _in_formula(model: FactoredModel) -> list[int]:
@@ -129,14 +135,16 @@ def _is_harmless(model: FactoredModel, values: np.ndarray, *, imputes_others: bo
     So it is if only the outcome has gaps and nothing else informs them, or if all the regressions
     are linear and normal, whose estimates depend only on the rows' moments.
     """
-    is_linear = all(each.is_normal for each in model.equations) and all(
+    is_linear = all(
+        each.is_normal or each.family == families.PROBIT for each in model.equations
+    ) and all(
         isinstance(feature.tree, float | Column)
         or len(trees.positions_in(feature.tree)) == 1
         and trees.degree(feature.tree, trees.positions_in(feature.tree)[0]) == 1
         for feature in model.features
     )
-    is_alone = not imputes_others and len(model.equations) == 1
-    if model.problem.selections or not (is_linear or is_alone):
+    is_alone = not imputes_others and len(model.equations) == 1 + len(model.problem.selections)
+    if _is_selected(model) or not (is_linear or is_alone):
         return False
     for j in _incomplete(model):
         others = [each for each in model.variables if each.position != j]
@@ -195,9 +203,7 @@ def _misfit(
     assert model.outcome is not None
     problem, equation = model.problem, model.equations[model.outcome]
     family, is_counted = equation.family, problem.row_weights > 0
-    rows = is_counted.copy()
-    if not problem.selections:  # the imputed values would only dilute the tests
-        rows &= ~np.isnan(model.values[equation.response])
+    rows = is_counted & ~np.isnan(model.values[equation.response])  # others would dilute the tests
     gaps = is_counted & np.isnan(model.values[_in_formula(model)]).any(axis=0)
     own, response = model.design(values, equation.features), values[equation.response, rows]
     extra = trees.evaluated(_terms_of(model, auxiliaries), values).reshape(-1, problem.rows)

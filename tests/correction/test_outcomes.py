@@ -47,6 +47,8 @@ def test_every_output_has_the_corrected_draws(tmp_path):
     assert not plain.correction["in_se"].any()
     at_mar = fit.sensitivity(bm.Shift("y", [0, 1]), target=SLOPE).at_mar
     assert at_mar["median"] == pytest.approx(found["median"])
+    unselected = fit.sensitivity(bm.Selection("y", [0, 0.5]), target=SLOPE).at_mar
+    assert abs(unselected["median"] - found["median"]) < found["sd"] / 4
     pooled = [np.linalg.lstsq(t[["x", "z"]].assign(one=1), t["y"])[0][0] for t in fit.impute(10)]
     assert abs(np.mean(pooled) - found["median"]) < found["sd"]
     assert "x from {model:.4g} to {corrected:.4g}".format(**moves.loc["x"]) in " ".join(
