@@ -22,15 +22,23 @@ class LogitTerms(NamedTuple):
 
     lines: np.ndarray  # the variables themselves
     folds: np.ndarray  # their distances from their means, for gaps that lie at both ends
+    bends: dict[int, np.ndarray]  # of each variable that some logit has taken so far
 
     @classmethod
     def of(cls, variables: np.ndarray) -> "LogitTerms":
         """Take variables as (row, variable)."""
-        lines = _standardised(variables.T)
-        return cls(lines, _standardised(np.abs(lines)))
+        lines = _standardised(variables.T).astype(np.float32)  # which halves the time of a search
+        return cls(lines, _standardised(np.abs(lines)), {})
 
     def first(self, count: int) -> "LogitTerms":
-        return LogitTerms(self.lines[:count], self.folds[:count])
+        return LogitTerms(self.lines[:count], self.folds[:count], self.bends)
+
+    def bends_and_steps(self, k: int) -> np.ndarray:
+        if k not in self.bends:
+            line = self.lines[k]
+            past = line - np.unique(np.quantile(line, DECILES)).astype(line.dtype)[:, None]
+            self.bends[k] = _standardised(np.vstack([past.clip(0), past > 0]))
+        return self.bends[k]
 
 
 def gap_odds(terms: LogitTerms, missing: np.ndarray, seen: np.ndarray) -> np.ndarray | None:
@@ -39,13 +47,13 @@ def gap_odds(terms: LogitTerms, missing: np.ndarray, seen: np.ndarray) -> np.nda
     Terms enter one at a time, by score tests. Once a variable is in, a bend or a step at each of
     its deciles may follow.
     """
-    count, totals = len(terms.lines), missing + seen
-    candidates, entered = list(terms), set()
+    totals = missing + seen
+    candidates, entered = [terms.lines, terms.folds], set()
     design, coef = np.ones((1, len(seen))), np.log([missing.sum() / seen.sum()])
     while len(design) < MOST_STEPS:
         chances = _expit(coef @ design)
         residuals, variances = missing - totals * chances, totals * chances * (1 - chances)
-        sizes = [_score_tests(part, design, residuals, variances) for part in candidates]
+        sizes = _score_tests(candidates, design, residuals, variances)
         # Each family of candidates is judged by its own number of tests.
         margins = [each.max(initial=0) - critical_z(len(each) * len(sizes)) for each in sizes]
         if max(margins) <= 0:
@@ -54,9 +62,9 @@ def gap_odds(terms: LogitTerms, missing: np.ndarray, seen: np.ndarray) -> np.nda
         best = int(sizes[family].argmax())
         design = np.vstack([design, candidates[family][best]])
         coef = _logit(design, np.r_[coef, 0.0], missing, totals)
-        if family < len(terms) and best < count and best not in entered:
+        if family < 2 and best not in entered:
             entered.add(best)
-            candidates.append(_bends_and_steps(terms.lines[best]))
+            candidates.append(terms.bends_and_steps(best))
     return None if len(design) == 1 else np.exp((coef @ design).clip(max=30))
 
 
@@ -65,16 +73,11 @@ def truncated(odds: np.ndarray, missing: np.ndarray, seen: np.ndarray) -> np.nda
     return np.minimum(odds, missing.sum() / np.sqrt(seen.sum()))
 
 
-def _bends_and_steps(line: np.ndarray) -> np.ndarray:
-    past = line - np.unique(np.quantile(line, DECILES))[:, None]
-    return _standardised(np.vstack([past.clip(0), past > 0]))
-
-
 def _standardised(terms: np.ndarray) -> np.ndarray:
     """A constant term becomes 0."""
     centred = terms - terms.mean(axis=1, keepdims=True)
     sd = np.sqrt(np.vecdot(centred, centred) / terms.shape[1])[:, None]
-    return np.ascontiguousarray(centred / np.where(sd > 1e-8, sd, np.inf))
+    return np.ascontiguousarray(centred / np.where(sd > 1e-5, sd, np.inf))
 
 
 def _expit(index: np.ndarray) -> np.ndarray:
@@ -82,15 +85,21 @@ def _expit(index: np.ndarray) -> np.ndarray:
 
 
 def _score_tests(
-    candidates: np.ndarray, design: np.ndarray, residuals: np.ndarray, variances: np.ndarray
-) -> np.ndarray:
+    families: list[np.ndarray], design: np.ndarray, residuals: np.ndarray, variances: np.ndarray
+) -> list[np.ndarray]:
     """Give each candidate's |z|, beyond what the terms in the design explain."""
     weighted = design * variances
-    shared = candidates @ weighted.T
-    on_design = shared @ np.linalg.pinv(weighted @ design.T, hermitian=True)
-    score = candidates @ residuals - on_design @ (design @ residuals)
-    left = np.einsum("ij,ij,j->i", candidates, candidates, variances) - np.vecdot(on_design, shared)
-    return np.asarray(np.abs(score) / np.sqrt(left.clip(0) + PRIOR_SD**-2))
+    inverse, explained = np.linalg.pinv(weighted @ design.T, hermitian=True), design @ residuals
+    rows = np.vstack([residuals, weighted], dtype=np.float32)
+    sizes = []
+    for candidates in families:
+        score, shared = np.hsplit((candidates @ rows.T).astype(float), [1])
+        on_design = shared @ inverse
+        # The first term of the design is 1, so the second of the rows holds the variances.
+        left = np.vecdot(candidates * rows[1], candidates) - np.vecdot(on_design, shared)
+        z = (score[:, 0] - on_design @ explained) / np.sqrt(left.clip(0) + PRIOR_SD**-2)
+        sizes.append(np.abs(z))
+    return sizes
 
 
 def _logit(
