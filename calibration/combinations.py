@@ -1,7 +1,4 @@
-"""Coverage of 95% intervals where an outcome model or a nominal column meets another feature.
-
-python -m calibration.combinations
-"""
+"""Coverage of 95% intervals where an outcome model or a nominal column meets another feature."""
 
 import sys
 import warnings
@@ -132,8 +129,3 @@ def table(repeats: int = REPEATS) -> str:
             failures.append(scenario.name)
     verdict = f"FAILED: {'; '.join(failures)}." if failures else "Passed."
     return "\n".join([*lines, "", verdict])
-
-
-if __name__ == "__main__":
-    print(report := table())
-    sys.exit("FAILED" in report)

@@ -22,6 +22,7 @@ NAMES = [
     "09-pupils-within-schools",
     "10-a-factor-and-its-tipping-point",
     "11-when-the-line-bends",
+    "12-a-growth-curve-with-dropout",
 ]
 
 
