@@ -236,9 +236,11 @@ def _require_equation(problem: Problem, formula: Formula, family: families.Famil
                 "family. Leave it out of `types`, or choose the other family."
             )
         declared = kind.categories.levels if kind.categories else ()
+        if family == families.NOMINAL and column.dtype == "category":
+            declared = tuple(column.cat.categories)
         if empty := [level for level in declared or () if level not in problem.table.levels[name]]:
             raise DataError(
-                f"No row has {quoted(name)} in the category {quoted(empty[0])}, so its threshold "
+                f"No row has {quoted(name)} in the category {quoted(empty[0])}, so its odds "
                 "cannot be estimated. Leave that category out of its levels."
             )
     if formula.floor is not None and (wrong := values <= formula.floor).any():

@@ -61,8 +61,9 @@ def _grouping_notes(table: Table, spec: Spec) -> list[Warning]:
     known = {str(name).strip(): name for name in table.frame}
     names = [known[name] for name in spec.random_groupings if name in known]
     notes = [note for name in names for note in label_notes(table.frame, name, "grouping")]
-    if spec.outcome and 0 < len(names) == len(spec.random_groupings):
-        finest = max((term.grouping[1] for term in spec.outcome.random_terms), key=len)
+    if 0 < len(names) == len(spec.random_groupings):
+        terms = (term for outcome in spec.outcomes for term in outcome.random_terms)
+        finest = max((term.grouping[1] for term in terms), key=len)
         notes += crossing_notes(table, as_key([known[name] for name in finest]), "grouping", names)
     return notes
 

@@ -152,3 +152,16 @@ def test_bad_equations_name_their_cause(table, outcomes, message):
 def test_an_indirect_effect_needs_its_paths(fit, target, message):
     with pytest.raises(bm.DataError, match=message):
         fit.estimate(target)
+
+
+@pytest.mark.slow
+def test_a_mediators_random_effects_are_averaged_over():
+    data = two_level(np.random.default_rng(5), 40, 8)
+    outcomes = [bm.Outcome("passed ~ w + (1 | school)", "logit"), "y ~ w + passed"]
+    fit = bm.fit(data, [], outcome=outcomes, **QUICK)
+    names = "passed ~ Intercept", "passed ~ w", "passed: sd(Intercept | school)", "y ~ passed"
+    a0, a, sd, b = draws_of(fit, *names)
+    noise, weights = np.polynomial.hermite_e.hermegauss(40)
+    chances = expit((a0 + a * data.w.unique())[..., None] + sd[..., None] * noise)
+    expected = (a * b * ((chances * (1 - chances)) @ weights / weights.sum())).mean(axis=1)
+    assert_same_draws(fit.draws(bm.Indirect("w", "passed", "y")), expected)

@@ -198,3 +198,9 @@ def test_an_auxiliary_that_the_outcome_recodes_is_left_out_by_name(table):
     assert any("so 'grade' was left out" in str(note) for note in fit.warnings)
     with pytest.raises(bm.DataError, match="Leave 'grade' out of `columns`"):
         bm.fit(data, ["grade"], **arguments)
+
+
+def test_a_multinomial_outcome_with_an_empty_category_names_it(table):
+    party = pd.Categorical(table.party, ["green", "left", "pirate", "right"])
+    with pytest.raises(bm.DataError, match="No row has 'party' in the category 'pirate'"):
+        fitted(table.assign(party=party), "party ~ x", "multinomial")
