@@ -239,7 +239,7 @@ class _Builder:
         extra += self.regressions.needed(response, features.independent(chosen + extra), products)
         equation = outcome.equation(response, features.independent(chosen + extra))
         if richer and richer.has_shape:
-            equation = self.regressions.sinh_arcsinh(response, equation.terms)
+            equation = self.regressions.sinh_arcsinh(response, equation.terms, richer.keeps_scale)
         if any(
             level.is_constant(features.values[response.position]) for level in features.levels[1:]
         ):

@@ -99,7 +99,9 @@ class Regressions(NamedTuple):
             return None
         return self.sinh_arcsinh(variable, chosen)
 
-    def sinh_arcsinh(self, variable: Variable, chosen: list[int]) -> ChainEquation:
+    def sinh_arcsinh(
+        self, variable: Variable, chosen: list[int], keeps_scale: bool = False
+    ) -> ChainEquation:
         """Return the one that suits the rows best."""
         # A regressor's long tail would make the scale explode.
         design = self.features.matrix(chosen, self.features.rows_at(variable.level))
@@ -107,7 +109,8 @@ class Regressions(NamedTuple):
         basis, used = np.zeros((len(chosen), is_used.sum())), np.array(chosen)[is_used].tolist()
         basis[is_used] = self.features.basis(used, variable.level, LOG_SCALE_SD, LOG_SCALE_SLOPE_SD)
         normal, observed = self.equation(variable, chosen), self._observed(variable, chosen)
-        return shapes.sinh_arcsinh(normal, basis, observed, -variable.centre / variable.scale)
+        zero = None if keeps_scale else -variable.centre / variable.scale
+        return shapes.sinh_arcsinh(normal, basis, observed, zero)
 
     def _observed(self, variable: Variable, chosen: list[int]) -> shapes.Observed:
         features, seen = self.features, self.seen(variable)

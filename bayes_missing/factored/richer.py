@@ -39,6 +39,8 @@ class Enrichment(NamedTuple):
     terms: list[Node]  # by which those enter, and then any curves
     is_overdispersed: bool
     has_shape: bool
+    # Where only the outcome has gaps, curves on the scale of its logs or ranks would overshoot.
+    keeps_scale: bool
     rough: np.ndarray  # one completed table of the columns
 
 
@@ -92,21 +94,28 @@ def _enrichment(model: FactoredModel, sample: Sample, *, is_alone: bool) -> Enri
         curves = [tree for tree, count in votes.items() if count > most]
         if sum(bool(each.curves) for each in found) > most:
             curves = curves or [votes.most_common(1)[0][0]]
-        # Of the outcome's own gaps at random, only the expected values bear on its coefficients.
-        has_shape = (imputes_others or _is_selected(model)) and sum(
-            each.has_shape for each in found
-        ) > most
+        has_shape = sum(each.has_shape for each in found) > most
         return _Misfit(curves, sum(each.is_overdispersed for each in found) > most, has_shape)
 
+    def biases(misfit: _Misfit) -> bool:
+        """Of the outcome's own gaps at random, only the expected values bear on the slopes.
+
+        A richer equation still takes the shape, on which the spread of its imputations rests.
+        """
+        needs_shape = imputes_others or _is_selected(model)
+        return bool(misfit.curves) or misfit.is_overdispersed or (needs_shape and misfit.has_shape)
+
     misfit = judged(auxiliaries)
-    if not (any(misfit) or (auxiliaries and any(judged([])))):
+    if not (biases(misfit) or (auxiliaries and biases(judged([])))):
         return None
     if _is_harmless(model, tables[0][1], imputes_others=imputes_others):
         return None
     positions = [variable.position for variable in auxiliaries]
     terms = [*_terms_of(model, auxiliaries), *misfit.curves]
     rough = tables[0][1][: len(model.variables)]
-    return Enrichment(positions, terms, misfit.is_overdispersed, misfit.has_shape, rough)
+    return Enrichment(
+        positions, terms, misfit.is_overdispersed, misfit.has_shape, not imputes_others, rough
+    )
 
 
 def _is_selected(model: FactoredModel) -> bool:

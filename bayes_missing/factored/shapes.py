@@ -125,9 +125,12 @@ class Candidate(NamedTuple):
 
 
 def sinh_arcsinh(
-    normal: ChainEquation, scale_basis: np.ndarray, observed: Observed, zero: float
+    normal: ChainEquation, scale_basis: np.ndarray, observed: Observed, zero: float | None
 ) -> ChainEquation:
-    """In place of a normal regression. The prior of its log scale is `scale_basis` θ."""
+    """In place of a normal regression. The prior of its log scale is `scale_basis` θ.
+
+    `zero` is where the data's own 0 lies, or None if the values must stay on their own scale.
+    """
     count = len(normal.features)
 
     def judged(candidate: Candidate) -> tuple[float, ChainEquation]:
@@ -145,7 +148,7 @@ def sinh_arcsinh(
     return max(map(judged, _candidates(observed.response, zero)), key=lambda each: each[0])[1]
 
 
-def _candidates(seen: np.ndarray, zero: float) -> Iterator[Candidate]:
+def _candidates(seen: np.ndarray, zero: float | None) -> Iterator[Candidate]:
     """Regressors may move a column, as they do an error, or stretch it, as they do an income.
 
     The first suits the values as they are. The second suits their normal scores or, if they lie
@@ -157,6 +160,8 @@ def _candidates(seen: np.ndarray, zero: float) -> Iterator[Candidate]:
         for limits in combinations(ends, count):
             line = knots.rounded(knots.straight(), seen, limits)
             yield Candidate(line, count)
+    if zero is None:
+        return
     if seen.min() > zero:
         yield Candidate(knots.rounded(knots.log_scores(seen, zero), seen), 0)
     line = knots.normal_scores(seen)

@@ -230,7 +230,7 @@ def test_a_plain_curve_is_found_among_few_clusters():
     rng = np.random.default_rng(0)
     x, noise = rng.standard_normal((2, 2000))
     data = pd.DataFrame({"x": x, "y": 0.5 * x**2 + noise, "school": np.arange(2000) % 10})
-    data["y"] = data["y"].mask(rng.random(2000) < 0.1)
+    data["y"] = data["y"].mask(rng.random(2000) < 0.05 + 0.1 * (x > 0))
     assert "curved" in [note.code for note in bm.fiml(data, cluster="school").warnings]
 
 
@@ -249,7 +249,7 @@ def test_a_curve_that_only_the_sampling_made_is_no_alarm():
     x, noise = rng.standard_normal((2, 20_000))
     chance = np.where((np.abs(x) > 1) & (noise < 0), 0.03, 0.3)
     data = pd.DataFrame({"x": x, "y": x + noise, "w": 1 / chance})[rng.random(len(x)) < chance]
-    data["y"] = data["y"].mask(rng.random(len(data)) < 0.2)
+    data["y"] = data["y"].mask(rng.random(len(data)) < 0.1 + 0.2 * (data["x"] > 0))
     data["bent"] = data["y"] + 0.3 * data["x"] ** 2
 
     def is_curved(name, **design):
