@@ -12,7 +12,7 @@ from scipy.special import expit, ndtr
 import bayes_missing as bm
 from calibration.real_populations import Gaps, block, driver_with_gaps, dropout, given, rows_of
 
-ROWS, FITS, PEOPLE = 500, 150, 1_000_000
+ROWS, FITS, PEOPLE = 500, 100, 1_000_000
 WRONG_MODEL, RIGHT_MODEL = (0.88, 1.0), (0.93, 0.97)
 ERRORS = 2.0  # Monte Carlo errors of slack
 

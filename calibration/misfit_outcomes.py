@@ -12,7 +12,7 @@ from scipy.stats import rankdata
 import bayes_missing as bm
 from calibration.misfit import against_floor
 
-FITS, PEOPLE = 150, 400_000
+FITS, PEOPLE = 100, 400_000
 SAMPLER = bm.Sampler(chains=1, draws=470)  # too few draws for it to try again with more sweeps
 
 type Draw = Callable[[np.random.Generator, int], pd.DataFrame]

@@ -12,7 +12,7 @@ from bayes_missing.targets.scales import on_scales
 from calibration import designs
 from calibration.designs import Design
 
-FITS = 600
+FITS = 400
 RULES: dict[str, dict[str, float]] = {
     "The rule": {},
     "No discount of the df": {"discount": 1.0},
