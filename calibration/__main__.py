@@ -30,6 +30,8 @@ PARTS = (
     "chain_ranks",
     "structural",
     "imputation",
+    "imputed_surveys",
+    "real_tables",
     "combinations",
 )
 
