@@ -116,7 +116,9 @@ def _solved(chain: RegressionChain, start: np.ndarray, weighting: Weighting) -> 
         for j in chain.incomplete
     }
     identity = np.eye(chain.width)
-    point, points, steps = identity, [], []
+    point = identity
+    points: list[np.ndarray] = []
+    steps: list[np.ndarray] = []
     for _ in range(MOST_STEPS):
         checkpoint()
         score, change = expected.total_score(weighting), identity.copy()

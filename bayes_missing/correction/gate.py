@@ -65,7 +65,7 @@ def _skew_z(chain: RegressionChain, expected: Expected, j: int, selected: Select
     is_known = (expected.hidden_shares[:, j] < 1e-9) & (chain.row_weights > 0)
     residuals = expected.means[:, j]
     excess = residuals * (residuals**2 - 3) - selected.hermite_means(is_seen=True)[2]
-    return float(abs(excess[is_known].sum()) / np.sqrt(6 * max(is_known.sum(), 1)))
+    return float(abs(excess[is_known].sum()) / np.sqrt(6 * max(int(is_known.sum()), 1)))
 
 
 def information(expected: Expected, weights: np.ndarray, j: int) -> np.ndarray:

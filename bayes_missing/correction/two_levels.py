@@ -64,4 +64,4 @@ def correct_levels(clusters: Clusters, values: np.ndarray) -> LevelCorrection | 
         blocks, order, np.ones(len(values)), clusters=clusters.of_row[blocks.source]
     )
     found = correct(chain, peak.parameters, np.empty((len(values), 0)))
-    return found and LevelCorrection(found, clusters, to_terms)
+    return LevelCorrection(found, clusters, to_terms) if found else None

@@ -24,9 +24,9 @@ FEWEST_LOST = 10  # rows, from which that is judged
 
 
 class Selected(NamedTuple):
-    """Whether a cell is seen, given the earlier ones: Φ(index + slope × its residual)."""
+    """Whether a cell is seen, given the earlier ones: Φ(offset + slope × its residual)."""
 
-    index: np.ndarray
+    offset: np.ndarray
     slope: float
 
     @classmethod
@@ -39,14 +39,16 @@ class Selected(NamedTuple):
         """Find the factor by which each row's residual changes its odds of a gap."""
         from scipy.special import log_ndtr
 
-        moved = self.index + self.slope * residuals
-        log_tilt = log_ndtr(-moved) - log_ndtr(moved) + log_ndtr(self.index) - log_ndtr(-self.index)
+        moved = self.offset + self.slope * residuals
+        log_tilt = (
+            log_ndtr(-moved) - log_ndtr(moved) + log_ndtr(self.offset) - log_ndtr(-self.offset)
+        )
         return np.asarray(np.exp(log_tilt.clip(max=30)))
 
     def hermite_means(self, *, is_seen: bool) -> np.ndarray:
         """Give the means of r, r² − 1 and r³ − 3r for a normal residual r, seen or else missing."""
         scale = (1 if is_seen else -1) / np.hypot(1, self.slope)
-        rho, limit = self.slope * scale, self.index * scale
+        rho, limit = self.slope * scale, self.offset * scale
         ones = np.ones_like(limit)
         return mills_ratio(limit) * [rho * ones, -(rho**2) * limit, rho**3 * (limit**2 - 1)]
 

@@ -113,14 +113,16 @@ def _plain(ml: MaximumLikelihood) -> CorrectedCurvature | None:
         others = np.hstack([others, problem.selectors.values])
     assert peak.curvature
     found = correct(chain, peak.parameters, others[chain.blocks.source])
-    return found and CorrectedCurvature(found, peak.curvature, found.move.applied(peak.parameters))
+    if found is None:
+        return None
+    return CorrectedCurvature(found, peak.curvature, found.move.applied(peak.parameters))
 
 
 def _typed(ml: MaximumLikelihood) -> TypedCurvature | None:
     problem, peak = ml.problem, ml.maximum
     assert peak.curvature
     found = correct_typed(ml, design_terms(problem))
-    return found and TypedCurvature(found, peak.curvature, peak.parameters, problem.rows)
+    return TypedCurvature(found, peak.curvature, peak.parameters, problem.rows) if found else None
 
 
 def _chain(problem: Problem) -> RegressionChain:
