@@ -151,7 +151,17 @@ def exact_relations(
         if relation and (relation := _as_a_sum(relation, removable, columns)):
             relations.append(relation)
             left.remove(relation.name)
-    return relations
+    return [_without_subtotals(relation, left, columns) for relation in relations]
+
+
+def _without_subtotals(
+    relation: Relation, sources: Collection[Hashable], columns: Mapping[Hashable, np.ndarray]
+) -> Relation:
+    """Beside a subtotal and all its items, least squares shares the weight between them."""
+    items = [name for name in relation.weights if name in sources]
+    if len(items) == len(relation.weights):
+        return relation
+    return _fitted(relation.name, items, columns) or relation
 
 
 def _fitted(

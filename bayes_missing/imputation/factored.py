@@ -32,7 +32,10 @@ class FactoredCompletions(Completions):
         return [column.name for column in self.model.variables if column.family.support == "count"]
 
     def describe(self) -> str:
-        text = "a sequence of regressions, each of one variable on those before it"
+        text = (
+            "a sequence of regressions, each of one variable on those before it (or, where "
+            "they are too many, on those that predict it best)"
+        )
         if formulas := [each.formula for each in self.problem.spec.outcomes]:
             return f"{text}, among them the analysis model {' and '.join(formulas)}"
         return text

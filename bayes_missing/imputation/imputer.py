@@ -146,9 +146,15 @@ def _summary(
             for counter in (donors.matched, donors.far, limits.moved)
         )
         ends = (float(possible.lower), float(possible.upper)) if possible else (np.nan, np.nan)
-        rows[name] = (cells, *counts, *ends, problem.kinds[j].key)
+        rows[name] = (cells, *counts, *ends, kind_name(problem, j))
     names = pd.Index(list(rows), name="column", tupleize_cols=False)
     return pd.DataFrame(list(rows.values()), names, [*COUNTS, "least", "greatest", "type"])
+
+
+def kind_name(problem: Problem, j: int) -> str:
+    """Two values are binary, whichever numbers code them."""
+    is_pair = len(problem.table.levels.get(problem.columns[j], ())) == 2
+    return "binary" if is_pair else problem.kinds[j].key
 
 
 def _joined(problem: Problem, by_group: dict[Hashable, Imputed]) -> Imputed:

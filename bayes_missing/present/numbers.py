@@ -180,7 +180,7 @@ def _estimates(frame: pd.DataFrame) -> list[tuple[list[str], np.ndarray]]:
         return []
     floats = [n for n, kind in frame.dtypes.items() if kind.kind == "f" and isinstance(n, str)]
     stems = [name for name in floats if f"{name}_se" in floats and name not in ("fiml", "ml")]
-    groups = {f"{stem}_": [n for n in floats if n.split("_")[0] == stem] for stem in stems}
+    groups = {f"{stem}_": [n for n in floats if f"{n}_".startswith(f"{stem}_")] for stem in stems}
     if "se" in floats or {"lower", "upper"} <= set(floats):
         groups[""] = [name for name in floats if name in _ESTIMATES]
     found = []

@@ -306,6 +306,14 @@ def test_a_score_of_the_answered_items_says_nothing_of_the_gaps(kind, reverse):
         bm.impute(data, bounds={"score": (0, 15)})
 
 
+def test_a_total_beside_a_subtotal_is_a_plain_sum():
+    rng = np.random.default_rng(1)
+    items = pd.DataFrame(rng.integers(1, 6, (ROWS, 4)), columns=list("abcd"), dtype=float)
+    data = items.assign(total=items.sum(axis=1), part=items["a"] + items["b"])
+    data.loc[:49, ["a", "total", "part"]] = np.nan
+    assert "total as a + b + c + d" in bm.impute(data, m=1, seed=1).methods
+
+
 def test_dates_as_text_pass_through_and_words_among_few_numbers_are_categories(complete):
     days = pd.Series(pd.date_range("2020-01-01", periods=20)).sample(
         ROWS, replace=True, random_state=1

@@ -214,3 +214,8 @@ def test_a_failed_write_is_one_line(tmp_path, monkeypatch, write, name, room):
 def test_the_models_sentences_for_the_methods_go_with_the_table():
     models = [model(WAGES, analyses=(text,)) for text in ("One.", "Two.", "One.")]
     assert bm.regression_table(models).attrs["analyses"] == ("One.", "Two.")
+
+
+def test_an_error_is_rounded_with_its_estimate_whatever_its_name():
+    table = pd.DataFrame({"complete_case": [1.23456, 0.5], "complete_case_se": [0.4321, 0.049361]})
+    assert "0.04936" not in bm.to_markdown(table)

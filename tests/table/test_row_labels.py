@@ -107,6 +107,12 @@ def test_clusters_that_are_listed_anew_are_named_in_any_language():
     assert "numbers its own" not in said(bm.fiml(by_year, multilevel="aula"))
 
 
+def test_an_answer_that_varies_within_whole_clusters_does_not_stop_the_fit():
+    regions = np.random.default_rng(1).choice(["north", "south", "east"], len(NUMBERED))
+    data = NUMBERED.rename(columns={"unit": "team"}).assign(region=regions)
+    assert bm.fiml(data, multilevel="team").n_clusters == 108
+
+
 @pytest.mark.slow
 def test_the_clusters_of_a_formula_are_checked_too():
     quick = {"sampler": bm.Sampler(200, 2), "seed": 1}

@@ -61,7 +61,7 @@ class Ordinal(ColumnType):
     def describe(self) -> str:
         levels, scores = self.level_names(), list(map(format_given, self.scores()))
         scored = "" if scores == levels else f", scored {scores[0]} to {scores[-1]}"
-        return f"ordinal ({' < '.join(levels)}{scored})"
+        return f"{'binary' if len(levels) == 2 else 'ordinal'} ({' < '.join(levels)}{scored})"
 
     def level_names(self) -> list[str]:
         return [

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Iterator
 
+from bayes_missing.imputation.imputer import kind_name
 from bayes_missing.present.blocks import Block, Heading, Paragraph, Ranked, Warnings
 from bayes_missing.present.imputations.methods import describe_skips
 from bayes_missing.present.imputations.results import Account
@@ -29,10 +30,9 @@ def imputations_printout(account: Account, warnings: Iterable[Warning]) -> Itera
 def describe_columns(account: Account) -> Iterator[str]:
     """The columns that were complete, those that were passed over, and the skipped questions."""
     problem, filled = account.problem, set(account.by_column.index)
-    kinds = zip(problem.columns, problem.kinds, strict=True)
     complete = [
-        f"{name} ({kind.key})" if name in problem.types else name
-        for name, kind in kinds
+        f"{name} ({kind_name(problem, j)})" if name in problem.types else name
+        for j, name in enumerate(problem.columns)
         if name not in filled
     ]
     if names := [*complete, *problem.spec.covariates]:

@@ -158,7 +158,7 @@ def _closing(result: ResultView, prob: float) -> Iterator[Block]:
             "(--table selection at the command line) refits under MAR to add the shift: how far "
             "the slope puts the missing values from their MAR prediction."
         )
-    if len(bounds := result.bounds):
+    if len(bounds := result.bounds.query("upper - lower > 1e-9")):  # of the columns with gaps
         yield Heading("Worst cases for the sample's mean, whatever the missing values are")
         yield bounds.rename_axis(None)
     if result.groups and not result.spec.model:
