@@ -247,9 +247,13 @@ class WholeTable:
             f"{quoted(score.name)} was computed from whichever of {listed(score.weights)} a row "
             "answered, so it says nothing of their gaps."
         )
-        way_out = f'For a score of the completed items, pass derived={{"score": "{score.text}"}}.'
+        derived = f'derived={{"{score.name}_imputed": "{score.text}"}}'
+        way_out = f"For a score of the completed items, pass {derived}."
         if score.name in self.kept:
-            raise DataError(f"{text} Leave it or its items out of `columns`. {way_out}")
+            raise DataError(
+                f"{text} Take it out of any formula or argument that names it, or leave its items "
+                f"out of `columns`. {way_out}"
+            )
         self.passed_over[score.name] = "a score of the answered items"
         kept = "Its values are kept as they are, and do not count the imputed items."
         self.notes.append(DataWarning(f"{text} {kept} {way_out}", code="score_of_answers"))

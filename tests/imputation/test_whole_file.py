@@ -1,5 +1,7 @@
 """`bm.impute` fills what can be filled in a file as users save it, and names the rest."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pyreadstat
@@ -302,8 +304,14 @@ def test_a_score_of_the_answered_items_says_nothing_of_the_gaps(kind, reverse):
     gaps = data["a"].isna()
     errors = np.mean([frame["a"][gaps] for frame in frames], axis=0) - whole["a"][gaps]
     assert abs(errors.mean()) < MCSES * errors.sem() < 0.5
-    with pytest.raises(bm.DataError, match="Leave it or its items out"):
+    with pytest.raises(bm.DataError, match="or leave its items out"):
         bm.impute(data, bounds={"score": (0, 15)})
+    assert bm.impute(data, ["a", "score"], m=1, bounds={"score": (0, 15)})[0]["a"].notna().all()
+    advice = re.search(r'derived={"(.+)": "(.+)"}', " ".join(map(str, frames.warnings)))
+    scored = bm.impute(data, m=1, seed=1, derived={advice[1]: advice[2]})[0]
+    is_whole = items.notna().all(axis=1)
+    np.testing.assert_allclose(scored[advice[1]][is_whole], score[is_whole])
+    assert scored["score"][score.notna()].equals(data["score"].dropna())
 
 
 def test_a_total_beside_a_subtotal_is_a_plain_sum():
