@@ -31,7 +31,7 @@ from structural import structural
 from trials import trials
 from two_levels import two_levels
 from waits import waits
-from whole_files import whole_files
+from whole_files import large_files, whole_files
 
 sys.path.append(str(ROOT))
 from testing.figures import write_figure  # noqa: E402
@@ -57,6 +57,7 @@ PARTS = {
         own.commands,
         own.growth,
         correction,
+        large_files,
         waits,
     )
 }
