@@ -182,7 +182,15 @@ class Regressions(NamedTuple):
         unusual = len(response) - np.unique(response, return_counts=True)[1].max(initial=0)
         if count < 2 or unusual <= min(count, len(response) / 4):
             return
-        if not adds_rank(np.vstack([features.matrix(chosen[:count], rows), response]))[-1]:
+        design = features.matrix(chosen[:count], rows)
+        if adds_rank(np.vstack([design, response]))[-1]:
+            return
+        # Those rows can be few, so the relation must hold in all that have its own terms.
+        slopes = np.linalg.lstsq(design.T, response)[0]
+        used = [f for f, slope in zip(chosen, slopes, strict=False) if abs(slope) > 1e-7]
+        rows = np.all([self.seen(variable), *(features.observed[f] for f in used)], axis=0)
+        response = features.values[variable.position, rows]
+        if not adds_rank(np.vstack([features.matrix(used, rows), response]))[-1]:
             raise DataError(
                 f"{quoted(variable.name)} is an exact function of other columns or terms, such as "
                 "their sum or product. Leave it, or one of them, out of `columns`."

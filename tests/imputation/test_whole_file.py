@@ -322,6 +322,17 @@ def test_a_total_beside_a_subtotal_is_a_plain_sum():
     assert "total as a + b + c + d" in bm.impute(data, m=1, seed=1).methods
 
 
+def test_two_shares_that_nearly_always_add_up_are_imputed():
+    rng = np.random.default_rng(1)
+    data = pd.DataFrame(rng.standard_normal((ROWS, 4)), columns=list("abcd"))
+    data = data.assign(public=rng.integers(0, 10, ROWS) * 1.0, private=lambda d: 9 - d["public"])
+    data.loc[:2, "private"] += 1
+    data.loc[:2, list("abcd")] = np.nan  # so that no complete row shows the exceptions
+    data.loc[3:40, "public"] = data.loc[41:90, "private"] = np.nan
+    frame = bm.impute(data, m=1, seed=1)[0]
+    assert ((frame["public"] + frame["private"] - 9).abs() <= 1).all()
+
+
 def test_dates_as_text_pass_through_and_words_among_few_numbers_are_categories(complete):
     days = pd.Series(pd.date_range("2020-01-01", periods=20)).sample(
         ROWS, replace=True, random_state=1
