@@ -22,6 +22,7 @@ PAGES = [
     "docs/imputation.md",
     "docs/input.md",
     "docs/large-data.md",
+    "docs/methods.md",
     "docs/outcome-models.md",
     "docs/reporting.md",
     "docs/saved-fits.md",
