@@ -176,7 +176,9 @@ def crossing_notes(
         is_answer = name in table.columns or column.isna().any()  # such as a region of birth
         # So is a column that changes from row to row within clusters that are listed whole.
         pairs = pd.Series(pd.factorize(column)[0] * len(spans) + clusters.codes)
-        is_answer |= is_in_blocks(pd.Series(clusters.codes)) and not is_in_blocks(pairs)
+        is_answer = is_answer or (
+            is_in_blocks(pd.Series(clusters.codes)) and not is_in_blocks(pairs)
+        )
         if size and _size(name) and spans.mean() > 0.5 and not is_answer:
             raise DataError(f"{text} If they truly cross, drop or rename {quoted(name)}.")
         notes.append(DataWarning(f"{text} Each label was taken as one cluster.", code=CODE))
