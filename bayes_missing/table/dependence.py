@@ -173,7 +173,7 @@ def crossing_notes(
             f"values of {quoted(name)}. If each {quoted(name)} numbers its own, they are different "
             f"clusters: {way_out}."
         )
-        is_answer = name in table.columns or column.isna().any()  # such as a region of birth
+        is_answer = name in table.columns or column.hasnans  # such as a region of birth
         # So is a column that changes from row to row within clusters that are listed whole.
         pairs = pd.Series(pd.factorize(column)[0] * len(spans) + clusters.codes)
         is_answer = is_answer or (
