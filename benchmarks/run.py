@@ -23,6 +23,7 @@ from contextlib import redirect_stdout
 import against_peers as peers
 import on_our_own as own
 from correction import correction
+from features import features
 from inputs import Tables
 from measure import ROOT
 from mixed_models import mixed
@@ -58,6 +59,7 @@ PARTS = {
         own.growth,
         correction,
         large_files,
+        features,
         waits,
     )
 }

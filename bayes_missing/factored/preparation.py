@@ -140,7 +140,7 @@ def _require_levels(spec: Spec) -> None:
         )
     if spec.multilevel is not None and roles:
         raise DataError(
-            f"`multilevel` cannot be combined with both `{roles[0]}` and {spec.factored_part}. "
+            f"`multilevel` cannot be combined with `{roles[0]}`. "
             "Give the clusters as `cluster` in its place, which allows for them in every interval."
         )
     if not spec.random_groupings:
@@ -296,7 +296,7 @@ def _require_mechanism(mechanism: Mechanism, spec: Spec) -> None:
         column = type_of(spec.types, name)
         if spec.multilevel is not None and spec.factored_part and column.is_discrete and offset:
             raise DataError(
-                f"With `multilevel` and {spec.factored_part}, a Shift cannot act on the "
+                f"In a two-level model with {spec.factored_part}, a Shift cannot act on the "
                 f"categories of {quoted(name)}. Give the clusters as `cluster` in its place."
             )
         if isinstance(column, Nominal):

@@ -83,12 +83,12 @@ class Spec:
         if self.multilevel is None:
             return ""
         if any(each.equation() for each in self.mechanisms):
-            return "a Selection at two levels"
+            return "`multilevel` and a Selection"
         others = (kind for kind in self.types.values() if not (kind.is_discrete or kind.admitted))
         if any(kind != Continuous() for kind in others):
-            return "a censored column at two levels"
+            return "`multilevel` and a Censored column"
         # They join the modelled columns, after which the model may be the joint normal one.
-        return "covariates at two levels" if self.covariates else ""
+        return "`multilevel` and `covariates`" if self.covariates else ""
 
     def overridden(self, given: tuple[Mechanism, ...]) -> tuple[Mechanism, ...]:
         """Its mechanisms, with those given in the place of its own on their columns."""

@@ -125,12 +125,13 @@ def _rows(problem: Problem, intercepts: Any, within: Any, shares: dict[int, Any]
     rows, inner = sorted_rows(problem), problem.clusters.inner
     own = {k: shares[j] for k, j in enumerate(inner.tolist()) if j in shares}
     codes = problem.table.values[rows.source][:, inner]
-    values = _with_latent("row", pt.as_tensor(rows.values), codes, own)
-    residuals = (values - intercepts[:, inner][rows.cluster]) * ~rows.hidden[rows.pattern]
+    values = _with_latent("row", pt.as_tensor(rows.blocks.values), codes, own)
+    is_seen, pattern = rows.blocks.observed, rows.blocks.pattern_of_row
+    residuals = (values - intercepts[:, inner][rows.cluster]) * is_seen[pattern]
     # With ones on the diagonal for its gaps, each pattern's covariance has the full size.
     observed = pt.where(rows.seen_pairs, within, np.eye(len(inner)))
     precision: Any = pt.linalg.inv(observed)
-    pull = (precision[rows.pattern] * residuals[:, None]).sum(axis=-1)
-    log_det = np.diff(rows.starts) @ pt.linalg.slogdet(observed)[1]
-    constant = (~rows.hidden[rows.pattern]).sum() * np.log(2 * np.pi)
+    pull = (precision[pattern] * residuals[:, None]).sum(axis=-1)
+    log_det = rows.blocks.counts @ pt.linalg.slogdet(observed)[1]
+    constant = is_seen[pattern].sum() * np.log(2 * np.pi)
     pm.Potential("rows", -0.5 * ((pull * residuals).sum() + log_det + constant))

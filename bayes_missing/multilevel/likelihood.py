@@ -15,8 +15,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_missing.inference.influence import chunks
+from bayes_missing.likelihood.e_step import NO_LATENT, NO_ROWS, e_step
 from bayes_missing.model.problem import Problem
 from bayes_missing.multilevel.components import Components
+from bayes_missing.multilevel.evidence import gather_evidence, spread_to_gaps
 from bayes_missing.multilevel.rows import sorted_rows, standardised
 
 
@@ -30,95 +32,108 @@ class TwoLevelGradient(NamedTuple):
 
 class Evaluation(NamedTuple):
     loglik: float
-    precision: np.ndarray  # K of each pattern
+    within: np.ndarray  # W
+    precision: np.ndarray  # its inverse
     score: np.ndarray  # r of each cluster
     information: np.ndarray  # M of each cluster
     intercept_mean: np.ndarray  # of μ + u, for the columns that vary within clusters
     intercept_cov: np.ndarray
+    gap_covariance: np.ndarray  # as in `ClusterEvidence`
+    scatter: np.ndarray  # expected, of the completed rows about `intercept_mean`
 
 
 class Likelihood:
-    """The rows collapse to a count and a sum for each cluster and pattern, and a scatter."""
-
     def __init__(self, problem: Problem) -> None:
-        from scipy.sparse import csr_array
-
         self.rows = rows = sorted_rows(problem)
         self.inner = problem.clusters.inner
         recorded = standardised(problem, problem.clusters.own_values)
         self.is_known = ~np.isnan(recorded)
         self.known = np.nan_to_num(recorded)
-
-        clusters = len(recorded)
-        patterns, q = rows.hidden.shape
-        self.seen_pairs = rows.seen_pairs
-        self.pattern_rows = np.diff(rows.starts)
-        self.scatter = np.array(
-            [each.T @ each for each in np.split(rows.values, rows.starts[1:-1])]
-        )
-        ones = np.ones(len(rows.values))
-        self.counts = csr_array((ones, (rows.cluster, rows.pattern)), (clusters, patterns))
-        places = np.repeat(rows.cluster, q), (rows.pattern[:, None] * q + np.arange(q)).ravel()
-        self.sums = csr_array((rows.values.ravel(), places), (clusters, patterns * q))
-        self.counts_by_pattern, self.sums_by_pattern = self.counts.T, self.sums.T
-        self.cells = self.pattern_rows @ (~rows.hidden).sum(axis=1) + self.is_known.sum()
+        self.sums = rows.sets.sums(rows.blocks.values)
+        self.is_observed = rows.blocks.observed[rows.blocks.pattern_of_row]
 
     def evaluate(self, at: Components) -> Evaluation:
-        inner = self.inner
-        clusters, p = self.known.shape
-        q = len(inner)
-        observed = np.where(self.seen_pairs, at.within, np.eye(q))
-        precision = np.linalg.inv(observed) * self.seen_pairs
-        from_rows = (self.counts @ precision.reshape(-1, q * q)).reshape(clusters, q, q)
-        at_zero = self.sums @ precision.reshape(-1, q)
-        linear = at_zero - from_rows @ at.mean[inner]
+        inner, p = self.inner, self.known.shape[1]
+        precision = np.linalg.inv(at.within)
+        evidence = gather_evidence(precision, self.rows.sets, self.sums)
+        from_rows = evidence.precision.transpose(2, 0, 1)
 
         weight = self.is_known[:, :, None] * np.eye(p)
         weight[:, inner[:, None], inner] = from_rows
         data = (self.known - at.mean) * self.is_known
-        data[:, inner] = linear
+        data[:, inner] = evidence.linear.T - from_rows @ at.mean[inner]
         system = weight @ at.between + ~self.is_known[:, :, None] * np.eye(p)
         solved = np.linalg.solve(system, np.concatenate([weight, data[..., None]], axis=-1))
         information, score = solved[..., :-1], solved[..., -1]
 
+        # Laplace's formula, at the intercepts' mean, is exact for normal rows.
         reach = at.between[inner]
-        intercepts = score @ reach.T
-        squares = (
-            np.vdot(precision, self.scatter)
-            - (at_zero + linear).sum(axis=0) @ at.mean[inner]
-            - np.vdot(linear, intercepts)
-            + np.vdot(data * self.is_known, score)
-        )
-        log_det = self.pattern_rows @ np.linalg.slogdet(observed)[1]
-        log_det += np.linalg.slogdet(system)[1].sum()
+        intercepts = at.mean[inner] + score @ reach.T
+        of_rows, scatter = self._given_intercepts(precision, intercepts)
+        of_intercepts = np.vdot(score @ at.between, score) + np.linalg.slogdet(system)[1].sum()
         return Evaluation(
-            -0.5 * float(squares + log_det + self.cells * np.log(2 * np.pi)),
-            precision,
-            score,
-            information,
-            at.mean[inner] + intercepts,
-            reach[:, inner] - reach @ information @ reach.T,
+            loglik=of_rows - 0.5 * float(of_intercepts + self.is_known.sum() * np.log(2 * np.pi)),
+            within=at.within,
+            precision=precision,
+            score=score,
+            information=information,
+            intercept_mean=intercepts,
+            intercept_cov=reach[:, inner] - reach @ information @ reach.T,
+            gap_covariance=evidence.gap_covariance,
+            scatter=scatter,
         )
+
+    def _residuals(self, intercepts: np.ndarray) -> np.ndarray:
+        residuals = intercepts.take(self.rows.cluster, axis=0)
+        residuals *= self.is_observed
+        return np.subtract(self.rows.blocks.values, residuals, out=residuals)
+
+    def _given_intercepts(
+        self, precision: np.ndarray, intercepts: np.ndarray
+    ) -> tuple[float, np.ndarray]:
+        """Give the rows' log-likelihood and expected scatter, which are those of one level."""
+        residuals = self._residuals(intercepts)
+        blocks = self.rows.blocks._replace(values=residuals, scatter=residuals.T @ residuals)
+        log_root_det = np.linalg.slogdet(precision)[1] / 2
+        found = e_step(precision, log_root_det, np.empty(0), blocks, None, NO_LATENT, NO_ROWS)
+        return found.loglik, found.scatter
 
     def gradient(self, found: Evaluation) -> TwoLevelGradient:
         """By Fisher's identity, the expected gradient of the rows with their intercepts known."""
-        mean, precision = found.intercept_mean, found.precision
-        products = found.intercept_cov + mean[:, :, None] * mean[:, None]
-        cross = (self.sums_by_pattern @ mean).reshape(precision.shape)
-        own = (self.counts_by_pattern @ products.reshape(len(mean), -1)).reshape(precision.shape)
-        residual = self.scatter - cross - cross.mT + own
-        within = precision @ residual @ precision - self.pattern_rows[:, None, None] * precision
+        precision, sets = found.precision, self.rows.sets
+        # An intercept's variance V adds (I − C Λ) V (I − C Λ)' to each completed row's scatter.
+        pulled = precision @ found.intercept_cov
+        cross = np.tensordot(found.gap_covariance, pulled, ([2, 1], [0, 1]))
+        scatter = found.scatter + np.tensordot(sets.cluster_size, found.intercept_cov, 1)
+        scatter += spread_to_gaps(precision, sets, pulled @ precision) - cross - cross.T
+        within = precision @ scatter @ precision - len(self.rows.cluster) * precision
         between = found.score.T @ found.score - found.information.sum(axis=0)
-        return TwoLevelGradient(found.score.sum(axis=0), within.sum(axis=0) / 2, between / 2)
+        return TwoLevelGradient(found.score.sum(axis=0), within / 2, between / 2)
 
     def cluster_gradients(self, found: Evaluation) -> TwoLevelGradient:
         """Each cluster's part in the gradient, along a leading axis."""
-        within = np.zeros_like(found.intercept_cov)
-        pattern = self.rows.pattern
+        blocks, within = self.rows.blocks, np.zeros_like(found.intercept_cov)
+        is_seen = self.rows.seen_pairs
+        on_observed = np.linalg.inv(np.where(is_seen, found.within, np.eye(len(found.within))))
+        on_observed *= is_seen
+        pattern, residuals = blocks.pattern_of_row, self._residuals(found.intercept_mean)
         for part in chunks(len(pattern), within[0].size):
-            cluster, precision = self.rows.cluster[part], found.precision[pattern[part]]
-            pull = precision @ (self.rows.values[part] - found.intercept_mean[cluster])[..., None]
+            cluster, precision = self.rows.cluster[part], on_observed[pattern[part]]
+            pull = precision @ residuals[part, :, None]
             unsure = precision @ found.intercept_cov[cluster] @ precision
             np.add.at(within, cluster, pull * pull.mT + unsure - precision)
         between = found.score[:, :, None] * found.score[:, None] - found.information
         return TwoLevelGradient(found.score, within / 2, between / 2)
+
+
+def between_information(found: Evaluation, mean: np.ndarray, between: np.ndarray) -> np.ndarray:
+    """Give the observed information among some changes of μ and B, along the leading axis.
+
+    A cluster adds (dμ + dB r)' M (dμ + dB r) − tr(M dB M dB) / 2.
+    """
+    scores = np.column_stack([np.ones(len(found.score)), found.score])
+    moments = scores[:, :, None] * scores[:, None]
+    moments[:, 1:, 1:] -= found.information / 2
+    changes = np.concatenate([mean[..., None], between], axis=-1).reshape(len(mean), -1)
+    products = np.tensordot(found.information, moments, (0, 0)).transpose(0, 2, 1, 3)
+    return changes @ products.reshape(changes.shape[1], -1) @ changes.T

@@ -18,7 +18,13 @@ from bayes_missing.inference.influence import Scores
 from bayes_missing.model.moments import pair_correlations
 from bayes_missing.model.problem import Problem
 from bayes_missing.multilevel.components import Components, padded, rough_components
-from bayes_missing.multilevel.likelihood import Evaluation, Likelihood, TwoLevelGradient
+from bayes_missing.multilevel.likelihood import (
+    Evaluation,
+    Likelihood,
+    TwoLevelGradient,
+    between_information,
+)
+from bayes_missing.runtime.threads import checkpoint, in_parallel
 
 MOST_COLUMNS = 40
 EM_STEPS = 8
@@ -111,12 +117,7 @@ class TwoLevelMaximum:
         """In each row, a step of one standard error along `axes`, independent of the others."""
         axes, likelihood = self.axes, self.likelihood
         gradient = likelihood.gradient(self.evaluation)
-        nearby = axes.moved(STEP * np.eye(axes.size))
-        slopes = [
-            axes.slopes(likelihood.gradient(likelihood.evaluate(nearby.at(k))))
-            for k in range(axes.size)
-        ]
-        information = (axes.slopes(gradient) - np.array(slopes)) / STEP
+        information = self._information(gradient)
         if not self.is_interior:
             # The likelihood would still rise past the boundary, and that slope enters its
             # curvature. Without it the information is that of data with their maximum here.
@@ -128,6 +129,26 @@ class TwoLevelMaximum:
         if values[0] < 1e-6:
             raise NoMaximumError(NO_MAXIMUM)
         return (vectors / np.sqrt(values)).T
+
+    def _information(self, gradient: TwoLevelGradient) -> np.ndarray:
+        """That of μ and B has a closed form. W's rows are differences of the gradient."""
+        axes, likelihood, at = self.axes, self.likelihood, self.components
+        steps, of_within = np.eye(axes.size), np.arange(*axes.ends)
+        others = np.delete(np.arange(axes.size), of_within)
+
+        def slopes_beside(k: int) -> np.ndarray:
+            checkpoint()
+            return axes.slopes(
+                likelihood.gradient(likelihood.evaluate(axes.moved(STEP * steps[k])))
+            )
+
+        rows = (axes.slopes(gradient) - np.array(in_parallel(slopes_beside, of_within))) / STEP
+        information, away = np.empty_like(steps), axes.moved(steps[others])
+        information[of_within], information[:, of_within] = rows, rows.T
+        information[np.ix_(others, others)] = between_information(
+            self.evaluation, away.mean - at.mean, away.between - at.between
+        )
+        return information
 
     @cached_property
     def scores(self) -> Scores:

@@ -4,27 +4,42 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_missing.likelihood.blocks import group, plain_cells
+from bayes_missing.likelihood.blocks import Blocks, group, plain_cells
 from bayes_missing.model.problem import Problem
+
+
+class RowSets(NamedTuple):
+    """A set is the rows of one cluster that have one pattern. Sets are sorted as the rows are.
+
+    Unsigned positions spare the kernels a test for negative ones.
+    """
+
+    of_row: np.ndarray
+    cluster: np.ndarray  # of each set
+    size: np.ndarray
+    starts: np.ndarray  # each pattern's first set
+    hidden: np.ndarray  # (pattern, inner column): the missing columns come first
+    gaps: np.ndarray  # how many each pattern has
+    cluster_size: np.ndarray
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """Add up the rows of each set."""
+        return np.column_stack([np.bincount(self.of_row, column) for column in values.T])
 
 
 class ClusteredRows(NamedTuple):
     """The columns that vary within clusters, with the rows sorted by pattern and then cluster."""
 
-    values: np.ndarray  # standardised, with 0 in the gaps
+    blocks: Blocks  # standardised, with 0 in the gaps and no design
     cluster: np.ndarray
     source: np.ndarray  # each row's position in the table
-    starts: np.ndarray  # pattern g has the rows from starts[g] up to starts[g + 1]
-    hidden: np.ndarray  # (pattern, column)
+    sets: RowSets
 
     @property
     def seen_pairs(self) -> np.ndarray:
         """(pattern, column, column)."""
-        return ~(self.hidden[:, :, None] | self.hidden[:, None, :])
-
-    @property
-    def pattern(self) -> np.ndarray:
-        return np.repeat(np.arange(len(self.hidden)), np.diff(self.starts))
+        observed = self.blocks.observed
+        return observed[:, :, None] & observed[:, None, :]
 
 
 def standardised(problem: Problem, values: np.ndarray) -> np.ndarray:
@@ -36,7 +51,18 @@ def sorted_rows(problem: Problem) -> ClusteredRows:
     clusters = problem.clusters
     by_cluster = np.argsort(clusters.of_row, kind="stable")
     values = standardised(problem, problem.table.values)[by_cluster][:, clusters.inner]
-    blocks = group(plain_cells(values), collapse=False)
+    blocks = group(plain_cells(values, np.empty((len(values), 0))), collapse=False)
     source = by_cluster[blocks.source]
-    own = np.ascontiguousarray(blocks.values[:, :-1])
-    return ClusteredRows(own, clusters.of_row[source], source, blocks.starts, ~blocks.observed)
+    cluster = clusters.of_row[source]
+    keys = blocks.pattern_of_row * len(clusters.sizes) + cluster
+    _, first_rows, set_of_row, sizes = np.unique_all(keys)
+    sets = RowSets(
+        of_row=set_of_row.astype(np.uint32),
+        cluster=cluster[first_rows].astype(np.uint32),
+        size=sizes.astype(float),
+        starts=np.searchsorted(first_rows, blocks.starts),
+        hidden=blocks.hidden.astype(np.uint32),
+        gaps=blocks.ends[:, 0].copy(),
+        cluster_size=np.bincount(cluster, minlength=len(clusters.sizes)).astype(float),
+    )
+    return ClusteredRows(blocks, cluster, source, sets)

@@ -17,7 +17,7 @@ from bayes_missing.targets.icc import ICC
 from bayes_missing.targets.mean import Mean
 from bayes_missing.targets.quantities import default_labels
 from bayes_missing.targets.sd import SD
-from bayes_missing.targets.target import Target
+from bayes_missing.targets.target import Target, Types
 from bayes_missing.wording import listed, quoted
 
 
@@ -38,6 +38,9 @@ class Param(Target):
     @property
     def label(self) -> str:
         return f"{self.name}{self.scope}"
+
+    def describe(self, types: Types) -> str:
+        return f"parameter {self.label}"
 
     def _key(self, moments: Moments) -> str | None:
         """Find its name among the parameters that are no function of the moments."""

@@ -125,7 +125,7 @@ def test_the_order_of_rows_and_where_a_cluster_records_its_value_do_not_matter(s
         ({"w": lambda df: df["x"].mask(df["y"].notna()) ** 2}, {}, "never observed together"),
         ({}, {"columns": ["z"]}, "No modelled column varies"),
         ({}, {"columns": ["x", "school"]}, "both modelled and the `multilevel`"),
-        ({}, {"covariates": ["x"]}, "`multilevel` cannot be combined with `covariates`"),
+        ({}, {"covariates": ["x"]}, "`multilevel` and `covariates`.*Use bm.fit"),
         ({"w": 1.0}, {"weights": "w"}, "`multilevel` cannot be combined with `weights`"),
         ({}, {"types": {"x": bm.Censored(lower=-9)}}, "`multilevel`.*Censored"),
         ({}, {"mechanism": bm.Selection("y", 1.0)}, "`multilevel`.*Selection"),

@@ -14,6 +14,8 @@ import numpy as np
 from bayes_missing.likelihood.variates import exponential, gamma, normal
 from bayes_missing.runtime.jit import inlined
 
+PLAIN_SHARE = 0.1  # of the steps, which are not overrelaxed
+
 
 @inlined
 def overrelaxed(old: float, centre: float, noise: float, alpha: float) -> float:

@@ -32,6 +32,7 @@ from bayes_missing.bayes.augmentation.latent_columns import (
     latent_columns,
     update_latent_columns,
 )
+from bayes_missing.bayes.augmentation.overrelaxation import PLAIN_SHARE
 from bayes_missing.bayes.augmentation.single_cells import (
     SingleCells,
     complete_singly,
@@ -39,7 +40,11 @@ from bayes_missing.bayes.augmentation.single_cells import (
     suits_single_cells,
 )
 from bayes_missing.bayes.augmentation.unseen_pairs import update_unseen_pairs
-from bayes_missing.bayes.augmentation.weights import ExcessRows, excess_rows, update_weighted_covariance
+from bayes_missing.bayes.augmentation.weights import (
+    ExcessRows,
+    excess_rows,
+    update_weighted_covariance,
+)
 from bayes_missing.bayes.prior_terms import PriorTerms, prior_terms
 from bayes_missing.likelihood.blocks import Blocks
 from bayes_missing.likelihood.completion import complete
@@ -56,7 +61,6 @@ from bayes_missing.runtime.threads import checkpoint, in_parallel
 
 WARM_UP = (15, 25, 40, 20)  # the proposal is tuned after each stage but the last
 SPARSE_SHARE = 0.65  # a column seen in fewer of the rows gets a step of its own
-PLAIN_SHARE = 0.1  # of the sweeps after warm-up, which are not overrelaxed
 FEW_ROWS = 3  # for each column; with fewer, gaps also move with Σ integrated out
 
 

@@ -49,6 +49,7 @@ def update_covariance(
     state: TwoLevelState,
     data: Data,
     priors: Priors,
+    alpha: float,
     rng: np.random.Generator,
 ) -> None:
     """One level's Wishart step, corrected for whatever in the prior is not conjugate."""
@@ -60,7 +61,7 @@ def update_covariance(
     set_covariance(chain, cov)
     log_odds = -_beyond_wishart(chain.cov_chol, cov, prior)
     add_ridge(scatter, chain, prior, rng)  # type: ignore[arg-type]
-    if not draw_covariance(chain, scatter, count + prior.extra_df, rng):
+    if not draw_covariance(chain, scatter, count + prior.extra_df, rng, alpha):
         return
     new = covariance_of(chain)
     within = new if is_within else state.within
@@ -78,25 +79,22 @@ def update_covariance(
 
 @kernel
 def update_within(
-    state: TwoLevelState, data: Data, priors: Priors, rng: np.random.Generator
+    state: TwoLevelState, data: Data, priors: Priors, alpha: float, rng: np.random.Generator
 ) -> None:
     """Rows with nothing observed, which sort first, would only slow the chain."""
-    first = data.starts[1]
-    for is_hidden in data.hidden[0]:
-        if not is_hidden:
-            first = 0
+    first = data.starts[1] if data.sets.gaps[0] == len(data.inner) else 0
     scatter = np.zeros_like(state.within)
     _add_scatter(scatter, state.residuals, first)
-    update_covariance(True, scatter, len(data.cluster) - first, state, data, priors, rng)
+    update_covariance(True, scatter, len(data.cluster) - first, state, data, priors, alpha, rng)
 
 
 @kernel
 def update_between(
-    state: TwoLevelState, data: Data, priors: Priors, rng: np.random.Generator
+    state: TwoLevelState, data: Data, priors: Priors, alpha: float, rng: np.random.Generator
 ) -> None:
     scatter = np.zeros_like(state.between)
     _add_scatter(scatter, deviations(state), 0)
-    update_covariance(False, scatter, state.intercepts.shape[1], state, data, priors, rng)
+    update_covariance(False, scatter, state.intercepts.shape[1], state, data, priors, alpha, rng)
 
 
 @kernel

@@ -93,17 +93,10 @@ def _data(problem: Problem, rows: ClusteredRows) -> Data:
     def codes(values: np.ndarray) -> np.ndarray:
         return np.where(problem.discrete, np.nan_to_num(values, nan=-1), -1).T.astype(np.int32, "C")
 
-    keys = rows.pattern * len(problem.clusters.sizes) + rows.cluster
-    _, first_rows, block, sizes = np.unique_all(keys)
-    # Unsigned positions spare the kernels a test for negative ones.
     return Data(
         rows.cluster.astype(np.uint32),
-        rows.starts,
-        block.astype(np.uint32),
-        rows.cluster[first_rows].astype(np.uint32),
-        sizes.astype(float),
-        np.searchsorted(first_rows, rows.starts),
-        np.ascontiguousarray(rows.hidden),
+        rows.blocks.starts,
+        rows.sets,
         inner,
         np.ascontiguousarray(np.isnan(problem.clusters.own_values).T),
         np.ascontiguousarray(codes(problem.table.values[rows.source])[inner]),
@@ -137,7 +130,7 @@ def _dispersed(start: Components, rng: np.random.Generator) -> Components:
 
 
 def _state(problem: Problem, rows: ClusteredRows, data: Data, at: Components) -> TwoLevelState:
-    values = rows.values.T.copy()
+    values = rows.blocks.values.T.copy()
     intercepts = np.nan_to_num(standardised(problem, problem.clusters.own_values)).T.copy()
     levels = [
         (values, data.row_codes, data.first_edge[data.inner]),
@@ -150,7 +143,7 @@ def _state(problem: Problem, rows: ClusteredRows, data: Data, at: Components) ->
             lower = np.where(np.isfinite(lower), lower, upper - 1)
             column[codes >= 0] = (lower + np.minimum(upper, lower + 1)) / 2
     blank: list[np.ndarray] = [np.empty(0)] * 6
-    sums = np.array([np.bincount(data.block, column) for column in values])
+    sums = rows.sets.sums(values.T)
     state = TwoLevelState(*blank, intercepts, values, np.zeros_like(values), sums)  # type: ignore[call-arg]
     return _with_parameters(state, at)
 

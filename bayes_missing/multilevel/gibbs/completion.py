@@ -1,11 +1,10 @@
 """Given the parameters, draw the intercepts, the missing cells and the latent values."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from bayes_missing.likelihood.linalg import transposed
+from bayes_missing.likelihood import conditional
 from bayes_missing.likelihood.truncated_normal import draw_between
 from bayes_missing.likelihood.variates import normal
 from bayes_missing.likelihood.vectors import (
@@ -14,85 +13,19 @@ from bayes_missing.likelihood.vectors import (
     multiply,
     subtract_product,
 )
+from bayes_missing.multilevel.evidence import ClusterEvidence, gather_evidence
 from bayes_missing.multilevel.gibbs.state import Data, TwoLevelState
 from bayes_missing.runtime.jit import inlined, kernel
 
 
-class ClusterEvidence(NamedTuple):
-    """The observed cells of cluster c have the log-likelihood h'b − b'Ab / 2 in its intercepts."""
-
-    precision: np.ndarray  # A, as (inner column, inner column, cluster)
-    linear: np.ndarray  # h
-    gains: np.ndarray  # for each pattern, the output of `_eliminate`
-
-
-@inlined
-def _eliminate(precision: np.ndarray, hidden: np.ndarray, gains: np.ndarray) -> None:
-    """Integrate the hidden variables out of `precision`, one by one.
-
-    Row m of `gains` gets the regression of m on those that remain, with its SD on the diagonal.
-    """
-    size = len(precision)
-    for m in range(len(hidden)):
-        if hidden[m]:
-            variance = 1 / precision[m, m]
-            for b in range(size):
-                gains[m, b] = -precision[m, b] * variance
-            for a in range(size):
-                factor = precision[a, m]
-                if factor != 0:
-                    for b in range(size):
-                        precision[a, b] += factor * gains[m, b]
-            for a in range(size):
-                precision[a, m] = precision[m, a] = 0.0
-            gains[m, m] = math.sqrt(variance)
-
-
 @kernel
-def gather_evidence(state: TwoLevelState, data: Data) -> ClusterEvidence:
-    clusters, q = state.intercepts.shape[1], len(data.inner)
-    # A block adds to one cluster's entries, so until the end those lie side by side.
-    precision, linear = np.zeros((clusters, q * q)), np.zeros((clusters, q))
-    gains, flat = np.zeros((len(data.hidden), q, q)), np.zeros(q * q)
-    _sum_latent_values(state, data)
-    _add_evidence(ClusterEvidence(precision, linear, gains), state, data, flat.reshape(q, q), flat)
-    return ClusterEvidence(transposed(precision).reshape(q, q, clusters), transposed(linear), gains)
-
-
-@inlined
-def _sum_latent_values(state: TwoLevelState, data: Data) -> None:
-    """The other columns' sums never change."""
+def current_evidence(state: TwoLevelState, data: Data) -> ClusterEvidence:
     for a, j in enumerate(data.inner):
-        if data.cuts[j]:
-            fill(state.block_sums[a], 0.0)
-            for row, block in enumerate(data.block):
-                state.block_sums[a, block] += state.values[a, row]
-
-
-@inlined
-def _add_evidence(
-    found: ClusterEvidence,
-    state: TwoLevelState,
-    data: Data,
-    precision: np.ndarray,
-    flat: np.ndarray,
-) -> None:
-    """`precision` is room to work in, and `flat` the same as a vector."""
-    q = len(precision)
-    for g, hidden in enumerate(data.hidden):
-        for a in range(q):
-            for b in range(q):
-                precision[a, b] = state.within_precision[a, b]
-        _eliminate(precision, hidden, found.gains[g])
-        blocks = slice(data.block_starts[g], data.block_starts[g + 1])
-        sums, sizes = state.block_sums[:, blocks], data.block_size[blocks]
-        for k, c in enumerate(data.block_cluster[blocks]):
-            add_multiple(found.precision[c], sizes[k], flat)
-            for a in range(q):
-                total = 0.0
-                for b in range(q):
-                    total += precision[a, b] * sums[b, k]
-                found.linear[c, a] += total
+        if data.cuts[j]:  # the other columns' sums never change
+            fill(state.sums[:, a], 0.0)
+            for row, s in enumerate(data.sets.of_row):
+                state.sums[s, a] += state.values[a, row]
+    return gather_evidence(state.within_precision, data.sets, state.sums)
 
 
 @inlined
@@ -167,25 +100,26 @@ def _draw_step(
         multiply(gradient[a], precision[a, a])
 
 
-@inlined
-def draw_residuals(
-    state: TwoLevelState, data: Data, evidence: ClusterEvidence, rng: np.random.Generator
-) -> None:
-    residuals = state.residuals
+@kernel
+def draw_residuals(state: TwoLevelState, data: Data, rng: np.random.Generator) -> None:
+    residuals, precision = state.residuals, state.within_precision
     for a, column in enumerate(data.inner):
-        own, values, intercepts = residuals[a], state.values[a], state.intercepts[column]
-        for row in range(len(own)):
-            own[row] = values[row] - intercepts[data.cluster[row]]
-    for g, hidden in enumerate(data.hidden):
-        rows, gains = slice(data.starts[g], data.starts[g + 1]), evidence.gains[g]
-        for m in range(len(hidden) - 1, -1, -1):
-            if hidden[m]:
-                own = residuals[m][rows]
-                for row in range(len(own)):
-                    own[row] = gains[m, m] * normal(rng)
-                for b in range(len(hidden)):
-                    if b > m or not hidden[b]:
-                        add_multiple(own, gains[m, b], residuals[b][rows])
+        found, values, intercepts = residuals[a], state.values[a], state.intercepts[column]
+        for row in range(len(found)):
+            found[row] = values[row] - intercepts[data.cluster[row]]
+    by_row, block_chol, drawn = residuals.T, np.zeros(precision.shape), np.zeros(len(precision))
+    for g, k in enumerate(data.sets.gaps):
+        cells = data.sets.hidden[g]
+        conditional.factor(precision, cells, k, block_chol)
+        for row in range(data.starts[g], data.starts[g + 1] if k else 0):
+            for a in range(k):
+                residuals[cells[a], row] = 0.0
+            conditional.centre(precision, cells, k, block_chol, by_row, row, drawn)
+            for a in range(k):
+                drawn[a] += normal(rng)
+            conditional.unwhiten(block_chol, k, drawn)
+            for a in range(k):
+                residuals[cells[a], row] = drawn[a]
 
 
 @kernel
@@ -231,9 +165,9 @@ def ends_of(j: int, state: TwoLevelState, data: Data) -> np.ndarray:
 def complete(state: TwoLevelState, data: Data, sweeps: int, rng: np.random.Generator) -> None:
     """One sweep is an exact draw if no column is discrete."""
     for _ in range(sweeps):
-        evidence = gather_evidence(state, data)
+        evidence = current_evidence(state, data)
         draw_intercepts(state, data, evidence, rng)
-        draw_residuals(state, data, evidence, rng)
+        draw_residuals(state, data, rng)
         for a, j in enumerate(data.inner):
             if data.cuts[j]:
                 ends, codes = ends_of(j, state, data), data.row_codes[a]

@@ -13,7 +13,8 @@ import numpy as np
 from bayes_missing.likelihood.variates import normal
 from bayes_missing.likelihood.vectors import add_multiple, dot, fill
 from bayes_missing.model.prior import CovarianceTerms
-from bayes_missing.multilevel.gibbs.completion import ClusterEvidence, add_rows_gradient, ends_of
+from bayes_missing.multilevel.evidence import ClusterEvidence
+from bayes_missing.multilevel.gibbs.completion import add_rows_gradient, ends_of
 from bayes_missing.multilevel.gibbs.state import (
     Data,
     Priors,
@@ -61,13 +62,16 @@ def _transform(cov: np.ndarray, precision: np.ndarray, k: int, w: np.ndarray, t:
 
 @inlined
 def _from_the_left(cov: np.ndarray, precision: np.ndarray, k: int, w: np.ndarray, t: float) -> None:
-    back = t / (1 + t * w[k])
+    """Row k of each is scaled in turn, so that the other rows can be read and changed in place."""
+    stretch = 1 + t * w[k]
     for b in range(len(w)):
-        gain, own = 0.0, precision[k, b]
-        for a in range(len(w)):
-            gain += w[a] * cov[a, b]
-            precision[a, b] -= back * w[a] * own
-        cov[k, b] += t * gain
+        cov[k, b] *= stretch
+        precision[k, b] /= stretch
+    for a in range(len(w)):
+        if w[a] and a != k:
+            for b in range(len(w)):
+                cov[k, b] += t * w[a] * cov[a, b]
+                precision[a, b] -= t * w[a] * precision[k, b]
 
 
 @inlined

@@ -15,19 +15,16 @@ import numpy as np
 from bayes_missing.likelihood.truncated_normal import log_mass
 from bayes_missing.likelihood.variates import exponential
 from bayes_missing.model.prior import CovarianceTerms
+from bayes_missing.multilevel.rows import RowSets
 from bayes_missing.runtime.jit import inlined, kernel
 
 
 class Data(NamedTuple):
-    """A block is the rows of one cluster that have one pattern. Both are sorted as in `Rows`."""
+    """The rows are sorted as in `ClusteredRows`."""
 
     cluster: np.ndarray  # of each row
     starts: np.ndarray  # each pattern's first row
-    block: np.ndarray  # of each row
-    block_cluster: np.ndarray
-    block_size: np.ndarray
-    block_starts: np.ndarray  # each pattern's first block
-    hidden: np.ndarray  # (pattern, inner column)
+    sets: RowSets
     inner: np.ndarray
     is_free: np.ndarray  # (column, cluster): whether that intercept is not a recorded value
     row_codes: np.ndarray  # (inner column, row): the category, or −1
@@ -55,7 +52,7 @@ class TwoLevelState(NamedTuple):
     intercepts: np.ndarray  # μ + u of each cluster
     values: np.ndarray  # the rows, with latent values for their categories
     residuals: np.ndarray  # the completed rows less their intercepts
-    block_sums: np.ndarray  # of `values`
+    sums: np.ndarray  # (set, inner column): of `values`
 
 
 @inlined

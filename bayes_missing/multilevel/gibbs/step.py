@@ -2,25 +2,35 @@
 
 import numpy as np
 
+from bayes_missing.bayes.augmentation.overrelaxation import PLAIN_SHARE
 from bayes_missing.multilevel.components import Components
 from bayes_missing.multilevel.gibbs import centred, completion, joint_moves
 from bayes_missing.multilevel.gibbs.state import Data, Priors, TwoLevelState
-from bayes_missing.runtime.jit import kernel
+from bayes_missing.runtime.jit import inlined, kernel
+
+MOST_OVERRELAXATION = 0.9
+
+
+@inlined
+def _overrelaxation(data: Data) -> float:
+    """The smaller the clusters, the more the intercepts echo the covariances that drew them."""
+    return min(2 * len(data.sets.cluster_size) / len(data.cluster), MOST_OVERRELAXATION)
 
 
 @kernel
 def _step(state: TwoLevelState, data: Data, priors: Priors, rng: np.random.Generator) -> None:
+    alpha = _overrelaxation(data) if rng.random() > PLAIN_SHARE else 0.0
     # Until the residuals are drawn again, the missing cells are integrated out.
-    evidence = completion.gather_evidence(state, data)
+    evidence = completion.current_evidence(state, data)
     completion.draw_intercepts(state, data, evidence, rng)
     joint_moves.move_intercepts(state, data, evidence, priors, rng)
     centred.update_mean(state, data, priors, rng)
-    centred.update_between(state, data, priors, rng)
-    completion.draw_residuals(state, data, evidence, rng)
+    centred.update_between(state, data, priors, alpha, rng)
+    completion.draw_residuals(state, data, rng)
     for j, cuts in enumerate(data.cuts):
         if cuts:
             centred.update_categories(j, state, data, priors, rng)
-    centred.update_within(state, data, priors, rng)
+    centred.update_within(state, data, priors, alpha, rng)
     for j, cuts in enumerate(data.cuts):
         if cuts:
             joint_moves.rescale_latent(j, state, data, priors, rng)
