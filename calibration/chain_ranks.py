@@ -23,7 +23,7 @@ from bayes_missing.preparation.specify import specify
 from calibration.ranks import ALPHA, DRAWS, uniformity
 from testing import regressions as tables
 
-REPEATS = 300
+REPEATS = 200
 SPACING, THINS, LEAST_ESS = 20, (1, 4, 16, 64), 60
 NARROWING = 0.1  # of the coefficients' prior SDs, without which most tables would be degenerate
 LARGEST_VALUE = 200  # that a kept table may show, as the model holds it

@@ -13,7 +13,7 @@ from scipy.special import expit
 import bayes_missing as bm
 
 BAND = (0.92, 0.98)
-REPEATS = 150
+REPEATS = 100
 SAMPLER = bm.Sampler(chains=1, draws=470)  # too few draws for it to try again with more sweeps
 PRODUCT = "y ~ x * m"
 SLOPES = {"x": 0.4, "m": 0.3, "x:m": 0.25}

@@ -35,6 +35,7 @@ __all__ = ["LOG_ODDS_SHARE", "build_factored"]
 AUXILIARY_DEPARTURE = 1.0  # a smaller one is not worth a sinh-arcsinh regression's time
 # The prior SD of a latent mean's slopes. It is in SDs of its column, so none can pass 1.
 BETWEEN_SLOPE_SD = 1.0
+ROWS_PER_TERM = 15  # for terms that join untested (Harrell 2015, section 4.4)
 
 
 def build_factored(
@@ -101,6 +102,8 @@ class _Builder:
         last = [variable for variable in others if variable.is_unordered and not variable.level]
         self.is_split = {v.position for v in others if not (v.level or v.is_unordered)}
         self._predictors([variable for variable in others if variable not in last], [])
+        if last:
+            self.earlier.take_observed_means(self.cluster_means.values())
         self._predictors(last, [], model_all=True)
         return self._model(None, [])
 
@@ -309,6 +312,10 @@ class _Builder:
         is_free = self.has_shapes and variable.position not in self.is_split
         if is_free and products is not None:
             products = [*products, *self.earlier.times_weight(chosen[1:])]
+            bends = self.earlier.second_order(chosen[1:]) if self.problem.spec.outcomes else []
+            if bends and ROWS_PER_TERM * len([*chosen, *bends]) <= regressions.seen(response).sum():
+                added = [features.standardised("a curve", tree) for tree in bends]
+                chosen = features.independent(chosen + added, level)
             chosen = features.independent(
                 chosen + regressions.curves(response, chosen, products), level
             )

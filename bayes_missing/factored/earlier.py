@@ -1,8 +1,11 @@
 """What a chain has modelled so far, as the regressors that a later equation may take."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
+from scipy.stats import rankdata
 
 from bayes_missing.factored import trees
 from bayes_missing.factored.features import Features
@@ -26,6 +29,7 @@ class Earlier:
         self.features = features
         self.regressors: list[Regressor] = []
         self.weight: int | None = None  # the feature that is the sampling weight
+        self.weight_rank: int | None = None  # its normal score or, with two values, itself
         if features.problem.design:
             self._add_design()
         self.of_design = [regressor.feature for regressor in self.regressors]
@@ -35,7 +39,11 @@ class Earlier:
         assert problem.design is not None
         terms = weight_and_strata(problem.design, has_strata=has_stratum_terms(problem))
         given = {name: [self._given(name, term) for term in terms[name].T] for name in terms}
-        self.weight = given.get("the weight", [None])[0]
+        self.weight = self.weight_rank = given.get("the weight", [None])[0]
+        if len(np.unique(problem.row_weights[problem.row_weights > 0])) > 2:
+            # Whatever curve takes a column to the chance of being sampled, this straightens it.
+            scores = ndtri((rankdata(problem.row_weights) - 0.5) / problem.rows)
+            self.weight_rank = self._given("the weight's normal score", scores)
 
     def _given(self, name: str, values: np.ndarray) -> int:
         features = self.features
@@ -65,6 +73,19 @@ class Earlier:
         self.regressors.append(Regressor(feature, 0, Column(mean)))
         self.add([self.features.as_it_is("a cluster's mean", Column(mean))], 1)
 
+    def take_observed_means(self, latent: Collection[int]) -> None:
+        """From here on, put each cluster's observed mean in the place of those latent ones.
+
+        A wide prior on a latent mean's slope favours means that vary little, which lowers an ICC.
+        """
+        features, means = self.features, list(map(Column, latent))
+        self.regressors = [
+            r for r in self.regressors if features.features[r.feature].tree not in means
+        ]
+        for j in latent:
+            if np.ptp((observed := np.nan_to_num(features.values[j]))[features.rows_at(0)]) > 1e-6:
+                self._given("a cluster's observed mean", observed)
+
     def add_effect(self, feature: int, level: int) -> None:
         self.regressors.append(Regressor(feature, level, serves_rows=False))
 
@@ -84,8 +105,22 @@ class Earlier:
 
     def times_weight(self, chosen: list[int]) -> list[Node]:
         """A residual that is unrelated to these products leaves the weighted slopes unbiased."""
-        if self.weight is None:
+        return self._products(self.weight, chosen)
+
+    def second_order(self, chosen: list[int]) -> list[Node]:
+        """List the features' squares, and their products with the weight's rank.
+
+        A weight that follows the outcome takes its place as what informs a predictor's gaps. That
+        predictor's own regression must then bend as the outcome's interactions would make it.
+        """
+        if self.weight_rank is None:
             return []
-        weight, features = self.features.features[self.weight].tree, self.features.features
-        others = (f for f in chosen if f not in self.of_design)
-        return [trees.combined("*", (weight, features[f].tree)) for f in others]
+        own = (self.features.features[f].tree for f in chosen if f not in self.of_design)
+        squares = [Operation("**", (tree, 2.0)) for tree in own if isinstance(tree, Column)]
+        return self._products(self.weight_rank, chosen) + squares
+
+    def _products(self, factor: int | None, chosen: list[int]) -> list[Node]:
+        if factor is None:
+            return []
+        features, others = self.features.features, (f for f in chosen if f not in self.of_design)
+        return [trees.combined("*", (features[factor].tree, features[f].tree)) for f in others]

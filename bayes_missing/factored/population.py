@@ -79,7 +79,10 @@ class FactoredPopulation:
                 found = _weighted_moments(values[:, among], weights[:, among])
                 if like.levels:
                     sizes = problem.clusters.sizes[problem.clusters.of_row]
-                    found += _weighted_moments(values[:, among], (weights / sizes)[:, among])
+                    mean, cov = _weighted_moments(values[:, among], (weights / sizes)[:, among])
+                    count = len(np.unique(problem.clusters.of_row[among]))
+                    # The divisor of their variance, and then the bootstrap, each shrink it.
+                    found += [mean, cov * (count + 1) / (count - 1)]
                 if regression := regressions.get(label):
                     found.append(regression.resampled(index, deltas, multipliers[:, among]))
                 draws[label].append(found)

@@ -107,11 +107,13 @@ def _stride(model: FactoredModel, sampler: Sampler) -> int:
 
 
 def _reported_slots(model: FactoredModel) -> np.ndarray:
-    """Those of the user's equations or, if one is of a scale, which has none, those of all."""
-    responses = (each.outcome_equation.response for each in model.regressions)
-    if all(response in model.equation_of for response in responses):
+    """Find those of the user's equations. Without any, take all but the nominal columns'."""
+    responses = [each.outcome_equation.response for each in model.regressions]
+    if responses and all(response in model.equation_of for response in responses):
         return model.outcome_slots
-    return np.arange(model.slots[-1].stop)
+    pairs = zip(model.equations, model.slots, strict=True)
+    others = [slot for equation, slot in pairs if equation.family != families.NOMINAL]
+    return np.r_[*(others or model.slots)]
 
 
 def _judged(
@@ -128,8 +130,8 @@ def _judged(
         labels += [model.describe_response(equation)] * len(free[-1])
     places = np.concatenate(free)
     measures = ess_and_rhat(parameters[..., places])
-    if model.outcome is not None:
-        is_judged = np.isin(places, _reported_slots(model))
-        is_judged |= ~((measures[:, :2].min(axis=1) >= FAIR_ESS) & (measures[:, 2] <= FAIR_R_HAT))
+    is_fair = (measures[:, :2].min(axis=1) >= FAIR_ESS) & (measures[:, 2] <= FAIR_R_HAT)
+    is_judged = np.isin(places, _reported_slots(model)) | ~is_fair
+    if is_judged.any():
         labels, measures = list(compress(labels, is_judged)), measures[is_judged]
     return diagnose(method, parameters.shape[:2], thin, labels, measures, statistics)

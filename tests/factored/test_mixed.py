@@ -138,3 +138,13 @@ def test_a_table_of_models_has_the_random_effects_and_the_clusters(table):
     assert cells["sd(x | school)"] == f"{estimate:.2f} ({se:.2f})"
     assert cells["sd(residual)"].startswith(f"{found.sigma:.2f}")
     assert cells["Clusters of school"] == "100"
+
+
+def test_an_offset_of_a_linear_mixed_model_is_taken_from_its_outcome(table):
+    data = table.assign(y=table.y.mask(table.index % 3 == 0))
+    data["rest"] = data.y - data.context
+    formulas = "y ~ x + offset(context) + (x | school)", "rest ~ x + (x | school)"
+    found, expected = (bm.fit(data, [], outcome=formula, **QUICK).regress() for formula in formulas)
+    # The medians of two runs of 460 draws differ by about 0.1 of a standard error.
+    assert (np.abs(found["estimate"] - expected["estimate"]) < 0.45 * expected["se"]).all()
+    assert found.sigma == pytest.approx(expected.sigma, rel=0.02)
