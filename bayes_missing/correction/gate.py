@@ -64,7 +64,7 @@ def _skew_z(chain: RegressionChain, expected: Expected, j: int, selected: Select
     """Test the third moment of the residuals that are known against the selection model's."""
     is_known = (expected.hidden_shares[:, j] < 1e-9) & (chain.row_weights > 0)
     residuals = expected.means[:, j]
-    excess = residuals * (residuals**2 - 3) - selected.hermite_means(is_seen=True)[2]
+    excess = residuals * (residuals**2 - 3) - selected.skew_if_seen()
     return float(abs(excess[is_known].sum()) / np.sqrt(6 * max(int(is_known.sum()), 1)))
 
 

@@ -21,6 +21,7 @@ from bayes_missing.correction.odds import LogitTerms, gap_odds, truncated
 # Two columns are lost together if a gap in one cuts the chance of seeing the other to this share.
 RETURNING = 1 / 3
 FEWEST_LOST = 10  # rows, from which that is judged
+NODES = 31  # of an integral over a residual
 
 
 class Selected(NamedTuple):
@@ -45,12 +46,24 @@ class Selected(NamedTuple):
         )
         return np.asarray(np.exp(log_tilt.clip(max=30)))
 
-    def hermite_means(self, *, is_seen: bool) -> np.ndarray:
-        """Give the means of r, r² − 1 and r³ − 3r for a normal residual r, seen or else missing."""
-        scale = (1 if is_seen else -1) / np.hypot(1, self.slope)
+    def weighted_means(self, most_tilt: np.ndarray) -> np.ndarray:
+        """Give the means of r and r² − 1 for a seen normal residual r, weighted by its tilt.
+
+        Untruncated, they are those of a missing one. Truncation so biases no right model.
+        """
+        from scipy.special import ndtr
+
+        totals = np.zeros((3, len(self.offset)))
+        for r, share in zip(*np.polynomial.hermite_e.hermegauss(NODES), strict=True):
+            chance = ndtr(self.offset + self.slope * r)
+            totals += np.outer([1, r, r**2 - 1], share * chance * self.tilt(r).clip(max=most_tilt))
+        return np.asarray(totals[1:] / totals[0].clip(1e-300))
+
+    def skew_if_seen(self) -> np.ndarray:
+        """Give the mean of r³ − 3r for a normal residual r that is seen."""
+        scale = 1 / np.hypot(1, self.slope)
         rho, limit = self.slope * scale, self.offset * scale
-        ones = np.ones_like(limit)
-        return mills_ratio(limit) * [rho * ones, -(rho**2) * limit, rho**3 * (limit**2 - 1)]
+        return np.asarray(mills_ratio(limit) * rho**3 * (limit**2 - 1))
 
 
 class Weighted(NamedTuple):
@@ -86,12 +99,12 @@ def weighted(
             odds = gap_odds(earlier, missing, seen * tilt)
         if odds is None and j not in selected:
             continue
-        odds = truncated(
-            tilt * (missing.sum() / (seen @ tilt) if odds is None else odds), missing, seen
-        )
+        fitted = missing.sum() / (seen @ tilt) if odds is None else odds
+        odds = truncated(tilt * fitted, missing, seen)
         if j in selected:  # the rows that stand for the gaps replace the model's view of them
             odds *= seen
-            added[:, :, j] = -odds * selected[j].hermite_means(is_seen=False)[:2]
+            most = truncated(np.array(np.inf), missing, seen)
+            added[:, :, j] = -odds * selected[j].weighted_means(most / fitted)
         weights[:, j] += odds
         places.append(j)
     return Weighted(Weighting(weights, *added), places, selected)

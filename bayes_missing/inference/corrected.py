@@ -79,6 +79,10 @@ def obstacle(problem: Problem) -> str | None:
         return "only columns in `types` have gaps"
     if spec.needs_pymc or problem.structure.slope_sd.any():
         return "the mechanism has parameters of its own to learn"
+    if problem.structure.slope.any() and any(one.key == "dropout" for one in problem.mechanisms):
+        return "dropout depends on the unseen values"
+    if np.count_nonzero(problem.structure.slope) > 1:  # whose tilts do not multiply
+        return "several columns have a Selection"
     if problem.p > MOST_COLUMNS:
         return f"there are over {MOST_COLUMNS} columns"
     if 4 * width**2 * len(problem.recorded.counts) > MOST_BYTES:

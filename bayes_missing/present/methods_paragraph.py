@@ -142,9 +142,11 @@ def _intervals(fit: FitView) -> str:
         return "They rest on the normal model alone."
     if fit.design:
         weighted = "Each row's likelihood was raised to its sampling weight. "
+        is_jackknife = fit.robust == "auto" and fit.spec.cluster is not None
+        variance = "jackknife" if is_jackknife else "linearisation"
         return (
             f"{weighted if fit.design.is_weighted else ''}Each interval was rescaled to the "
-            f"linearisation variance of the sampling design ({fit.design.describe()})."
+            f"{variance} variance of the sampling design ({fit.design.describe()})."
         )
     rule = "rescaled to" if fit.robust is True else "widened, where needed, to"
     return (

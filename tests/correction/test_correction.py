@@ -190,6 +190,15 @@ def test_a_fit_that_cannot_be_corrected_says_so(table, tmp_path):
     assert "cannot be corrected, since the rows are not in memory" in " ".join(str(scanned).split())
 
 
+@pytest.mark.slow
+def test_selections_on_two_columns_are_left_as_they_are(table):
+    gaps = table.assign(z=table["z"].mask(np.arange(3000) % 4 == 0))
+    slopes = [bm.Selection(name, -0.5, predictors=["x"]) for name in "yz"]
+    moves = bm.fiml(gaps, [*XY, "z"], mechanism=slopes).correction
+    assert not moves["in_se"].any()
+    assert moves.attrs["obstacle"] == "several columns have a Selection"
+
+
 @pytest.mark.parametrize("slope", [1, 50], ids=["logit", "cut-off"])
 def test_normal_tables_are_mostly_left_alone(slope):
     runs, rng = 100, np.random.default_rng(1)

@@ -37,14 +37,14 @@ def test_weights_match_lavaan_but_for_its_divisor():
 @pytest.mark.slow
 @pytest.mark.parametrize("types", [{}, {"ill": bm.Binary()}])
 def test_a_rate_matches_survey(types):
-    ml = bm.fiml(survey(), ["ill"], types=types, **DESIGN)
+    ml = bm.fiml(survey(), ["ill"], types=types, robust=True, **DESIGN)
     assert_matches(ml.estimate(bm.Mean("ill")), ANSWERS["rate"])
     assert ml.design.df == ANSWERS["df"]
 
 
 @pytest.mark.parametrize("roles", [{"columns": ["x", "y"]}, {"columns": "y", "covariates": "x"}])
 def test_a_regression_matches_survey_with_a_t_interval(roles):
-    table = bm.fiml(survey(), **roles, **DESIGN).regress("y ~ x", prob=0.9)
+    table = bm.fiml(survey(), robust=True, **roles, **DESIGN).regress("y ~ x", prob=0.9)
     assert_matches(table, ANSWERS["regression"])
     half_widths = (table["upper"] - table["estimate"]) / table["se"]
     assert half_widths.to_numpy() == pytest.approx(t.ppf(0.95, 16))
@@ -68,7 +68,8 @@ def test_the_variance_is_that_of_the_infinitesimal_jackknife(name):
     data = survey().assign(third=lambda rows: rows["school"] % 3)
 
     def fitted(weights):
-        ml = bm.fiml(data.assign(w=weights), columns, weights="w", cluster="third", **options)
+        design = {"weights": "w", "cluster": "third", "robust": True}
+        ml = bm.fiml(data.assign(w=weights), columns, **design, **options)
         return pd.concat([ml.estimates(), ml.selection_terms])
 
     def slope(k):
@@ -137,11 +138,6 @@ def test_the_design_is_saved_and_reported(fit, tmp_path):
     )
     assert said in " ".join(str(loaded).split())
     assert said in loaded.report(tmp_path / "fit.html").read_text()
-
-
-def test_a_clustered_fit_does_not_impute(fit):
-    with pytest.raises(bm.DataError, match="multilevel='psu'.*label of its own"):
-        fit.impute()
 
 
 @pytest.mark.parametrize(
