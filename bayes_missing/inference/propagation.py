@@ -73,7 +73,7 @@ class Propagator:
     ) -> ShiftableMoments:
         """For posterior draws. The rows vary by the Bayesian bootstrap (Rubin 1981).
 
-        A few draws on their own need their `row_errors`, and the `reference` of a whole sample.
+        A draw on its own needs its `row_errors`, and the `reference` of a whole sample.
         """
         if row_errors is None:
             row_errors = self._bootstrap(len(sets.cov), rng)
@@ -86,7 +86,8 @@ class Propagator:
         error = (scored - centre) @ parts.from_score + on_shifts @ parts.from_noise
         shiftable = self.shifter.shiftable(unshifted, sums, error)
         shiftable = replace(shiftable, latent=latent_cells(self.problem, sets, rng))
-        return with_latent_shift(shiftable, sets, self.typical, rng)
+        # The shift is solved at the centre of these draws, which for a lone one is itself.
+        return with_latent_shift(shiftable, sets, sets.at(0) if reference else self.typical, rng)
 
     def reference(self, sets: Parameters) -> Reference | None:
         """Of a whole posterior sample; None without a shift, where none is needed."""

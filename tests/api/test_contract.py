@@ -9,6 +9,7 @@ from testing.scenarios import ALL, DESIGNS, design, scenario
 
 MORE = {
     "shift": {"mechanism": bm.Shift("y", bm.Normal(0.5, 0.2))},
+    "dropout": {"mechanism": bm.Dropout(-0.5, ["x", "y", "z"])},
     "textbook prior": {"prior": bm.Prior(), "types": {"y": bm.Continuous()}},
 }
 TARGETS = [
@@ -19,6 +20,7 @@ TARGETS = [
     bm.SD("y"),
     bm.Mean("y") - 2 * bm.Mean("z"),
 ]
+OF_OTHER_MODELS = [bm.Effect("x"), bm.Omega("f")]  # which their own tests fit
 BY_NAME = [bm.Param("sd[y]"), bm.Mean("y").named("the mean")]
 
 
@@ -39,7 +41,7 @@ def fit(request):
 
 def test_no_kind_is_left_out():
     used = [bm.MAR(), bm.MarginalLKJ(), *TARGETS]
-    used += [*DESIGNS.values(), *BY_NAME]
+    used += [*DESIGNS.values(), *BY_NAME, *OF_OTHER_MODELS]
     for _, options in [*map(model, [*ALL, *MORE]), *map(design, DESIGNS)]:
         given = options.get("mechanism", [])
         used += [*options.get("types", {}).values(), options.get("prior")]
@@ -49,7 +51,9 @@ def test_no_kind_is_left_out():
 
 
 @pytest.mark.parametrize(
-    "target", [*TARGETS, *DESIGNS.values(), *BY_NAME], ids=lambda target: target.key
+    "target",
+    [*TARGETS, *DESIGNS.values(), *BY_NAME, *OF_OTHER_MODELS],
+    ids=lambda target: target.key,
 )
 def test_a_target_is_stored_whole(target):
     assert registry.restore(bm.Target, registry.store(target)) == target
@@ -62,6 +66,11 @@ class TestEveryFit:
         compared = fit.compare(also="all")[["pairwise", "multiple_imputation", "median"]]
         assert compared.notna().all(axis=None)
         for target in [*TARGETS, *BY_NAME]:
+            is_selected = any(each.equation() for each in fit.mechanism)
+            if target.key == "indirect" and is_selected and fit.types.get("y") == bm.Binary():
+                with pytest.raises(bm.DataError, match="acts on its latent variable"):
+                    fit.estimate(target)
+                continue
             found = fit.estimate(target)
             assert found["lower"] < found["median"] < found["upper"]
         assert fit.check()["skew_p"].between(0, 1).all()

@@ -14,11 +14,13 @@ from bayes_missing import cli
 from bayes_missing.cli import delivery
 
 
-def test_two_pipes_with_inode_0_are_not_one_screen(monkeypatch, capfd):
+def test_two_pipes_with_inode_0_are_not_one_screen(monkeypatch, capfd, tmp_path):
+    table = bm.example("airquality").assign(school=lambda df: df.index % 9)  # it gets a warning
+    table.to_csv(path := tmp_path / "table.csv", index=False)
     monkeypatch.setattr(
         os, "fstat", lambda fd, real=os.fstat: os.stat_result((0, 0, 0, *real(fd)[3:]))
     )
-    assert cli.main(["fiml", "--example", "airquality"]) == 0
+    assert cli.main(["fiml", str(path)]) == 0
     assert "Warnings" in capfd.readouterr().out
 
 

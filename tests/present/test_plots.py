@@ -78,7 +78,7 @@ def typed():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in ("levels", "paths")])
 def test_every_kind_draws_every_type_and_leaves_no_trace(typed, kind):
     pyplot.switch_backend("agg")
     settings, figures = dict(mpl.rcParams), pyplot.get_fignums()

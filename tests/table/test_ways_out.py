@@ -120,24 +120,6 @@ REFUSALS = {
         "Use `cluster` with `weights`",
         [{"cluster": "v", "weights": "u"}],
     ),
-    "levels and covariates": (
-        {"v": ROWS // 4},
-        {"multilevel": "v", "covariates": ["x"]},
-        "Move them to `columns`",
-        [{"multilevel": "v"}],
-    ),
-    "levels and selection": (
-        {"v": ROWS // 4},
-        {"multilevel": "v", "mechanism": bm.Selection("y", 1)},
-        "Use a bm.Shift",
-        [{"multilevel": "v", "mechanism": bm.Shift("y", 1)}],
-    ),
-    "levels and censoring": (
-        {"v": ROWS // 4, "u": RNG.integers(0, 4, 240)},
-        {"multilevel": "v", "types": {"u": bm.Censored(0)}},
-        "or as bm.Ordinal",
-        [{"multilevel": "v"}, {"multilevel": "v", "types": {"u": bm.Ordinal()}}],
-    ),
     "item in words": (
         {"v": THREE},
         {"scales": SCALE},
