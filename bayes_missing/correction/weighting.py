@@ -36,7 +36,7 @@ class Selected(NamedTuple):
         noise = np.sqrt(1 + (loadings[j + 1 :] ** 2).sum())
         return cls((probit.offset + whitened[:, :j] @ loadings[:j]) / noise, loadings[j] / noise)
 
-    def tilt(self, residuals: np.ndarray) -> np.ndarray:
+    def tilt(self, residuals: np.ndarray | float) -> np.ndarray:
         """Find the factor by which each row's residual changes its odds of a gap."""
         from scipy.special import log_ndtr
 

@@ -41,7 +41,8 @@ class TypedCorrection:
 
     @cached_property
     def move(self) -> Move:
-        spread, added = map(sum, zip(*(part.change for part in self.parts), strict=True))
+        changes = zip(*(part.change for part in self.parts), strict=True)
+        spread, added = (np.sum(each, axis=0) for each in changes)
         return Move(np.eye(len(spread)) + spread, added)
 
 
@@ -120,7 +121,7 @@ def _tobit(problem: Problem, j: int) -> tuple[ShapedRegression, Move, np.ndarray
     plain = [k for k in range(p) if is_complete[k] and problem.columns[k] not in problem.types]
     places = np.r_[p : len(z), plain].astype(int)
     places = places[adds_rank(z[places])]
-    low, high, zero = (np.array([*problem.kinds[j].bounds, 0.0]) - centre[j]) / scale[j]  # type: ignore[attr-defined]
+    low, high, zero = (np.array([*problem.kinds[j].bounds, 0.0]) - centre[j]) / scale[j]
     weights = problem.row_weights[rows]
     column = CensoredColumn(z[j].copy(), (low, high), zero, z[places], weights)
     terms = Move(*np.hsplit(np.eye(len(z))[places], [p]))

@@ -114,7 +114,8 @@ def test_only_the_chosen_cells_move_and_by_delta():
     plain = bm.fit(df, seed=1).missing()
     moved = bm.fit(df, mechanism=bm.Shift("bdi.8m", -5, where), seed=1).missing()
     chosen = (plain["column"] == "bdi.8m") & where[plain["row"]].to_numpy()
-    np.testing.assert_allclose(moved["mean"] - plain["mean"], -5 * chosen, atol=1e-9)
+    expected = (plain["mean"] - 5 * chosen).clip(lower=0)  # the score's least value
+    np.testing.assert_allclose(moved["mean"], expected, atol=1e-9)
 
 
 def test_a_prior_on_delta_adds_its_variance():
