@@ -25,6 +25,7 @@ from bayes_missing.multilevel.maximum import TwoLevelMaximum, beyond, maximise
 from bayes_missing.multilevel.moments import LevelMoments, level_moments
 from bayes_missing.multilevel.quantities import own_clusters, require_defined
 from bayes_missing.multilevel.within_shape import within_shapes
+from bayes_missing.runtime.progress import progress
 from bayes_missing.runtime.threads import one_blas_thread
 from bayes_missing.targets.quantities import Quantities
 from bayes_missing.targets.scales import on_scales
@@ -250,7 +251,8 @@ def estimate_two_levels(problem: Problem) -> TwoLevelEstimate:
             "FIML is not available for `multilevel` with the categorical column "
             f"{quoted(next(iter(problem.types)))}. Use the posterior, or model it as a number."
         )
-    proper = maximise(problem)
-    maximum = proper if proper.is_interior else beyond(problem, proper) or proper
-    maximum.directions  # noqa: B018  # it raises now, if the likelihood is flat
+    with progress("Maximising the likelihood"):
+        proper = maximise(problem)
+        maximum = proper if proper.is_interior else beyond(problem, proper) or proper
+        maximum.directions  # noqa: B018  # it raises now, if the likelihood is flat
     return TwoLevelEstimate(problem, proper, maximum)

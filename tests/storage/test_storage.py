@@ -278,3 +278,10 @@ def test_format_2_still_gives_its_numbers(name):
     table = result.effects if name == "trial" else result.summary()
     expected = json.loads((SAVED / "format2.json").read_text())[name]
     np.testing.assert_allclose(table[["lower", "upper"]], expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["corrected", "mixed", "cox", "structural"])
+def test_format_3_still_gives_its_numbers(name):
+    table = bm.load(SAVED / f"format3_{name}.nc").parameters()
+    expected = json.loads((SAVED / "format3.json").read_text())[name]
+    np.testing.assert_allclose(table[["lower", "upper"]].dropna(), expected, rtol=1e-6, atol=1e-9)
