@@ -23,6 +23,8 @@ from bayes_missing.ml.newton import Mode, find_mode
 # After Bonferroni's correction. It is not the gate's, since a false alarm here costs much width.
 LEVEL = 0.05
 FEWEST_EXACT = 30  # values, beyond those that the regressors use up
+# A few heaps, or a tail alone, say nothing of a shape that would hold for the rest.
+FEWEST_DISTINCT, LEAST_EXACT_SHARE = 10, 1 / 3
 NODES, STEP = 24, 1e-5  # of the integral over a tail, and of a derivative
 MOST_SLOPE_ROWS = 20_000
 
@@ -172,8 +174,10 @@ def better_shape(normal: ShapedRegression) -> ShapedRegression | None:
     from scipy.special import chdtri
 
     column = normal.column
-    exact = (~np.isin(column.values, column.limits)).sum()
-    if exact < len(column.design) + FEWEST_EXACT or not np.isfinite(normal.height):
+    exact = column.values[~np.isin(column.values, column.limits)]
+    fewest = max(len(column.design) + FEWEST_EXACT, LEAST_EXACT_SHARE * len(column.values))
+    is_enough = len(exact) >= fewest and len(np.unique(exact)) >= FEWEST_DISTINCT
+    if not (is_enough and np.isfinite(normal.height)):
         return None
     forms = list(_forms(column))
     design_effect = (column.weights**2).sum() / column.weights.sum()  # Kish (1965)

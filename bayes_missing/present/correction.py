@@ -59,10 +59,7 @@ def _misfit(table: pd.DataFrame) -> str:
 
 def _beyond_limits(table: pd.DataFrame) -> str:
     shapes = joined(f"{words} for {name}" for name, words in table.attrs.get("shapes", {}).items())
-    return shapes and (
-        f"The results rest on {shapes}. The exact values allow that, but no row can show that it "
-        "holds past a limit."
-    )
+    return shapes and f"The results rest on {shapes}, which no row can confirm past a limit."
 
 
 def _moved(table: pd.DataFrame, least: float) -> pd.DataFrame:

@@ -77,7 +77,7 @@ def test_the_models_own_draws_stay_within_reach(fit, skewed):
     own = bm.fit(skewed, robust=False, seed=1)
     np.testing.assert_allclose(fit.idata["joint"]["sd"], own.idata.posterior["sd"])
     pd.testing.assert_frame_equal(fit.impute(1)[0], own.impute(1)[0])
-    pd.testing.assert_series_equal(fit.sd, own.sd)
+    np.testing.assert_allclose(fit.correction["model"], own.estimates()["estimate"])
 
 
 def test_the_printed_fit_says_what_was_widened(fit):
