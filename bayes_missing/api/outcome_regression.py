@@ -179,7 +179,8 @@ def outcome_regression(
         table = table.drop(columns=["complete_case", "complete_case_se"])
     parameters, table = posterior.parameters, table.drop(columns="df").rename_axis("term")
     if outcome.distribution == families.NOMINAL:
-        table.index = pd.MultiIndex.from_tuples(parameters.labels, names=["category", "term"])
+        pairs = cast("list[tuple[Hashable, str]]", parameters.labels)
+        table.index = pd.MultiIndex.from_tuples(pairs, names=["category", "term"])
     result = OutcomeRegression(table)
 
     def tabulated(names: list[str]) -> pd.DataFrame:

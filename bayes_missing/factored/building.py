@@ -49,7 +49,7 @@ def build_factored(
     variables = with_levels(problem, variables_of(problem, formulas), clusterings)
     builder = _Builder(Features(problem, variables, clusterings), shapes, richer)
     if shapes:
-        for names in [each.columns for each in formulas.values()] or [problem.columns]:
+        for names in [each.columns for each in formulas.values()] or [list(problem.columns)]:
             builder.require_overlap(names)
     model = builder.with_outcomes(formulas) if formulas else builder.without_outcome()
     for k, selection in enumerate(problem.selections):

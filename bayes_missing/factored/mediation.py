@@ -20,6 +20,7 @@ from bayes_missing.factored.mediators import mediated
 from bayes_missing.factored.model import FactoredModel
 from bayes_missing.factored.ordering import reads
 from bayes_missing.factored.parameters import ByName, parameters_of
+from bayes_missing.factored.parts import Variable
 from bayes_missing.factored.predictions import OutcomeDraws
 from bayes_missing.factored.preparation import formulas_of
 from bayes_missing.factored.settings import contrast, predictors_of, with_setting
@@ -93,7 +94,8 @@ class Paths:
 
     def effect(self, draws: OutcomeDraws) -> np.ndarray:
         """With x at its higher value, let only the mediator's own equation see it rise to there."""
-        model, centre, predictors = self.model, medians(draws), {}
+        model, centre = self.model, medians(draws)
+        predictors: dict[Hashable, Variable] = {}
         for k in (*self.mediators, self._equation(self.asked.y)):
             predictors |= predictors_of(model.regressions[k])
         values, shares = draws.averages.rows

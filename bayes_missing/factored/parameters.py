@@ -1,6 +1,6 @@
 """The outcome's parameters, in the data's units and by name."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -28,7 +28,7 @@ class OutcomeParameters:
         return self.model.outcome_equation.family
 
     @cached_property
-    def labels(self) -> list[str] | list[tuple[object, str]]:
+    def labels(self) -> list[str] | list[tuple[Hashable, str]]:
         """The rows of the regression's table."""
         terms, outcome = self.model.term_names, self.model.outcome_variable
         if self.family == families.NOMINAL:
@@ -91,7 +91,7 @@ class OutcomeParameters:
     @cached_property
     def random(self) -> dict[str, str]:
         """The scale of each random effect's SD and correlation, by name."""
-        found = {}
+        found: dict[str, str] = {}
         for rows in self._block_names:
             found |= {row[-1]: "log" for row in rows}
             found |= {name: "fisher" for row in rows for name in row[:-1]}
@@ -154,7 +154,7 @@ class OutcomeParameters:
     def linear_predictors(self, named: ByName, design: np.ndarray) -> np.ndarray:
         """Return (linear predictor, ..., row), from the terms in the data's units."""
         outcome = self.model.outcome_variable
-        coef = np.stack([named[name] for name in self.coefficients] or [0.0], axis=-1)
+        coef = np.stack([named[name] for name in self.coefficients] or [np.zeros(())], axis=-1)
         if self.family == families.NOMINAL:
             eta = np.moveaxis(coef.reshape(*coef.shape[:-1], -1, len(design)) @ design, -2, 0)
             return np.insert(eta, outcome.reference, 0.0, axis=0)

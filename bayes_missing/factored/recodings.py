@@ -35,7 +35,7 @@ def _is_recoding(table: Table, name: Hashable, other: Hashable) -> bool:
         return _determines(others, codes) or _determines(codes, others)
     # Of a number, the categories must be bands.
     changes = np.count_nonzero(np.diff(codes[np.lexsort([codes, others])]))
-    return _determines(others, codes) and changes < len(np.unique(codes))
+    return _determines(others, codes) and bool(changes < len(np.unique(codes)))
 
 
 def _determines(cause: np.ndarray, codes: np.ndarray) -> bool:

@@ -91,7 +91,7 @@ def _store_equation(equation: ChainEquation) -> dict[str, Any]:
 
 def _restore_equation(stored: dict[str, Any]) -> ChainEquation:
     effects = tuple(RandomEffects(**block) for block in stored.get("effects", ()))
-    return ChainEquation(**_with_family(stored) | {"effects": effects})
+    return ChainEquation(**_with_family(stored))._replace(effects=effects)
 
 
 def _with_tree(stored: dict[str, Any]) -> dict[str, Any]:

@@ -5,6 +5,7 @@ import pytest
 
 import bayes_missing as bm
 from bayes_missing.factored.building import build_factored
+from bayes_missing.factored.declare import declare_factored
 from bayes_missing.factored.preparation import prepare_factored
 from bayes_missing.factored.sampling import sample
 from bayes_missing.preparation.specify import specify
@@ -26,10 +27,6 @@ def table():
 
 
 MODELS = {
-    "three levels": {
-        "columns": ["size"],
-        "outcome": "y ~ within(x) + between(x) + w + (1 | district) + (1 + within(x) | school)",
-    },
     "logit": {"columns": [], "outcome": bm.Outcome("passed ~ x + (1 + x | school)", "logit")},
     "intervals": {
         "columns": ["party", "grade", "pay", "passed"],
@@ -51,3 +48,24 @@ def test_the_posterior_is_that_of_nuts_in_pymc(name):
         # A variance has a long tail, which this bounds.
         assert_same_distribution(*(np.arcsinh(run.parameters[..., k]) for run in (ours, theirs)))
     assert ours.cells.shape[-1] == theirs.cells.shape[-1]
+
+
+def test_three_levels_have_the_likelihood_of_the_declared_model():
+    """NUTS needs minutes for these funnels. calibration/chain_ranks.py checks their sampler."""
+    outcome = "y ~ within(x) + between(x) + w + (1 | district) + (1 + within(x) | school)"
+    model = build_factored(prepare_factored(table(), specify(["size"], outcome=outcome)))
+    declared, rng, excess = declare_factored(model), np.random.default_rng(1), []
+    terms = [declared[f"equation_{k}"] for k in range(len(model.equations))]
+    outputs = declared.replace_rvs_by_values([declared["parameters"], declared["missing"], *terms])
+    evaluate = declared.compile_fn(outputs, inputs=declared.value_vars, mode="FAST_COMPILE")
+    shapes = declared.eval_rv_shapes()
+    for _ in range(2):
+        point = {each.name: rng.normal(size=shapes[each.name]) for each in declared.value_vars}
+        draw, cells, *theirs = evaluate(point)
+        ours = []
+        for k, equation in enumerate(model.equations):
+            rows = model.levels[equation.level].first_rows
+            density = model.log_density(k, draw, model.completed(cells))[rows]
+            ours.append((density - np.log(model.unpacked(k, draw)[1])).sum())
+        excess.append(np.array(theirs) - ours)
+    assert excess[0] == pytest.approx(excess[1])  # each leaves out only a constant

@@ -98,7 +98,9 @@ class Gibbs:
         chain = GibbsChain(state, rng, responder)
         unused = np.empty((1, self.width)), np.empty((1, model.cell_count))
         tuned = [
-            e for e in np.flatnonzero(~layout.equations.is_conjugate) if not layout.is_summed(e)
+            e
+            for e in np.flatnonzero(~layout.equations.is_conjugate).tolist()
+            if not layout.is_summed(e)
         ]
         mixed = [e for e in tuned if model.equations[e].effects]
         snapshots = SNAPSHOTS if mixed else 1
