@@ -39,15 +39,31 @@ def describe_undetermined(model: StructuralModel, rows: np.ndarray) -> str:
     return f"The model does not identify {listed(names)}: other values fit as well. {causes}"
 
 
-def require_identified(model: StructuralModel, start: np.ndarray) -> None:
-    """At a point near `start`, since a parameter that happens to be 0 there can hide others."""
+def _generic_point(model: StructuralModel, theta: np.ndarray) -> np.ndarray:
+    """Move a little way, since a parameter that happens to be 0 can hide others."""
     move = 0.05 * np.random.default_rng(0).standard_normal(model.size)
     for _ in range(10):
-        covs = (model.implied((start + move)[None], g).cov[0] for g in range(len(model.parts)))
-        if all(cholesky(cov)[-1, -1] > 0 for cov in covs):
+        if _has_covariances(model, theta + move):
             break
         move /= 2
-    if len(rows := undetermined_rows(model, start + move)):
+    return np.asarray(theta + move)
+
+
+def _has_covariances(model: StructuralModel, theta: np.ndarray) -> bool:
+    covs = (model.implied(theta[None], g).cov[0] for g in range(len(model.parts)))
+    return all(cholesky(cov)[-1, -1] > 0 for cov in covs)
+
+
+def require_identified(model: StructuralModel, start: np.ndarray) -> None:
+    """Refuse a model that is not identified near `start`, nor at ordinary values.
+
+    A small sample can send an ordinal item's loading towards infinity, where it changes nothing.
+    """
+    rows = undetermined_rows(model, _generic_point(model, start))
+    ordinary = np.arcsinh(np.arcsinh(start))  # which keeps the thresholds in order
+    if len(rows) and _has_covariances(model, ordinary):
+        rows = np.intersect1d(rows, undetermined_rows(model, _generic_point(model, ordinary)))
+    if len(rows):
         raise DataError(
             f"{describe_undetermined(model, rows)} Their posterior would only repeat the prior. "
             "bm.fiml estimates the other parameters."
