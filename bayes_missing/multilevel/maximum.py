@@ -142,7 +142,9 @@ class TwoLevelMaximum:
                 likelihood.gradient(likelihood.evaluate(axes.moved(STEP * steps[k])))
             )
 
-        rows = (axes.slopes(gradient) - np.array(in_parallel(slopes_beside, of_within))) / STEP
+        rows = (
+            axes.slopes(gradient) - np.array(in_parallel(slopes_beside, range(*axes.ends)))
+        ) / STEP
         information, away = np.empty_like(steps), axes.moved(steps[others])
         information[of_within], information[:, of_within] = rows, rows.T
         information[np.ix_(others, others)] = between_information(

@@ -67,7 +67,11 @@ class TestEveryFit:
         assert compared.notna().all(axis=None)
         for target in [*TARGETS, *BY_NAME]:
             is_selected = any(each.equation() for each in fit.mechanism)
-            if target.key == "indirect" and is_selected and isinstance(fit.types.get("y"), bm.Binary):
+            if (
+                target.key == "indirect"
+                and is_selected
+                and isinstance(fit.types.get("y"), bm.Binary)
+            ):
                 with pytest.raises(bm.DataError, match="acts on its latent variable"):
                     fit.estimate(target)
                 continue
