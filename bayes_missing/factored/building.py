@@ -323,6 +323,8 @@ class _Builder:
 
         equation = None
         if variable.family == families.NORMAL:
+            if not self.has_shapes:
+                chosen = regressions.leaving_residual(variable, chosen)
             regressions.require_residual(variable, chosen)
             has_gaps = np.isnan(features.values[variable.position]).any()
             if is_free and has_gaps and not self._is_censored(variable):

@@ -171,7 +171,23 @@ class Regressions(NamedTuple):
             )
 
     def require_residual(self, variable: Variable, chosen: list[int]) -> None:
-        """Judge it on the complete rows of as many regressors as leave enough of them."""
+        if self._exact_terms(variable, chosen):
+            raise DataError(
+                f"{quoted(variable.name)} is an exact function of other columns or terms, such as "
+                "their sum or product. Leave it, or one of them, out of `columns`."
+            )
+
+    def leaving_residual(self, variable: Variable, chosen: list[int]) -> list[int]:
+        """Drop the least term of each exact fit, which rare categories can give by chance."""
+        while used := [f for f in self._exact_terms(variable, chosen) if f != chosen[0]]:
+            chosen = [f for f in chosen if f != used[0]]
+        return chosen
+
+    def _exact_terms(self, variable: Variable, chosen: list[int]) -> list[int]:
+        """List the regressors that give it exactly, if some do, from the smallest slope up.
+
+        It is judged on the complete rows of as many regressors as leave enough of them.
+        """
         features, rows, count = self.features, self.seen(variable), 0
         for f in chosen:
             if (rows & features.observed[f]).sum() < 2 * count + 10:
@@ -181,20 +197,16 @@ class Regressions(NamedTuple):
         # A column that is nearly always 0 can be matched exactly by chance, in its few other rows.
         unusual = len(response) - np.unique(response, return_counts=True)[1].max(initial=0)
         if count < 2 or unusual <= min(count, len(response) / 4):
-            return
+            return []
         design = features.matrix(chosen[:count], rows)
         if adds_rank(np.vstack([design, response]))[-1]:
-            return
+            return []
         # Those rows can be few, so the relation must hold in all that have its own terms.
         slopes = np.linalg.lstsq(design.T, response)[0]
-        used = [f for f, slope in zip(chosen, slopes, strict=False) if abs(slope) > 1e-7]
+        used = [chosen[k] for k in np.argsort(np.abs(slopes)) if abs(slopes[k]) > 1e-7]
         rows = np.all([self.seen(variable), *(features.observed[f] for f in used)], axis=0)
         response = features.values[variable.position, rows]
-        if not adds_rank(np.vstack([features.matrix(used, rows), response]))[-1]:
-            raise DataError(
-                f"{quoted(variable.name)} is an exact function of other columns or terms, such as "
-                "their sum or product. Leave it, or one of them, out of `columns`."
-            )
+        return [] if adds_rank(np.vstack([features.matrix(used, rows), response]))[-1] else used
 
     def with_intercepts(self, equation: ChainEquation, variable: Variable) -> ChainEquation:
         """Give it a random intercept at each level above its own that records it twice."""

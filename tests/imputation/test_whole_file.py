@@ -373,3 +373,17 @@ def test_a_long_tail_that_is_linear_in_a_skewed_predictor_stays_near_its_line():
 def test_too_many_imputations_are_refused_at_once(complete):
     with pytest.raises(bm.DataError, match="over the limit of 10,000"):
         bm.impute(complete, m=10**9)
+
+
+def test_a_number_that_two_sets_of_categories_give_exactly_is_filled():
+    rng = np.random.default_rng(1)
+    plan, extra = (
+        rng.choice(["a", "b", "c"], 200),
+        rng.choice(["x", "y", "z"], 200, p=[0.5, 0.4, 0.1]),
+    )
+    fee = 10.5 * (plan == "a") + 4.25 * (plan == "b") + 0.25 * (extra == "z")
+    data = pd.DataFrame(
+        {"plan": plan, "extra": extra, "fee": np.where(np.arange(200) % 5, fee, np.nan)}
+    )
+    filled = bm.impute(data, m=1, seed=1)[0]["fee"]
+    assert np.abs(filled - fee).max() <= 0.25

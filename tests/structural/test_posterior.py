@@ -1,7 +1,9 @@
 """The compiled sampler against the PyMC model, and what a structural `Fit` offers."""
 
 import pickle
+import warnings
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -217,3 +219,11 @@ def test_a_fit_with_groups_is_printed_saved_imputed_and_reported(tmp_path):
     page = fit.report(tmp_path / "report.html").read_text(encoding="utf-8")
     assert "The path diagram" in page
     assert "auxiliary information from x7" in page
+
+
+def test_a_loading_that_runs_away_in_a_small_sample_is_not_called_unidentified():
+    data = pd.read_csv(Path(__file__).with_name("runaway.csv"))
+    model, types = "f =~ a + b + c; g =~ x + y + z", dict.fromkeys(data, bm.Ordinal())
+    with warnings.catch_warnings(action="ignore"):
+        fit = bm.fit(data, model=model, types=types, sampler=bm.Sampler(100, 2), seed=1)
+    assert np.isfinite(fit.parameters().loc["g =~ z", ["lower", "upper"]].astype(float)).all()
