@@ -323,9 +323,10 @@ class _Builder:
 
         equation = None
         if variable.family == families.NORMAL:
-            if not self.has_shapes:
+            if self.has_shapes:
+                regressions.require_residual(variable, chosen)
+            else:
                 chosen = regressions.leaving_residual(variable, chosen)
-            regressions.require_residual(variable, chosen)
             has_gaps = np.isnan(features.values[variable.position]).any()
             if is_free and has_gaps and not self._is_censored(variable):
                 equation = regressions.shaped(variable, chosen, tolerated_departure)

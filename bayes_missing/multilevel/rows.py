@@ -63,6 +63,6 @@ def sorted_rows(problem: Problem) -> ClusteredRows:
         starts=np.searchsorted(first_rows, blocks.starts),
         hidden=blocks.hidden.astype(np.uint32),
         gaps=blocks.ends[:, 0].copy(),
-        cluster_size=np.bincount(cluster, minlength=len(clusters.sizes)).astype(float),
+        cluster_size=clusters.sizes.astype(float),
     )
     return ClusteredRows(blocks, cluster, source, sets)

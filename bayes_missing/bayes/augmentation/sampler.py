@@ -210,7 +210,10 @@ def _setup(problem: Problem, exploration: Exploration) -> Setup:
     prior = prior_terms(problem)
     is_wishart = _has_wishart_prior(problem)
     is_conjugate = bool(is_wishart and not problem.discrete.any())
-    sparse, groups = _sparse(problem, exploration), censored_groups(problem, _stands_alone(problem))
+    # The further steps for hard tables count whole rows. Under weights NUTS takes their place.
+    is_weighted = problem.is_weighted
+    sparse = None if is_weighted else _sparse(problem, exploration)
+    groups = censored_groups(problem, _stands_alone(problem))
     unseen_pairs = exploration.never_together[: 0 if problem.selections else None]
     # These steps integrate out missing cells, which must then be drawn together.
     needs_joint_draw = sparse is not None or groups is not None or len(unseen_pairs) > 0
@@ -225,7 +228,10 @@ def _setup(problem: Problem, exploration: Exploration) -> Setup:
     )
     is_plain = is_conjugate and not problem.selections and not len(unseen_pairs)
     has_few_rows = is_conjugate and not problem.selections and problem.n < FEW_ROWS * problem.p
-    setup = Setup(
+    excess = None
+    if is_weighted:
+        excess = excess_rows(blocks, starting_point(problem, exploration.guess))
+    return Setup(
         prior=prior,
         structure=structure,
         schedule=schedule(blocks),
@@ -235,18 +241,13 @@ def _setup(problem: Problem, exploration: Exploration) -> Setup:
         is_conjugate=is_conjugate,
         overrelaxation=0.0,
         has_vague_means=bool(prior.weight.max() < 0.1 * np.sqrt(problem.n)),
-        few_rows=blocks if has_few_rows and blocks.ends[:, 0].any() else None,
+        few_rows=blocks if has_few_rows and not is_weighted and blocks.ends[:, 0].any() else None,
         latent=latent_columns(problem),
         sparse=sparse,
-        extras=None if is_plain else extras,
+        extras=None if is_plain or is_weighted else extras,
         censored_groups=groups,
-        excess=None,
+        excess=excess,
     )
-    if not problem.is_weighted:
-        return setup
-    # The further steps for hard tables count whole rows. NUTS takes over if they are missed.
-    excess = excess_rows(blocks, starting_point(problem, exploration.guess))
-    return setup._replace(few_rows=None, sparse=None, extras=None, excess=excess)
 
 
 def _sparse(problem: Problem, exploration: Exploration) -> Sparse | None:
