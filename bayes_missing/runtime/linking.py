@@ -2,18 +2,21 @@
 
 numba would give it a wrapper for Python, optimise it and make machine code of it, and then repeat
 the last two inside each caller, at every level of nesting. Here only the kernel that Python calls
-is optimised, once, with everything linked in, which halves the first wait. numba has no option for
-this, so its private classes are extended. No other module may do that, and this one is imported
-only under the versions in `compiling.LINKED_VERSIONS`.
+is optimised, once, with everything linked in, which halves the first wait. A kernel also leaves the
+counting of references to its arguments to its caller. numba has no option for either, so its
+private classes are extended. No other module may do that, and this one is imported only under the
+versions in `compiling.LINKED_VERSIONS`.
 """
 
+from collections import Counter
 from functools import partial
 from typing import Any
 
 from llvmlite import binding
-from numba.core import compiler, types, typing
+from numba.core import compiler, ir, lowering, typed_passes, types, typing
 from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler_machinery import register_pass
 from numba.core.registry import CPUDispatcher
 from numba.core.runtime import rtsys
 
@@ -56,7 +59,7 @@ class Dispatcher(CPUDispatcher):
         target: Any = self.targetctx
         library = _Part(target.codegen(), self.py_func.__qualname__, self._is_compact)
         part = compiler.compile_extra(
-            self.typingctx, target, self.py_func, args, None, flags, {}, library
+            self.typingctx, target, self.py_func, args, None, flags, {}, library, _Compiler
         )
         target.insert_user_function(library, part.fndesc, [library])
         return part
@@ -70,7 +73,78 @@ class _QuickCache(FunctionCache):
             return self._load_overload(sig, target_context)
 
 
-class _WholeCompiler(compiler.Compiler):
+class _Borrower(lowering.Lower):
+    """Counts no references to a kernel's arguments, their fields or views of them.
+
+    The caller holds those until the kernel returns. numba would count every array of every tuple
+    in each call, which takes about a fifth of a sampler's time on a small table.
+    """
+
+    def init(self) -> None:
+        super().init()
+        self._uncounted = self.context.subtarget(enable_nrt=False)
+        steps = [step for block in self.blocks.values() for step in block.find_insts(ir.Assign)]
+        assignments = Counter(step.target.name for step in steps)
+        self._borrowed: set[str] = set()
+        for step in steps:
+            if assignments[step.target.name] == 1 and self._is_borrowed(step.value):
+                self._borrowed.add(step.target.name)
+                if isinstance(step.value, ir.Arg):  # then it needs no copy on the stack either
+                    self._singly_assigned_vars.add(step.target.name)
+
+    def _is_borrowed(self, value: Any) -> bool:
+        if isinstance(value, ir.Arg):
+            return True
+        if isinstance(value, ir.Var):
+            return value.name in self._borrowed
+        is_part = isinstance(value, ir.Expr) and value.op in (
+            "getattr",
+            "getitem",
+            "static_getitem",
+        )
+        if not is_part or value.value.name not in self._borrowed:
+            return False
+        whole: Any = self.typeof(value.value.name)
+        if value.op == "getattr":
+            return (
+                isinstance(whole, types.NamedTuple | types.NamedUniTuple)
+                and value.attr in whole.fields
+            )
+        return isinstance(whole, types.Array) and self._gives_a_view(value)
+
+    def _gives_a_view(self, indexing: Any) -> bool:
+        index = self.fndesc.calltypes[indexing].args[1]
+        axes = index if isinstance(index, types.Tuple | types.UniTuple) else [index]
+        return all(isinstance(axis, types.Integer | types.SliceType) for axis in axes)
+
+    def lower_inst(self, inst: Any) -> None:
+        if isinstance(inst, ir.Del) and inst.value in self._borrowed:
+            return
+        counting = self.context
+        if isinstance(inst, ir.Assign) and inst.target.name in self._borrowed:
+            self.context = self._uncounted
+        super().lower_inst(inst)
+        self.context = counting
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _Borrowing(typed_passes.NativeLowering):
+    _name = "borrowing_lowering"
+    lowering_class = _Borrower
+
+
+class _Compiler(compiler.Compiler):
+    def define_pipelines(self) -> Any:
+        (pipeline,) = super().define_pipelines()
+        pipeline.passes = [
+            (_Borrowing if stage is typed_passes.NativeLowering else stage, description)
+            for stage, description in pipeline.passes
+        ]
+        pipeline.finalize()
+        return [pipeline]
+
+
+class _WholeCompiler(_Compiler):
     def __init__(self, *args: Any, is_compact: bool) -> None:
         super().__init__(*args)
         self.state.library = _Whole(self.state.targetctx.codegen(), "kernel", is_compact)

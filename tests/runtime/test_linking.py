@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numba
 import numpy as np
@@ -12,6 +13,8 @@ import bayes_missing as bm
 from bayes_missing.runtime import compiling
 from bayes_missing.runtime.jit import kernel
 from testing.montecarlo import MCSES
+
+ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture(params=[compiling.LINKED_VERSIONS, ()], ids=["linked", "stock"])
@@ -46,6 +49,74 @@ def test_an_error_in_a_callee_reaches_python(kernels):
     _, caller = kernels
     with pytest.raises(ValueError, match="negative size"):
         caller(-1)
+
+
+OWNERSHIP = """
+from typing import NamedTuple
+
+import numpy as np
+from numba.core.runtime import rtsys
+
+from bayes_missing.runtime.jit import kernel
+
+class Pair(NamedTuple):
+    rows: np.ndarray
+    order: np.ndarray
+
+@kernel
+def chosen(pair, spare, way):
+    view, copy = pair.rows[1, 1:], pair.rows[0][pair.order]
+    if way == 0:
+        return view
+    if way == 1:
+        return copy
+    for _ in range(way - 2):
+        spare = spare + 1
+    return spare
+
+@kernel
+def outliving_its_source(way):
+    kept = chosen(Pair(np.arange(6.0).reshape(2, 3), np.array([2, 0])), np.zeros(2), way)
+    for _ in range(20):  # these would take the place of anything that was freed too soon
+        np.full(6, -1.0), np.full(2, -1.0)
+    return kept
+
+found = [outliving_its_source(way).tolist() for way in range(5)]
+assert found == [[4, 5], [2, 0], [0, 0], [1, 1], [2, 2]], found
+counts = rtsys.get_allocation_stats()
+assert counts.mi_alloc == counts.mi_free > 0, counts
+"""
+
+EVERY_SAMPLER = """
+import gc, warnings
+from numba.core.runtime import rtsys
+import bayes_missing as bm
+from testing import combinations
+
+warnings.simplefilter("ignore")
+for feature in ("Ordinal", "Selection", "multilevel", "outcome", "model"):
+    bm.fit(combinations.table(), **combinations.arguments(feature), seed=1)
+    gc.collect()
+    counts = rtsys.get_allocation_stats()
+    assert counts.mi_alloc == counts.mi_free > 0, (feature, counts)
+"""
+
+
+def run_counting_allocations(script, tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_NRT_STATS", "1")
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    (tmp_path / "script.py").write_text(script)
+    subprocess.run([sys.executable, tmp_path / "script.py"], check=True)
+
+
+@pytest.mark.slow
+def test_what_a_kernel_returns_outlives_its_arguments_and_is_then_freed(tmp_path, monkeypatch):
+    run_counting_allocations(OWNERSHIP, tmp_path, monkeypatch)
+
+
+@pytest.mark.slow
+def test_the_samplers_free_all_that_they_allocate(tmp_path, monkeypatch):
+    run_counting_allocations(EVERY_SAMPLER, tmp_path, monkeypatch)
 
 
 PLAIN_FIT = """
