@@ -20,10 +20,10 @@ from bayes_missing.factored.gibbs.latent import (
 from bayes_missing.factored.gibbs.mixed import Mixed, update_mixed
 from bayes_missing.factored.gibbs.program import Program
 from bayes_missing.factored.gibbs.summed import update_summed
-from bayes_missing.runtime.jit import inlined, kernel
+from bayes_missing.runtime.jit import kernel
 
 
-@inlined  # whose arrays then count no references, which took a fifth of a sweep
+@kernel
 def advance(
     draws: np.ndarray,
     cells: np.ndarray,
@@ -36,18 +36,30 @@ def advance(
     rows: EquationRows,
     gaps: UnknownCells,
     blocks: EffectBlocks | None,
+    has_unsummed: bool | None,
     has_latent: bool | None,
     state: GibbsState,
     rng: np.random.Generator,
 ) -> None:
     """Fill `draws`, with `thin` sweeps for each row, and `cells` at every `stride`-th.
 
-    A model that has no random effects, or no latent variables, passes None for them. Their steps
-    are then not compiled.
+    A model passes None if it has no random effects, none that `update_summed` cannot draw, or no
+    latent variables. Those steps are then not compiled.
     """
     for draw in range(len(draws)):
         for _ in range(thin):
-            _sweep(is_tuning, program, equations, rows, gaps, blocks, has_latent, state, rng)
+            _sweep(
+                is_tuning,
+                program,
+                equations,
+                rows,
+                gaps,
+                blocks,
+                has_unsummed,
+                has_latent,
+                state,
+                rng,
+            )
         _gather(draws[draw], state.parameters, recording.draw)
         if (draw + 1) % stride == 0:
             _keep_completion(cells[draw // stride], recording, state)
@@ -61,6 +73,7 @@ def _sweep(
     rows: EquationRows,
     gaps: UnknownCells,
     blocks: EffectBlocks | None,
+    has_unsummed: bool | None,
     has_latent: bool | None,
     state: GibbsState,
     rng: np.random.Generator,
@@ -75,7 +88,7 @@ def _sweep(
             if blocks.first_sum[e + 1] > blocks.first_sum[e]:
                 update_summed(e, equations, rows, blocks, state, rng)
                 continue
-            if blocks.first_block[e + 1] > blocks.first_block[e]:
+            if has_unsummed is not None and blocks.first_block[e + 1] > blocks.first_block[e]:
                 update_mixed(Mixed(e, equations, rows, blocks, state), is_tuning, rng)
                 continue
         if not equations.is_conjugate[e]:

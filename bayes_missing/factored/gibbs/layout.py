@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from bayes_missing.factored import trees
 from bayes_missing.factored.gibbs import arrays, dispatch
-from bayes_missing.factored.gibbs.program import compile_trees
+from bayes_missing.factored.gibbs.program import Program, compile_trees
 from bayes_missing.factored.model import FactoredModel
 from bayes_missing.factored.parts import ChainEquation
 from bayes_missing.table.expressions import Column
@@ -21,6 +22,19 @@ def _joined(parts: Iterable[Iterable[float]], dtype: type = np.int64) -> np.ndar
 
 def _firsts(sizes: Iterable[int]) -> np.ndarray:
     return np.cumsum([0, *sizes], dtype=np.int64)
+
+
+class SweepArrays(NamedTuple):
+    """The arguments of `chain.advance` that all chains share, in its order."""
+
+    recording: arrays.Recording
+    program: Program
+    equations: arrays.Equations
+    rows: arrays.EquationRows
+    gaps: arrays.UnknownCells
+    blocks: arrays.EffectBlocks | None
+    has_unsummed: bool | None
+    has_latent: bool | None
 
 
 class GibbsLayout:
@@ -173,9 +187,19 @@ class GibbsLayout:
         return arrays.GAUSSIAN if is_simple and equation.is_normal else arrays.GENERAL
 
     @cached_property
-    def has_latent(self) -> bool | None:
-        """True, or else None, which leaves those steps out of the compiled sampler."""
-        return bool(self.gaps.is_cluster_mean.any() or self.gaps.cut_column.max() >= 0) or None
+    def sweep_arrays(self) -> SweepArrays:
+        has_unsummed = any(not self.is_summed(e) for e, _ in self.effects)
+        has_latent = bool(self.gaps.is_cluster_mean.any() or self.gaps.cut_column.max() >= 0)
+        return SweepArrays(
+            self.recording,
+            self.program,
+            self.equations,
+            self.rows,
+            self.gaps,
+            self.blocks,
+            has_unsummed or None,
+            has_latent or None,
+        )
 
     @cached_property
     def blocks(self) -> arrays.EffectBlocks | None:

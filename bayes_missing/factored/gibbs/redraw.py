@@ -6,7 +6,7 @@ import numpy as np
 
 from bayes_missing.factored.gibbs.chain import advance
 from bayes_missing.factored.gibbs.dispatch import Responder
-from bayes_missing.factored.gibbs.layout import GibbsLayout
+from bayes_missing.factored.gibbs.layout import GibbsLayout, SweepArrays
 from bayes_missing.factored.model import FactoredModel
 from bayes_missing.runtime.threads import checkpoint
 
@@ -29,16 +29,7 @@ def redrawn(
         GibbsLayout(model, unknown=unknown),
         Responder(model.equations, model.problem.rows, rng),
     )
-    # With no level to sum over, no other kind of equation and no effects, no parameter is drawn.
-    arrays = (
-        layout.recording,
-        layout.program,
-        layout.equations._replace(is_conjugate=np.ones(len(model.equations), bool)),
-        layout.rows._replace(counts=layout.rows.counts[:0]),
-        layout.gaps._replace(lower_edge=np.full_like(layout.gaps.lower_edge, -1)),
-        None,
-        None,
-    )
+    arrays = _without_parameter_steps(layout)
     state = layout.state(model.values, responder.callback)
     draws, cells = np.empty((1, model.slots[-1].stop)), np.empty((1, model.cell_count))
     for draw, values in tables:
@@ -50,3 +41,22 @@ def redrawn(
         advance(draws, cells, 1, sweeps, False, *arrays, state, rng)
         responder.raise_failure()
         yield state.values[columns]
+
+
+def _without_parameter_steps(layout: GibbsLayout) -> SweepArrays:
+    """Empty every step but that of the cells. The types stay, so the fit's compiled code serves."""
+    equations, gaps, blocks = layout.equations, layout.gaps, layout.blocks
+    if blocks is not None:
+        nothing = np.zeros_like(blocks.first_block)
+        blocks = blocks._replace(first_block=nothing, first_sum=nothing)
+    return layout.sweep_arrays._replace(
+        equations=equations._replace(is_conjugate=np.ones_like(equations.is_conjugate)),
+        rows=layout.rows._replace(counts=layout.rows.counts[:0]),
+        gaps=gaps._replace(
+            lower_edge=np.full_like(gaps.lower_edge, -1),
+            free_edges=np.zeros_like(gaps.free_edges),
+            cut_column=np.full_like(gaps.cut_column, -1),
+            is_cluster_mean=np.zeros_like(gaps.is_cluster_mean),
+        ),
+        blocks=blocks,
+    )

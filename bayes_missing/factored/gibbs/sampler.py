@@ -40,16 +40,7 @@ class Gibbs:
         """With `tables`, each chain starts from one, and leaves its cells as they are."""
         self.model, self.stages = model, stages
         self.layout = GibbsLayout(model, draws_cells=not tables)
-        layout, self.width = self.layout, model.slots[-1].stop
-        self.arrays = (
-            layout.recording,
-            layout.program,
-            layout.equations,
-            layout.rows,
-            layout.gaps,
-            layout.blocks,
-            layout.has_latent,
-        )
+        self.arrays, self.width = self.layout.sweep_arrays, model.slots[-1].stop
         with progress("Tuning the sampler"):
             self.chains = in_parallel(lambda both: self._tuned(*both), zip_longest(seeds, tables))
 
