@@ -258,7 +258,7 @@ def _traced(sweep: Sweep, given: Problem, executor: Executor | None) -> Sensitiv
     """Run the sweep, and issue its warnings."""
     problem, axes, target = sweep.problem, sweep.axes, sweep.target
     grid = list(product(*(axis.values for axis in axes)))
-    sweep.prefetch(grid, executor)
+    sweep.prefetch(grid, executor, fiml=True)
     table = sweep.table([*grid, sweep.origin])
     at_mar, table = table.iloc[-1], table.iloc[:-1]
     tipping = crossings(sweep, table)

@@ -6,6 +6,7 @@ posterior mode that NUTS starts from.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -62,16 +63,20 @@ class NumericalCurvature:
     theta: np.ndarray
     directions: np.ndarray  # steps of one standard error in θ, as rows
 
+    @cached_property
+    def _perturbed(self) -> list[Parameters]:
+        return [self.space.parameters(self.theta + STEP * step) for step in self.directions]
+
     def perturbations(self) -> Iterator[Parameters]:
-        yield stacked([self.space.parameters(self.theta + STEP * step) for step in self.directions])
+        yield stacked(self._perturbed)
 
     def row_scores(self, problem: Problem, rows: Rows = ALL_ROWS) -> np.ndarray:
         positions = np.arange(len(problem.cells.values))[rows]
         loglik = RowLikelihood(problem, positions, self.space.nodes)
         scores = np.empty((len(positions), len(self.directions)))
         here = loglik(self.space.parameters(self.theta))
-        for k, step in enumerate(STEP * self.directions):
-            scores[:, k] = (loglik(self.space.parameters(self.theta + step)) - here) / STEP
+        for k, parameters in enumerate(self._perturbed):
+            scores[:, k] = (loglik(parameters) - here) / STEP
         return scores
 
     def loadings(self, jacobian: np.ndarray) -> np.ndarray:

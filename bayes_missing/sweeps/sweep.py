@@ -109,8 +109,10 @@ class Sweep:
             mean = float(fit.margins(of_mean, widen=False).ordered.mean())
         self._fits[point] = _Kept(draws, fit.companion, mean, fit.diagnostics.ok)
 
-    def prefetch(self, points: Sequence[GridPoint], executor: Executor | None = None) -> None:
-        """Make each fit that the points need."""
+    def prefetch(
+        self, points: Sequence[GridPoint], executor: Executor | None = None, *, fiml: bool = False
+    ) -> None:
+        """Make each fit that the points need, and with `fiml` prepare that of the table too."""
         wanted = [
             at for at in dict.fromkeys(map(self._refit_point, points)) if at not in self._fits
         ]
@@ -125,6 +127,8 @@ class Sweep:
 
             def fit_and_keep(point: GridPoint) -> None:
                 self._keep(point, job(self._problem_at(point)))
+                if fiml:  # its scores are kept, and here another thread samples meanwhile
+                    self._fiml_estimates(self._fits[point], self._quantities)
                 advance()
 
             if executor:
@@ -169,14 +173,19 @@ class Sweep:
         if self.threshold is not None:
             table["prob_above"] = (margins.draws + quantities.offsets > self.threshold).mean((0, 1))
         estimates = np.full((len(points), len(COLUMNS)), np.nan)
-        if fiml and isinstance(ml := fit.companion.ml, Estimated):
-            found = ml.table(quantities, self.prob)[COLUMNS].to_numpy()
+        if fiml and (found := self._fiml_estimates(fit, quantities)) is not None:
             estimates[margins.identified] = found[margins.identified]
         numbers = np.hstack([table.to_numpy(), estimates, ess_and_rhat(margins.draws)])
         table = pd.DataFrame(
             numbers, columns=[*table, *FIML_COLUMNS, "ess_bulk", "ess_tail", "r_hat"]
         )
         return table.assign(identified=margins.identified, ok=fit.ok)
+
+    def _fiml_estimates(self, fit: _Kept, quantities: Quantities) -> np.ndarray | None:
+        ml = fit.companion.ml
+        if not isinstance(ml, Estimated):
+            return None
+        return ml.table(quantities, self.prob)[COLUMNS].to_numpy()
 
     def interval(self, point: GridPoint) -> np.ndarray:
         """Give the two ends alone, which is all that a search for a tipping point needs."""
