@@ -106,7 +106,9 @@ WAITS = {
     "sweep": ("A default selection sweep on mid", selection_sweep),
     "print": ("Printing a fit of 200 columns", wide_printout),
 }
-FIRST_USES = {kind: (f"`first_uses.py {kind}`", partial(first_use, kind)) for kind in KINDS}
+FIRST_USES = {
+    f"first-{kind}": (f"`first_uses.py {kind}`", partial(first_use, kind)) for kind in KINDS
+}
 
 
 def waits(tables, names=tuple(WAITS)):
