@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 from collections import Counter
+from functools import cache
 from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
@@ -70,6 +71,7 @@ def imported(tree, package):
                 yield from (f"{base}.{each.name}" for each in names)
 
 
+@cache
 def imports(folder):
     """For each module in a folder, the names that it imports."""
     found = {}

@@ -93,6 +93,7 @@ def test_few_rows_with_a_covariate_agree_with_nuts():
     assert_same_posterior(first.idata["joint"], second.idata["joint"])
 
 
+@pytest.mark.slow
 def test_five_rare_columns_need_little_thinning():
     rng = np.random.default_rng(1)
     df = with_gaps(rng, 1.0 * (normal_table(rng, 240, "vwxyz", 0.2) > 1.64), 0.1)

@@ -40,6 +40,7 @@ def test_deletion_has_the_bias_of_theory_and_the_likelihood_methods_have_none(re
         assert near(result.table.loc[(CORR.label, method)], "coverage", 0.95)
 
 
+@pytest.mark.slow
 def test_the_table_summarises_the_estimates(result):
     found = result.estimates.xs((CORR.label, "fiml"), level=("target", "method"))
     row, error = result.table.loc[(CORR.label, "fiml")], found["estimate"] - 0.6
