@@ -50,9 +50,17 @@ def close_relation(rng: np.random.Generator, n: int) -> Any:
     return full, misfit.hidden(full, 2 * full["x"] - 1, rng), {}
 
 
+def close_with_a_ceiling(rng: np.random.Generator, n: int) -> Any:
+    """The same, but y stops rising where hardly any value of it is seen."""
+    full, table, options = close_relation(rng, n)
+    excess = (full["x"] - 2).clip(0)
+    return full.assign(y=full["y"] - excess), table.assign(y=table["y"] - excess), options
+
+
 TRIALS = [
     Trial(estimate, "TURN", 0, "ames", real("ames"), 2000),
     Trial(estimate, "STEEPEST", np.inf, "A correlation of 0.999", close_relation, 2000),
+    Trial(estimate, "STEEPEST", np.inf, "The same with a ceiling", close_with_a_ceiling, 2000),
     Trial(weighting, "STRICT_LEVEL", 0, "Normal, gaps by a later column", by_later, 20_000),
     Trial(weighting, "RETURNING", 0, "flchain", real("flchain"), 2000),
     Trial(censoring, "LEVEL", 0.5, "Normal, 30% censored", misfit.censored("normal"), 300),

@@ -173,7 +173,8 @@ def _reach(problem: Problem, j: int) -> float:
 
     It is infinite where the gaps seem to be completely at random, and so cause no bias.
     """
-    rows = np.arange(0, problem.rows, -(-problem.rows // MOST_ROWS))
+    rows = np.flatnonzero(problem.row_weights > 0)
+    rows = rows[:: -(-len(rows) // MOST_ROWS)]
     values = (problem.table.values[rows] - problem.centre) / problem.scale
     missing, others = np.isnan(values[:, j]) * 1.0, np.nan_to_num(np.delete(values, j, axis=1))
     if not 0 < missing.mean() < 1:

@@ -95,6 +95,12 @@ class Expected:
         diagonal = packed_places(self.means.shape[1]).diagonal()
         return self.covariances.T[diagonal].clip(0, 1).take(self.pattern, axis=1).T
 
+    def variances(self, loadings: np.ndarray) -> np.ndarray:
+        """Give that of each entry of `loadings @ w`, as (row, entry), apart from any selection."""
+        a, b = np.triu_indices(self.means.shape[1])
+        products = loadings[:, a] * loadings[:, b] * (1 + (a != b))
+        return np.asarray(self.covariances @ products.T)[self.pattern]
+
     def scores(self, j: int, rows: np.ndarray | slice) -> np.ndarray:
         """Give some rows' scores in the regression at place j, as (k ≤ j, row)."""
         means, places = self.by_place[: j + 1, rows], packed_places(len(self.by_place))[j, : j + 1]

@@ -19,9 +19,9 @@ TOLERANCE = 1e-4  # of a step, in standard errors
 # Past the last seen row, a line is doubted by so many times its rise: 1 levels it, and 2 turns it
 # back. See `calibration/correction_constants.py`.
 TURN = 2.0
-# Steepness is the SD of a line's predictions over that of its residuals, and 3 is a correlation of
-# 0.95. A steeper line is doubted no more, or a correlation of 0.99 would get an interval down to 0.
-# See `calibration/correction_constants.py`.
+# Steepness is the SD of a column's predictions over that of a gap given its row, and 3 is a
+# correlation of 0.95. A steeper line is doubted no more, or a correlation of 0.99 would get an
+# interval down to 0. See `calibration/correction_constants.py`.
 STEEPEST = 3.0
 
 
@@ -69,14 +69,17 @@ class Correction:
     @cached_property
     def _turns(self) -> np.ndarray:
         """The change in each row's w, if the line turned back after the last seen row."""
-        means, whitener = self._expected.means, self.whitener
-        is_seen = ~self.chain.is_gap & (self.chain.row_weights > 0)[:, None]
+        means, whitener, root = self._expected.means, self.whitener, np.linalg.inv(self.whitener)
+        is_counted = (self.chain.row_weights > 0)[:, None]
+        is_seen = ~self.chain.is_gap & is_counted
         precisions = (whitener**2).sum(axis=0)
         # Each cell's mean given the rest of its completed row.
-        predicted = means @ (np.linalg.inv(whitener).T - whitener / precisions)
+        predicted = means @ (root.T - whitener / precisions)
         lowest = predicted.min(axis=0, where=is_seen, initial=np.inf)
         highest = predicted.max(axis=0, where=is_seen, initial=-np.inf)
-        steepness = predicted.std(axis=0) * np.sqrt(precisions)
+        # A near copy of the column makes the line steep only in the rows that have that copy.
+        variances = np.maximum(self._expected.variances(root), 1 / precisions)
+        steepness = predicted.std(axis=0, where=is_counted) / np.sqrt(variances)
         rise = (predicted - predicted.clip(lowest, highest)) / (steepness / STEEPEST).clip(1)
         return np.asarray(-self.turn * rise @ whitener.T)
 

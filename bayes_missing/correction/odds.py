@@ -25,26 +25,29 @@ class LogitTerms(NamedTuple):
     lines: np.ndarray  # the variables themselves
     folds: np.ndarray  # their distances from their means, for gaps that lie at both ends
     bends: dict[int, np.ndarray]  # of each variable that some logit has taken so far
+    counted: np.ndarray | slice  # the rows that set the scales and the deciles
 
     @classmethod
-    def of(cls, variables: np.ndarray) -> "LogitTerms":
-        """Take variables as (row, variable)."""
-        lines = _standardised(variables.T).astype(np.float32)  # which halves the time of a search
-        return cls(lines, _standardised(np.abs(lines)), {})
+    def of(cls, variables: np.ndarray, is_counted: np.ndarray | None = None) -> "LogitTerms":
+        """Take variables as (row, variable). A row of weight 0 is not counted."""
+        counted = slice(None) if is_counted is None or is_counted.all() else is_counted
+        lines = _standardised(variables.T, counted).astype(np.float32)  # which halves a search
+        return cls(lines, _standardised(np.abs(lines), counted), {}, counted)
 
     def first(self, count: int) -> "LogitTerms":
-        return LogitTerms(self.lines[:count], self.folds[:count], self.bends)
+        return self._replace(lines=self.lines[:count], folds=self.folds[:count])
 
     def among(self, is_term: np.ndarray) -> "LogitTerms":
         """Keep some of the first variables. The others become 0, which no logit takes."""
-        lines, folds, bends = self.first(len(is_term))
-        return LogitTerms(lines * is_term[:, None], folds * is_term[:, None], bends)
+        first, kept = self.first(len(is_term)), is_term[:, None]
+        return self._replace(lines=first.lines * kept, folds=first.folds * kept)
 
     def bends_and_steps(self, k: int) -> np.ndarray:
         if k not in self.bends:
             line = self.lines[k]
-            past = line - np.unique(np.quantile(line, DECILES)).astype(line.dtype)[:, None]
-            self.bends[k] = _standardised(np.vstack([past.clip(0), past > 0]))
+            deciles = np.unique(np.quantile(line[self.counted], DECILES)).astype(line.dtype)
+            past = line - deciles[:, None]
+            self.bends[k] = _standardised(np.vstack([past.clip(0), past > 0]), self.counted)
         return self.bends[k]
 
 
@@ -94,10 +97,11 @@ def pseudoinverse(matrix: np.ndarray) -> np.ndarray:
     return np.asarray(vectors / np.where(values > 1e-15 * values[-1], values, np.inf) @ vectors.T)
 
 
-def _standardised(terms: np.ndarray) -> np.ndarray:
+def _standardised(terms: np.ndarray, counted: np.ndarray | slice) -> np.ndarray:
     """A constant term becomes 0."""
-    centred = terms - terms.mean(axis=1, keepdims=True)
-    sd = np.sqrt(np.vecdot(centred, centred) / terms.shape[1])[:, None]
+    centred = terms - terms[:, counted].mean(axis=1, keepdims=True)
+    some = centred[:, counted]
+    sd = np.sqrt(np.vecdot(some, some) / some.shape[1])[:, None]
     return np.ascontiguousarray(centred / np.where(sd > 1e-5, sd, np.inf))
 
 

@@ -98,7 +98,8 @@ class Weigher:
     @cached_property
     def _terms(self) -> LogitTerms:
         is_read = np.array([j not in self.unread for j in range(1, self.chain.width - 1)], bool)
-        return LogitTerms.of(np.vstack([self.others.T, (self._filled[:, 1:-1] * is_read).T]).T)
+        variables = np.vstack([self.others.T, (self._filled[:, 1:-1] * is_read).T]).T
+        return LogitTerms.of(variables, self._is_counted)
 
     @cached_property
     def _is_counted(self) -> np.ndarray:

@@ -65,7 +65,7 @@ def gap_steps(model: FactoredModel) -> list[GapStep]:
     for block in blocks:
         ends.append(len(lines))
         lines += [(line, v.position in used) for v in block for line in _lines(model, v)]
-    terms = LogitTerms.of(np.array([line for line, _ in lines]).T)
+    terms = LogitTerms.of(np.array([line for line, _ in lines]).T, is_counted)
     is_read = np.array([is_read for _, is_read in lines])
     weights, steps = np.ones(gaps.shape), []
     for k, end in enumerate(ends):
@@ -109,9 +109,10 @@ def _is_tied(is_gap: np.ndarray, later: np.ndarray, earlier: LogitTerms, rows: n
 def _lines(model: FactoredModel, variable: Variable) -> Iterator[np.ndarray]:
     """Give its values or categories, with the mean in each gap."""
     values = model.values[variable.position]
+    is_seen = ~np.isnan(values) & (model.problem.row_weights > 0)
     codes = variable.contrasted if variable.is_unordered else ()
     for line in [values == code for code in codes] or [values]:
-        yield np.where(np.isnan(values), line[~np.isnan(values)].mean(), line)
+        yield np.where(np.isnan(values), line[is_seen].mean(), line)
 
 
 def _balanced(lines: np.ndarray, log_odds: np.ndarray, seen: int) -> np.ndarray:

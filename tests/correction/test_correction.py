@@ -9,6 +9,7 @@ from scipy.special import expit
 import bayes_missing as bm
 from bayes_missing.correction import estimate
 from bayes_missing.correction.odds import LogitTerms, gap_odds
+from bayes_missing.factored.gap_steps import gap_steps
 from bayes_missing.inference.companion import GivenCompanion
 from calibration import misfit, real_populations
 from testing.montecarlo import MCSES
@@ -254,6 +255,38 @@ def test_a_gap_far_past_every_value_widens_the_interval(table, monkeypatch):
     monkeypatch.setattr(estimate, "TURN", 0.0)
     assert doubted[0] == pytest.approx(error(table), rel=0.1)
     assert doubted[1] > 2 * error(far)
+
+
+def test_a_near_copy_that_is_lost_with_a_column_leaves_its_line_in_doubt(table, monkeypatch):
+    far = pd.concat([table[XY], pd.DataFrame({"x": [20.0]})])
+    far["copy"] = far["y"] + 0.02 * np.random.default_rng(3).normal(size=len(far))
+    error = corrected_slope_error(bm.fiml(far))
+    monkeypatch.setattr(estimate, "STEEPEST", np.inf)
+    assert error == pytest.approx(corrected_slope_error(bm.fiml(far)))
+    monkeypatch.setattr(estimate, "TURN", 0.0)
+    assert error > 2 * corrected_slope_error(bm.fiml(far))
+
+
+def with_rows_of_weight_0(table, x):
+    return pd.concat([table, pd.DataFrame({"x": x, "y": [np.nan, x], "w": 0.0})])
+
+
+def test_the_values_in_rows_of_weight_0_do_not_reach_the_correction(table):
+    far = pd.concat([table, pd.DataFrame({"x": [20.0], "w": 1.0})])
+    usual, wild = (bm.fiml(with_rows_of_weight_0(far, x), XY, weights="w") for x in (0.0, 999.0))
+    assert usual.correction["in_se"].any()
+    np.testing.assert_allclose(wild.correction["in_se"], usual.correction["in_se"], atol=1e-3)
+    assert corrected_slope_error(wild) == pytest.approx(corrected_slope_error(usual), rel=1e-3)
+
+
+def test_nor_do_they_reach_that_of_an_outcome_model(table):
+    def odds(x):
+        rows = with_rows_of_weight_0(table, x)
+        fit = bm.fit(rows, [], outcome="y ~ x", weights="w", sampler=bm.Sampler(draws=200), seed=1)
+        (step,) = gap_steps(fit._core.model)
+        return step.odds
+
+    np.testing.assert_allclose(odds(999.0), odds(0.0), rtol=1e-4)
 
 
 def test_the_error_of_a_steep_slope_does_not_grow_with_it():
