@@ -36,7 +36,7 @@ def compact[F: Callable[..., Any]](function: F) -> F:
 
 
 def inlined[F: Callable[..., Any]](function: F) -> F:
-    """Mark a kernel that allocates nothing, and so need not count references to its arrays."""
+    """Mark a kernel that allocates and returns no array, and so need not count references."""
     return cast("F", Kernel(function, "inlined"))
 
 

@@ -61,6 +61,9 @@ class Dispatcher(CPUDispatcher):
         part = compiler.compile_extra(
             self.typingctx, target, self.py_func, args, None, flags, {}, library, _Compiler
         )
+        returned = target.data_model_manager[part.signature.return_type]
+        if not flags.nrt and returned.contains_nrt_meminfo():  # its caller would free the array
+            raise TypeError(f"`{self.py_func.__name__}` returns an array, so it cannot be inlined.")
         target.insert_user_function(library, part.fndesc, [library])
         return part
 
@@ -93,27 +96,22 @@ class _Borrower(lowering.Lower):
                     self._singly_assigned_vars.add(step.target.name)
 
     def _is_borrowed(self, value: Any) -> bool:
-        if isinstance(value, ir.Arg):
-            return True
-        if isinstance(value, ir.Var):
-            return value.name in self._borrowed
-        is_part = isinstance(value, ir.Expr) and value.op in (
-            "getattr",
-            "getitem",
-            "static_getitem",
-        )
-        if not is_part or value.value.name not in self._borrowed:
-            return False
-        whole: Any = self.typeof(value.value.name)
-        if value.op == "getattr":
-            return (
-                isinstance(whole, types.NamedTuple | types.NamedUniTuple)
-                and value.attr in whole.fields
-            )
-        return isinstance(whole, types.Array) and self._gives_a_view(value)
+        match value:
+            case ir.Arg():
+                return not self.func_ir.func_id.is_generator  # which outlives its call
+            case ir.Var(name=name):
+                return name in self._borrowed
+            case ir.Expr(op="getattr") if value.value.name in self._borrowed:
+                return value.attr in getattr(self.typeof(value.value.name), "fields", ())
+            case ir.Expr(op="getitem" | "static_getitem") if value.value.name in self._borrowed:
+                return self._gives_a_view(self.fndesc.calltypes[value])
+        return False
 
-    def _gives_a_view(self, indexing: Any) -> bool:
-        index = self.fndesc.calltypes[indexing].args[1]
+    @staticmethod
+    def _gives_a_view(indexing: Any) -> bool:
+        if indexing is None or not isinstance(indexing.args[0], types.Array):
+            return False
+        index = indexing.args[1]
         axes = index if isinstance(index, types.Tuple | types.UniTuple) else [index]
         return all(isinstance(axis, types.Integer | types.SliceType) for axis in axes)
 

@@ -11,7 +11,7 @@ import pytest
 
 import bayes_missing as bm
 from bayes_missing.runtime import compiling
-from bayes_missing.runtime.jit import kernel
+from bayes_missing.runtime.jit import inlined, kernel
 from testing.montecarlo import MCSES
 
 ROOT = Path(__file__).parents[2]
@@ -49,6 +49,21 @@ def test_an_error_in_a_callee_reaches_python(kernels):
     _, caller = kernels
     with pytest.raises(ValueError, match="negative size"):
         caller(-1)
+
+
+def test_an_inlined_kernel_may_not_return_a_view(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+
+    @inlined
+    def halves(values):
+        return values[:2], values[2:]
+
+    @kernel
+    def first_of_the_rest(values):
+        return halves(values)[1][0]
+
+    with pytest.raises(TypeError, match="`halves` returns an array"):
+        first_of_the_rest(np.ones(4))
 
 
 OWNERSHIP = """
