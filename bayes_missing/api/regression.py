@@ -98,7 +98,7 @@ def regress(
     moments = whole.part(level=level)
     quantities = of_regression(formula, moments, standardize=standardize).at_level(whole, level)
     if isinstance(core, Fitted):
-        usual = _usual_r_squared(core, quantities)
+        usual = _usual_r_squared(core, quantities, level)
         inflation = core.residual_inflation(quantities)[-2]  # of the residual SD
         quantities = of_regression(formula, moments, inflation, standardize=standardize)
         quantities = quantities.at_level(whole, level)
@@ -151,9 +151,12 @@ def _as_analysis(
     return f"{text} and covariances{slopes}, so any other modelled column served as an auxiliary."
 
 
-def _usual_r_squared(core: Fitted, quantities: Quantities) -> float:
-    """Give least squares' R², which is FIML's. The posterior's lies near the adjusted one."""
-    if isinstance(ml := core.companion.ml, Estimated):
+def _usual_r_squared(core: Fitted, quantities: Quantities, level: str | None) -> float:
+    """Give least squares' R², which is FIML's. The posterior's lies near the adjusted one.
+
+    Between clusters, FIML's is often 1 or undefined, so the posterior's median serves there.
+    """
+    if level != "between" and isinstance(ml := core.companion.ml, Estimated):
         return float(ml.at_ties(quantities)[0, -1])
     return float(core.margins(quantities, widen=False).medians[-1])
 

@@ -89,7 +89,9 @@ class TwoLevelEstimate(Estimated):
 
     def at_ties(self, quantities: Quantities) -> np.ndarray:
         """The quantities at the estimate, as a batch of one."""
-        return self._values(quantities, self.maximum.components.at(None))
+        if self.proper.is_interior:
+            return self._values(quantities, self.maximum.components.at(None))
+        return self.errors(quantities).estimate[None]
 
     def taking(self, indicators: tuple[Hashable, ...]) -> "TwoLevelEstimate":
         """Every column is a number already."""
@@ -159,11 +161,7 @@ class TwoLevelEstimate(Estimated):
     def _errors(self, quantities: Quantities, maximum: TwoLevelMaximum) -> TwoLevelErrors:
         axes, directions = maximum.axes, maximum.directions
         steps = STEP * np.eye(axes.size)
-        nearby = [axes.moved(steps), axes.moved(-steps)]
-        if not maximum.is_interior:  # on the boundary itself, a regression may have no solution
-            nudge = maximum.inside(NEAR).between[0] - maximum.components.between
-            nearby = [point._replace(between=point.between + nudge) for point in nearby]
-        up, down = (self._values(quantities, point) for point in nearby)
+        up, down = (self._values(quantities, _moved(maximum, way)) for way in (steps, -steps))
         gradient = (up - down) / (2 * STEP)
         if maximum.is_interior:
             estimate = self._values(quantities, maximum.components.at(None))[0]
@@ -207,7 +205,7 @@ class TwoLevelEstimate(Estimated):
         """
         inner = self.problem.clusters.inner
         p = len(inner)
-        same = maximum.axes.moved(np.zeros((p + 2, maximum.axes.size)))
+        same = _moved(maximum, np.zeros((p + 2, maximum.axes.size)))
         # Each column's within SD grows in turn, then the correlations shrink, then nothing moves.
         grown = 1 + STEP * np.eye(p + 2, p)
         factors = grown[:, :, None] * grown[:, None, :]
@@ -239,6 +237,15 @@ class TwoLevelEstimate(Estimated):
             end = on_scales("inverse", scales, np.where(first < second, -np.inf, np.inf))
         estimate = np.where(is_extreme, end, estimate)
         return np.where(exists, estimate, np.nan), exists & ~is_extreme
+
+
+def _moved(maximum: TwoLevelMaximum, steps: np.ndarray) -> Components:
+    """Take steps from the maximum, or from just inside a boundary, where B can be singular."""
+    points = maximum.axes.moved(steps)
+    if maximum.is_interior:
+        return points
+    nudge = maximum.inside(NEAR).between[0] - maximum.components.between
+    return points._replace(between=points.between + nudge)
 
 
 @one_blas_thread

@@ -79,7 +79,8 @@ class LevelDraws(MomentDraws):
         if problem.spec.robust == "auto":
             slope = on_scales("slope", quantities.scales, errors.estimate)
             if_normal = normal_width(errors.units, quantities.predictors).stretch
-            needed = Z * errors.model_se * slope * if_normal
+            with np.errstate(invalid="ignore"):  # an estimate at the end of its range has no width
+                needed = Z * errors.model_se * slope * if_normal
             # A posterior that is already wider than normal data need has less to make up.
             shortfall = ratios_to(needed, ordered, quantities.scales).clip(max=1)
             inflation = self.companion.residual_inflation(quantities)

@@ -179,3 +179,30 @@ def test_a_scale_has_the_two_levels_of_its_score():
         # In unequal clusters the items inform each other's levels, so the two are not identical.
         assert abs(found["estimate"] - expected["estimate"]) < 0.1 * expected["se"]
         assert found["se"] == pytest.approx(expected["se"], rel=0.05)
+
+
+def barely_clustered(seed):
+    """With 20 such clusters, FIML's covariance between them is mostly singular."""
+    return Schools(clusters=20, icc=0.02).draw(np.random.default_rng(seed))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_regression_on_predictors_that_are_one_between_clusters_has_no_slopes():
+    singular = 0
+    for seed in range(30):
+        ml = bm.fiml(barely_clustered(seed), multilevel="school")
+        slopes = ml.regress("y ~ x + z", level="between")["estimate"]
+        values = np.linalg.eigvalsh(ml._core.maximum.components.between)
+        if abs(values[1]) < 1e-14:
+            singular += 1
+            assert slopes.isna().all()
+    assert singular
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning", "error::RuntimeWarning")
+def test_the_posterior_keeps_its_own_r_squared_where_that_of_fiml_is_1():
+    table, formula = barely_clustered(1), "y ~ x + z"
+    assert bm.fiml(table, multilevel="school").regress(formula, level="between").r_squared == 1
+    found = bm.fit(table, multilevel="school", seed=1).regress(formula, level="between")
+    estimate, lower, upper = found.overall.loc["r_squared", ["estimate", "lower", "upper"]]
+    assert lower < estimate < upper < 1
