@@ -46,7 +46,7 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# About an hour on one core. PARTS picks some: see `python -m calibration --help`.
+# Several hours on one core. PARTS picks some: see `python -m calibration --help`.
 # Here and in bench, `--write` among the PARTS replaces the manual's tables in docs/figures.
 calibrate: install
 	$(BIN)/python -m calibration $(PARTS)
