@@ -15,7 +15,7 @@ from bayes_missing.factored.preparation import prepare_factored
 from bayes_missing.preparation.specify import specify
 from testing.outcomes import SHAPES, missing_given
 
-ROWS, TABLES = 500, 10
+ROWS, TABLES = 500, 40
 FORMULA, SAMPLER = "y ~ x * z", bm.Sampler(250, 1)
 
 type Predictor = Callable[[np.ndarray, np.ndarray], np.ndarray]  # of z and a normal error
@@ -29,6 +29,7 @@ class Removal(NamedTuple):
 
 REMOVALS = [
     Removal(shapes, "NOTABLE_BIAS", np.inf),
+    Removal(shapes, "END_PILE", 0.0),
     Removal(knots, "PILE_SHARE", 1.0),
     Removal(knots, "GROWTH", (0.01, 0.01)),
 ]

@@ -26,6 +26,7 @@ LEVEL = 0.01  # of each family of tests, after Bonferroni's correction
 # The bias that a normal regression leaves, in standard errors, per unit of a departure times
 # gaps / √rows; and the least that is worth a slower one.
 BIAS_OF_SHAPE, NOTABLE_BIAS = 0.08, 0.1
+END_PILE = 2.0  # the departure that a floor or a ceiling is, per share of the rows on it
 LONG_TAIL = 4.8  # SDs from the mean, which one of a million normal values reaches
 SHAPE_SDS = 0.7, 0.4  # of the priors of the skew and the log tail weight
 
@@ -115,6 +116,9 @@ def departure(observed: Observed) -> float:
         (abs(np.log((squares**2).mean() / 3)), z * np.sqrt(24 / 9 / rows)),
         (trend.std(), np.sqrt(2 * chdtri(freedom, LEVEL / 3) / rows)),
     ]
+    # The residuals of a rating scale look normal, though its gaps are then filled past its ends.
+    ends = np.intersect1d(knots.piles(response), [response.min(), response.max()])
+    measures += [(END_PILE * (response == end).mean(), 0.0) for end in ends]
     size = max((size for size, by_chance in measures if size > by_chance), default=0.0)
     return float(size) if BIAS_OF_SHAPE * size * observed.exposure > NOTABLE_BIAS else 0.0
 

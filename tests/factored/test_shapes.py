@@ -104,6 +104,11 @@ def test_only_a_shape_that_matters_leaves_the_normal_regression():
     assert equation_of_x(nearly_whole).family == families.NORMAL
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_rating_with_many_gaps_keeps_to_its_scale_though_its_residuals_look_normal(seed):
+    assert equation_of_x(with_gaps("five points", seed=seed)).family == families.SINH_ARCSINH
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("shape", ["lognormal", "45% zeros", "curved"])
 def test_the_interaction_is_that_of_the_complete_table(shape, monkeypatch):
