@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag
-from scipy.special import chdtri
+from scipy.special import chdtri, ndtr
 
 from bayes_missing import families
 from bayes_missing.correction.gate import LEAST_MOVE
@@ -117,10 +117,25 @@ def departure(observed: Observed) -> float:
         (trend.std(), np.sqrt(2 * chdtri(freedom, LEVEL / 3) / rows)),
     ]
     # The residuals of a rating scale look normal, though its gaps are then filled past its ends.
-    ends = np.intersect1d(knots.piles(response), [response.min(), response.max()])
-    measures += [(END_PILE * (response == end).mean(), 0.0) for end in ends]
+    measures += [(END_PILE * share, 0.0) for share in _shares_at_limits(observed)]
     size = max((size for size, by_chance in measures if size > by_chance), default=0.0)
     return float(size) if BIAS_OF_SHAPE * size * observed.exposure > NOTABLE_BIAS else 0.0
+
+
+def _shares_at_limits(observed: Observed) -> Iterator[float]:
+    """Give the share of the rows on a floor, and on a ceiling, if there is one.
+
+    An end of the values is a limit if a normal regression would hardly have left no row past it.
+    A cut-off of the gaps piles the rounded values at an end too, but fails that test.
+    """
+    response, residuals = observed.response, observed.residuals(observed.response)
+    distinct, fitted = np.unique(response), response - residuals
+    for end, neighbour in (distinct[:2], distinct[:-3:-1]):
+        if end in knots.piles(response):
+            edge, outwards = end + (end - neighbour) / 2, np.sign(end - neighbour)
+            expected_past = ndtr(outwards * (fitted - edge) / residuals.std()).sum()
+            if np.exp(-expected_past) < LEVEL / 2:
+                yield float((response == end).mean())
 
 
 class Candidate(NamedTuple):

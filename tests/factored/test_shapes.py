@@ -104,9 +104,14 @@ def test_only_a_shape_that_matters_leaves_the_normal_regression():
     assert equation_of_x(nearly_whole).family == families.NORMAL
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_a_rating_with_many_gaps_keeps_to_its_scale_though_its_residuals_look_normal(seed):
-    assert equation_of_x(with_gaps("five points", seed=seed)).family == families.SINH_ARCSINH
+def test_a_rating_mostly_keeps_to_its_scale_though_its_residuals_look_normal(monkeypatch):
+    def share_shaped():
+        found = (equation_of_x(with_gaps("five points", seed=seed)) for seed in range(20))
+        return np.mean([equation.family == families.SINH_ARCSINH for equation in found])
+
+    shaped = share_shaped()
+    monkeypatch.setattr(shapes, "END_PILE", 0.0)
+    assert share_shaped() < 0.5 < shaped
 
 
 @pytest.mark.slow

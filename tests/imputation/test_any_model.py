@@ -39,17 +39,23 @@ def survey():
 
 
 @pytest.fixture(scope="module")
-def frames(survey):
-    return bm.fit(survey[0], **NOMINAL, **QUICK).impute(10)
+def fit(survey):
+    return bm.fit(survey[0], **NOMINAL, **QUICK)
 
 
-def test_a_nominal_column_leaves_the_others_their_donors(survey, frames):
+@pytest.fixture(scope="module")
+def frames(fit):
+    return fit.impute(10)
+
+
+def test_a_nominal_column_leaves_the_others_their_donors(survey, fit, frames):
     summary, complete = frames.summary, survey[1]
     assert list(summary.index) == ["region", "income", "a", "b"]
     assert list(summary["cells"]) == list(10 * survey[0].isna().sum()[:4])
     assert list(summary["matched"] == summary["cells"]) == [False, True, True, True]
     assert pd.concat(frames)["income"].between(1, 2 * survey[0]["income"].max()).all()
-    found = pooled([frame.query("region == 'west'")["a"] for frame in frames])
+    # A standard error from ten imputations is itself off by about a tenth.
+    found = pooled([frame.query("region == 'west'")["a"] for frame in fit.impute(40)])
     truth = complete.query("region == 'west'")["a"].mean()
     assert abs(found["estimate"] - truth) < MCSES * found["se"] < 0.4
 
