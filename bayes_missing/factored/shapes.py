@@ -105,8 +105,8 @@ def departure(observed: Observed) -> float:
     if not observed.can_judge:
         return 0.0
     response, rows = observed.response, len(observed.response)
-    residuals = observed.residuals(response)
-    residuals /= residuals.std()
+    unscaled = observed.residuals(response)
+    residuals = unscaled / unscaled.std()
     squares, freedom = residuals**2, max(len(observed.design) - 1, 1)
     trend, z = squares - observed.residuals(squares), critical_z(3, LEVEL)
     # Each measure, and the most that chance gives it on normal rows: skewness, kurtosis (Jarque and
@@ -117,21 +117,20 @@ def departure(observed: Observed) -> float:
         (trend.std(), np.sqrt(2 * chdtri(freedom, LEVEL / 3) / rows)),
     ]
     # The residuals of a rating scale look normal, though its gaps are then filled past its ends.
-    measures += [(END_PILE * share, 0.0) for share in _shares_at_limits(observed)]
+    measures += [(END_PILE * share, 0.0) for share in _shares_at_limits(response, unscaled)]
     size = max((size for size, by_chance in measures if size > by_chance), default=0.0)
     return float(size) if BIAS_OF_SHAPE * size * observed.exposure > NOTABLE_BIAS else 0.0
 
 
-def _shares_at_limits(observed: Observed) -> Iterator[float]:
+def _shares_at_limits(response: np.ndarray, residuals: np.ndarray) -> Iterator[float]:
     """Give the share of the rows on a floor, and on a ceiling, if there is one.
 
     An end of the values is a limit if a normal regression would hardly have left no row past it.
     A cut-off of the gaps piles the rounded values at an end too, but fails that test.
     """
-    response, residuals = observed.response, observed.residuals(observed.response)
-    distinct, fitted = np.unique(response), response - residuals
+    distinct, piles, fitted = np.unique(response), knots.piles(response), response - residuals
     for end, neighbour in (distinct[:2], distinct[:-3:-1]):
-        if end in knots.piles(response):
+        if end in piles:
             edge, outwards = end + (end - neighbour) / 2, np.sign(end - neighbour)
             expected_past = ndtr(outwards * (fitted - edge) / residuals.std()).sum()
             if np.exp(-expected_past) < LEVEL / 2:
