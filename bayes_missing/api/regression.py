@@ -1,5 +1,6 @@
 """The table that `regress` returns."""
 
+import math
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -19,7 +20,8 @@ from bayes_missing.table.recoding import two_values
 from bayes_missing.targets import Coef
 from bayes_missing.targets.coef import regression_positions
 from bayes_missing.targets.composites import with_scores
-from bayes_missing.targets.quantities import Quantities, of_regression
+from bayes_missing.targets.projection import project
+from bayes_missing.targets.quantities import Quantities, of_regression, regression_covariances
 from bayes_missing.wording import format_given
 
 type Pair = tuple[Hashable, Hashable]  # the values that count as 0 and as 1
@@ -35,7 +37,8 @@ class Regression(pd.DataFrame):
     formula : str
     overall : DataFrame
         The same columns for "sigma", the residual SD, and "r_squared". That estimate is the usual
-        R², not the adjusted one, and its interval is for the population's.
+        R², not the adjusted one, and its interval is for the population's. Between clusters, a
+        posterior gives its median.
     link : {"identity", "probit"}
     notes : tuple of str
         How the terms of binary and ordinal columns are to be read.
@@ -100,6 +103,8 @@ def regress(
     if isinstance(core, Fitted):
         usual = _usual_r_squared(core, quantities, level)
         inflation = core.residual_inflation(quantities)[-2]  # of the residual SD
+        if given.spec.multilevel is not None and level is None:
+            inflation = np.fmin(inflation, _inflation_by_slopes(core, formula))
         quantities = of_regression(formula, moments, inflation, standardize=standardize)
         quantities = quantities.at_level(whole, level)
     table = core.tested(quantities, prob).drop(columns="df")
@@ -159,6 +164,19 @@ def _usual_r_squared(core: Fitted, quantities: Quantities, level: str | None) ->
     if level != "between" and isinstance(ml := core.companion.ml, Estimated):
         return float(ml.at_ties(quantities)[0, -1])
     return float(core.margins(quantities, widen=False).medians[-1])
+
+
+def _inflation_by_slopes(core: Fitted, formula: str) -> float:
+    """Measure how far the slopes' uncertainty shrinks the residual variance.
+
+    Over both levels, the slopes can rest on far more values than that variance does. They fit
+    noise twice, in the sample and again in each draw, and the draws show the second.
+    """
+    entries = core.margins(regression_covariances(formula, core.blank), widen=False).draws
+    size = math.isqrt(entries.shape[-1])
+    cov, predictors = entries.reshape(-1, size, size), list(range(1, size))
+    at_mean, in_draws = (project(one, [0], predictors)[1].mean() for one in (cov.mean(0), cov))
+    return float(at_mean / in_draws) ** 2
 
 
 def _as_outcome(problem: Problem, name: Hashable) -> str:

@@ -150,6 +150,26 @@ def _regression_values(
     return values
 
 
+def regression_covariances(formula: str, moments: Moments) -> Quantities:
+    """Every covariance among a regression's outcome and predictors, row by row."""
+    intercept = of_target(Coef(formula, "Intercept"), moments)
+    count = len(regression_positions(formula, with_scores(moments, moments.composites))) ** 2
+    return Quantities(
+        labels=range(count),
+        function=partial(_regression_covariances, formula),
+        offsets=np.zeros(count),
+        scales=np.full(count, "plain"),
+        columns=np.tile(intercept.columns, (count, 1)),
+        absorbed=intercept.absorbed,
+    )
+
+
+def _regression_covariances(formula: str, moments: Moments) -> np.ndarray:
+    moments = with_scores(moments, moments.composites)
+    positions = regression_positions(formula, moments)
+    return moments.cov[..., positions, :][..., positions].reshape(*moments.mean.shape[:-1], -1)
+
+
 def covariances(p: int) -> Quantities:
     """Every entry of the modelled columns' covariance matrix, row by row."""
     return Quantities(

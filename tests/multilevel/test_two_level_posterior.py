@@ -182,3 +182,17 @@ def test_the_step_for_small_clusters_keeps_the_spread_where_rows_are_empty():
     )
     by_batch = with_step.reshape(80, -1).std(axis=1) - without.reshape(80, -1).std(axis=1)
     assert abs(with_step.std() - without.std()) < MCSES * by_batch.std() / np.sqrt(80)
+
+
+@pytest.mark.slow
+def test_r_squared_over_both_levels_covers_for_an_outcome_of_the_clusters():
+    # The slopes rest on the pupils, and the residual variance on 20 schools alone.
+    schools, tables, covered = Schools(clusters=20), 40, 0
+    cov = schools.between + np.pad(schools.within, (0, 1))
+    truth = cov[2, :2] @ np.linalg.solve(cov[:2, :2], cov[:2, 2])
+    for seed in range(tables):
+        table = schools.draw(np.random.default_rng(seed))
+        fit = bm.fit(table, multilevel="school", sampler=SHORT, seed=1)
+        lower, upper = fit.regress("z ~ x + y").overall.loc["r_squared", ["lower", "upper"]]
+        covered += lower <= truth <= upper
+    assert covered / tables > 0.95 - MCSES * np.sqrt(0.95 * 0.05 / tables)
