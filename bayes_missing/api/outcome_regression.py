@@ -208,7 +208,7 @@ def outcome_regression(
     result.attrs |= {"prob": prob, "analyses": (analysis,), "clusters": _clusters(model)}
     if isinstance(outcome.distribution, families.Cox):
         is_event = model.values[model.outcome_equation.response] > 0
-        result.attrs["events"] = int((is_event & (model.problem.row_weights > 0)).sum())
+        result.attrs["events"] = int((is_event & model.problem.is_counted).sum())
     result.attrs |= label_attrs(posterior.problem.table.frame)
     result.attrs["contrasts"] = {str(name): pair for name, pair in _contrasts(model).items()}
     return result

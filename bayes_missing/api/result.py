@@ -76,7 +76,7 @@ class Result[Core: (Estimated, Fitted)](StructuralMethods, Printable):
     @property
     def n_observed(self) -> pd.Series:
         """The number of observed values in each modelled column."""
-        counts = self._core.problem.observed_counts
+        counts = self._core.problem.recorded_counts
         return pd.Series(counts, column_index(self.columns), name="n_observed")
 
     @property

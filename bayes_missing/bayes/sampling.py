@@ -84,7 +84,7 @@ def require_within_limit(problem: Problem, sampler: Sampler) -> None:
                 f"selected cells by quadrature, and these need {nodes:,} points, over the limit of "
                 f"{MOST_WEIGHTED_NODES:,}. Use bm.fiml, or give fewer columns a type."
             )
-    gaps = problem.rows * problem.p - problem.observed_counts.sum()
+    gaps = problem.rows * problem.p - problem.recorded_counts.sum()
     if problem.spec.needs_pymc and 8 * count * gaps > MAX_DRAW_BYTES:
         raise DataError(
             f"{asked} of {gaps:,} missing cells are over the limit of {limit}. Ask for fewer draws."

@@ -155,7 +155,7 @@ def _rests_on_normality(problem: Problem, exploration: Exploration, j: int) -> W
             "variable being normal, which categories cannot show. This is no test of MAR; sweep "
             "the slope with bm.sensitivity instead."
         )
-    seen, row = ~np.isnan(problem.table.values[:, j]), exploration.guess.precision()[0][j]
+    seen, row = ~np.isnan(problem.table.counted_values[:, j]), exploration.guess.precision()[0][j]
     residuals = expect_recorded(problem, exploration.guess)[seen] @ row
     skew = np.mean((residuals - residuals.mean()) ** 3) / residuals.std() ** 3
     return AssumptionWarning(

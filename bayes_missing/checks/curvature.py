@@ -49,7 +49,7 @@ def curves(problem: Problem, parameters: Parameters) -> list[CurvedRelation]:
     """One for each column. Only the regressions that fill gaps are tested."""
     from scipy.special import ndtr
 
-    rows = np.arange(0, problem.rows, -(-problem.rows // MOST_ROWS))
+    rows = _some_rows(problem)
     z = Completer(problem.cells_of(rows), np.random.default_rng(0), sweeps=2)(parameters)
     layout, seen = problem.layout, ~np.isnan(problem.table.values[rows].T.copy())
     fitted = given_the_rest(parameters, z, layout.columns)[0].T.copy()
@@ -63,7 +63,7 @@ def curves(problem: Problem, parameters: Parameters) -> list[CurvedRelation]:
     by_other = np.vstack([by_other, together[0].ravel()])
     share = np.vstack([share, together[1].ravel()])
 
-    has_gaps = problem.observed_counts < problem.rows
+    has_gaps = problem.gap_counts > 0
     tested = np.tile(has_gaps, (len(by_other), 1))
     np.fill_diagonal(tested, False)
     sizes = np.where(tested, np.nan_to_num(np.abs(by_other)), 0.0)
@@ -75,6 +75,11 @@ def curves(problem: Problem, parameters: Parameters) -> list[CurvedRelation]:
         else CurvedRelation(None, np.nan, np.nan)
         for j, k in enumerate(sizes.argmax(axis=0))
     ]
+
+
+def _some_rows(problem: Problem) -> np.ndarray:
+    rows = np.flatnonzero(problem.is_counted)
+    return rows[:: -(-len(rows) // MOST_ROWS)]
 
 
 def _square_tests(
@@ -128,8 +133,7 @@ def curve_warnings(
     problem: Problem, parameters: Parameters, companion: Companion | None = None
 ) -> list[Warning]:
     """Warn of the curves that leave a bias. A posterior's `companion` corrects some."""
-    has_gaps = (problem.observed_counts < problem.rows).any()
-    if not (problem.table.has_rows and has_gaps) or problem.spec.needs_pymc:
+    if not (problem.table.has_rows and problem.gap_counts.any()) or problem.spec.needs_pymc:
         return []
     tested = enumerate(curves(problem, parameters))
     biased = {j: curve for j, curve in tested if curve.is_found and _can_bias(problem, j, curve)}
@@ -164,8 +168,7 @@ def curve_warnings(
 
 def _can_bias(problem: Problem, j: int, curve: CurvedRelation) -> bool:
     """Say whether missing every gap by the curve's SD would move the column's mean notably."""
-    gaps = problem.rows - problem.observed_counts[j]
-    return bool(gaps * np.sqrt(curve.share / problem.rows) > LEAST_MOVE)
+    return bool(problem.gap_counts[j] * np.sqrt(curve.share / problem.counted_rows) > LEAST_MOVE)
 
 
 def _reach(problem: Problem, j: int) -> float:
@@ -173,8 +176,7 @@ def _reach(problem: Problem, j: int) -> float:
 
     It is infinite where the gaps seem to be completely at random, and so cause no bias.
     """
-    rows = np.flatnonzero(problem.row_weights > 0)
-    rows = rows[:: -(-len(rows) // MOST_ROWS)]
+    rows = _some_rows(problem)
     values = (problem.table.values[rows] - problem.centre) / problem.scale
     missing, others = np.isnan(values[:, j]) * 1.0, np.nan_to_num(np.delete(values, j, axis=1))
     if not 0 < missing.mean() < 1:

@@ -29,10 +29,10 @@ def pattern_table(problem: Problem) -> pd.DataFrame:
 
 
 def column_table(problem: Problem) -> pd.DataFrame:
-    missing = problem.rows - problem.observed_counts
+    missing = problem.rows - problem.recorded_counts
     return pd.DataFrame(
         {
-            "observed": problem.observed_counts,
+            "observed": problem.recorded_counts,
             "missing": missing,
             "share_missing": missing / problem.rows,
         },
@@ -58,7 +58,7 @@ def differences(problem: Problem, sums: PairSums) -> pd.DataFrame:
         )
     names = column_index(problem.columns)
     table = pd.DataFrame(sizes.T, names.rename("missing"), names)
-    return table[problem.observed_counts < problem.rows]
+    return table[problem.recorded_counts < problem.rows]
 
 
 def mcar_test(problem: Problem, sums: PairSums, found: Exploration | None = None) -> Little:

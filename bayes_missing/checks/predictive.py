@@ -52,7 +52,7 @@ def check_model(result: Posterior) -> ModelCheck:
 
     problem, rng, p = result.problem, result.generator(Stream.CHECKS), result.problem.p
     recorded = as_scores(problem, problem.table.values)
-    rows = np.sort(rng.permutation(problem.rows)[:MOST_ROWS])
+    rows = np.sort(rng.permutation(np.flatnonzero(problem.is_counted))[:MOST_ROWS])
     seen, completer = ~np.isnan(recorded[rows]), Completer(problem.cells_of(rows), rng, sweeps=3)
     cut = np.flatnonzero(problem.truncated)
     bounds = problem.structure.edges[problem.structure.first_cut[cut] + np.array([[0], [1]])]
@@ -117,8 +117,8 @@ def shape_table(problem: Problem, shapes: np.ndarray, filled: np.ndarray) -> pd.
     gaps = np.isnan(recorded)
     owner, of_observed, of_imputed = np.nonzero(gaps)[1], [], []
     for j, (column, is_gap) in enumerate(zip(recorded.T, gaps.T, strict=True)):
-        of_observed.append(_mean_and_sd(column[~is_gap], problem.row_weights[~is_gap]))
-        of_imputed.append(_mean_and_sd(filled[:, owner == j], problem.row_weights[is_gap]))
+        of_observed.append(mean_and_sd(column[~is_gap], problem.row_weights[~is_gap]))
+        of_imputed.append(mean_and_sd(filled[:, owner == j], problem.row_weights[is_gap]))
     return pd.DataFrame(
         {
             "type": [kind.key for kind in problem.kinds],
@@ -136,7 +136,7 @@ def shape_table(problem: Problem, shapes: np.ndarray, filled: np.ndarray) -> pd.
     )
 
 
-def _mean_and_sd(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+def mean_and_sd(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
     """`weights` lie along the last axis."""
     weights = np.broadcast_to(weights, values.shape).ravel()
     if np.count_nonzero(weights) < 2:

@@ -33,7 +33,7 @@ def predictive_groups(result: Posterior, columns: Sequence[Hashable]) -> "dict[s
     problem = result.problem
     recorded = as_scores(problem, problem.table.values)
     positions = [problem.columns.index(name) for name in columns]
-    _require_room(int(problem.observed_counts[positions].sum()), int(np.prod(result.shape)))
+    _require_room(int(problem.recorded_counts[positions].sum()), int(np.prod(result.shape)))
 
     counters = dict(zip(DRAWS, map(np.arange, result.shape), strict=True))
     observed, replicated, loglik = (

@@ -167,7 +167,8 @@ class RegressionChain:
     ) -> "RegressionChain":
         """Order the columns by their `ranks`, and then from the fewest gaps to the most."""
         blocks, p = group(cells, collapse=False), cells.status.shape[1]
-        counts, rows = blocks.counts @ blocks.observed, blocks.source
+        rows = blocks.source
+        counts = np.bincount(blocks.pattern_of_row, row_weights[rows] > 0) @ blocks.observed
         order = np.r_[p : cells.values.shape[1], np.lexsort([-counts, np.broadcast_to(ranks, p)])]
         of_row = None if clusters is None else clusters[rows]
         return cls(blocks, order, row_weights[rows], clusters=of_row)

@@ -129,6 +129,6 @@ def _about_gaps(core: Any) -> Iterator[Warning]:
     problem = core.problem
     yield from (AssumptionWarning(separation.message) for separation in separations(problem))
     yield from dropout_notes(problem)
-    if problem.is_plain and problem.observed_counts.min() < problem.rows:
+    if problem.is_plain and problem.gap_counts.any():
         # Without the structure, whose own misfit would look like a curve.
         yield from curve_warnings(problem, core.exploration.guess)

@@ -283,7 +283,8 @@ class _Builder:
         """
 
         def rank(variable: Variable) -> tuple[object, ...]:
-            gaps = int(np.isnan(self.features.values[variable.position]).sum())
+            values = self.features.values[variable.position, self.problem.is_counted]
+            gaps = int(np.isnan(values).sum())
             kind = (
                 variable.position not in self.is_split,
                 not variable.levels,

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from bayes_missing import families
+from bayes_missing.checks.predictive import mean_and_sd
 from bayes_missing.errors import AssumptionWarning, ConvergenceWarning
 from bayes_missing.factored import trees
 from bayes_missing.factored.measures import measures_of
@@ -29,7 +30,7 @@ FLAGS = ["far_from_normal", "overdispersed", "curved"]
 def check_table(posterior: FactoredPosterior) -> pd.DataFrame:
     """A row per column, or per category of a nominal one."""
     model, measures = posterior.model, measures_of(posterior.model)
-    forms = [measure.tree for measure in measures]
+    forms, weights = [measure.tree for measure in measures], model.problem.row_weights
     gaps = np.isnan(model.values[[measure.position for measure in measures]])
     completed = np.array(
         [
@@ -40,8 +41,8 @@ def check_table(posterior: FactoredPosterior) -> pd.DataFrame:
     rows = [
         (
             int(is_gap.sum()),
-            *_mean_and_sd(completed[0, k, ~is_gap]),
-            *_mean_and_sd(completed[:, k, is_gap]),
+            *mean_and_sd(completed[0, k, ~is_gap], weights[~is_gap]),
+            *mean_and_sd(completed[:, k, is_gap], weights[is_gap]),
         )
         for k, is_gap in enumerate(gaps)
     ]
@@ -50,10 +51,6 @@ def check_table(posterior: FactoredPosterior) -> pd.DataFrame:
     shapes = residual_shapes(posterior).reindex(names)
     shapes[FLAGS] = shapes[FLAGS].eq(True)
     return pd.concat([pd.DataFrame(rows, names, headings), shapes], axis=1)
-
-
-def _mean_and_sd(values: np.ndarray) -> tuple[float, float]:
-    return (values.mean(), values.std(ddof=1)) if values.size > 1 else (np.nan, np.nan)
 
 
 def residual_shapes(posterior: FactoredPosterior) -> pd.DataFrame:
@@ -66,19 +63,18 @@ def residual_shapes(posterior: FactoredPosterior) -> pd.DataFrame:
         and len(model.variables[equation.response].levels) < 3
     }
     completions = posterior.sample.completions(COMPLETIONS)
+    rows_at = [level.first_among(model.problem.is_counted) for level in model.levels]
     found = np.zeros((len(judged), 4))
     for parameters, cells in completions:
         values = model.completed(cells)
         design = model.design(values)
         for total, (k, equation) in zip(found, judged.items(), strict=True):
             coef, sigma = model.unpacked(k, parameters)
-            counted = model.levels[equation.level].first_rows
+            counted = rows_at[equation.level]
             terms = design[equation.features].take(counted, 1)
             total += _statistics(equation, values.take(counted, 1), terms, coef, sigma)
     skew, kurtosis, dispersion, bend = found.T / len(completions)
-    chance = BEYOND_CHANCE / np.sqrt(
-        [model.levels[equation.level].count for equation in judged.values()]
-    )
+    chance = BEYOND_CHANCE / np.sqrt([len(rows_at[equation.level]) for equation in judged.values()])
     # A sample's kurtosis has a long tail of its own, so its standard error is doubled.
     is_far = (np.abs(skew) > np.maximum(NOTABLE_SKEW, chance * 6**0.5)) | (
         kurtosis > np.maximum(NOTABLE_KURTOSIS, 2 * chance * 24**0.5)
@@ -139,6 +135,7 @@ def _long_tailed(posterior: FactoredPosterior) -> Iterator[Hashable]:
             values[:, model.gaps[1][is_of_column]] = [
                 cells[: len(is_of_column)][is_of_column] for _, cells in completions
             ]
+            values = values[:, model.problem.table.counted]
             squares = np.sort((values - values.mean()) ** 2, axis=None)
             if squares[-len(squares) // 100 :].sum() > NOTABLE_TAIL * squares.sum():
                 yield model.variables[j].name
@@ -152,7 +149,9 @@ def cautions(posterior: FactoredPosterior) -> Iterator[Warning]:
         advice = "Do not report these results. Try bm.Sampler(draws=4000), or fewer `columns`."
         text = f"The sampler did not converge. {' '.join(report.problems)} {advice}"
         yield ConvergenceWarning(text, code="not_converged")
-    gaps = dict(zip(problem.columns, np.isnan(posterior.model.values), strict=False))
+    gaps = dict(
+        zip(problem.columns, np.isnan(posterior.model.values) & problem.is_counted, strict=False)
+    )
     imputed = {} if problem.spec.outcomes else dict(gaps)  # the rows in which each model imputes
     for formula in formulas_of(problem).values():
         imputed |= {name: gaps[name] | imputed.get(name, False) for name in formula.predictors}
@@ -164,7 +163,9 @@ def cautions(posterior: FactoredPosterior) -> Iterator[Warning]:
     shapes = residual_shapes(posterior)
     shapes = shapes[shapes.index.isin(watched)]
     departure = np.maximum(shapes["skew"].abs(), np.log1p(shapes["kurtosis"] / 3))
-    exposure = np.array([imputed[name].sum() for name in shapes.index]) / np.sqrt(problem.rows)
+    exposure = np.array([imputed[name].sum() for name in shapes.index]) / np.sqrt(
+        problem.counted_rows
+    )
     matters = BIAS_OF_SHAPE * departure * exposure > NOTABLE_BIAS
     risk = "Imputing from a wrong model can bias the estimates, which wider intervals do not mend."
     # The correction mends a wrong shape, wherever some rows resemble those with gaps.

@@ -15,7 +15,8 @@ SWEEPS_TO_TEST, SWEEPS = 4, 20
 
 def obstacle(model: FactoredModel) -> str | None:
     """Say why gaps in the user's equations cannot be corrected for, as the end of a sentence."""
-    incomplete = [j for j in in_regressions(model) if np.isnan(model.values[j]).any()]
+    is_gap = np.isnan(model.values) & model.problem.is_counted
+    incomplete = [j for j in in_regressions(model) if is_gap[j].any()]
     if model.problem.spec.robust != "auto" or not incomplete:
         return None
     if any(regression.outcome_equation.level for regression in model.regressions):

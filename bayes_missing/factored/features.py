@@ -28,7 +28,7 @@ class Features:
         self.values = held_values(problem, variables, clusterings)
         # The prior needs the features' correlations only roughly, and must not vary with the seed.
         self.rng = np.random.default_rng(0)
-        self.filled = hot_deck(self.values, self.rng)
+        self.filled = hot_deck(self.values, problem.is_counted, self.rng)
         self.added: list[Added] = []
         self.features = [Feature("Intercept", 1.0, 0.0, 1.0)]
         self.design = [np.ones(problem.rows)]
@@ -40,18 +40,16 @@ class Features:
 
     def rows_at(self, level: int) -> np.ndarray:
         """Mark the rows that this level counts: one a cluster, and none of weight 0."""
-        weighted = np.flatnonzero(self.problem.row_weights > 0)
         is_counted = np.zeros(self.problem.rows, bool)
-        is_counted[
-            weighted[np.unique(self.levels[level].of_row[weighted], return_index=True)[1]]
-        ] = 1
+        is_counted[self.levels[level].first_among(self.problem.is_counted)] = True
         return is_counted
 
     def add_variable(self, added: Added, rough: np.ndarray) -> int:
         """Return its position. `rough` is NaN where the data say nothing of it."""
         self.added.append(added)
         self.values = np.vstack([self.values, rough])
-        self.filled = np.vstack([self.filled, hot_deck(rough[None], self.rng)])
+        filled = hot_deck(rough[None], self.problem.is_counted, self.rng)
+        self.filled = np.vstack([self.filled, filled])
         return len(self.values) - 1
 
     def standardised(self, name: str, tree: Node) -> int:
@@ -92,7 +90,7 @@ class Features:
                 f"The term {quoted(name)} is undefined in data row {row}. "
                 "A log needs values above 0, a root needs 0 or more, and a divisor must not be 0."
             )
-        return values, observed & (self.problem.row_weights > 0)
+        return values, observed & self.problem.is_counted
 
     def _append(self, feature: Feature, observed: np.ndarray) -> int:
         self.features.append(feature)

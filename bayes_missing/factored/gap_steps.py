@@ -49,7 +49,8 @@ def in_regressions(model: FactoredModel) -> set[int]:
 
 def gap_steps(model: FactoredModel) -> list[GapStep]:
     """List those that bear on the user's equations. A cluster's own columns have none."""
-    is_counted, is_gap = model.problem.row_weights > 0, np.isnan(model.values)
+    is_counted = model.problem.is_counted
+    is_gap = np.isnan(model.values) & is_counted
     by_gaps: dict[bytes, list[Variable]] = {}
     for variable in sorted(model.variables, key=lambda v: (is_gap[v.position].sum(), str(v.name))):
         by_gaps.setdefault(is_gap[variable.position].tobytes(), []).append(variable)
@@ -109,7 +110,7 @@ def _is_tied(is_gap: np.ndarray, later: np.ndarray, earlier: LogitTerms, rows: n
 def _lines(model: FactoredModel, variable: Variable) -> Iterator[np.ndarray]:
     """Give its values or categories, with the mean in each gap."""
     values = model.values[variable.position]
-    is_seen = ~np.isnan(values) & (model.problem.row_weights > 0)
+    is_seen = ~np.isnan(values) & model.problem.is_counted
     codes = variable.contrasted if variable.is_unordered else ()
     for line in [values == code for code in codes] or [values]:
         yield np.where(np.isnan(values), line[is_seen].mean(), line)

@@ -43,7 +43,7 @@ def has_stratum_terms(problem: Problem) -> bool:
     """
     assert problem.design is not None
     strata = Clustering("stratum", stratum_of_row(problem.design))
-    is_counted = problem.row_weights > 0
+    is_counted = problem.is_counted
     is_seen = ~np.isnan(problem.table.values.T) & is_counted
     seen = np.array([strata.sums(column) for column in is_seen])[:, strata.sums(is_counted) > 0]
     is_filled = seen.min() >= FEWEST_IN_STRATUM and seen.mean(axis=1).min() >= FEWEST_PER_STRATUM

@@ -365,10 +365,10 @@ def held_values(
     return np.vstack([held, *(found.response for found in indicators)])
 
 
-def hot_deck(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Fill each gap with one of its own variable's observed values."""
+def hot_deck(values: np.ndarray, is_counted: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Fill each gap with one of its own variable's values in the counted rows."""
     filled = values.copy()
     for row in filled:
         gaps = np.isnan(row)
-        row[gaps] = rng.choice(row[~gaps], gaps.sum())
+        row[gaps] = rng.choice(row[~gaps & is_counted], gaps.sum())
     return filled

@@ -111,6 +111,11 @@ class Clustering(NamedTuple):
             return self.of_row
         return np.unique(self.of_row, return_index=True)[1]
 
+    def first_among(self, is_counted: np.ndarray) -> np.ndarray:
+        """Return the first counted row of each cluster that has one."""
+        rows = np.flatnonzero(is_counted)
+        return rows[np.unique(self.of_row[rows], return_index=True)[1]]
+
     def sums(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.of_row, values)
 

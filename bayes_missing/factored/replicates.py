@@ -23,7 +23,7 @@ def replicated_cells(posterior: FactoredPosterior) -> tuple[ByColumn, ByColumn]:
     for k, equation in enumerate(model.equations):
         if variable := model.column_of(equation.response):
             j = variable.position
-            seen = ~np.isnan(model.values[j])
+            seen = ~np.isnan(model.values[j]) & model.problem.is_counted
             replicates = [model.replicate(k, *completion, rng)[seen] for completion in completions]
             if variable.latent is not None:
                 edges = (draw[model.slots[k]][len(equation.kept) + 1 :] for draw, _ in completions)

@@ -150,7 +150,7 @@ class Probe:
         moderator = self._predictors[varied[0]]
         seen = values = self._completed(moderator)
         if moderator.name in (problem := self.posterior.problem).columns:
-            seen = problem.table.values[:, moderator.position]
+            seen = problem.table.counted_values[:, moderator.position]
         along = np.linspace(np.nanmin(seen), np.nanmax(seen), POINTS_FOR_REGIONS)
         table = replace(self, at={**self.grid, moderator.name: along.tolist()}).slopes()
         return table.set_axis(pd.Index(along, name=moderator.name)), values
@@ -188,15 +188,19 @@ class Probe:
         if variable.levels:
             return list(variable.levels)
         held = variable.held(self._completed(variable))
-        values = variable.recorded(held.mean() + held.std() * np.array([-1, 0, 1]))
+        problem = self.posterior.problem
+        weights = np.resize(problem.row_weights[problem.is_counted], len(held))
+        mean, sd = np.average(held, weights=weights), np.cov(held, aweights=weights, ddof=0) ** 0.5
+        values = variable.recorded(mean + sd * np.array([-1, 0, 1]))
         return values.round(2 - int(np.floor(np.log10(np.ptp(values))))).tolist()
 
     def _completed(self, variable: Variable) -> np.ndarray:
-        """The column in several completed tables, end to end."""
+        """The column's counted rows in several completed tables, end to end."""
         tables = self.posterior.completions.spaced(20, self.posterior.assumed)
         j, mean = variable.position, self._split.get(variable.position)
         held = (values[j] if mean is None else values[j] - values[mean] for values in tables)
-        return np.concatenate(list(map(variable.recorded, held)))
+        is_counted = self.posterior.problem.is_counted
+        return np.concatenate([variable.recorded(values[is_counted]) for values in held])
 
 
 def regions(curve: pd.DataFrame, values: np.ndarray) -> pd.DataFrame:

@@ -19,7 +19,7 @@ def normal_between(lower: np.ndarray, upper: np.ndarray, rng: np.random.Generato
 def rough_values(model: FactoredModel, rng: np.random.Generator) -> np.ndarray:
     """Return the model's `values` with nothing unknown, and every random effect at 0."""
     values, count = np.nan_to_num(model.values), len(model.variables)
-    values[:count] = hot_deck(model.values[:count], rng)
+    values[:count] = hot_deck(model.values[:count], model.problem.is_counted, rng)
     for j, (edges, lower) in model.bounds.items():
         drawn = normal_between(edges[lower.clip(0)], edges[lower.clip(0) + 1], rng)
         values[j] = np.where(

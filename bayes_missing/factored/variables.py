@@ -46,7 +46,7 @@ def variables_of(problem: Problem, formulas: Formulas) -> list[Variable]:
 
 
 def _on_log_scale(problem: Problem, variable: Variable, floor: float) -> Variable:
-    logs = np.log(problem.table.values[problem.row_weights > 0, variable.position] - floor)
+    logs = np.log(problem.table.values[problem.is_counted, variable.position] - floor)
     centre, scale = float(np.nanmean(logs)), float(np.nanstd(logs, ddof=1))
     return variable._replace(centre=centre, scale=scale, floor=floor)
 
@@ -66,7 +66,7 @@ def possible_shifts(problem: Problem, variable: Variable) -> tuple[float, float]
     """Bound the deltas that keep its mean in the observed range, and every cell above a floor."""
     if variable.family.support != "real":
         return -np.inf, np.inf
-    values = problem.table.values[:, variable.position]
+    values = problem.table.counted_values[:, variable.position]
     least, mean, greatest = np.nanmin(values), np.nanmean(values), np.nanmax(values)
     if variable.floor is None:
         return least - mean, greatest - mean
@@ -98,7 +98,7 @@ def _floors(problem: Problem, variables: list[Variable], factor: Factor) -> dict
             return np.isfinite(factor.expression.evaluate(columns))
 
     gaps = np.isnan(recorded)
-    filled = hot_deck(recorded, np.random.default_rng(0))
+    filled = hot_deck(recorded, problem.is_counted, np.random.default_rng(0))
     if not (defined := is_defined(filled)).all():
         row = int(np.lexsort([gaps.any(axis=0), defined])[0])
         column = problem.table.frame[used[int(gaps[:, row].argmin())].name]

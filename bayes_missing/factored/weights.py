@@ -21,10 +21,10 @@ def weight_scores(problem: Problem) -> np.ndarray | None:
 
     Whatever curve takes a column to the chance of being sampled, the scores straighten it.
     """
-    weights = problem.row_weights
-    if len(np.unique(weights[weights > 0])) <= 2:
+    weights = pd.Series(problem.row_weights).where(problem.is_counted)
+    if weights.nunique() <= 2:
         return None
-    return np.asarray(ndtri((pd.Series(weights).rank() - 0.5) / problem.rows))
+    return np.nan_to_num(ndtri((weights.rank() - 0.5) / weights.count()))
 
 
 def weight_follows_outcome(features: Features, formulas: Formulas) -> bool:
@@ -41,7 +41,7 @@ def weight_follows_outcome(features: Features, formulas: Formulas) -> bool:
             continue
         names = [formula.outcome, *formula.predictors]
         values = features.values[[features.by_name(name).position for name in names]]
-        rows = ~np.isnan(values).any(axis=0) & (problem.row_weights > 0)
+        rows = ~np.isnan(values).any(axis=0) & problem.is_counted
         if np.isnan(values[1:]).any() and rows.sum() >= len(names) + FEWEST_ROWS:
             design = np.c_[np.ones(problem.rows), values[1:].T][rows]
             pair = np.c_[values[0], scores][rows]

@@ -13,8 +13,11 @@ from bayes_missing.inference.posterior import Posterior, posterior
 from bayes_missing.ml.exploration import explore
 from bayes_missing.model.design_terms import weight_and_strata
 from bayes_missing.model.problem import Problem, recorded_blocks
+from bayes_missing.model.spec import Spec
+from bayes_missing.model.streamed import with_rows
 from bayes_missing.table.covariates import DesignMatrix
 from bayes_missing.table.rank import adds_rank
+from bayes_missing.table.row_masks import row_mask
 
 ROWS_PER_TERM = 10  # observed in the least complete column
 MOST_TERMS = 100
@@ -26,13 +29,13 @@ def design_terms(problem: Problem) -> np.ndarray:
     A residual unrelated to the weight leaves a weighted mean unbiased, and one unrelated to the
     products, a weighted slope. Each kind is taken only if the rows are enough for it.
     """
-    design, values = problem.design, problem.table.values
+    design = problem.design
     chosen = np.empty((problem.rows, 0))
     if design is None:
         return chosen
-    is_counted, is_seen = design.row_weights > 0, ~np.isnan(values)
-    room = _room(problem)
-    complete = ((values - problem.centre) / problem.scale)[:, is_seen.all(axis=0)]
+    is_counted, room = problem.is_counted, _room(problem)
+    standardised = (problem.table.counted_values - problem.centre) / problem.scale
+    complete = np.nan_to_num(standardised[:, problem.gap_counts == 0])
     known = np.hstack([np.ones((problem.rows, 1)), problem.covariates.values, complete])
     kinds = weight_and_strata(design, has_strata=has_stratum_terms(problem))
     if "the weight" in kinds:
@@ -47,8 +50,7 @@ def design_terms(problem: Problem) -> np.ndarray:
 
 def _room(problem: Problem) -> int:
     """Find how many terms the design may have."""
-    is_seen = ~np.isnan(problem.table.values[problem.row_weights > 0])
-    return min(int(is_seen.sum(axis=0).min()) // ROWS_PER_TERM, MOST_TERMS)
+    return min(int(problem.observed_counts.min()) // ROWS_PER_TERM, MOST_TERMS)
 
 
 def _independent(terms: np.ndarray, before: np.ndarray) -> np.ndarray:
@@ -70,22 +72,20 @@ def with_design_as_covariates(core: Posterior) -> Posterior:
         np.r_[given.centre, np.zeros(count)],
         np.r_[given.scale, np.ones(count)],
     )
-    values = _without_uncounted(problem)
+    values = problem.table.counted_values
     unweighted = replace(
         problem,
         table=replace(problem.table, values=values, design=None),
-        spec=replace(problem.spec, weights=None, strata=None),
+        spec=replace(_on_counted_rows(problem), weights=None, strata=None),
         covariates=covariates,
         recorded=recorded_blocks(values, problem.centre, problem.scale, covariates),
     )
     return posterior(unweighted, explore(unweighted), core.sampler, core.seed)
 
 
-def _without_uncounted(problem: Problem) -> np.ndarray:
-    """Rows of weight 0 are emptied, except that a selection equation must see what they had."""
-    values, is_counted = problem.table.values.copy(), problem.row_weights > 0
-    selected = [equation.column for equation in problem.selections]
-    for j, name in enumerate(problem.columns):
-        ends = np.nanmin(values[is_counted, j]), np.nanmax(values[is_counted, j])
-        values[~is_counted, j] = values[~is_counted, j].clip(*ends) if name in selected else np.nan
-    return values
+def _on_counted_rows(problem: Problem) -> Spec:
+    """Keep the mechanisms off the rows of weight 0, which are emptied and would pass for gaps."""
+    if problem.is_counted.all():
+        return problem.spec
+    chosen = (row_mask(mechanism.rows, problem.table.frame) for mechanism in problem.mechanisms)
+    return with_rows(problem.spec, [rows & problem.is_counted for rows in chosen])

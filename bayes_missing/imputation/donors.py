@@ -62,7 +62,7 @@ class Donors:
     def among(self, values: np.ndarray, columns: Iterable[int]) -> "Matcher | None":
         """Make a matcher for some columns of `values`, which has the table's rows or clusters."""
         fewest = FEWEST_DONORS if self.method == "auto" else 1
-        counts, allowed = (~np.isnan(values)).sum(axis=0), set(columns)
+        counts, allowed = (~np.isnan(values[self.problem.table.counted])).sum(axis=0), set(columns)
         chosen = [j for j in self.candidates if j in allowed and fewest <= counts[j] < len(values)]
         return Matcher(self, values, chosen) if chosen else None
 
@@ -80,7 +80,8 @@ class Matcher:
         self.skipped = donors.skipped if is_of_rows else np.zeros(values.shape, bool)
         self.has_skips = bool(self.skipped.any())
         self.matches_all = self.has_skips  # or else only the columns that do not look normal
-        self.asked = {j: np.flatnonzero(~self.skipped[:, j]) for j in candidates}
+        is_counted = donors.problem.is_counted if is_of_rows else True
+        self.asked = {j: np.flatnonzero(~self.skipped[:, j] & is_counted) for j in candidates}
         gaps = {j: self.is_missing[rows, j] for j, rows in self.asked.items()}
         self.gaps = {j: mask for j, mask in gaps.items() if mask.any()}  # among those asked
         self.seen = {j: values[self.asked[j][~mask], j] for j, mask in self.gaps.items()}

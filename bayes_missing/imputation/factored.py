@@ -127,10 +127,10 @@ class FactoredCompletions(Completions):
 
     def _reach(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the least and greatest value of each gap, before any shift."""
-        values, columns = self.problem.table.values, self.model.gaps[0]
+        values, columns = self.problem.table.counted_values, self.model.gaps[0]
         least, greatest = np.full(len(columns), -np.inf), np.full(len(columns), np.inf)
         some = self.core.cells[:: 1 + self.size // MOST_FOR_MEDIANS]
-        for j in np.flatnonzero(~self.problem.discrete & np.isnan(values).any(axis=0)):
+        for j in np.unique(columns[~self.problem.discrete[columns]]):
             cells, seen = columns == j, values[~np.isnan(values[:, j]), j]
             typical = np.median(some[:, cells], axis=0) - self.core.shifts[cells]
             least[cells], greatest[cells] = reach(seen, typical)
@@ -160,24 +160,27 @@ class FactoredCompletions(Completions):
         clusterings = [level.of_row for level in levels[1:]]
         asked = np.where(donors.skipped & problem.discrete, 0.0, values)
         parts = predictors(problem, asked), self.terms(values), design_terms(problem)
-        regressions = DonorRegressions(np.isnan(problem.table.values), rng, clusterings)
+        regressions = DonorRegressions(np.isnan(problem.table.counted_values), rng, clusterings)
         return regressions, np.asfortranarray(np.hstack(parts))
 
     def _match(self, values: np.ndarray, matcher: Matcher, rng: np.random.Generator) -> None:
         regressions, z = self._regressors(values, matcher.donors, rng)
         for j, cells in matcher(regressions, z, rng).items():
-            values[regressions.gaps[:, j], j] = cells
+            values[matcher.is_missing[:, j], j] = cells
 
     def _match_binary(self, values: np.ndarray, donors: Donors, rng: np.random.Generator) -> None:
         """A binary column has no shape to get wrong, so it takes donors only for a curve."""
         selected = {self.problem.columns.index(one.column) for one in self.problem.selections}
+        rows = np.flatnonzero(self.problem.is_counted)
         for j in sorted(j for j in self._misfitted - selected if self.model.variables[j].levels):
             regressions, z = self._regressors(values, donors, rng)
-            (means, sd), gaps = regressions(z, j), regressions.gaps[:, j]
-            rows = z, j, gaps, z[~gaps, j], means
-            if curve := PropensityCurve.if_needed(*rows, looks_normal=False):
-                means = curve.bent(z, gaps, z[~gaps, j], means, rng)
-                values[gaps, j] = values[~gaps, j][match(means[~gaps], means[gaps], sd, rng)[0]]
+            means, sd = regressions(z, j)
+            z, means, gaps = z[rows], means[rows], regressions.gaps[rows, j]
+            seen = z[~gaps, j]
+            if curve := PropensityCurve.if_needed(z, j, gaps, seen, means, looks_normal=False):
+                means = curve.bent(z, gaps, seen, means, rng)
+                chosen = match(means[~gaps], means[gaps], sd, rng)[0]
+                values[rows[gaps], j] = values[rows[~gaps][chosen], j]
                 donors.matched[self.problem.columns[j]] += int(gaps.sum())
 
     def gap_draws(self, describe: Describe) -> pd.DataFrame:

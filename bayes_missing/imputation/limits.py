@@ -52,7 +52,7 @@ class Limits:
         self.problem, self.wanted, self.method = problem, wanted, options.method
         values = problem.table.values
         self.gaps = np.isnan(values)
-        self.is_counted = problem.row_weights > 0
+        self.is_counted = problem.is_counted
         measured = {
             name: j
             for j, name in enumerate(problem.columns)

@@ -80,7 +80,8 @@ class _Filler:
             self.labels = pd.Series(levels, dtype=self.column.dtype).array
         elif pair := plain_two_values(problem, j):
             self.values = np.array(pair)
-            self.labels = column.array.take([int(np.argmax(self.recorded == end)) for end in pair])
+            counted = problem.table.counted_values[:, j]
+            self.labels = column.array.take([int(np.argmax(counted == end)) for end in pair])
 
     def __call__(self, values: np.ndarray) -> pd.api.extensions.ExtensionArray:
         dtype: Any = self.column.dtype

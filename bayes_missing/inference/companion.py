@@ -52,7 +52,7 @@ class Companion:
     def correction(self) -> CorrectedEstimate | LevelCorrection | Unavailable | None:
         """The corrected estimate, or why there cannot be one; None where none is needed."""
         problem = self.problem
-        has_gaps = (problem.observed_counts < problem.rows).any()
+        has_gaps = problem.gap_counts.any()
         if problem.spec.robust != "auto" or not (has_gaps or censored_places(problem)):
             return None
         if reason := obstacle(problem):

@@ -137,7 +137,7 @@ def _chain(problem: Problem) -> RegressionChain:
     )
     first, ranks = _selection_order(problem) or [], np.full(problem.p, problem.p + 1)
     ranks[first] = 1 + np.arange(len(first))
-    ranks[problem.observed_counts == problem.rows] = 0
+    ranks[problem.gap_counts == 0] = 0
     return RegressionChain.of(cells, problem.row_weights, ranks)
 
 

@@ -48,7 +48,7 @@ class RowCompleter:
         self.result, self.problem, self.sets = result, result.problem, result.run.parameters.flat()
         self.completer = Completer(self.problem.cells_of(rows), rng)
         self.values = self.problem.table.values[rows]
-        self.gaps = np.isnan(self.values)
+        self.gaps, self.is_counted = np.isnan(self.values), self.problem.is_counted[rows]
         self.shifted = self.problem.shifted[rows] if self.problem.shifts else np.empty((0, 0), bool)
         self.sampled = None
         if result.run.gaps is not None:  # the sampler's own draws are the only right ones
@@ -81,7 +81,7 @@ class RowCompleter:
             problem,
             parameters,
             z,
-            self.gaps,
+            self.gaps & self.is_counted[:, None],  # the others must not sway their chances
             moves,
             two_valued,
             redrawn,

@@ -23,7 +23,7 @@ class BayesianBootstrap:
 
     @cached_property
     def row_weights(self) -> np.ndarray:
-        return (self.problem.row_weights > 0).astype(float)
+        return self.problem.is_counted.astype(float)
 
     def multipliers(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Draw `count` sets, as (set, row)."""

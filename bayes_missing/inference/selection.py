@@ -119,7 +119,7 @@ def implied_shifts(problem: Problem, change: np.ndarray, where: Any = None) -> n
     divided by their share, counting those in `where` alone. Under truncation that share is not
     the population's.
     """
-    share = 1 - problem.observed_counts / problem.rows
+    share = problem.gap_counts / problem.rows
     if problem.is_weighted or where is not None:
         chosen = problem.relative_weights * row_mask(where, problem.table.frame)
         share = chosen @ np.isnan(problem.table.values) / problem.rows

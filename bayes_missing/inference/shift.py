@@ -139,7 +139,7 @@ class Shifter:
         self.in_z = np.r_[layout.columns, layout.covariates, layout.constant]
         self.scale = np.r_[problem.units[1], problem.covariates.scale]
         exact = [name not in problem.types for name in problem.columns]
-        complete = np.r_[(problem.observed_counts == problem.rows) & exact, np.ones(q, bool)]
+        complete = np.r_[(problem.gap_counts == 0) & exact, np.ones(q, bool)]
         self.x, self.w = np.flatnonzero(complete), np.flatnonzero(~complete)
         self.pairs = np.triu_indices(len(problem.shift_cells), 1)
         self.in_gaps = np.zeros((len(problem.shift_cells), len(self.in_z)))  # added to E[S v]

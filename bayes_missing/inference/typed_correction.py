@@ -84,7 +84,7 @@ def censored_places(problem: Problem) -> list[int]:
     if not problem.table.has_rows:
         return []
     typed = (j for j, name in enumerate(problem.columns) if name in problem.types)
-    kinds, values = problem.kinds, problem.table.values
+    kinds, values = problem.kinds, problem.table.counted_values
     return [
         j
         for j in typed
@@ -95,7 +95,7 @@ def censored_places(problem: Problem) -> list[int]:
 def continuous_gaps(problem: Problem) -> np.ndarray:
     """Mark the columns that have gaps and no type."""
     is_plain = np.array([name not in problem.types for name in problem.columns])
-    return np.asarray(is_plain & (problem.observed_counts < problem.rows))
+    return np.asarray(is_plain & (problem.gap_counts > 0))
 
 
 def correct_typed(ml: MaximumLikelihood, others: np.ndarray) -> TypedCorrection | None:
@@ -115,7 +115,7 @@ def _tobit(problem: Problem, j: int) -> tuple[ShapedRegression, Move, np.ndarray
     """Regress a censored column on the covariates and the complete continuous columns."""
     p, centre, scale = problem.p, problem.centre, problem.scale
     values = (problem.table.values - centre) / scale
-    rows = ~np.isnan(values[:, j]) & (problem.row_weights > 0)
+    rows = ~np.isnan(values[:, j]) & problem.is_counted
     z = np.hstack([values, np.ones((problem.rows, 1)), problem.covariates.values])[rows].T
     is_complete = ~np.isnan(z[:p]).any(axis=1)
     plain = [k for k in range(p) if is_complete[k] and problem.columns[k] not in problem.types]
@@ -134,7 +134,7 @@ def _for_gaps(ml: MaximumLikelihood, others: np.ndarray) -> EstimatedMove | None
     cells = recorded_cells(values, problem.centre, problem.scale, problem.covariates.values)
     peak: object = ml.exploration.maximum
     if problem.is_weighted:
-        counted = ~np.isnan(values).all(axis=1) & (problem.row_weights > 0)
+        counted = ~np.isnan(values).all(axis=1) & problem.is_counted
         weighted = cells._replace(weights=problem.row_weights).take(counted)
         peak = search(weighted_blocks(weighted), has_ridge=False)
     if not isinstance(peak, Maximum) or peak.ties:

@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayes_missing.errors import NoMaximumError
-from bayes_missing.likelihood.blocks import Blocks
 from bayes_missing.likelihood.pair_sums import PairSums, pair_sums
 from bayes_missing.likelihood.parameters import Parameters, normal_parameters
 from bayes_missing.ml.blind_spots import BlindSpot, blind_spots
 from bayes_missing.ml.collinearity import WAY_OUT, explain
 from bayes_missing.ml.maximum import Maximum
 from bayes_missing.ml.search import search
-from bayes_missing.model.problem import Problem, recorded_blocks
+from bayes_missing.model.problem import Problem
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ class Exploration:
 def explore(problem: Problem) -> Exploration:
     """Raises DataError where a column is an exact function of others."""
     p, q = problem.p, problem.structure.q
-    blocks = _counted(problem)
+    blocks = problem.counted
     rows = round(blocks.counts.sum())
     sums = pair_sums(blocks)
     spots = blind_spots(blocks, sums)
@@ -63,15 +62,6 @@ def explore(problem: Problem) -> Exploration:
     cov = (vectors * values.clip(0.3)) @ vectors.T
     bare = Exploration(None, failure, normal_parameters(np.zeros((p, q)), cov), (), sums, spots)
     return replace(bare, ties=_structural_ties(bare))
-
-
-def _counted(problem: Problem) -> Blocks:
-    """The recorded values, without the rows of weight 0."""
-    if problem.design is None or problem.row_weights.all():
-        return problem.recorded
-    rows = problem.table.counted
-    covariates = replace(problem.covariates, values=problem.covariates.values[rows])
-    return recorded_blocks(problem.table.values[rows], problem.centre, problem.scale, covariates)
 
 
 def _structural_ties(exploration: Exploration) -> tuple[Parameters, ...]:

@@ -17,6 +17,7 @@ from bayes_missing.model.column_type import Types, type_of
 from bayes_missing.model.normal import Normal
 from bayes_missing.registry import Flag, Kind
 from bayes_missing.table import typed
+from bayes_missing.table.row_masks import row_mask
 from bayes_missing.table.table import Table
 from bayes_missing.wording import format_given, joined
 
@@ -29,7 +30,7 @@ class Equation(NamedTuple):
     predictors: Sequence[Hashable] = ()
     instruments: Sequence[Hashable] = ()
     waves: Sequence[Hashable] = ()  # under dropout: the one before `column`, and all after that
-    where: Any = None  # these three are for outcome models alone
+    where: Any = None  # a user can give these three to an outcome model alone
     group: str | None = None
     time: Hashable = None
 
@@ -38,7 +39,7 @@ class Equation(NamedTuple):
         names = self.waves or [self.column]
         seen = ~np.isnan(table.values[:, [table.columns.index(name) for name in names]])
         if not self.waves:
-            return np.ones(len(seen), bool), seen[:, 0]
+            return row_mask(self.where, table.frame), seen[:, 0]
         return seen.any(axis=1), seen[:, 1:].any(axis=1)
 
 

@@ -127,6 +127,11 @@ class Problem:
         return self.design.row_weights if self.design else np.ones(self.rows)
 
     @cached_property
+    def is_counted(self) -> np.ndarray:
+        """For each row, whether it has a weight. One of weight 0 must move no result."""
+        return self.row_weights > 0
+
+    @cached_property
     def relative_weights(self) -> np.ndarray:
         """The weights with a mean of 1, for averages over the rows."""
         return self.row_weights / self.row_weights.mean()
@@ -177,14 +182,36 @@ class Problem:
             [name for name in self.table.frame if name not in used] if self.table.has_rows else []
         )
 
+    @cached_property
+    def counted(self) -> Blocks:
+        """`recorded`, without the rows of weight 0."""
+        if self.design is None or self.is_counted.all():
+            return self.recorded
+        return recorded_blocks(self.table.counted_values, self.centre, self.scale, self.covariates)
+
+    @property
+    def recorded_counts(self) -> np.ndarray:
+        """The values of each column, in all the rows."""
+        return _seen_by_column(self.recorded)
+
     @property
     def observed_counts(self) -> np.ndarray:
-        return (self.recorded.counts @ self.recorded.observed).round().astype(int)
+        """The values of each column, in the rows that have a weight."""
+        return _seen_by_column(self.counted)
+
+    @property
+    def counted_rows(self) -> int:
+        return int(self.is_counted.sum()) if self.design else self.rows
+
+    @property
+    def gap_counts(self) -> np.ndarray:
+        """The gaps of each column, in the rows that have a weight."""
+        return self.counted_rows - self.observed_counts
 
     @cached_property
     def shared_rows(self) -> np.ndarray:
         """The rows that have both of each pair, among the columns, then the covariates' terms."""
-        blocks = self.recorded
+        blocks = self.counted
         known = np.ones((len(blocks.counts), len(self.covariates.terms)), bool)
         observed = np.hstack([blocks.observed, known])
         return ((observed.T * blocks.counts) @ observed).round()
@@ -229,7 +256,7 @@ class Problem:
         """The rows in each category of column j; none if it is not discrete."""
         if not (levels := self.table.levels.get(self.columns[j])):
             return np.empty(0, int)
-        codes = self.table.values[:, j]
+        codes = self.table.values[self.table.counted, j]
         return np.bincount(codes[~np.isnan(codes)].astype(int), minlength=len(levels))
 
     @cached_property
@@ -237,7 +264,7 @@ class Problem:
         centre, scale = np.zeros(self.p), np.ones(self.p)
         for name, kind in self.types.items():
             j = self.columns.index(name)
-            if typical := kind.typical(self.table.values[:, j]):
+            if typical := kind.typical(self.table.values[self.table.counted, j]):
                 centre[j] = (typical[0] - self.centre[j]) / self.scale[j]
                 scale[j] = typical[1] / self.scale[j]
         design_corr = np.eye(self.layout.width - self.layout.constant)
@@ -263,7 +290,7 @@ class Problem:
     def row_sample(self) -> np.ndarray:
         """The recorded values and covariates of some rows, less their centres. In memory, all."""
         covariates = self.covariates.values * self.covariates.scale
-        return np.hstack([self.table.values - self.units[0], covariates])
+        return np.hstack([self.table.values - self.units[0], covariates])[self.table.counted]
 
     def under(self, **changes: Any) -> Self:
         """The same problem with another prior, or other values for its own mechanisms."""
@@ -413,6 +440,10 @@ class Problem:
 
 def _in_list[T](function: Callable[[Problem], T], piece: Problem) -> list[T]:
     return [function(piece)]
+
+
+def _seen_by_column(blocks: Blocks) -> np.ndarray:
+    return (blocks.counts @ blocks.observed).round().astype(int)
 
 
 def fingerprint(shape: Shape, recorded: Blocks) -> int:

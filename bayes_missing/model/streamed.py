@@ -139,7 +139,7 @@ def _sample(share: float, piece: Problem) -> np.ndarray:
 
 
 def with_rows(spec: Spec, rows: Sequence[Any]) -> Spec:
-    """The same shifts, each that has a `where` with its own of `rows` for it."""
+    """The same mechanisms, each that has a `where` with its own of `rows` for it."""
     mechanisms = [
         replace(mechanism, where=chosen) if hasattr(mechanism, "where") else mechanism  # type: ignore[type-var]
         for mechanism, chosen in zip(spec.mechanisms, rows, strict=True)

@@ -10,6 +10,7 @@ from bayes_missing.model.spec import Spec
 from bayes_missing.table.checks import with_counted_notes
 from bayes_missing.table.dependence import crossing_notes, dependence_notes
 from bayes_missing.table.grouping import rows_by_group
+from bayes_missing.table.recoding import without_stray_categories
 from bayes_missing.table.row_labels import as_key, columns_of, label_notes
 from bayes_missing.table.sampling_design import (
     matching_notes,
@@ -52,7 +53,7 @@ def with_row_roles(table: Table, spec: Spec) -> Table:
         if spec.group is not None:
             notes += matching_notes(design, rows_by_group(table.frame, spec.group).values())
     notes += undeclared_roles(table.frame, table.columns, spec)
-    table = with_counted_notes(replace(table, design=design))
+    table = without_stray_categories(with_counted_notes(replace(table, design=design)))
     return replace(table, notes=(*table.notes, *notes))
 
 

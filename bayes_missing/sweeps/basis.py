@@ -54,5 +54,5 @@ class Basis(NamedTuple):
 
 
 def basis_of(problem: Problem) -> Basis:
-    summaries = np.column_stack([problem.observed_counts, problem.centre, problem.scale])
+    summaries = np.column_stack([problem.recorded_counts, problem.centre, problem.scale])
     return Basis(problem.spec, problem.rows, dict(zip(problem.columns, summaries, strict=True)))

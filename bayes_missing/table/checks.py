@@ -124,9 +124,8 @@ def with_counted_notes(table: Table) -> Table:
     """Return the table with no warning about the values in rows of weight 0."""
     if table.design is None or table.design.row_weights.all():
         return table
-    by_column = np.where(table.design.row_weights > 0, table.values.T, np.nan)
     codes, extremes = {}, {}
-    for name, values in zip(table.columns, by_column, strict=True):
+    for name, values in zip(table.columns, table.counted_values.T, strict=True):
         if name not in table.levels:
             codes[name] = missing_codes.codes_in(values, np.nanmin(values), np.nanmax(values))
             extremes[name] = outliers.extremes(values)

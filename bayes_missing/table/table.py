@@ -70,6 +70,13 @@ class Table:
         return self.design.row_weights > 0 if self.design else slice(None)
 
     @property
+    def counted_values(self) -> np.ndarray:
+        """`values`, with nothing in a row of weight 0. They are all that a model may learn from."""
+        if self.design is None or self.design.row_weights.all():
+            return self.values
+        return np.where(self.design.row_weights[:, None] > 0, self.values, np.nan)
+
+    @property
     def has_rows(self) -> bool:
         """Whether `frame` and `values` exist, which they do not for data read in pieces."""
         return True

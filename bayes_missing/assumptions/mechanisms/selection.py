@@ -139,7 +139,8 @@ class Selection(Mechanism):
                 "only: take it out of `columns` and `covariates`, or make it a predictor."
             )
         if self.predictors is None:
-            has_gaps = dict(zip(table.columns, np.isnan(table.values).any(axis=0), strict=True))
+            is_gap = np.isnan(table.values[table.counted])
+            has_gaps = dict(zip(table.columns, is_gap.any(axis=0), strict=True))
             if incomplete := [other for other in others if has_gaps.get(other)]:
                 raise DataError(
                     f"Selection({name!r}) needs `predictors`, because {listed(incomplete)} also "
