@@ -17,7 +17,6 @@ from bayes_missing.model.spec import Spec
 from bayes_missing.model.streamed import with_rows
 from bayes_missing.table.covariates import DesignMatrix
 from bayes_missing.table.rank import adds_rank
-from bayes_missing.table.row_masks import row_mask
 
 ROWS_PER_TERM = 10  # observed in the least complete column
 MOST_TERMS = 100
@@ -84,8 +83,8 @@ def with_design_as_covariates(core: Posterior) -> Posterior:
 
 
 def _on_counted_rows(problem: Problem) -> Spec:
-    """Keep the mechanisms off the rows of weight 0, which are emptied and would pass for gaps."""
+    """Keep any selection off the rows of weight 0, which are emptied and would pass for gaps."""
     if problem.is_counted.all():
         return problem.spec
-    chosen = (row_mask(mechanism.rows, problem.table.frame) for mechanism in problem.mechanisms)
-    return with_rows(problem.spec, [rows & problem.is_counted for rows in chosen])
+    rows = [one.rows if one.offset() else problem.is_counted for one in problem.mechanisms]
+    return with_rows(problem.spec, rows)

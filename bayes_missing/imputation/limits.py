@@ -124,7 +124,7 @@ class Limits:
     def apply(self, values: np.ndarray, rng: np.random.Generator) -> None:
         """Change a completed table in place."""
         problem = self.problem
-        assumed = _assumed_gaps(problem, self.wanted)
+        assumed = _assumed_gaps(problem, self.wanted & self.is_counted[:, None])
         for j, possible in self.possible.items():
             column, gaps, name = values[:, j].copy(), self.gaps[:, j], problem.columns[j]
             limits = possible.floor(column), possible.upper

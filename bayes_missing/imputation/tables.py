@@ -33,7 +33,7 @@ class TableWriter:
                 map(is_number, levels or ())
             )
             if levels and not is_words:
-                self.scores[name] = dict(zip(levels, problem.scores(j), strict=True))
+                self.scores[name] = _scores_by_category(problem, j)
         scales = tuple(problem.spec.scales)
         given = {} if derived is None else derived
         self.derived = parse_derived(given, self.frame, self.scores, scales)
@@ -61,6 +61,14 @@ class TableWriter:
                 kept = as_floats(self.frame, name, {})
             frame[name] = computed(name, expression, frame, kept, self.scores)
         return frame
+
+
+def _scores_by_category(problem: Problem, j: int) -> dict[Hashable, float]:
+    """Include a number that only rows of weight 0 have, though the model does not know it."""
+    name = problem.columns[j]
+    uncounted = problem.table.frame[name][~problem.is_counted].dropna().unique()
+    scores = dict(zip(problem.table.levels[name], problem.scores(j), strict=True))
+    return {value: float(value) for value in uncounted if is_number(value)} | scores
 
 
 class _Filler:

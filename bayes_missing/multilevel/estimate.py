@@ -234,7 +234,8 @@ class TwoLevelEstimate(Estimated):
         first, second = (on_scales("forward", scales, values[0]) for values in (near, less_near))
         with np.errstate(invalid="ignore"):
             is_extreme = (scales != "plain") & ~(np.abs(first - second) < 1)
-            end = on_scales("inverse", scales, np.where(first < second, -np.inf, np.inf))
+            is_falling = (first < second) | np.isneginf(first)
+            end = on_scales("inverse", scales, np.where(is_falling, -np.inf, np.inf))
         estimate = np.where(is_extreme, end, estimate)
         return np.where(exists, estimate, np.nan), exists & ~is_extreme
 

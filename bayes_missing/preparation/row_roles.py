@@ -53,7 +53,8 @@ def with_row_roles(table: Table, spec: Spec) -> Table:
         if spec.group is not None:
             notes += matching_notes(design, rows_by_group(table.frame, spec.group).values())
     notes += undeclared_roles(table.frame, table.columns, spec)
-    table = without_stray_categories(with_counted_notes(replace(table, design=design)))
+    table = with_counted_notes(replace(table, design=design))
+    table = without_stray_categories(table, spec.types)
     return replace(table, notes=(*table.notes, *notes))
 
 

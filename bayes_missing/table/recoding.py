@@ -1,6 +1,6 @@
 """Change whether, and into which categories, a checked column is coded."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from dataclasses import replace
 
 import numpy as np
@@ -18,16 +18,17 @@ def two_values(table: Table, name: Hashable) -> tuple[float, float] | None:
     return (low, high) if ((seen == low) | (seen == high)).all() else None
 
 
-def without_stray_categories(table: Table) -> Table:
+def without_stray_categories(table: Table, typed: Collection[Hashable]) -> Table:
     """Recode any category that only rows of weight 0 have as the next one, so that none is added.
 
-    So too for a third value in a column of two. The table's `frame` keeps what was recorded.
+    So too for a third value in a column of two that is not `typed`. The table's `frame` keeps what
+    was recorded.
     """
     if table.design is None or table.design.row_weights.all():
         return table
     counted, values = replace(table, values=table.counted_values), table.values.copy()
     for name, column, kept in zip(table.columns, values.T, counted.values.T, strict=True):
-        if name in table.levels or two_values(counted, name):
+        if name in table.levels or (name not in typed and two_values(counted, name)):
             used, seen = np.unique(kept[~np.isnan(kept)]), ~np.isnan(column)
             column[seen] = used.take(used.searchsorted(column[seen]), mode="clip")
     return replace(table, values=values)

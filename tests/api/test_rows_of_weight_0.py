@@ -133,3 +133,22 @@ def test_an_outcome_model_has_the_same_estimates_checks_and_warnings(inside, bot
     sd = np.sqrt(np.average((inside["z"] - mean) ** 2, weights=inside["w"]))
     probed = among.regress().simple_slopes("x").index.get_level_values("z")
     np.testing.assert_allclose(probed, [mean - sd, mean, mean + sd], atol=0.005)  # as rounded
+
+
+@pytest.mark.slow
+def test_a_shift_reaches_their_gaps_and_keeps_the_mean_of_the_others(inside, both):
+    options = {"weights": "w", "mechanism": bm.Shift("u", 2.0), "sampler": SAMPLER, "seed": 1}
+    tables = (rows.assign(u=rows["u"].clip(-3, 3)) for rows in (inside, both))
+    fits = (bm.fit(rows, ["z", "u"], **options) for rows in tables)
+    alone, among = (fit.impute(20, method="model", bounds={"u": (-3, 3)}) for fit in fits)
+    assert_same_imputed_mean(alone, among, "u")
+    assert among[0]["u"][both["u"].isna() & (both["w"] == 0)].mean() > 1
+
+
+@pytest.mark.slow
+def test_their_own_category_counts_in_a_derived_column(both):
+    fit = bm.fit(
+        both, ["z", "grade"], types={"grade": bm.Ordinal()}, weights="w", sampler=SAMPLER, seed=1
+    )
+    (frame,) = fit.impute(1, derived={"twice": "2 * grade"}, seed=1)
+    np.testing.assert_array_equal(frame["twice"], 2 * frame["grade"])

@@ -206,3 +206,10 @@ def test_the_posterior_keeps_its_own_r_squared_where_that_of_fiml_is_1():
     found = bm.fit(table, multilevel="school", seed=1).regress(formula, level="between")
     estimate, lower, upper = found.overall.loc["r_squared", ["estimate", "lower", "upper"]]
     assert lower < estimate < upper < 1
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_no_predictor_explains_nothing_where_the_maximum_is_on_the_boundary():
+    ml = bm.fiml(barely_clustered(1), multilevel="school")
+    assert not ml._core.maximum.is_interior
+    assert ml.regress("y ~ 1").r_squared == 0
