@@ -11,6 +11,8 @@ from bayes_missing.errors import DataError
 from bayes_missing.files.labels import label_attrs, value_labels
 from bayes_missing.inference.estimated import Estimated
 from bayes_missing.inference.fitted import Fitted
+from bayes_missing.inference.margins import HasMargins
+from bayes_missing.inference.posterior import Posterior
 from bayes_missing.inference.protocol import COLUMNS
 from bayes_missing.inference.widening import own_rows
 from bayes_missing.model.column_type import type_of
@@ -161,9 +163,17 @@ def _usual_r_squared(core: Fitted, quantities: Quantities, level: str | None) ->
 
     Between clusters, FIML's is often 1 or undefined, so the posterior's median serves there.
     """
-    if level != "between" and isinstance(ml := core.companion.ml, Estimated):
-        return float(ml.at_ties(quantities)[0, -1])
-    return float(core.margins(quantities, widen=False).medians[-1])
+
+    def median(draws: HasMargins) -> float:
+        return float(draws.margins(quantities, widen=False).medians[-1])
+
+    if level == "between" or not isinstance(ml := core.companion.ml, Estimated):
+        return median(core)
+    usual = float(ml.at_ties(quantities)[0, -1])
+    if isinstance(core, Posterior) and core.reported is not core.population:
+        # FIML is not corrected, so it moves as far as the draws did.
+        return float(np.clip(usual + median(core) - median(core.population), 0, 1))
+    return usual
 
 
 def _inflation_by_slopes(core: Fitted, formula: str) -> float:

@@ -315,3 +315,9 @@ def test_a_real_table_is_covered_where_fiml_is_not():
     held = real_populations.measure(real_populations.TUNED[5], 2000, 40, seed=1).mean(axis=1)
     assert held["fit"].mean() > 0.92 - MCSES * held["fit"].sem()
     assert held["fiml"].mean() < 0.8
+
+
+def test_r_squared_is_corrected_with_the_rest(table):
+    fit = bm.fit(table, XY, seed=1)
+    corrected, model = fit.correction.loc["corr[x, y]", ["corrected", "model"]] ** 2
+    assert abs(fit.regress("y ~ x").r_squared - corrected) < 0.1 * abs(model - corrected)
