@@ -149,9 +149,7 @@ def cautions(posterior: FactoredPosterior) -> Iterator[Warning]:
         advice = "Do not report these results. Try bm.Sampler(draws=4000), or fewer `columns`."
         text = f"The sampler did not converge. {' '.join(report.problems)} {advice}"
         yield ConvergenceWarning(text, code="not_converged")
-    gaps = dict(
-        zip(problem.columns, np.isnan(posterior.model.values) & problem.is_counted, strict=False)
-    )
+    gaps = dict(zip(problem.columns, posterior.model.is_counted_gap, strict=False))
     imputed = {} if problem.spec.outcomes else dict(gaps)  # the rows in which each model imputes
     for formula in formulas_of(problem).values():
         imputed |= {name: gaps[name] | imputed.get(name, False) for name in formula.predictors}

@@ -15,7 +15,7 @@ SWEEPS_TO_TEST, SWEEPS = 4, 20
 
 def obstacle(model: FactoredModel) -> str | None:
     """Say why gaps in the user's equations cannot be corrected for, as the end of a sentence."""
-    is_gap = np.isnan(model.values) & model.problem.is_counted
+    is_gap = model.is_counted_gap
     incomplete = [j for j in in_regressions(model) if is_gap[j].any()]
     if model.problem.spec.robust != "auto" or not incomplete:
         return None

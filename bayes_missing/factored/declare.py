@@ -21,7 +21,7 @@ LARGEST_COUNT = 2**40
 
 def declare_factored(model: FactoredModel) -> pm.Model:
     """Every unknown cell is a variable. The equations, as potentials, give them their density."""
-    if not model.problem.row_weights.all():
+    if not model.problem.table.counts_every_row:
         raise DataError("This model has no PyMC form with rows of weight 0. Drop those rows.")
     with pm.Model() as declared:
         values = {j: pt.as_tensor(np.nan_to_num(row)) for j, row in enumerate(model.values)}

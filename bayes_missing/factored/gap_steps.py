@@ -49,8 +49,7 @@ def in_regressions(model: FactoredModel) -> set[int]:
 
 def gap_steps(model: FactoredModel) -> list[GapStep]:
     """List those that bear on the user's equations. A cluster's own columns have none."""
-    is_counted = model.problem.is_counted
-    is_gap = np.isnan(model.values) & is_counted
+    is_counted, is_gap = model.problem.is_counted, model.is_counted_gap
     by_gaps: dict[bytes, list[Variable]] = {}
     for variable in sorted(model.variables, key=lambda v: (is_gap[v.position].sum(), str(v.name))):
         by_gaps.setdefault(is_gap[variable.position].tobytes(), []).append(variable)

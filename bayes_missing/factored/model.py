@@ -104,6 +104,11 @@ class FactoredModel:
         """The variable and the row of each missing cell, variable by variable."""
         return np.nonzero(np.isnan(self.problem.table.values.T))
 
+    @property
+    def is_counted_gap(self) -> np.ndarray:
+        """Mark the unknown cells of `values`, except in rows of weight 0."""
+        return np.asarray(np.isnan(self.values) & self.problem.is_counted)
+
     @cached_property
     def bounds(self) -> dict[int, Bounds]:
         """Of the censored columns, and of the latent variables that categories cut."""

@@ -106,7 +106,7 @@ def _part(problem: Problem, rows: np.ndarray) -> Problem:
 
 
 def _require_enough(problem: Problem, rows: np.ndarray) -> None:
-    values = problem.table.values[rows][problem.row_weights[rows] > 0]
+    values = problem.table.values[rows][problem.is_counted[rows]]
     seen = ~np.isnan(values)
     count, width = int(seen.any(axis=1).sum()), problem.p + len(problem.covariates.terms)
     if count < width + 2:

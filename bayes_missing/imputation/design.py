@@ -84,7 +84,7 @@ def with_design_as_covariates(core: Posterior) -> Posterior:
 
 def _on_counted_rows(problem: Problem) -> Spec:
     """Keep any selection off the rows of weight 0, which are emptied and would pass for gaps."""
-    if problem.is_counted.all():
+    if problem.table.counts_every_row:
         return problem.spec
     rows = [one.rows if one.offset() else problem.is_counted for one in problem.mechanisms]
     return with_rows(problem.spec, rows)

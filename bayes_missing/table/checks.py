@@ -122,7 +122,7 @@ def lacks_variation(name: Hashable, count: int, value: float, levels: Levels) ->
 
 def with_counted_notes(table: Table) -> Table:
     """Return the table with no warning about the values in rows of weight 0."""
-    if table.design is None or table.design.row_weights.all():
+    if table.counts_every_row:
         return table
     codes, extremes = {}, {}
     for name, values in zip(table.columns, table.counted_values.T, strict=True):

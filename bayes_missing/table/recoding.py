@@ -24,7 +24,7 @@ def without_stray_categories(table: Table, typed: Collection[Hashable]) -> Table
     So too for a third value in a column of two that is not `typed`. The table's `frame` keeps what
     was recorded.
     """
-    if table.design is None or table.design.row_weights.all():
+    if table.counts_every_row:
         return table
     counted, values = replace(table, values=table.counted_values), table.values.copy()
     for name, column, kept in zip(table.columns, values.T, counted.values.T, strict=True):

@@ -70,11 +70,18 @@ class Table:
         return self.design.row_weights > 0 if self.design else slice(None)
 
     @property
+    def counts_every_row(self) -> bool:
+        """Whether no row has a weight of 0."""
+        return self.design is None or bool(self.design.row_weights.all())
+
+    @property
     def counted_values(self) -> np.ndarray:
         """`values`, with nothing in a row of weight 0. They are all that a model may learn from."""
-        if self.design is None or self.design.row_weights.all():
+        if self.counts_every_row:
             return self.values
-        return np.where(self.design.row_weights[:, None] > 0, self.values, np.nan)
+        values = np.full_like(self.values, np.nan)
+        values[self.counted] = self.values[self.counted]
+        return values
 
     @property
     def has_rows(self) -> bool:

@@ -108,9 +108,9 @@ class GibbsLayout:
         model, equations = self.model, self.equations
         incomplete = int(self.is_unknown.any(axis=0).sum())
         is_counted = np.zeros(self.of_row.shape, bool)
-        weighted = np.flatnonzero(model.problem.row_weights[self.order] > 0)
-        for marks, of_row in zip(is_counted, self.of_row, strict=True):
-            marks[weighted[np.unique(of_row[weighted], return_index=True)[1]]] = True
+        has_weight = model.problem.is_counted[self.order]
+        for marks, level, of_row in zip(is_counted, model.levels, self.of_row, strict=True):
+            marks[level._replace(of_row=of_row).first_among(has_weight)] = True
         in_gram = np.zeros((len(is_counted), len(model.features)), bool)
         for e in np.flatnonzero(equations.is_conjugate):
             equation = model.equations[e]
